@@ -1,0 +1,31 @@
+"""`check`."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from orchestrator.cli.output import Json, print_json, printable
+from orchestrator.model.settings import Settings
+
+
+def check(file: Path, /, *, json: Json = False) -> None:
+    """Validate a campaign and count its work, running none of it."""
+    from orchestrator.flows.prepare import check_needs, prepare_new, this_node
+    from orchestrator.store.database import open_store
+    from workers.process.scratch import scratch_root
+
+    settings = Settings.from_environment()
+    with open_store(settings), tempfile.TemporaryDirectory(dir=scratch_root()) as discarded:
+        prepared = prepare_new(file, settings.home, snapshot_into=Path(discarded))
+    definition, forecast = prepared.definition, prepared.forecast
+    if not os.environ.get("RAY_ADDRESS"):
+        check_needs(forecast, [this_node()])
+    if json:
+        counts = {"trials": forecast.trials, "compilations": forecast.compilations}
+        named = {"name": definition.name, "kind": definition.kind}
+        print_json({**named, **counts, "remark": forecast.remark})
+        return
+    counts_text = f"{forecast.trials:,} trials and {forecast.compilations:,} compilations"
+    print(printable(f"{file} is valid: {counts_text} are known in advance."))
+    if forecast.remark:
+        print(forecast.remark)

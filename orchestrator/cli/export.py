@@ -1,0 +1,48 @@
+"""`export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+from orchestrator.cli.output import RunName, say
+from orchestrator.model.settings import Settings
+from workers.errors import InputError
+
+
+def export(
+    run: RunName = "last",
+    /,
+    *,
+    format: Literal["jsonl", "csv", "parquet", "junit"] = "jsonl",
+    output: Annotated[
+        Path | None, Parameter(alias="-o", help="Write to this file, not to standard output.")
+    ] = None,
+) -> None:
+    """Write a run's results, a row for each."""
+    from orchestrator.cli.formats import WRITERS, Export
+    from orchestrator.model.run import Status
+    from orchestrator.store import queries
+    from orchestrator.store.database import open_store
+    from workers.process.files import published
+
+    if format == "parquet" and output is None and sys.stdout.isatty():
+        raise InputError("Parquet is not text", "give --output FILE")
+    with open_store(Settings.from_environment()) as store:
+        state = queries.find_run(store, run)
+        if state.status != Status.COMPLETE:
+            say(f"run {state.id} is {state.status}, so these are only its results so far")
+        rows = Export(
+            state,
+            queries.definition_of(store, state.id),
+            lambda: queries.results_of(store, state),
+        )
+        if output is None:
+            WRITERS[format](rows, sys.stdout.buffer)
+            return
+        try:
+            with published(output.resolve()) as draft, draft.open("wb") as stream:
+                WRITERS[format](rows, stream)
+        except OSError as error:
+            raise InputError(f"cannot write {output}: {error.strerror}", "check the path") from None

@@ -1,0 +1,46 @@
+"""`init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from orchestrator.cli.output import Json, print_json, printable
+from orchestrator.model.settings import Settings
+from workers.errors import InputError
+
+
+def init(
+    directory: Path = Path(),
+    /,
+    *,
+    output: Annotated[
+        Path, Parameter(alias="-o", help="The file to write.", show_default=True)
+    ] = Path("sweepyard.yaml"),
+    arguments: Annotated[
+        str, Parameter(help="The program's arguments for the test.", allow_leading_hyphen=True)
+    ] = "",
+    json: Json = False,
+) -> None:
+    """Look at a source tree and the installed compilers, and write a sweep for them."""
+    import os
+
+    from orchestrator.flows.prepare import local_attempt
+    from orchestrator.kinds.sweep.starter import write_starter
+    from workers.process.attempt import Workplace
+    from workers.process.environment import inherited
+
+    if not directory.is_dir():
+        raise InputError(f"{directory} is not a folder", "name the top of the source tree")
+    if output.exists():
+        raise InputError(f"{output} exists", "remove it, or give another --output")
+    if not output.parent.is_dir():
+        raise InputError(f"there is no folder {output.parent}", "give another --output")
+    workplace = Workplace(Settings.from_environment().home, inherited(os.environ))
+    with local_attempt(workplace) as attempt:
+        text = write_starter(directory.resolve(), output.parent.resolve(), arguments, attempt)
+    output.write_text(text, encoding="utf-8")
+    if json:
+        print_json({"file": str(output)})
+    else:
+        print(printable(f"Wrote {output}. Look over its test, then: sweepyard run {output}"))

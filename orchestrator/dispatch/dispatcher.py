@@ -1,0 +1,123 @@
+"""Sends trials to Ray in chunks, and repeats the attempts that are lost.
+
+A chunk's size follows the time that such trials have taken, so short ones share Ray's cost per
+task and long ones travel alone. The trials of a lost chunk are repeated singly, because any of
+them may be the cause; one that is lost several times on its own is abandoned.
+"""
+
+import time
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterator
+from typing import Any
+
+import ray
+
+from orchestrator.dispatch.cluster import Cluster
+from orchestrator.dispatch.execute import Delivery, attempt_chunk
+from orchestrator.model.codec import encode
+from orchestrator.model.trial import Needs, Order, Record
+from workers.process.attempt import Workplace
+
+AIM_SECONDS = 0.25
+LARGEST_CHUNK = 250
+LOSSES_TO_ABANDON = 3
+
+_attempt_chunk = ray.remote(max_retries=0)(attempt_chunk)
+_NODE_FAULTS = (
+    ray.exceptions.NodeDiedError,
+    ray.exceptions.LocalRayletDiedError,
+    ray.exceptions.ObjectLostError,
+    ray.exceptions.TaskCancelledError,
+)
+_WORKER_FAULTS = (
+    ray.exceptions.WorkerCrashedError,
+    ray.exceptions.OutOfMemoryError,
+    ray.exceptions.RayTaskError,
+)
+
+
+class Dispatcher:
+    def __init__(self, cluster: Cluster, workplace: Workplace) -> None:
+        self._cluster = cluster
+        self._workplace = workplace
+        self._queues: dict[Needs, deque[Order]] = defaultdict(deque)
+        self._chunks: dict[Any, list[Order]] = {}
+        self._sent = Counter[Needs]()
+        self._seconds: dict[str, float] = {}
+        self._losses = Counter[bytes]()
+        self._own_losses = Counter[bytes]()
+
+    def submit(self, order: Order) -> None:
+        self._queues[order.needs].append(order)
+
+    @property
+    def wants_more(self) -> bool:
+        cores = sum(node.capacity.cores for node in self._cluster.nodes)
+        return sum(map(len, self._queues.values())) < 2 * LARGEST_CHUNK * max(cores, 1)
+
+    def collect(self, timeout: float) -> Iterator[tuple[Order, Record]]:
+        """Keep the nodes fed, and yield what finishes within the time."""
+        self._cluster.refresh()
+        self._send()
+        ready, _ = ray.wait(list(self._chunks), timeout=timeout)
+        if ready:
+            ready, _ = ray.wait(list(self._chunks), num_returns=len(self._chunks), timeout=0)
+        for task in ready:
+            yield from self._receive(task)
+
+    def _send(self) -> None:
+        for needs, queue in self._queues.items():
+            if not queue and not self._sent[needs]:
+                continue
+            slots = self._cluster.slots(needs)
+            while queue and self._sent[needs] < 2 * slots:
+                orders = self._next_chunk(queue, slots)
+                task = _attempt_chunk.options(**self._cluster.task_options(needs))
+                self._chunks[task.remote(self._workplace, needs, orders)] = orders
+                self._sent[needs] += 1
+
+    def _next_chunk(self, queue: deque[Order], slots: int) -> list[Order]:
+        orders = [queue.popleft()]
+        seconds = self._seconds.get(orders[0].function, AIM_SECONDS)
+        size = min(AIM_SECONDS / max(seconds, 1e-6), LARGEST_CHUNK, len(queue) / slots)
+        if orders[0].key not in self._losses:
+            while len(orders) + 1 <= size and queue[0].key not in self._losses:
+                orders.append(queue.popleft())
+        return orders
+
+    def _receive(self, task: Any) -> Iterator[tuple[Order, Record]]:
+        orders = self._chunks.pop(task)
+        needs = orders[0].needs
+        self._sent[needs] -= 1
+        try:
+            delivery: Delivery = ray.get(task)
+        except (*_NODE_FAULTS, *_WORKER_FAULTS) as error:
+            blamed = len(orders) == 1 and not isinstance(error, _NODE_FAULTS)
+            for order in orders:
+                yield from self._lose(order, f"its worker died ({type(error).__name__})", blamed)
+            return
+
+        records = delivery.records
+        if records:
+            mean = sum(record.seconds for record in records) / len(records)
+            self._seconds[orders[0].function] = mean
+        for order, record in zip(orders, records, strict=False):
+            if losses := self._losses.pop(order.key, 0):
+                record = record._replace(attempts=losses + 1)
+            yield order, record
+        if delivery.error:
+            raise delivery.error
+        left = orders[len(records) :]
+        if delivery.lost and left:
+            yield from self._lose(left.pop(0), delivery.lost, blamed=True)
+        self._queues[needs].extendleft(reversed(left))
+
+    def _lose(self, order: Order, cause: str, blamed: bool) -> Iterator[tuple[Order, Record]]:
+        self._losses[order.key] += 1
+        self._own_losses[order.key] += blamed
+        if self._own_losses[order.key] < LOSSES_TO_ABANDON:
+            self._queues[order.needs].appendleft(order)
+            return
+        attempts = self._losses.pop(order.key)
+        fault = f"abandoned after {attempts} attempts: {cause}"
+        yield order, Record(None, fault, encode([]), "", time.time(), 0.0, None, attempts)

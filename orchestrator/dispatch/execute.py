@@ -1,0 +1,88 @@
+"""The node's side of dispatch: attempts a chunk of trials, one after another."""
+
+import dataclasses
+import os
+import time
+import traceback
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from orchestrator.model.codec import decode, encode
+from orchestrator.model.trial import Needs, Order, Record, signature
+from workers.errors import InputError, UnfinishedError
+from workers.process.attempt import Attempt, Workplace
+from workers.process.cores import claimed_cores
+from workers.process.machine import Machine, this_machine
+from workers.process.watcher import Watcher, WatcherLostError
+
+CHUNK_SECONDS = 1.0
+"""After this long a chunk hands its remaining trials back, so that slow ones spread out."""
+
+_watchers: dict[Path, Watcher] = {}
+
+
+@dataclass
+class Delivery:
+    """Records for the first trials of a chunk, and why the next one has none."""
+
+    records: list[Record] = field(default_factory=list)
+    lost: str = ""
+    error: InputError | UnfinishedError | None = None
+
+
+def attempt_trial(order: Order, attempt: Attempt) -> Record:
+    """An error in the trial's own function is a result; one of the node or the input is raised."""
+    started = time.time()
+    answer, fault = None, ""
+    try:
+        function, description, _ = signature(order.function)
+        answer = encode(function(decode(order.description, description), attempt))
+    except (InputError, UnfinishedError, WatcherLostError, OSError):
+        raise
+    except Exception:
+        fault = traceback.format_exc()
+    added = " ".join(sorted(attempt.artifacts.added))
+    seconds = time.time() - started
+    return Record(
+        answer, fault, encode(attempt.executions), added, started, seconds, this_machine()
+    )
+
+
+def attempt_chunk(workplace: Workplace, needs: Needs, orders: Sequence[Order]) -> Delivery:
+    # Ray names the GPUs of a task that asked for some, but hides none from a task that did not.
+    gpus = os.environ.get("CUDA_VISIBLE_DEVICES", "") if needs.gpus else ""
+    environment = {**workplace.environment, "CUDA_VISIBLE_DEVICES": gpus}
+    delivery = Delivery()
+    try:
+        workplace = dataclasses.replace(workplace, environment=environment)
+        _attempt_in_turn(workplace, needs, orders, delivery.records)
+    except WatcherLostError:
+        _watchers.pop(workplace.home).close()
+        delivery.lost = "its supervising process was killed"
+    except (InputError, UnfinishedError) as error:
+        delivery.error = error
+    except OSError as error:
+        delivery.error = UnfinishedError(f"on {this_machine().host}: {error}")
+    return delivery
+
+
+def _attempt_in_turn(
+    workplace: Workplace, needs: Needs, orders: Sequence[Order], records: list[Record]
+) -> None:
+    if workplace.home not in _watchers:
+        _watchers[workplace.home] = Watcher(workplace.home)
+    watcher = _watchers[workplace.home]
+    deadline = time.monotonic() + CHUNK_SECONDS
+    count = len(os.sched_getaffinity(0)) if needs.whole_node else needs.cores
+    with claimed_cores(count) as cores:
+        for order in orders:
+            with Attempt(workplace, watcher, cores) as attempt:
+                records.append(attempt_trial(order, attempt))
+            if time.monotonic() > deadline:
+                break
+
+
+def survey(home: Path) -> tuple[Machine, bool]:
+    """This node's facts, and whether it sees the folder that the driver has prepared."""
+    return this_machine(), (home / "native").is_dir()

@@ -1,0 +1,127 @@
+"""Drives one run from its prepared plan to its end, however that comes."""
+
+import contextlib
+import gc
+import signal
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from orchestrator.dispatch import launch as ray_launch
+from orchestrator.flows import launch as prefect_launch
+from orchestrator.flows.prepare import Prepared, check_needs
+from orchestrator.flows.run import StoredRun
+from orchestrator.model.codec import encode
+from orchestrator.model.run import Progress, Status
+from orchestrator.store.writer import Writer
+from workers.errors import InputError, UnfinishedError
+
+_STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+@dataclass(frozen=True)
+class Services:
+    """The Ray cluster and the Prefect server to join. What is not named is started."""
+
+    ray: str = ""
+    prefect: str = ""
+
+
+class Observer(Protocol):
+    def started(self, run_id: str) -> None: ...
+    def progressed(self, progress: Progress) -> None: ...
+
+
+def drive(
+    prepared: Prepared, take_lease: Callable[[], Writer], services: Services, observer: Observer
+) -> str:
+    """Return the run's id; how it ended is in the store. An error before it exists is raised."""
+    home = prepared.workplace.home
+    with ExitStack() as stack:
+        prefect = None
+        if not services.prefect:
+            prefect = stack.enter_context(prefect_launch.start_prefect(home))
+        ray = None if services.ray else stack.enter_context(ray_launch.start_ray(home))
+        prefect_launch.point_at(prefect.address() if prefect else services.prefect, home)
+        ray_launch.keep_quiet()
+
+        with _without_collection():
+            # Only now, with their settings in place and their servers starting beside us.
+            from orchestrator.dispatch.cluster import connected
+            from orchestrator.dispatch.dispatcher import Dispatcher
+            from orchestrator.flows import flow
+
+        cluster = stack.enter_context(connected(ray.address() if ray else services.ray, home))
+        check_needs(prepared.forecast, [node.capacity for node in cluster.nodes])
+        flow.check_server(prefect)
+
+        stop = _Stop()
+        stop.listen()
+        writer = take_lease()
+        observer.started(writer.id)
+
+        def on_progress(progress: Progress) -> None:
+            stop.check()
+            if ray:
+                ray.check()
+            observer.progressed(progress)
+
+        def carry_out(flow_run: str) -> None:
+            stop.listen()  # Prefect has just put in a handler of its own
+            writer.flush(flow_run=flow_run)
+            dispatcher = Dispatcher(cluster, prepared.workplace)
+            run = StoredRun(writer, dispatcher, flow.as_task, on_progress)
+            summary = prepared.kind.stages(prepared.plan, run)
+            writer.close(Status.COMPLETE, encode(summary))
+
+        with _ending(writer):
+            if services.prefect and writer.last_flow_run:
+                flow.close_dead_flow(writer.last_flow_run)
+            flow.as_flow(prepared.definition.kind, writer.id, carry_out)
+        return writer.id
+
+
+@contextmanager
+def _ending(writer: Writer) -> Iterator[None]:
+    """Store why a run stopped short. If even that fails, its lease runs out and says so."""
+    try:
+        yield
+    except InputError as error:
+        writer.close(Status.FAILED, message=str(error))
+    except UnfinishedError as error:
+        writer.close(Status.INTERRUPTED, message=str(error))
+    except BaseException as error:
+        with contextlib.suppress(UnfinishedError):
+            writer.close(Status.INTERRUPTED, message=repr(error))
+        raise
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Imports make millions of objects that never die. Not tracing them saves a second."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
+
+
+class _Stop:
+    """Turns a signal into an exception at a moment of our choosing, between two batches."""
+
+    def __init__(self) -> None:
+        self._signal: signal.Signals | None = None
+
+    def listen(self) -> None:
+        for number in _STOPPING_SIGNALS:
+            if signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, self._note)
+
+    def _note(self, number: int, frame: object) -> None:
+        self._signal = signal.Signals(number)
+
+    def check(self) -> None:
+        if self._signal:
+            raise UnfinishedError(f"stopped by {self._signal.name}")

@@ -1,0 +1,46 @@
+"""Starts a private Prefect server. Imports no Prefect, which reads these settings once."""
+
+import os
+import secrets
+from pathlib import Path
+
+from workers.process.service import Service
+
+QUIET = {
+    "DO_NOT_TRACK": "1",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+    "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "false",
+    "PREFECT_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
+    "PREFECT_LOGGING_TO_API_ENABLED": "false",
+    "PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED": "false",
+    "PREFECT_CLIENT_MAX_RETRIES": "2",
+}
+PRIVATE_SERVER = {
+    "PREFECT_SERVER_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
+}
+
+
+def point_at(url: str, home: Path) -> None:
+    (home / "prefect").mkdir(exist_ok=True)
+    os.environ.update(QUIET, PREFECT_API_URL=url, PREFECT_HOME=str(home / "prefect"))
+
+
+def start_prefect(home: Path) -> Service:
+    """Start a server for this process alone, and give this process the password to it."""
+    for name in [name for name in os.environ if name.startswith("PREFECT_")]:
+        del os.environ[name]
+    # A proxy must not come between us and our own server.
+    for name in ("no_proxy", "NO_PROXY"):
+        os.environ[name] = f"127.0.0.1,{os.environ.get(name, '')}"
+    service = Service("Prefect", home)
+    password = f"sweepyard:{secrets.token_hex(32)}"
+    os.environ["PREFECT_API_AUTH_STRING"] = password
+    own = {"PREFECT_HOME": str(service.folder), "PREFECT_SERVER_API_AUTH_STRING": password}
+    environment = {**os.environ, **QUIET, **PRIVATE_SERVER, **own}
+    service.start("orchestrator.flows.server", [str(home / "prefect")], environment)
+    return service

@@ -1,0 +1,112 @@
+"""Everything that can be checked and frozen before a run starts."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator import __version__
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.campaign.checkout import checkout_of
+from orchestrator.kinds.contract import Forecast
+from orchestrator.kinds.registry import AnyKind, load_kind
+from orchestrator.model.codec import decode, encode
+from orchestrator.model.result import ABANDONED
+from orchestrator.model.run import Definition, Provenance
+from orchestrator.model.trial import Capacity
+from workers.errors import InputError
+from workers.process.artifacts import Artifacts
+from workers.process.attempt import Attempt, Workplace
+from workers.process.environment import inherited
+from workers.process.machine import this_machine
+from workers.process.watcher import Watcher
+
+
+@dataclass(frozen=True)
+class Prepared:
+    definition: Definition
+    kind: AnyKind
+    plan: object
+    workplace: Workplace
+
+    @property
+    def forecast(self) -> Forecast:
+        return self.kind.forecast(self.plan)
+
+
+def prepare_new(file: Path, home: Path, snapshot_into: Path | None = None) -> Prepared:
+    """`snapshot_into` is for a caller that only checks, and wants no artifact kept."""
+    campaign = Campaign(file)
+    with campaign.at("kind"):
+        kind = load_kind(campaign.kind)
+    section = campaign.validate(kind.section)
+    with campaign.at("secrets"):
+        environment = inherited(os.environ) | section.environment
+        workplace = Workplace(home, environment, _secrets(section.secrets))
+    with local_attempt(workplace) as attempt, campaign.at():
+        if snapshot_into:
+            attempt.artifacts = Artifacts(snapshot_into)
+        plan = encode(kind.prepare(section, campaign, attempt))
+        checkout = checkout_of(kind.source_folder(section, campaign), attempt)
+    provenance = Provenance(
+        campaign_file=str(campaign.folder / file.name),
+        campaign=campaign.text,
+        sweepyard=__version__,
+        driver=this_machine(),
+        environment=environment,
+        secrets=tuple(section.secrets),
+        checkout=checkout,
+    )
+    # The first start reads its plan back just as a resumed one will.
+    stored_plan = decode(plan, kind.plan)
+    definition = Definition(
+        name=section.name.strip() or file.stem,
+        kind=campaign.kind,
+        plan=plan,
+        metrics=kind.metrics(stored_plan),
+        failures=(*kind.failures, ABANDONED),
+        provenance=provenance,
+        artifacts=tuple(sorted(attempt.artifacts.added)),
+    )
+    return Prepared(definition, kind, stored_plan, workplace)
+
+
+def prepare_again(definition: Definition, home: Path) -> Prepared:
+    kind = load_kind(definition.kind)
+    plan = decode(definition.plan, kind.plan)
+    workplace = workplace_of(definition, home)
+    with local_attempt(workplace) as attempt:
+        kind.check_resumable(plan, attempt)
+    return Prepared(definition, kind, plan, workplace)
+
+
+def workplace_of(definition: Definition, home: Path) -> Workplace:
+    provenance = definition.provenance
+    return Workplace(home, provenance.environment, _secrets(provenance.secrets))
+
+
+@contextmanager
+def local_attempt(workplace: Workplace) -> Iterator[Attempt]:
+    with Watcher(workplace.home) as watcher:
+        yield Attempt(workplace, watcher)
+
+
+def check_needs(forecast: Forecast, nodes: Sequence[Capacity]) -> None:
+    for needs, place in forecast.needs.items():
+        if not any(node.meets(needs) for node in nodes):
+            offered = " or ".join(sorted(set(map(str, nodes)))) or "no node"
+            remedy = f"ask for less, or join a cluster that has it (here there is {offered})"
+            raise InputError(f"no node has {needs}", remedy, place)
+
+
+def this_node() -> Capacity:
+    machine = this_machine()
+    return Capacity(len(os.sched_getaffinity(0)), len(machine.gpus), machine.node_type)
+
+
+def _secrets(names: Iterable[str]) -> dict[str, str]:
+    for name in names:
+        if not os.environ.get(name):
+            raise InputError(f"the secret {name} is not set", "export it in this shell")
+    return {name: os.environ[name] for name in names}

@@ -1,0 +1,128 @@
+"""The one stage of kind `command`, and how the repeats of a combination become a result."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.campaign.inputs import files_for
+from orchestrator.kinds.command.plan import BUILT_IN_METRICS, CommandPlan, make_plan
+from orchestrator.kinds.command.section import CommandCampaign
+from orchestrator.kinds.command.summary import CommandSummary, view_of
+from orchestrator.kinds.contract import Forecast, Kind, Run
+from orchestrator.model.codec import short_digest
+from orchestrator.model.result import ABANDONED, Finding, Measurement, Metric, Parameter, Result
+from orchestrator.model.trial import Finished, Needs, Trial
+from orchestrator.model.view import Block
+from workers.command import Ending, Invocation, Reading, invoke
+from workers.process.attempt import Attempt
+from workers.process.timing import mean_estimate
+
+
+class CommandKind(Kind[CommandCampaign, CommandPlan, CommandSummary]):
+    section = CommandCampaign
+    plan = CommandPlan
+    summary = CommandSummary
+    outcomes = tuple(Ending)
+    failures = (Ending.FAILED, Ending.CRASHED, Ending.TIMED_OUT)
+
+    def prepare(
+        self, section: CommandCampaign, campaign: Campaign, attempt: Attempt
+    ) -> CommandPlan:
+        return make_plan(section, campaign, attempt)
+
+    def forecast(self, plan: CommandPlan) -> Forecast:
+        needs = {
+            Needs(node_type=plan.node_type): plan.node_type_place,
+            Needs(plan.cores.most, node_type=plan.node_type): plan.cores.place,
+            Needs(plan.cores.most, plan.gpus.most, plan.node_type): plan.gpus.place,
+        }
+        return Forecast(plan.matrix.count() * plan.repeats, needs=needs)
+
+    def metrics(self, plan: CommandPlan) -> dict[str, Metric]:
+        return plan.metrics | BUILT_IN_METRICS
+
+    def stages(self, plan: CommandPlan, run: Run) -> CommandSummary:
+        summary = CommandSummary(self.metrics(plan))
+
+        def execute() -> None:
+            for result in _results(plan, run):
+                run.report(result)
+                summary.add(result)
+
+        run.stage("run", execute)
+        return summary
+
+    def view(self, summary: CommandSummary) -> Sequence[Block]:
+        return view_of(summary)
+
+
+def _results(plan: CommandPlan, run: Run) -> Iterator[Result]:
+    to_run, to_report = itertools.tee(plan.matrix.combinations())
+    trials = (trial for values in to_run for trial in _trials(plan, values))
+    finished = run.map(trials, plan.matrix.count() * plan.repeats)
+    types = {name: values.reported_as() for name, values in plan.matrix.parameters.items()}
+    definition = short_digest((plan.command, plan.files.stdin, plan.patterns))
+    for values in to_report:
+        parameters = {name: types[name](text) for name, text in values.items()}
+        yield _result(plan, parameters, list(itertools.islice(finished, plan.repeats)), definition)
+
+
+def _trials(plan: CommandPlan, values: dict[str, str]) -> Iterator[Trial[Reading]]:
+    needs = Needs(plan.cores.of(values), plan.gpus.of(values), plan.node_type)
+    invocation = Invocation(
+        values=values,
+        arguments=plan.command.arguments(values),
+        timeout=plan.timeout,
+        threads=needs.cores,
+        files=files_for(plan.files, plan.inputs, plan.command, values),
+        patterns=plan.patterns,
+    )
+    for repeat in range(plan.repeats):
+        yield Trial(invoke, invocation, needs, repeat)
+
+
+def _result(
+    plan: CommandPlan,
+    parameters: dict[str, Parameter],
+    repeats: list[Finished[Reading]],
+    definition: str,
+) -> Result:
+    """The first repeat that went wrong decides the outcome; those that went well are measured."""
+    good = [each.answer for each in repeats if each.answer and each.answer.ending == Ending.OK]
+    decisive = next(
+        (each for each in repeats if not each.answer or each.answer.ending != Ending.OK), repeats[0]
+    )
+    reading = decisive.answer
+    samples: dict[str, list[float]] = {}
+    for each in good or ([reading] if reading else []):
+        measured = {"seconds": each.exit.seconds, "peak_bytes": float(each.exit.peak_bytes)}
+        for name, value in (each.metrics | measured).items():
+            samples.setdefault(name, []).append(value)
+
+    if reading is None:
+        problems = [decisive.fault]
+    elif reading.ending != Ending.OK:
+        problems = [reading.complaint]
+    else:
+        missing = [name for name in plan.patterns if len(samples.get(name, ())) < len(good)]
+        problems = [f"no number for `{name}` in the output" for name in missing]
+    return Result(
+        parameters=parameters,
+        outcome=reading.ending if reading else ABANDONED,
+        metrics={name: _measurement(values) for name, values in samples.items()},
+        findings=tuple(map(Finding, problems)),
+        artifacts=reading.files if reading else {},
+        trials=(*(each.key for each in repeats if each is not decisive), decisive.key),
+        definition=definition,
+        node_type=decisive.node_type,
+    )
+
+
+def _measurement(samples: list[float]) -> Measurement:
+    if len(samples) == 1:
+        return Measurement(samples[0])
+    if not all(abs(sample) < math.sqrt(1e308) for sample in samples):
+        return Measurement(sum(each / len(samples) for each in samples), samples=tuple(samples))
+    mean = mean_estimate(samples)
+    return Measurement(mean.value, (mean.low, mean.high), tuple(samples))

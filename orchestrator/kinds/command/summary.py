@@ -1,0 +1,119 @@
+"""What a `command` run comes to. It is gathered result by result, and stays small."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from orchestrator.model.result import Metric, Parameter, Result
+from orchestrator.model.view import Block, Note, Table, describe
+from workers.command import Ending
+
+ROWS_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Extreme:
+    value: float
+    parameters: Mapping[str, Parameter]
+
+
+@dataclass
+class Spread:
+    """Of one metric's finite values, over the results that are `ok`."""
+
+    count: int
+    mean: float
+    lowest: Extreme
+    highest: Extreme
+
+
+@dataclass(frozen=True)
+class Row:
+    result: int
+    parameters: Mapping[str, Parameter]
+    outcome: str
+    metrics: dict[str, float]
+    remark: str
+
+
+@dataclass
+class CommandSummary:
+    metrics: dict[str, Metric]
+    results: int = 0
+    spreads: dict[str, Spread] = field(default_factory=dict)
+    first_results: list[Row] = field(default_factory=list)
+    first_problems: list[Row] = field(default_factory=list)
+
+    def add(self, result: Result) -> None:
+        self.results += 1
+        if len(self.first_results) < ROWS_SHOWN:
+            self.first_results.append(self._row(result))
+        if result.findings and len(self.first_problems) < ROWS_SHOWN:
+            self.first_problems.append(self._row(result))
+        if result.outcome == Ending.OK:
+            for name, measurement in result.metrics.items():
+                if math.isfinite(measurement.value):
+                    self._spread_over(name, measurement.value, result.parameters)
+
+    def _row(self, result: Result) -> Row:
+        values = {name: measurement.value for name, measurement in result.metrics.items()}
+        remark = "; ".join(finding.message for finding in result.findings)
+        return Row(self.results, result.parameters, result.outcome, values, remark)
+
+    def _spread_over(self, name: str, value: float, parameters: Mapping[str, Parameter]) -> None:
+        spread = self.spreads.get(name)
+        if spread is None:
+            only = Extreme(value, parameters)
+            self.spreads[name] = Spread(1, value, only, only)
+            return
+        spread.count += 1
+        spread.mean += value / spread.count - spread.mean / spread.count
+        if value < spread.lowest.value:
+            spread.lowest = Extreme(value, parameters)
+        elif value > spread.highest.value:
+            spread.highest = Extreme(value, parameters)
+
+
+def view_of(summary: CommandSummary) -> list[Block]:
+    blocks: list[Block] = [_results_table(summary)]
+    if summary.results > 1 and summary.spreads:
+        blocks.append(_spreads_table(summary))
+    if summary.first_problems:
+        rows = [
+            (row.result, describe(row.parameters), row.outcome, row.remark)
+            for row in summary.first_problems
+        ]
+        blocks.append(Table("Problems", ("#", "parameters", "outcome", "why"), rows))
+    if summary.results > ROWS_SHOWN:
+        blocks.append(Note(f"Tables stop at {ROWS_SHOWN} rows; `sweepyard export` gives them all."))
+    return blocks
+
+
+def _results_table(summary: CommandSummary) -> Table:
+    parameters = list(summary.first_results[0].parameters)
+    rows = [
+        (
+            row.result,
+            *map(str, row.parameters.values()),
+            row.outcome,
+            *(row.metrics.get(name) for name in summary.metrics),
+        )
+        for row in summary.first_results
+    ]
+    return Table("Results", ("#", *parameters, "outcome", *summary.metrics), rows)
+
+
+def _spreads_table(summary: CommandSummary) -> Table:
+    rows = [
+        (
+            name,
+            summary.metrics[name].unit,
+            spread.mean,
+            spread.lowest.value,
+            describe(spread.lowest.parameters),
+            spread.highest.value,
+            describe(spread.highest.parameters),
+        )
+        for name, spread in summary.spreads.items()
+    ]
+    return Table("Metrics", ("metric", "unit", "mean", "lowest", "at", "highest", "at"), rows)

@@ -1,0 +1,89 @@
+"""What a kind of campaign provides, and what the platform gives it in return."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, Generic, Protocol, TypeVar
+
+from orchestrator.campaign.campaign import Campaign, CampaignSection
+from orchestrator.model.result import Metric, Result
+from orchestrator.model.trial import Answer, Finished, Needs, Trial
+from orchestrator.model.view import Block
+from workers.process.attempt import Attempt
+
+Value = TypeVar("Value")
+SectionT = TypeVar("SectionT", bound=CampaignSection)
+PlanT = TypeVar("PlanT")
+SummaryT = TypeVar("SummaryT")
+
+
+class Run(Protocol):
+    """The platform, as a kind's stages see it."""
+
+    def stage(self, name: str, work: Callable[[], Value]) -> Value:
+        """Do the work as one Prefect task."""
+
+    def map(
+        self, trials: Iterable[Trial[Answer]], total: int | None = None
+    ) -> Iterator[Finished[Answer]]:
+        """Answer the trials, in the order asked. One that the run already has is not repeated.
+
+        The trials are drawn as room comes free, so there may be any number of them; `total`
+        tells the progress bar how many, when they are not a list.
+        """
+
+    def report(self, result: Result) -> None:
+        """Store the run's next result."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What is known of a run before it starts."""
+
+    trials: int
+    compilations: int = 0
+    needs: Mapping[Needs, str] = field(default_factory=dict)
+    """Each request for a node, with the `file:line` that makes it."""
+    remark: str = ""
+
+
+class Kind(ABC, Generic[SectionT, PlanT, SummaryT]):
+    """A kind is registered under the entry point group `sweepyard.kinds`.
+
+    Promised: `prepare` runs once, on the driver, and its plan is stored. Every trial's answer
+    is stored once, and every result is.
+
+    Not promised: that `stages` is called only once. Resuming calls it again from the top, so
+    what it asks and reports must depend on nothing but the plan and the answers. Nor that a
+    trial's function runs only once, or on any particular node.
+    """
+
+    section: type[SectionT]
+    plan: type[PlanT]
+    summary: type[SummaryT]
+    outcomes: ClassVar[tuple[str, ...]]
+    failures: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def prepare(self, section: SectionT, campaign: Campaign, attempt: Attempt) -> PlanT:
+        """Check the campaign against this machine, and keep the files it needs as artifacts."""
+
+    @abstractmethod
+    def forecast(self, plan: PlanT) -> Forecast: ...
+
+    @abstractmethod
+    def stages(self, plan: PlanT, run: Run) -> SummaryT: ...
+
+    @abstractmethod
+    def view(self, summary: SummaryT) -> Sequence[Block]: ...
+
+    def metrics(self, plan: PlanT) -> dict[str, Metric]:
+        return {}
+
+    def source_folder(self, section: SectionT, campaign: Campaign) -> Path:
+        """The folder whose git commit is recorded."""
+        return campaign.folder
+
+    def check_resumable(self, plan: PlanT, attempt: Attempt) -> None:
+        """Raise InputError if something that the plan relies on has changed."""

@@ -1,0 +1,71 @@
+"""A run: what is fixed when it is created, and what changes as it goes."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from orchestrator.model.result import Metric
+from workers.process.machine import Machine
+
+
+class Status(StrEnum):
+    RUNNING = "running"
+    COMPLETE = "complete"
+    INTERRUPTED = "interrupted"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Checkout:
+    commit: str
+    dirty: bool
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """What all of a run's results share. Compilers and source hashes are in its plan."""
+
+    campaign_file: str
+    campaign: str
+    sweepyard: str
+    driver: Machine
+    environment: dict[str, str]
+    secrets: tuple[str, ...]
+    """Names only. Their values are read from the driver's environment each time."""
+    checkout: Checkout | None
+
+
+@dataclass(frozen=True)
+class Definition:
+    """All that is needed to carry a run out, or to carry it on."""
+
+    name: str
+    kind: str
+    plan: bytes
+    metrics: dict[str, Metric]
+    failures: tuple[str, ...]
+    provenance: Provenance
+    artifacts: tuple[str, ...]
+    """The snapshot's digests."""
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str = ""
+    done: int = 0
+    total: int | None = None
+
+
+@dataclass(frozen=True)
+class RunState:
+    id: str
+    name: str
+    kind: str
+    status: Status
+    created: datetime
+    finished: datetime | None
+    progress: Progress
+    outcomes: dict[str, int]
+    summary: bytes | None
+    message: str
+    """Why it failed or was interrupted."""

@@ -1,0 +1,148 @@
+"""All that differs between Postgres and SQLite."""
+
+import fcntl
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import psutil
+from sqlalchemy import (
+    URL,
+    ColumnElement,
+    Connection,
+    Double,
+    Engine,
+    Table,
+    create_engine,
+    event,
+    func,
+    literal_column,
+    make_url,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from workers.errors import InputError
+
+_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "panfs", "fuse")
+_LOCKS_STAY_ON_ONE_HOST = {"nolock", "nobrl", "localflock", "local_lock=all", "local_lock=posix"}
+_SCHEMA_LOCK = 0x5377_6565_7079
+_COPY_TYPES = {
+    "INTEGER": "int4",
+    "BIGINT": "int8",
+    "DOUBLE": "float8",
+    "TEXT": "text",
+    "BLOB": "bytea",
+}
+
+
+def postgres_engine(text: str) -> Engine:
+    remedy = "write it as postgresql://user:password@host:port/database"
+    try:
+        url = make_url(text)
+    except (ArgumentError, ValueError):
+        raise InputError("SWEEPYARD_DATABASE_URL is not a URL", remedy) from None
+    if url.get_backend_name().lower() not in ("postgresql", "postgres"):
+        raise InputError("SWEEPYARD_DATABASE_URL does not name Postgres", remedy)
+    return create_engine(
+        url.set(drivername="postgresql+psycopg"),
+        connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
+        pool_pre_ping=True,
+        hide_parameters=True,
+    )
+
+
+def sqlite_engine(file: Path) -> Engine:
+    journal = _safe_journal(file.parent)
+    engine = create_engine(URL.create("sqlite", database=str(file)), connect_args={"timeout": 60})
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, record: object) -> None:
+        if connection.execute("PRAGMA journal_mode").fetchone()[0] != journal:
+            with (file.parent / "journal.lock").open("a") as lock:
+                fcntl.lockf(lock, fcntl.LOCK_EX)  # this pragma does not wait for other openers
+                connection.execute(f"PRAGMA journal_mode = {journal}")
+        connection.execute("PRAGMA foreign_keys = ON")
+
+    return engine
+
+
+def _safe_journal(folder: Path) -> str:
+    """A write-ahead log needs shared memory, which only a local file system gives."""
+    mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
+    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
+    if mount is None or not mount.fstype.startswith(_NETWORK_FILE_SYSTEMS):
+        return "wal"
+    if _LOCKS_STAY_ON_ONE_HOST & set(mount.opts.split(",")) or not _can_lock(folder):
+        raise InputError(
+            f"{folder} is on {mount.fstype} without the file locks that SQLite needs",
+            "set SWEEPYARD_DATABASE_URL to use Postgres, or SWEEPYARD_HOME to a local folder",
+        )
+    return "delete"
+
+
+def _can_lock(folder: Path) -> bool:
+    with tempfile.TemporaryFile(dir=folder) as probe:
+        try:
+            fcntl.lockf(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError:
+            return False
+    return True
+
+
+def _is_postgres(connection: Connection) -> bool:
+    return connection.dialect.name == "postgresql"
+
+
+def clock(connection: Connection) -> ColumnElement[float]:
+    """The database's own time in seconds, so that drivers need not agree on theirs."""
+    if _is_postgres(connection):
+        return literal_column("date_part('epoch', clock_timestamp())", Double[float]())
+    return literal_column("((julianday('now') - 2440587.5) * 86400)", Double[float]())
+
+
+@contextmanager
+def changing_schema(engine: Engine) -> Iterator[Connection]:
+    """One transaction, for which any other process that would migrate waits."""
+    with engine.begin() as connection:
+        if _is_postgres(connection):
+            connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+        else:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+        yield connection
+
+
+def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, ...]]) -> None:
+    """Insert whole rows, in the table's column order, by the fastest way there is."""
+    if not rows:
+        return
+    if not _is_postgres(connection):
+        connection.exec_driver_sql(str(table.insert().compile(connection)), list(rows))
+        return
+    names = ", ".join(f'"{column.name}"' for column in table.columns)
+    statement = f"COPY {table.name} ({names}) FROM STDIN (FORMAT BINARY)"
+    driver: Any = connection.connection.driver_connection
+    driver_error = connection.dialect.loaded_dbapi.Error
+    try:
+        with driver.cursor() as cursor, cursor.copy(statement) as copy:
+            copy.set_types([_COPY_TYPES[str(column.type)] for column in table.columns])
+            for row in rows:
+                copy.write_row(row)
+    except driver_error as error:
+        raise DBAPIError.instance(statement, None, error, driver_error) from error
+
+
+def insert_if_new(connection: Connection, table: Table, row: dict[str, Any]) -> None:
+    insert = postgresql.insert if _is_postgres(connection) else sqlite.insert
+    connection.execute(insert(table).values(row).on_conflict_do_nothing())
+
+
+def damage(connection: Connection) -> list[str]:
+    """What the database finds wrong with its own file. Postgres raises errors instead."""
+    if _is_postgres(connection):
+        return []
+    lines = connection.exec_driver_sql("PRAGMA integrity_check").scalars()
+    return [line for line in lines if line != "ok"]

@@ -1,0 +1,126 @@
+"""The tables. A change here needs a migration, and a test checks that the two agree."""
+
+import struct
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    DateTime,
+    Double,
+    ForeignKey,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+from orchestrator.model.result import Measurement
+
+REVISION = "0001"
+"""The newest migration. Named here so that opening a current store need not import Alembic."""
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "%(table_name)s_key",
+        "uq": "%(table_name)s_%(column_0_name)s_unique",
+        "fk": "%(table_name)s_%(column_0_name)s_reference",
+        "ix": "%(table_name)s_%(column_0_name)s_index",
+    }
+)
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("id", Text, nullable=False, unique=True),
+    Column("parent", Integer, ForeignKey("runs.number")),
+    Column("name", Text, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("created", DateTime(timezone=True), nullable=False),
+    Column("finished", DateTime(timezone=True)),
+    Column("definition", LargeBinary, nullable=False),
+    Column("summary", LargeBinary),
+    Column("outcomes", Text, nullable=False),
+    Column("stage", Text, nullable=False),
+    Column("stage_done", BigInteger, nullable=False),
+    Column("stage_total", BigInteger),
+    Column("flow_run", Text),
+    Column("lease", Text),
+    Column("lease_holder", Text),
+    Column("lease_expires", Double),
+    Column("batches", BigInteger, nullable=False),
+)
+
+machines = Table(
+    "machines",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("host", Text, nullable=False),
+    Column("node_type", Text, nullable=False),
+    Column("facts", LargeBinary, nullable=False),
+)
+
+# The three large tables have no foreign keys, which Postgres would check row by row. The one
+# writer keeps their references whole, and `sweepyard verify` checks them.
+trials = Table(
+    "trials",
+    metadata,
+    Column("run", Integer, primary_key=True),
+    Column("key", LargeBinary, primary_key=True),
+    Column("stage", Text, nullable=False),
+    Column("function", Text, nullable=False),
+    Column("description", LargeBinary, nullable=False),
+    Column("needs", LargeBinary, nullable=False),
+    Column("repeat", Integer, nullable=False),
+    Column("answer", LargeBinary),
+    Column("fault", Text, nullable=False),
+    Column("executions", LargeBinary, nullable=False),
+    Column("artifacts", Text, nullable=False),
+    Column("started", Double, nullable=False),
+    Column("seconds", Double, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("machine", Text),
+)
+
+results = Table(
+    "results",
+    metadata,
+    Column("run", Integer, primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    Column("parameters", Text, nullable=False),
+    Column("outcome", Text, nullable=False),
+    Column("findings", Text, nullable=False),
+    Column("artifacts", Text, nullable=False),
+    Column("trials", LargeBinary, nullable=False),
+    Column("definition", Text, nullable=False),
+    Column("node_type", Text, nullable=False),
+    Column("series", Text, nullable=False),
+)
+
+measurements = Table(
+    "measurements",
+    metadata,
+    Column("run", Integer, primary_key=True),
+    Column("result", BigInteger, primary_key=True),
+    Column("metric", Text, primary_key=True),
+    # For SQL to sort and plot. SQLite turns NaN into NULL and -0.0 into 0.0, so `bits` decides.
+    Column("value", Double),
+    Column("has_interval", Integer, nullable=False),
+    Column("bits", LargeBinary, nullable=False),
+)
+
+
+def to_bits(measurement: Measurement) -> bytes:
+    """Little-endian doubles: the value, the interval's ends if it has one, then the samples."""
+    numbers = (measurement.value, *(measurement.interval or ()), *measurement.samples)
+    return struct.pack(f"<{len(numbers)}d", *numbers)
+
+
+def from_bits(bits: bytes, has_interval: bool) -> Measurement:
+    value, *rest = struct.unpack(f"<{len(bits) // 8}d", bits)
+    if has_interval:
+        return Measurement(value, (rest[0], rest[1]), tuple(rest[2:]))
+    return Measurement(value, None, tuple(rest))

@@ -1,0 +1,280 @@
+"""A run's one writer.
+
+Trials and results are gathered into numbered batches. A batch is one transaction that first
+checks the lease and the batch count, so sending it again after a lost reply changes nothing.
+"""
+
+import contextlib
+import functools
+import json
+import secrets
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import Any, NamedTuple, Self, TypeVar
+
+import msgspec
+from sqlalchemy import Connection, Engine, Update, bindparam, select
+from sqlalchemy.exc import DBAPIError, OperationalError
+
+from orchestrator.model.codec import encode, short_digest
+from orchestrator.model.result import Result
+from orchestrator.model.run import Definition, Progress, Status
+from orchestrator.model.trial import Order, Record
+from orchestrator.store import dialects, lease
+from orchestrator.store.database import cause, describe
+from orchestrator.store.schema import (
+    machines,
+    measurements,
+    results,
+    runs,
+    to_bits,
+    trials,
+)
+from workers.errors import InputError, UnfinishedError
+from workers.process.machine import Machine
+
+BATCH_ROWS = 4000
+BATCH_SECONDS = 0.5
+OUTAGE_SECONDS = 60.0
+
+Value = TypeVar("Value")
+
+_machine_id = functools.cache(short_digest)
+
+_STORED_ANSWERS = (
+    select(trials.c.key, trials.c.answer, trials.c.fault, machines.c.node_type)
+    .outerjoin(machines, machines.c.id == trials.c.machine)
+    .where(trials.c.run == bindparam("run"), trials.c.key.in_(bindparam("keys", expanding=True)))
+)
+
+
+class Answered(NamedTuple):
+    answer: bytes | None
+    fault: str
+    node_type: str
+
+
+class Writer:
+    def __init__(self, engine: Engine, run_id: str) -> None:
+        """Take the lease of a run that has none, or whose holder has gone."""
+        self.id = run_id
+        self.progress = Progress()
+        self._engine = engine
+        self._token = secrets.token_hex(16)
+        with engine.begin() as connection:
+            row = self._take_lease(connection)
+        self.last_flow_run: str | None = row.flow_run
+        self._number: int = row.number
+        self._name: str = row.name
+        self._batches: int = row.batches
+        self._outcomes = Counter[str](json.loads(row.outcomes))
+        self._stored_results = self._outcomes.total()
+        self._next_result = 0
+        self._unsent: dict[bytes, Answered] = {}
+        self._trials: list[tuple[Any, ...]] = []
+        self._results: list[tuple[Any, ...]] = []
+        self._measurements: list[tuple[Any, ...]] = []
+        self._machines: dict[str, Machine] = {}
+        self._sent_at = time.monotonic()
+        self._closed = threading.Event()
+        threading.Thread(target=self._renew_lease, name="lease", daemon=True).start()
+
+    @classmethod
+    def create(cls, engine: Engine, definition: Definition) -> Self:
+        run_id = secrets.token_hex(8)
+        with engine.begin() as connection:
+            connection.execute(
+                runs.insert().values(
+                    id=run_id,
+                    name=definition.name,
+                    kind=definition.kind,
+                    status=Status.INTERRUPTED,
+                    message="",
+                    created=datetime.now(UTC),
+                    definition=encode(definition),
+                    outcomes="{}",
+                    stage="",
+                    stage_done=0,
+                    batches=0,
+                )
+            )
+        return cls(engine, run_id)
+
+    def answers(self, keys: Sequence[bytes]) -> dict[bytes, Answered]:
+        """The answers that this run already has, of those asked for."""
+        asked = {"run": self._number, "keys": keys}
+        rows = self._transact(lambda connection: connection.execute(_STORED_ANSWERS, asked).all())
+        stored = {key: Answered(answer, fault, node or "") for key, answer, fault, node in rows}
+        return stored | {key: self._unsent[key] for key in keys if key in self._unsent}
+
+    def add_trial(self, stage: str, order: Order, record: Record) -> Answered:
+        machine, node_type = None, ""
+        if record.machine:
+            machine, node_type = _machine_id(record.machine), record.machine.node_type
+            self._machines[machine] = record.machine
+        self._trials.append(
+            (
+                self._number,
+                order.key,
+                stage,
+                order.function,
+                order.description,
+                encode(order.needs),
+                order.repeat,
+                record.answer,
+                _storable(record.fault),
+                record.executions,
+                record.artifacts,
+                record.started,
+                record.seconds,
+                record.attempts,
+                machine,
+            )
+        )
+        answered = self._unsent[order.key] = Answered(record.answer, record.fault, node_type)
+        return answered
+
+    def add_result(self, result: Result) -> None:
+        """Results are numbered as they come, so a resumed run skips those that it has stored."""
+        self._next_result += 1
+        number = self._next_result
+        if number <= self._stored_results:
+            return
+        series = (
+            self._name,
+            sorted(result.parameters.items()),
+            result.definition,
+            result.node_type,
+        )
+        self._outcomes[result.outcome] += 1
+        self._results.append(
+            (
+                self._number,
+                number,
+                _json(result.parameters),
+                str(result.outcome),
+                _json(result.findings),
+                _json(result.artifacts),
+                b"".join(result.trials),
+                result.definition,
+                result.node_type,
+                short_digest(series),
+            )
+        )
+        self._measurements += (
+            (self._number, number, name, m.value, int(m.interval is not None), to_bits(m))
+            for name, m in result.metrics.items()
+        )
+
+    def flush_if_due(self) -> None:
+        full = len(self._trials) + len(self._results) >= BATCH_ROWS
+        if full or time.monotonic() - self._sent_at >= BATCH_SECONDS:
+            self.flush()
+
+    def flush(self, **changes: Any) -> None:
+        """Send the batch, along with any changes to the run's own row."""
+        self._transact(lambda connection: self._send(connection, changes))
+        self._batches += 1
+        self._sent_at = time.monotonic()
+        for gathered in (self._trials, self._results, self._measurements):
+            gathered.clear()
+        self._unsent.clear()
+        self._machines.clear()
+
+    def close(self, status: Status, summary: bytes | None = None, message: str = "") -> None:
+        """End the run. Only the first call counts."""
+        if self._closed.is_set():
+            return
+        self._closed.set()
+        self.flush(
+            status=status,
+            summary=summary,
+            message=_storable(message),
+            finished=None if status == Status.INTERRUPTED else datetime.now(UTC),
+            lease_holder=None,
+        )
+
+    def _take_lease(self, connection: Connection) -> Any:
+        clock = dialects.clock(connection)
+        this_run = runs.c.id == self.id
+        held = select(runs.c.lease, runs.c.lease_holder, runs.c.lease_expires - clock)
+        token, holder, seconds_left = connection.execute(held.where(this_run)).one()
+        if lease.is_held(holder, seconds_left):
+            raise InputError(
+                f"run {self.id} is being driven by {lease.describe_holder(holder)}",
+                f"if that has died, try again in {seconds_left:.0f} s",
+            )
+        row = connection.execute(
+            runs.update()
+            .where(this_run, runs.c.lease.is_not_distinct_from(token))
+            .values(
+                lease=self._token,
+                lease_holder=lease.this_holder(),
+                lease_expires=clock + lease.LEASE_SECONDS,
+                status=Status.RUNNING,
+                message="",
+                finished=None,
+            )
+            .returning(runs.c.number, runs.c.name, runs.c.batches, runs.c.outcomes, runs.c.flow_run)
+        ).one_or_none()
+        if row is None:
+            raise InputError(f"run {self.id} has just been resumed elsewhere", "let that finish")
+        return row
+
+    def _renewal(self, connection: Connection) -> Update:
+        expires = dialects.clock(connection) + lease.LEASE_SECONDS
+        ours = runs.update().where(runs.c.number == self._number, runs.c.lease == self._token)
+        return ours.values(lease_expires=expires)
+
+    def _renew_lease(self) -> None:
+        while not self._closed.wait(lease.LEASE_SECONDS / 6):
+            # The next batch meets the same trouble, and reports it.
+            with contextlib.suppress(DBAPIError), self._engine.begin() as connection:
+                connection.execute(self._renewal(connection))
+
+    def _send(self, connection: Connection, changes: dict[str, Any]) -> None:
+        stored_batches = connection.scalar(self._renewal(connection).returning(runs.c.batches))
+        if stored_batches is None:
+            raise UnfinishedError(f"another driver has taken over run {self.id}")
+        if stored_batches > self._batches:
+            return
+        for identity, machine in self._machines.items():
+            facts = {"host": machine.host, "node_type": machine.node_type, "facts": encode(machine)}
+            dialects.insert_if_new(connection, machines, {"id": identity, **facts})
+        dialects.insert_rows(connection, trials, self._trials)
+        dialects.insert_rows(connection, results, self._results)
+        dialects.insert_rows(connection, measurements, self._measurements)
+        connection.execute(
+            self._renewal(connection).values(
+                batches=self._batches + 1,
+                outcomes=json.dumps(self._outcomes),
+                stage=self.progress.stage,
+                stage_done=self.progress.done,
+                stage_total=self.progress.total,
+                **changes,
+            )
+        )
+
+    def _transact(self, work: Callable[[Connection], Value]) -> Value:
+        deadline = time.monotonic() + OUTAGE_SECONDS
+        while True:
+            try:
+                with self._engine.begin() as connection:
+                    return work(connection)
+            except OperationalError as error:
+                if time.monotonic() > deadline:
+                    problem = f"cannot write to {describe(self._engine)}: {cause(error)}"
+                    raise UnfinishedError(problem) from None
+                time.sleep(1)
+
+
+def _json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _storable(text: str) -> str:
+    """Postgres has no place in its text for a NUL, and programs print them."""
+    return text.replace("\0", "\ufffd")

@@ -1,0 +1,1 @@
+"""Supervised commands, timing and machine facts."""

@@ -1,0 +1,127 @@
+"""What a worker function is given: a private folder, the artifacts, and a way to run commands.
+
+Every command that goes through an attempt is recorded, and becomes the trial's provenance.
+"""
+
+import errno
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import TracebackType
+from typing import Self
+
+from workers.process.artifacts import Artifacts
+from workers.process.environment import is_secret
+from workers.process.scratch import remove_folder
+from workers.process.watcher import Completion, Exit, Watcher
+
+SHORT_LOG = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Execution:
+    """The record of one command. A long log keeps its two ends here, and all of it as an artifact.
+
+    `environment` holds only what differs from the run's, and no secret.
+    """
+
+    arguments: tuple[str, ...]
+    folder: str
+    environment: dict[str, str]
+    stdin: str
+    exit: Exit
+    log: str
+    whole_log: str = ""
+    from_cache: bool = False
+
+
+@dataclass(frozen=True)
+class Workplace:
+    """What the attempts of one run share on one node."""
+
+    home: Path
+    environment: Mapping[str, str]
+    secrets: Mapping[str, str] = field(default_factory=dict)
+    reuse_builds: bool = True
+
+
+class Attempt:
+    def __init__(self, workplace: Workplace, watcher: Watcher, cores: Sequence[int] = ()) -> None:
+        self.workplace = workplace
+        self.cores = cores
+        self.folder = watcher.scratch / "trial"
+        self.artifacts = Artifacts.in_home(workplace.home)
+        self.executions: list[Execution] = []
+        self._watcher = watcher
+        if not os.path.isdir(self.folder):
+            self.folder.mkdir()
+        if cores:
+            watcher.pin(cores)
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        *,
+        timeout: float,
+        folder: Path | None = None,
+        environment: Mapping[str, str] | None = None,
+        stdin: str = "",
+        record: bool = True,
+    ) -> Completion:
+        """Run a command with the run's environment, changed by `environment`."""
+        where = os.fspath(folder or self.folder)
+        changes = environment or {}
+        variables = {**self.workplace.environment, **self.workplace.secrets, **changes}
+        completion = self._watcher.run(arguments, where, variables, timeout, stdin or os.devnull)
+        if self.workplace.secrets:
+            completion = self._without_secrets(completion)
+        if not completion.exit.ok:
+            self._check_disk(completion)
+        if record:
+            public = {name: value for name, value in changes.items() if not is_secret(name, value)}
+            log, whole_log = self._keep_log(completion.stdout + completion.stderr)
+            self.executions.append(
+                Execution(tuple(arguments), where, public, stdin, completion.exit, log, whole_log)
+            )
+        return completion
+
+    def pin(self, cores: Sequence[int]) -> None:
+        self._watcher.pin(cores)
+
+    def fresh_folder(self, name: str) -> Path:
+        folder = self.folder / name
+        remove_folder(folder)
+        folder.mkdir(parents=True)
+        return folder
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        """Leave nothing for the next attempt. An empty folder is cheaper to keep than to remake."""
+        if not os.access(self.folder, os.R_OK | os.W_OK | os.X_OK) or os.listdir(self.folder):
+            remove_folder(self.folder)
+
+    def _keep_log(self, log: bytes) -> tuple[str, str]:
+        if len(log) <= SHORT_LOG:
+            return log.decode(errors="replace"), ""
+        ends = log[: SHORT_LOG // 2] + b"\n[...]\n" + log[-SHORT_LOG // 2 :]
+        return ends.decode(errors="replace"), self.artifacts.keep(log)
+
+    def _without_secrets(self, completion: Completion) -> Completion:
+        stdout, stderr = completion.stdout, completion.stderr
+        for name, value in self.workplace.secrets.items():
+            secret, mask = os.fsencode(value), f"[{name}]".encode()
+            stdout, stderr = stdout.replace(secret, mask), stderr.replace(secret, mask)
+        return Completion(completion.exit, stdout, stderr, completion.truncated)
+
+    def _check_disk(self, completion: Completion) -> None:
+        """A full disk is the node's fault, and must not be stored as the command's."""
+        message = os.strerror(errno.ENOSPC)
+        scratch = self._watcher.scratch
+        if message.encode() in completion.stderr and shutil.disk_usage(scratch).free < 2**28:
+            raise OSError(errno.ENOSPC, message, str(scratch))

@@ -1,0 +1,32 @@
+"""The explicit environment of commands: what is inherited, and what is never written down."""
+
+import re
+from collections.abc import Mapping
+
+_MATTERS = re.compile(
+    r"PATH|HOME|USER|LOGNAME|TZ|VIRTUAL_ENV|PYTHONPATH|CONDA_PREFIX|CONDA_BUILD_SYSROOT"
+    r"|LD_LIBRARY_PATH|LIBRARY_PATH|CPATH|(C|CPLUS)_INCLUDE_PATH|PKG_CONFIG_PATH"
+    r"|CMAKE_PREFIX_PATH|\w+_(ROOT|HOME)|MODULEPATH|MODULESHOME|LOADEDMODULES|_LMFILES_"
+    r"|(LMOD|CRAY|PE|OMP|GOMP|KMP|MKL|OPENBLAS|OMPI|PRTE|MPICH|HYDRA|I_MPI|UCX|FI|GFORTRAN)_\w+"
+    r"|CUDA_(PATH|VISIBLE_DEVICES)|GLIBC_TUNABLES"
+)
+_OF_THE_SESSION = re.compile(r"(XDG|SWEEPYARD|PREFECT|RAY)_\w+|OMP_NUM_THREADS")
+_SECRET_NAME = re.compile(r"TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|(^|_)(KEY|PASS)(_|$)|APIKEY", re.I)
+_PASSWORD_IN_URL = re.compile(r"://[^/\s]*:[^/\s]*@")
+
+
+def is_secret(name: str, value: str) -> bool:
+    return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))
+
+
+def inherited(environment: Mapping[str, str]) -> dict[str, str]:
+    """The part of the user's environment that finds tools or can change a result."""
+    kept = {
+        name: value
+        for name, value in sorted(environment.items())
+        if _MATTERS.fullmatch(name)
+        and not _OF_THE_SESSION.fullmatch(name)
+        and not is_secret(name, value)
+    }
+    # One locale, so that numbers and compilers' messages are spelled one way.
+    return kept | {"LC_ALL": "C.UTF-8"}

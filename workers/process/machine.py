@@ -1,0 +1,48 @@
+"""Facts about this node."""
+
+import functools
+import os
+import platform
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import archspec.cpu
+import psutil
+
+
+@dataclass(frozen=True)
+class Machine:
+    host: str
+    cpu: str
+    microarchitecture: str
+    cores: int
+    memory_bytes: int
+    gpus: tuple[str, ...]
+    system: str
+    node_type: str
+    """Nodes of one type run the same native builds, and their timings are comparable."""
+
+
+@functools.cache
+def this_machine() -> Machine:
+    cards = sorted(Path("/proc/driver/nvidia/gpus").glob("*/information"))
+    cpu = _field(Path("/proc/cpuinfo"), "model name") or platform.machine()
+    microarchitecture = archspec.cpu.host().name
+    cores = os.cpu_count() or 1
+    name = re.sub(r"\(\w+\)", "", f"{microarchitecture} {cpu} x{cores}".lower())
+    return Machine(
+        host=platform.node(),
+        cpu=cpu,
+        microarchitecture=microarchitecture,
+        cores=cores,
+        memory_bytes=psutil.virtual_memory().total,
+        gpus=tuple(_field(card, "Model") for card in cards),
+        system=platform.platform(),
+        node_type="-".join(re.findall(r"[\w.]+", name)),
+    )
+
+
+def _field(file: Path, name: str) -> str:
+    found = re.search(rf"^{name}\s*:\s*(.+)$", file.read_text(), re.MULTILINE)
+    return found[1].strip() if found else ""

@@ -1,0 +1,165 @@
+"""The one way to run a command: with a time-out, bounded output and no surviving child.
+
+The work is done by watcher.c, of which each Python process keeps one running.
+"""
+
+import contextlib
+import os
+import re
+import signal
+import struct
+import subprocess
+import tempfile
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import TracebackType
+from typing import IO, Self, cast
+
+from workers.process.native import compiled
+from workers.process.scratch import scratch_root
+
+OUTPUT_LIMIT = 64 * 2**20
+
+_REQUEST = struct.Struct("=dqqqq")
+_FRAME = struct.Struct("=II")
+_REPORT = struct.Struct("=qqqqqdd")
+_REPORT_FRAME = 3
+_TELLING = re.compile(r"\berror\b|undefined reference|multiple definition|cannot find", re.I)
+
+
+class WatcherLostError(Exception):
+    """The watcher was killed, so nothing is known about its command."""
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    """How a command ended. A negative status is the signal that killed it."""
+
+    status: int
+    timed_out: bool
+    seconds: float
+    cpu_seconds: float
+    peak_bytes: int
+
+    @property
+    def ok(self) -> bool:
+        return self.status == 0 and not self.timed_out
+
+    def __str__(self) -> str:
+        if self.timed_out:
+            return f"timed out after {self.seconds:.3g} s"
+        if self.status < 0:
+            return f"killed by signal {-self.status} ({signal.strsignal(-self.status)})"
+        return f"exit status {self.status}"
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """A finished command. Output past the limit loses its middle, and is `truncated`."""
+
+    exit: Exit
+    stdout: bytes
+    stderr: bytes
+    truncated: bool
+
+    @property
+    def text(self) -> str:
+        return self.stdout.decode(errors="replace")
+
+    @property
+    def log(self) -> str:
+        return (self.stdout + self.stderr).decode(errors="replace")
+
+    @property
+    def complaint(self) -> str:
+        """How it ended, with the line of its standard error that best says why."""
+        lines = self.stderr[-(2**16) :].decode(errors="replace").strip().splitlines()
+        telling = [line for line in lines if _TELLING.search(line)][:1] or lines[-1:]
+        return ": ".join([str(self.exit), *(line.strip()[:300] for line in telling)])
+
+
+class Watcher:
+    """Runs one command at a time. Its scratch folder goes when it or its owner does."""
+
+    def __init__(self, home: Path) -> None:
+        program = compiled(Path(__file__).with_name("watcher.c"), home)
+        self.scratch = Path(tempfile.mkdtemp(prefix="", dir=scratch_root()))
+        self._guard = subprocess.Popen(
+            [program, self.scratch],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self._requests = cast(IO[bytes], self._guard.stdin)
+        self._frames = cast(IO[bytes], self._guard.stdout)
+        self._cores: Collection[int] = ()
+        (self._process_id,) = struct.unpack("=q", self._receive()[1])
+
+    def pin(self, cores: Collection[int]) -> None:
+        """Confine the commands that follow to these cores."""
+        try:
+            if cores != self._cores:
+                os.sched_setaffinity(self._process_id, cores)
+        except ProcessLookupError:
+            raise WatcherLostError from None
+        self._cores = cores
+
+    def run(
+        self,
+        arguments: Sequence[str],
+        folder: str | Path,
+        environment: Mapping[str, str],
+        timeout: float,
+        stdin: str = os.devnull,
+        output_limit: int = OUTPUT_LIMIT,
+    ) -> Completion:
+        variables = map("=".join, environment.items())
+        strings = os.fsencode("\0".join([os.fspath(folder), stdin, *arguments, *variables, ""]))
+        if strings.count(0) != 2 + len(arguments) + len(environment):
+            raise ValueError("a command cannot hold a NUL character")
+        header = _REQUEST.pack(
+            timeout, output_limit, len(arguments), len(environment), len(strings)
+        )
+        try:
+            self._requests.write(header + strings)
+            self._requests.flush()
+        except BrokenPipeError:
+            raise WatcherLostError from None
+
+        streams: tuple[list[bytes], list[bytes]] = ([], [])
+        while (frame := self._receive())[0] != _REPORT_FRAME:
+            streams[frame[0] - 1].append(frame[1])
+        status, timed_out, peak, dropped, _, seconds, cpu_seconds = _REPORT.unpack(frame[1])
+        ended = Exit(
+            os.waitstatus_to_exitcode(status), bool(timed_out), seconds, cpu_seconds, peak * 1024
+        )
+        return Completion(ended, b"".join(streams[0]), b"".join(streams[1]), dropped > 0)
+
+    def _receive(self) -> tuple[int, bytes]:
+        header = self._frames.read(_FRAME.size)
+        if len(header) == _FRAME.size:
+            kind, length = _FRAME.unpack(header)
+            data = self._frames.read(length)
+            if len(data) == length:
+                return kind, data
+        raise WatcherLostError
+
+    def cut_lifeline(self) -> None:
+        """Kill whatever is running; `run` then raises WatcherLostError."""
+        with contextlib.suppress(BrokenPipeError):
+            self._requests.close()
+
+    def close(self) -> None:
+        self.cut_lifeline()
+        self._frames.close()
+        self._guard.wait()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        self.close()
