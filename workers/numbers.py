@@ -3,17 +3,19 @@
 import math
 import re
 
-_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dDqQ](?=[-+]?\d+$)|(?<=\d)(?=[-+]\d{3}$)")
-"""`1.5D+03`, and `1.5+103`, where a third digit has pushed the letter out."""
+_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dDqQ](?=[-+]?\d+$)|(?<=\d{3})(?=[-+]\d{3}$)")
+"""`1.5D+03`, and `1.500+103`, where a third digit has pushed the letter out."""
 
 
 def read_number(text: str) -> float | None:
     try:
-        if "x" in text or "X" in text:
-            return float.fromhex(text) if "0x" in text.lower() else None
-        return float(
-            _FORTRAN_EXPONENT.sub("e", text) if "." in text or "d" in text.lower() else text
-        )
+        return float(text)
+    except ValueError:
+        pass
+    try:
+        if "0x" in text.lower():
+            return float.fromhex(text)
+        return float(_FORTRAN_EXPONENT.sub("e", text))
     except OverflowError:
         return -math.inf if text.startswith("-") else math.inf
     except ValueError:

@@ -63,7 +63,7 @@ class InputFinder:
         self._values = values
         self._attempt = attempt
 
-    def files(self, section: CommandSection, command: Template) -> Files:
+    def files(self, section: CommandSection, command: Template, key: str = "command") -> Files:
         """The inputs for every way to fill the placeholders."""
         names = set()
         for index, pattern in enumerate(section.inputs):
@@ -76,7 +76,7 @@ class InputFinder:
                     problem = f"`{pattern}` is outside the command's working folder"
                     raise InputError(problem, "name a file inside it")
                 names.update(self._existing(pattern))
-        with self._campaign.at(*self._keys, "command"):
+        with self._campaign.at(*self._keys, key):
             self._check_program(command)
             names.update(self._named_by(command))
         stdin = section.stdin
@@ -121,6 +121,8 @@ class InputFinder:
 
     def _spellings(self, word: str) -> Iterator[str]:
         names = template.names_in(word)
+        if not self._values.keys() >= set(names):
+            return  # it stands for a path that the trial provides, such as `${exe}`
         choices = [self._values[name] for name in names]
         if math.prod(map(len, choices)) > _MOST_SPELLINGS:
             numeric = [values[0].lstrip("-")[:1].isdigit() for values in choices]
@@ -129,7 +131,7 @@ class InputFinder:
             yield template.fill(word, dict(zip(names, chosen, strict=True)))
 
     def _check_program(self, command: Template) -> None:
-        if command.script or command.words[0] == "${exe}":
+        if command.script:
             return
         path = self._attempt.workplace.environment.get("PATH", os.defpath)
         for program in self._spellings(command.words[0]):

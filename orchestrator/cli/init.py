@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from orchestrator.cli.output import Json, print_json, printable
+from orchestrator.cli.output import Json, print_json, printable, say
 from orchestrator.model.settings import Settings
 from workers.errors import InputError
 
@@ -26,7 +26,8 @@ def init(
     import os
 
     from orchestrator.flows.prepare import local_attempt
-    from orchestrator.kinds.sweep.starter import write_starter
+    from orchestrator.kinds.sweep.starter import starter_text
+    from orchestrator.kinds.sweep.survey import survey_tree
     from workers.process.attempt import Workplace
     from workers.process.environment import inherited
 
@@ -38,7 +39,8 @@ def init(
         raise InputError(f"there is no folder {output.parent}", "give another --output")
     workplace = Workplace(Settings.from_environment().home, inherited(os.environ))
     with local_attempt(workplace) as attempt:
-        text = write_starter(directory.resolve(), output.parent.resolve(), arguments, attempt)
+        survey = survey_tree(directory.resolve(), attempt, say)
+    text = starter_text(survey, directory.resolve(), output.parent.resolve(), arguments)
     output.write_text(text, encoding="utf-8")
     if json:
         print_json({"file": str(output)})

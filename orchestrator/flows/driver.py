@@ -16,6 +16,7 @@ from orchestrator.model.codec import encode
 from orchestrator.model.run import Progress, Status
 from orchestrator.store.writer import Writer
 from workers.errors import InputError, UnfinishedError
+from workers.process.artifacts import Artifacts
 
 _STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -71,7 +72,7 @@ def drive(
             stop.listen()  # Prefect has just put in a handler of its own
             writer.flush(flow_run=flow_run)
             dispatcher = Dispatcher(cluster, prepared.workplace)
-            run = StoredRun(writer, dispatcher, flow.as_task, on_progress)
+            run = StoredRun(writer, dispatcher, Artifacts.in_home(home), flow.as_task, on_progress)
             summary = prepared.kind.stages(prepared.plan, run)
             writer.close(Status.COMPLETE, encode(summary))
 

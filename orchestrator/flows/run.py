@@ -11,6 +11,7 @@ from orchestrator.model.result import Result
 from orchestrator.model.run import Progress
 from orchestrator.model.trial import Answer, Finished, Order, Record, Trial, signature
 from orchestrator.store.writer import Answered, Writer
+from workers.process.artifacts import Artifacts
 
 WINDOW = 50_000
 """How far ahead of its oldest unanswered trial a stage may get. It bounds the driver's memory."""
@@ -40,10 +41,12 @@ class StoredRun:
         self,
         writer: Writer,
         dispatcher: Dispatch,
+        artifacts: Artifacts,
         as_task: Callable[[str, Callable[[], None]], None],
         on_progress: Callable[[Progress], None],
     ) -> None:
         """`on_progress` is called several times a second, and may raise to stop the run."""
+        self.artifacts = artifacts
         self._writer = writer
         self._dispatcher = dispatcher
         self._as_task = as_task
@@ -61,9 +64,13 @@ class StoredRun:
         self._writer.flush()
         return values[0]
 
-    def report(self, result: Result) -> None:
-        self._writer.add_result(result)
+    def report(self, result: Result) -> int:
+        number = self._writer.add_result(result)
         self._writer.flush_if_due()
+        return number
+
+    def one(self, trial: Trial[Answer]) -> Finished[Answer]:
+        return next(self.map([trial]))
 
     def map(
         self, trials: Iterable[Trial[Answer]], total: int | None = None

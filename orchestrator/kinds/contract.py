@@ -10,6 +10,7 @@ from orchestrator.campaign.campaign import Campaign, CampaignSection
 from orchestrator.model.result import Metric, Result
 from orchestrator.model.trial import Answer, Finished, Needs, Trial
 from orchestrator.model.view import Block
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 
 Value = TypeVar("Value")
@@ -20,6 +21,8 @@ SummaryT = TypeVar("SummaryT")
 
 class Run(Protocol):
     """The platform, as a kind's stages see it."""
+
+    artifacts: Artifacts
 
     def stage(self, name: str, work: Callable[[], Value]) -> Value:
         """Do the work as one Prefect task."""
@@ -33,8 +36,10 @@ class Run(Protocol):
         tells the progress bar how many, when they are not a list.
         """
 
-    def report(self, result: Result) -> None:
-        """Store the run's next result."""
+    def one(self, trial: Trial[Answer]) -> Finished[Answer]: ...
+
+    def report(self, result: Result) -> int:
+        """Store the run's next result, and return its number."""
 
 
 @dataclass(frozen=True)

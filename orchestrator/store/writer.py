@@ -137,12 +137,12 @@ class Writer:
         answered = self._unsent[order.key] = Answered(record.answer, record.fault, node_type)
         return answered
 
-    def add_result(self, result: Result) -> None:
+    def add_result(self, result: Result) -> int:
         """Results are numbered as they come, so a resumed run skips those that it has stored."""
         self._next_result += 1
         number = self._next_result
         if number <= self._stored_results:
-            return
+            return number
         series = (
             self._name,
             sorted(result.parameters.items()),
@@ -168,6 +168,7 @@ class Writer:
             (self._number, number, name, m.value, int(m.interval is not None), to_bits(m))
             for name, m in result.metrics.items()
         )
+        return number
 
     def flush_if_due(self) -> None:
         full = len(self._trials) + len(self._results) >= BATCH_ROWS

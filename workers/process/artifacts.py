@@ -70,16 +70,16 @@ class Artifacts:
         return digest in self and self.path(digest).stat().st_size == size
 
     def read(self, digest: str) -> bytes:
-        return self._existing(digest).read_bytes()
+        return self.existing(digest).read_bytes()
 
     def copy(self, digest: str, target: Path, executable: bool = False) -> None:
         """A copy, never a link: whoever gets it may write to it."""
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(self._existing(digest), target)
+        shutil.copyfile(self.existing(digest), target)
         if executable:
             target.chmod(0o755)
 
-    def _existing(self, digest: str) -> Path:
+    def existing(self, digest: str) -> Path:
         if digest not in self:
             raise InputError(
                 f"artifact {digest} is missing from {self.root}",

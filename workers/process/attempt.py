@@ -76,7 +76,8 @@ class Attempt:
         variables = {**self.workplace.environment, **self.workplace.secrets, **changes}
         completion = self._watcher.run(arguments, where, variables, timeout, stdin or os.devnull)
         if self.workplace.secrets:
-            completion = self._without_secrets(completion)
+            stdout, stderr = map(self.without_secrets, (completion.stdout, completion.stderr))
+            completion = Completion(completion.exit, stdout, stderr, completion.truncated)
         if not completion.exit.ok:
             self._check_disk(completion)
         if record:
@@ -87,8 +88,17 @@ class Attempt:
             )
         return completion
 
+    @property
+    def last_log(self) -> str:
+        return self.executions[-1].log if self.executions else ""
+
     def pin(self, cores: Sequence[int]) -> None:
         self._watcher.pin(cores)
+
+    def without_secrets(self, output: bytes) -> bytes:
+        for name, value in self.workplace.secrets.items():
+            output = output.replace(os.fsencode(value), f"[{name}]".encode())
+        return output
 
     def fresh_folder(self, name: str) -> Path:
         folder = self.folder / name
@@ -111,13 +121,6 @@ class Attempt:
             return log.decode(errors="replace"), ""
         ends = log[: SHORT_LOG // 2] + b"\n[...]\n" + log[-SHORT_LOG // 2 :]
         return ends.decode(errors="replace"), self.artifacts.keep(log)
-
-    def _without_secrets(self, completion: Completion) -> Completion:
-        stdout, stderr = completion.stdout, completion.stderr
-        for name, value in self.workplace.secrets.items():
-            secret, mask = os.fsencode(value), f"[{name}]".encode()
-            stdout, stderr = stdout.replace(secret, mask), stderr.replace(secret, mask)
-        return Completion(completion.exit, stdout, stderr, completion.truncated)
 
     def _check_disk(self, completion: Completion) -> None:
         """A full disk is the node's fault, and must not be stored as the command's."""

@@ -1,6 +1,7 @@
 """This user's node-local scratch space."""
 
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -12,6 +13,9 @@ from workers.errors import InputError
 def scratch_root(parent: str | None = None) -> Path:
     """A folder under TMPDIR that only this user can enter."""
     root = Path(parent or tempfile.gettempdir()).resolve() / f"sweepyard-{os.getuid()}"
+    if re.search(r"[\s:]", str(root)):
+        # Neither LD_PRELOAD nor make has a way to quote these.
+        raise InputError(f"the path {root} has a space or a colon", "set TMPDIR to one without")
     root.mkdir(mode=0o700, exist_ok=True)
     status = root.lstat()
     if status.st_uid != os.getuid() or stat.S_IMODE(status.st_mode) & 0o077:

@@ -1,12 +1,13 @@
 """A set of the user's files, frozen as artifacts so that a run never reads the originals again."""
 
+import json
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from workers.errors import InputError
-from workers.process.artifacts import Artifacts, digest_of
+from workers.process.artifacts import Artifacts
 
 LARGE_FILE = 256 * 2**20
 MOST_FILES = 200_000
@@ -114,5 +115,14 @@ def lay_out(snapshot: Snapshot, root: Path, artifacts: Artifacts) -> None:
             path.mkdir(exist_ok=True)
 
 
-def snapshot_digest(snapshot: Snapshot) -> str:
-    return digest_of(repr(sorted(snapshot.items())))
+def keep_snapshot(snapshot: Snapshot, artifacts: Artifacts) -> str:
+    """Keep the list of entries itself, so that a trial can name a large tree by one digest."""
+    entries = {name: asdict(entry) for name, entry in sorted(snapshot.items())}
+    return artifacts.keep(json.dumps(entries).encode())
+
+
+def load_snapshot(digest: str, artifacts: Artifacts) -> Snapshot:
+    return {
+        name: Entry(**entry | {"reference": entry["reference"] and Reference(**entry["reference"])})
+        for name, entry in json.loads(artifacts.read(digest)).items()
+    }

@@ -1,0 +1,68 @@
+"""The keys that say what to build, and with what."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from orchestrator.campaign.fields import Duration, Many, Section, Words, mistake
+
+_KEYS_OF_FORM = {
+    "sources": {"flags", "link", "exclude", "mpi"},
+    "compile_commands": {"flags", "link", "exclude", "mpi"},
+    "build": {"executable", "exclude"},
+}
+
+
+class ProgramSection(Section):
+    sources: Many[str] | None = None
+    compile_commands: str | None = None
+    build: Many[str] | None = None
+    directory: str = "."
+    executable: Many[str] = []
+    flags: Words = ""
+    link: Words = ""
+    exclude: Many[str] = []
+    mpi: bool | None = None
+    timeout: Duration = 3600.0
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        forms = sorted(self.model_fields_set & _KEYS_OF_FORM.keys())
+        if len(forms) != 1:
+            problem = f"`program` has {' and '.join(forms) or 'nothing to build'}"
+            raise mistake(problem, "give one of `sources`, `compile_commands` and `build`")
+        allowed = {*forms, *_KEYS_OF_FORM[forms[0]], "directory", "timeout"}
+        for key in sorted(self.model_fields_set - allowed):
+            raise mistake(f"`{key}` has no meaning beside `{forms[0]}`", "remove it", key)
+        if self.build is not None and not self.executable:
+            raise mistake("`executable` is missing", "name the file that the build makes")
+        return self
+
+
+class ToolchainSection(Section):
+    c: str = ""
+    cxx: str = ""
+    fortran: str = ""
+    setup: Many[str] = []
+
+
+class VariantsSection(Section):
+    """One variant, or a product."""
+
+    shorthand = "variant"
+
+    variant: str | None = None
+    compilers: Many[str] | None = None
+    levels: Many[str] = [""]
+    switches: Many[str] = [""]
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        if self.variant is not None and len(self.model_fields_set) > 1:
+            raise mistake("this is both one variant and a product", "make two entries of it")
+        if self.variant is None and self.compilers is None:
+            raise mistake("`compilers` is missing", "add it, such as `compilers: [gcc, clang]`")
+        for key in ("compilers", "levels", "switches"):
+            if getattr(self, key) == []:
+                raise mistake(f"`{key}` is empty, so this gives no variant", "list some", key)
+        return self

@@ -1,0 +1,152 @@
+"""A sweep's stages: the baseline first, so that a broken one stops the run early; then the
+variants are built, checked, compared and timed."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.kinds.building.changes import flag_change, not_varied
+from orchestrator.kinds.building.program import folder_of
+from orchestrator.kinds.building.stages import Building, VariantBuild
+from orchestrator.kinds.contract import Forecast, Kind, Run
+from orchestrator.kinds.sweep import checking
+from orchestrator.kinds.sweep.checking import Check, Reference
+from orchestrator.kinds.sweep.plan import SweepPlan, make_plan
+from orchestrator.kinds.sweep.results import METRICS, Outcome, result_of
+from orchestrator.kinds.sweep.section import SweepCampaign
+from orchestrator.kinds.sweep.summary import Reported, SweepSummary, overall, summarise_test
+from orchestrator.kinds.sweep.timing import time_checks
+from orchestrator.kinds.sweep.view import view_of
+from orchestrator.model.result import Metric
+from orchestrator.model.trial import Needs
+from orchestrator.model.view import Block
+from workers.build.recipe import Role
+from workers.build.toolchain import check_unchanged
+from workers.process.attempt import Attempt
+from workers.variability.speed import Conditions
+
+Checks = list[list[Check | None]]
+"""By test, then by variant."""
+
+
+class SweepKind(Kind[SweepCampaign, SweepPlan, SweepSummary]):
+    section = SweepCampaign
+    plan = SweepPlan
+    summary = SweepSummary
+    outcomes = tuple(Outcome)
+    failures = tuple(set(Outcome) - {Outcome.EQUAL, Outcome.WITHIN_TOLERANCE})
+
+    def prepare(self, section: SweepCampaign, campaign: Campaign, attempt: Attempt) -> SweepPlan:
+        return make_plan(section, campaign, attempt)
+
+    def source_folder(self, section: SweepCampaign, campaign: Campaign) -> Path:
+        return folder_of(section.program, campaign)
+
+    def forecast(self, plan: SweepPlan) -> Forecast:
+        remark = (
+            f"It has {len(plan.variants):,} variants and {len(plan.tests):,} tests. "
+            "Trials are counted as the tests of variants; identical builds will share theirs."
+        )
+        if plan.objects is None:
+            remark += " Compilations are known once the build has been watched."
+        return Forecast(
+            trials=len(plan.variants) * len(plan.tests),
+            compilations=(len(plan.variants) + 1) * (plan.objects or 0),
+            needs={test.needs: test.place for test in reversed(plan.tests)},
+            remark=remark,
+        )
+
+    def metrics(self, plan: SweepPlan) -> dict[str, Metric]:
+        return METRICS
+
+    def check_resumable(self, plan: SweepPlan, attempt: Attempt) -> None:
+        for toolchain in plan.toolchains.values():
+            for language in toolchain.compilers:
+                check_unchanged(toolchain, language, attempt)
+
+    def stages(self, plan: SweepPlan, run: Run) -> SweepSummary:
+        building = Building(run, plan.program, plan.toolchains, _most_needed(plan))
+
+        def establish_baseline() -> list[Reference]:
+            (baseline,) = building.build([plan.baseline])
+            where = (building.node_type, plan.baseline_place)
+            return checking.establish(run, plan.tests, baseline, *where)
+
+        references = run.stage("baseline", establish_baseline)
+        builds = run.stage("build", lambda: building.build(plan.variants))
+        checks = [checking.checks_for(reference, builds) for reference in references]
+        distinct = list(dict.fromkeys(check for of_test in checks for check in of_test if check))
+        run.stage("check", lambda: checking.run_checks(run, distinct))
+        run.stage("compare", lambda: checking.compare_checks(run, distinct))
+        conditions = []
+        if policy := plan.timing:
+            conditions = run.stage("time", lambda: time_checks(run, distinct, policy))
+        reported = _report(run, references, builds, checks)
+        return _summary(plan, building, references, builds, reported, conditions)
+
+    def view(self, summary: SweepSummary) -> Sequence[Block]:
+        return list(view_of(summary))
+
+
+def _most_needed(plan: SweepPlan) -> Needs:
+    needs = [test.needs for test in plan.tests]
+    return Needs(max(n.cores for n in needs), max(n.gpus for n in needs), needs[0].node_type)
+
+
+def _report(
+    run: Run, references: Sequence[Reference], builds: Sequence[VariantBuild], checks: Checks
+) -> list[list[Reported]]:
+    reported: list[list[Reported]] = [[] for _ in references]
+    for position, build in enumerate(builds):
+        for test, reference in enumerate(references):
+            check = checks[test][position]
+            result = result_of(build, reference, check)
+            verdict = check.compared.answer if check and check.compared else None
+            numbers = verdict.result if verdict and result.outcome != Outcome.UNSTABLE else None
+            reported[test].append(Reported(run.report(result), result, numbers))
+    return reported
+
+
+def _summary(
+    plan: SweepPlan,
+    building: Building,
+    references: Sequence[Reference],
+    builds: Sequence[VariantBuild],
+    reported: list[list[Reported]],
+    conditions: list[Conditions],
+) -> SweepSummary:
+    tests = {
+        reference.plan.name: summarise_test(reference, of_test)
+        for reference, of_test in zip(references, reported, strict=True)
+    }
+    everything = [references[0].baseline, *builds]
+    executables = {tuple(each.executables.items()) for each in everything if each.built}
+    results = {tuple(each.numbers for each in row) for row in zip(*reported, strict=True)}
+    results = {row for row in results if any(row)} | {("",)}
+    recipes = building.recipes
+    steps = [step for recipe in recipes.values() for step in recipe.steps]
+    languages = {step.language for step in steps if step.role == Role.OBJECT}
+    fastest_equal, fastest_trusted = overall(tests.values(), plan.baseline.name)
+    return SweepSummary(
+        baseline=plan.baseline.name,
+        variants=len(plan.variants),
+        distinct_executables=len(executables),
+        distinct_results=len(results),
+        compilations=building.commands_run,
+        fastest_equal=fastest_equal,
+        fastest_within_tolerance=fastest_trusted,
+        tests=tests,
+        toolchains={
+            name: {
+                each: compiler for each, compiler in chain.compilers.items() if each in languages
+            }
+            for name, chain in plan.toolchains.items()
+        },
+        flags={
+            each.variant.name: flag_change(each.variant, recipes[each.variant.toolchain])
+            for each in everything
+            if each.variant.toolchain in recipes
+        },
+        not_varied=sorted({name for recipe in recipes.values() for name in not_varied(recipe)}),
+        timing=conditions,
+    )

@@ -1,0 +1,95 @@
+"""Writes the commented sweep that `sweepyard init` leaves."""
+
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+from orchestrator.kinds.building.variants import READY_SWITCHES
+from orchestrator.kinds.sweep.survey import Survey
+from workers.build.families import Language, driver_name, families
+from workers.errors import InputError
+
+_TEXT = """\
+# A sweep of {name}. `sweepyard check` counts its work, and `sweepyard run` runs it.
+name: {name}
+kind: sweep
+
+# How to build it. Every build happens in a copy, so the tree is never written to.
+{remarks}program:
+{program}
+
+# Each test runs in a private folder. Short ones are best: a second or so, with real arithmetic.
+tests:
+  main:
+    command: {command}
+    # inputs: [mesh.dat]           # files it reads, beside those that the command names
+    # files: [solution.txt]        # files it writes, to compare as well as standard output
+    # ranks: 2                     # MPI ranks
+    # threads: 2                   # OpenMP threads
+    # tolerance: {{relative: 1e-10}} # with none, any changed bit is a difference
+    # ignore: ["^Host"]            # lines that are no result; timers are found for you
+
+# The build that you trust.
+baseline: {first} -O0
+
+# A variant's flags replace the project's own optimisation, target and floating-point flags.
+variants:
+  - compilers: [{compilers}]{others}
+    levels: [-O0, -O1, -O2, -O3]
+    switches: {switches}       # the ready set for each compiler; or list your own
+  # - {first} -O3 -march=native -ffast-math
+  # - {first} as-built               # the project's own flags
+"""
+
+
+def starter_text(survey: Survey, folder: Path, beside: Path, arguments: str) -> str:
+    """`beside` is the folder that the campaign file will be in."""
+    installed = installed_toolchains(survey.languages)
+    if not installed:
+        needed = " and ".join(sorted(language.title_name for language in survey.languages))
+        raise InputError(f"no toolchain on PATH compiles {needed}", "install gcc's or clang's")
+    chosen = [names[0] for names in installed.values()]
+    others = [name for names in installed.values() for name in names[1:]]
+    program = survey.program
+    if folder != beside:
+        near = os.path.commonpath([folder, beside]) != "/"
+        program = {"directory": os.path.relpath(folder, beside) if near else str(folder)} | program
+    return _TEXT.format(
+        name=_scalar(folder.name),
+        remarks="".join(f"# {' '.join(remark.split())}\n" for remark in survey.remarks),
+        program="\n".join(f"  {key}: {_scalar(value)}" for key, value in program.items()),
+        command=_scalar(f"${{exe}} {arguments}".strip()),
+        first=chosen[0],
+        compilers=", ".join(chosen),
+        others=f"        # also here: {', '.join(others)}" if others else "",
+        switches=READY_SWITCHES,
+    )
+
+
+def installed_toolchains(languages: set[Language]) -> dict[str, list[str]]:
+    """By family, those that compile all these languages: the default first, then newest first."""
+    commands = {path.name for folder in os.get_exec_path() for path in Path(folder).glob("*")}
+    found = {}
+    for family in families().values():
+        pattern = re.compile(rf"{re.escape(family.drivers[Language.C][0])}(?:-(\d+))?")
+        versions = {name: match[1] for name in commands if (match := pattern.fullmatch(name))}
+        names = sorted(versions, key=lambda name: -int(versions[name] or 10**6))
+        usable = [name for name in names if all(_compiles(name, each) for each in languages)]
+        if usable and family.switches:
+            real = {os.path.realpath(shutil.which(name) or name): name for name in reversed(usable)}
+            found[family.name] = [name for name in usable if name in real.values()]
+    return found
+
+
+def _compiles(toolchain: str, language: Language) -> bool:
+    name = driver_name(toolchain)
+    drivers = map(name.sibling, name.family.drivers[language]) if name else ()
+    return any(map(shutil.which, drivers))
+
+
+def _scalar(value: str | list[str] | bool) -> str:
+    """JSON is YAML too, and serves wherever plain text would be misread."""
+    is_plain = isinstance(value, str) and re.fullmatch(r"[\w$.][\w ${}./=&+-]*(?<! )", value)
+    return str(value) if is_plain else json.dumps(value, ensure_ascii=False)

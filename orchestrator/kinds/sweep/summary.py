@@ -1,0 +1,187 @@
+"""What a sweep comes to: which variants agree, and which are fastest for how much error."""
+
+import math
+import statistics
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from orchestrator.kinds.building.changes import FlagChange
+from orchestrator.kinds.sweep.checking import Reference
+from orchestrator.kinds.sweep.results import Outcome
+from orchestrator.model.result import Result
+from workers.build.families import Language
+from workers.build.toolchain import Compiler
+from workers.variability.compare import error_measure
+from workers.variability.speed import Conditions
+
+_EQUAL = (Outcome.EQUAL,)
+_TRUSTED = (Outcome.EQUAL, Outcome.WITHIN_TOLERANCE)
+_COMPARED = (*_TRUSTED, Outcome.DIFFERS)
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One variant on one test, or on all of them together."""
+
+    variant: str
+    outcome: str
+    result: int | None = None
+    error: float | None = None
+    speedup: float | None = None
+    interval: tuple[float, float] | None = None
+    remark: str = ""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Variants that give the same numbers."""
+
+    outcome: str
+    errors: dict[str, float]
+    variants: list[str]
+    where: str
+
+
+@dataclass(frozen=True)
+class Winner:
+    variant: str
+    speedup: float
+    interval: tuple[float, float] | None
+    ties: list[str]
+    """Others that qualify, and whose intervals reach this one's."""
+
+
+@dataclass(frozen=True)
+class TestSummary:
+    standings: list[Standing]
+    groups: list[Group]
+    """The first has the baseline's numbers, even if no variant does."""
+    pareto_front: list[str]
+    fastest_equal: Winner | None
+    fastest_within_tolerance: Winner | None
+    error_measure: str
+    values_compared: int | None
+    ignored: list[str]
+    ignored_on_request: list[str]
+    instability: str
+
+
+@dataclass(frozen=True)
+class SweepSummary:
+    baseline: str
+    variants: int
+    distinct_executables: int
+    distinct_results: int
+    """Both count the baseline's. Results are distinct if they differ on any test."""
+    compilations: int
+    """Compile, link and build commands that had to run."""
+    fastest_equal: Winner | None
+    fastest_within_tolerance: Winner | None
+    """On every test, by the geometric mean of their speed-ups."""
+    tests: dict[str, TestSummary]
+    toolchains: dict[str, dict[Language, Compiler]]
+    flags: dict[str, FlagChange]
+    not_varied: list[str]
+    timing: list[Conditions]
+
+
+@dataclass(frozen=True)
+class Reported:
+    number: int
+    result: Result
+    numbers: str | None
+    """Stands for the numbers that it gave; empty for the baseline's."""
+
+
+def summarise_test(reference: Reference, reported: Sequence[Reported]) -> TestSummary:
+    standings = list(map(_standing, reported))
+    baseline = reference.baseline.variant.name
+    rules, calibration = reference.plan.rules, reference.calibration
+    return TestSummary(
+        standings=standings,
+        groups=[] if calibration.instability else _groups(reported),
+        pareto_front=pareto_front(with_baseline(standings, baseline)),
+        fastest_equal=fastest(with_baseline(standings, baseline), _EQUAL),
+        fastest_within_tolerance=fastest(with_baseline(standings, baseline), _TRUSTED),
+        error_measure="your command's" if rules.judge else error_measure(rules.tolerance),
+        values_compared=calibration.values,
+        ignored=list(calibration.examples),
+        ignored_on_request=list(rules.ignore),
+        instability=calibration.instability,
+    )
+
+
+def with_baseline(standings: Sequence[Standing], baseline: str) -> list[Standing]:
+    """The baseline competes as well, once there are speeds to compete with."""
+    if not any(each.speedup and each.outcome in _COMPARED for each in standings):
+        return []
+    return [Standing(baseline, Outcome.EQUAL, None, 0.0, 1.0, (1.0, 1.0)), *standings]
+
+
+def _standing(reported: Reported) -> Standing:
+    result = reported.result
+    error, speedup = result.metrics.get("error"), result.metrics.get("speedup")
+    return Standing(
+        variant=str(result.parameters["variant"]),
+        outcome=result.outcome,
+        result=reported.number,
+        error=error.value if error else None,
+        speedup=speedup.value if speedup else None,
+        interval=speedup.interval if speedup else None,
+        remark="; ".join(finding.message for finding in result.findings),
+    )
+
+
+def _groups(reported: Sequence[Reported]) -> list[Group]:
+    groups = {"": Group(Outcome.EQUAL, {"error": 0.0}, [], "")}
+    for each in reported:
+        if each.numbers is None:
+            continue
+        result = each.result
+        errors = {name: m.value for name, m in result.metrics.items() if name.endswith("error")}
+        where = result.findings[0].message if result.findings else ""
+        group = groups.setdefault(each.numbers, Group(result.outcome, errors, [], where))
+        group.variants.append(str(result.parameters["variant"]))
+    return sorted(groups.values(), key=lambda group: group.errors["error"])
+
+
+def pareto_front(standings: Sequence[Standing]) -> list[str]:
+    """The variants that none beats in both speed and error, from the most exact."""
+    candidates = [
+        (each.outcome != Outcome.EQUAL, each.error, -each.speedup, position)
+        for position, each in enumerate(standings)
+        if each.outcome in _COMPARED and each.speedup and each.error is not None
+    ]
+    front, best = [], 0.0
+    for _, error, negated_speedup, position in sorted(candidates):
+        if -negated_speedup > best and math.isfinite(error):
+            front.append(standings[position].variant)
+            best = -negated_speedup
+    return front
+
+
+def fastest(standings: Sequence[Standing], outcomes: Collection[str]) -> Winner | None:
+    qualified = [each for each in standings if each.outcome in outcomes and each.speedup]
+    if not qualified:
+        return None
+    best = max(qualified, key=lambda each: each.speedup or 0)
+    low = best.interval[0] if best.interval else math.inf
+    ties = [e.variant for e in qualified if e is not best and e.interval and e.interval[1] >= low]
+    return Winner(best.variant, best.speedup or 0, best.interval, ties)
+
+
+def overall(tests: Collection[TestSummary], baseline: str) -> tuple[Winner | None, Winner | None]:
+    """The fastest that is equal on every test, and the fastest that is trusted on every test."""
+    combined = [_combined(rows) for rows in zip(*(test.standings for test in tests), strict=True)]
+    standings = with_baseline(combined, baseline)
+    return fastest(standings, _EQUAL), fastest(standings, _TRUSTED)
+
+
+def _combined(rows: Sequence[Standing]) -> Standing:
+    timed = [(row.speedup, *row.interval) for row in rows if row.speedup and row.interval]
+    if len(timed) < len(rows) or any(row.outcome not in _COMPARED for row in rows):
+        return Standing(rows[0].variant, Outcome.UNSTABLE)
+    outcome = max((Outcome(row.outcome) for row in rows), key=_COMPARED.index)
+    # The ends' own means make an interval that is, if anything, too wide.
+    speedup, low, high = map(statistics.geometric_mean, zip(*timed, strict=True))
+    return Standing(rows[0].variant, outcome, None, None, speedup, (low, high))

@@ -1,0 +1,160 @@
+"""A sweep's summary as tables and a chart."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+
+from orchestrator.kinds.sweep.summary import (
+    Group,
+    Standing,
+    SweepSummary,
+    TestSummary,
+    Winner,
+    with_baseline,
+)
+from orchestrator.model.view import Block, Note, Point, Scatter, Table
+
+ROWS_SHOWN = 24
+NAMES_SHOWN = 3
+
+
+def view_of(summary: SweepSummary) -> Iterator[Block]:
+    yield Note(
+        f"With the baseline `{summary.baseline}`, {summary.variants} variants give "
+        f"{summary.distinct_executables} distinct executables and "
+        f"{summary.distinct_results} distinct results; "
+        f"{summary.compilations} compile and link commands had to run."
+    )
+    yield _toolchains(summary)
+    yield from _changes(summary)
+    for name, test in summary.tests.items():
+        yield from _test(name, test, summary.baseline)
+    if summary.timing:
+        yield _conditions(summary)
+    winners = {
+        "bit-equal": summary.fastest_equal,
+        "within tolerance": summary.fastest_within_tolerance,
+    }
+    rows = [_winner(title, winner) for title, winner in winners.items() if winner]
+    if rows:
+        title = "Fastest builds" + (", over all tests" if len(summary.tests) > 1 else "")
+        yield Table(title, ("", "variant", "speed-up", "95% interval", "too close to call"), rows)
+
+
+def _toolchains(summary: SweepSummary) -> Table:
+    rows = [
+        (name, language.title_name, compiler.real_path, compiler.version)
+        for name, compilers in summary.toolchains.items()
+        for language, compiler in compilers.items()
+    ]
+    return Table("Compilers", ("toolchain", "language", "compiler", "version"), rows)
+
+
+def _changes(summary: SweepSummary) -> Iterator[Block]:
+    by_removed: dict[str, list[str]] = {}
+    for variant, change in summary.flags.items():
+        by_removed.setdefault(" ".join(change.removed), []).append(variant)
+    if any(by_removed):
+        rows = [(removed or "none", _some(names)) for removed, names in by_removed.items()]
+        caption = "Each variant then adds the flags in its name, to every compile and link."
+        yield Table("The project's own flags", ("removed", "by"), rows, caption)
+    if summary.not_varied:
+        yield Note(f"\nThe same in every variant: {_some(summary.not_varied, ROWS_SHOWN)}.")
+
+
+def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
+    if test.instability:
+        yield Note(
+            f"\nTest {name} is unstable, since the baseline differs from itself: "
+            f"{test.instability}. If that is no result, name it under `ignore:`."
+        )
+    if test.values_compared == 0:
+        yield Note(f"\nTest {name} gives no numbers; name the files it writes under `files:`.")
+    if test.groups:
+        yield _groups(name, test)
+    ignored = [(line, "a timer that varies") for line in test.ignored[:ROWS_SHOWN]]
+    ignored += [(pattern, "`ignore:`") for pattern in test.ignored_on_request]
+    if ignored:
+        yield Table(f"Test {name}: not compared", ("value", "why"), ignored)
+    yield from _speeds(name, test, baseline)
+    failed = [each for each in test.standings if each.error is None]
+    if failed:
+        rows = [(each.result, each.variant, each.outcome, each.remark) for each in failed]
+        caption = f"`sweepyard show RUN --result N` has the log.{_more(len(rows))}"
+        yield Table(
+            f"Test {name}: failures", ("#", "variant", "outcome", "why"), rows[:ROWS_SHOWN], caption
+        )
+
+
+def _groups(name: str, test: TestSummary) -> Table:
+    def row(group: Group) -> tuple[str | int | float | None, ...]:
+        errors = (group.errors.get(each) for each in ("error", "ulp_error", "norm_error"))
+        names = _some(group.variants) or "only the baseline"
+        return (group.outcome, len(group.variants), *errors, names, group.where)
+
+    columns = ("outcome", "count", "error", "ulps", "norm", "variants", "largest difference")
+    caption = f"The error is {test.error_measure}.{_more(len(test.groups))}"
+    rows = list(map(row, test.groups[:ROWS_SHOWN]))
+    return Table(f"Test {name}: variants with the same result", columns, rows, caption)
+
+
+def _speeds(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
+    standings = with_baseline(test.standings, baseline) or test.standings
+    timed = sorted(
+        (each for each in standings if each.speedup), key=lambda each: -(each.speedup or 0)
+    )
+    if not timed:
+        return
+    front = set(test.pareto_front)
+    room = max(ROWS_SHOWN - len(front), 0)
+    others = [each.variant for each in timed if each.variant not in front][:room]
+    rows = [
+        _speed(each, each.variant in front) for each in timed if each.variant in {*front, *others}
+    ]
+    columns = ("#", "variant", "outcome", "error", "speed-up", "95% interval", "front")
+    caption = (
+        f"No build beats one on the Pareto front (#) in both speed and error.{_more(len(timed))}"
+    )
+    yield Table(f"Test {name}: speed", columns, rows, caption)
+    if len({each.error for each in timed}) > 1:
+        points = [
+            Point(each.error or 0, each.speedup or 0, each.variant, each.variant in front)
+            for each in timed
+        ]
+        title = f"Test {name}: speed-up against error"
+        yield Scatter(title, "error", "speed-up", points, logarithmic_x=True)
+
+
+def _speed(each: Standing, on_front: bool) -> tuple[str | int | float | None, ...]:
+    speed = (round(each.speedup or 0, 2), _interval(each.interval), "#" * on_front)
+    return (each.result, each.variant, each.outcome, each.error, *speed)
+
+
+def _winner(title: str, winner: Winner) -> tuple[str | float, ...]:
+    speed = (round(winner.speedup, 2), _interval(winner.interval))
+    return (title, winner.variant, *speed, _some(winner.ties))
+
+
+def _conditions(summary: SweepSummary) -> Note:
+    places = {f"{each.host}, cores {','.join(map(str, each.cores))}" for each in summary.timing}
+    governors = {each.governor for each in summary.timing if each.governor}
+    busy = statistics.mean(each.busy for each in summary.timing)
+    governed = f" under the {' and '.join(sorted(governors))} governor" if governors else ""
+    return Note(
+        f"\nTimes are measured, for the whole command, on {_some(sorted(places))}{governed}; "
+        f"the other cores were {busy:.0%} busy."
+    )
+
+
+def _interval(interval: tuple[float, float] | None) -> str:
+    return (
+        f"{interval[0]:.2f} to {interval[1]:.2f}" if interval and interval[0] < interval[1] else ""
+    )
+
+
+def _some(names: Sequence[str], shown: int = NAMES_SHOWN) -> str:
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest
+
+
+def _more(count: int) -> str:
+    return f" --json has all {count}." if count > ROWS_SHOWN else ""

@@ -1,0 +1,168 @@
+"""Reads a compiler's command line, in the conventions that Unix compilers share."""
+
+import os
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.build.families import Language, language_of
+
+Option = tuple[str, ...]
+"""One flag, with its value if that is a separate word; or one input file."""
+
+_INCLUDE_FOLDERS = ("-I", "-isystem", "-iquote", "-idirafter")
+_INCLUDE_FILES = ("-include", "-imacros")
+_PATH_OPTIONS = (*_INCLUDE_FOLDERS, *_INCLUDE_FILES, "-L")
+_SIDE_OUTPUTS = (
+    "-MF",
+    "-MT",
+    "-MQ",
+    "-MJ",
+    "-J",
+    "-module-dir",
+    "-module",
+    "--serialize-diagnostics",
+)
+_TAKES_VALUE = frozenset(
+    [
+        *_PATH_OPTIONS,
+        *_SIDE_OUTPUTS,
+        *["-o", "-D", "-U", "-l", "-x", "-u", "-T", "-z", "-e", "-B", "-isysroot", "--sysroot"],
+        *["-Xlinker", "-Xclang", "-Xassembler", "-Xpreprocessor", "-Xcompiler", "-mllvm"],
+        *["-target", "--param", "-fp-model", "-tp", "-include-pch", "-rpath"],
+    ]
+)
+_ONLY_FOR_THE_BUILD_TOOL = frozenset(
+    ["-c", "-MD", "-MMD", "-MP", "-Winvalid-pch", "-fpch-preprocess"]
+)
+_BUILDS_NO_CODE = frozenset(["-E", "-S", "-M", "-MM", "-r", "-fsyntax-only", "-###"])
+_EXPLICIT_LANGUAGES = {
+    "c": Language.C,
+    "c++": Language.CXX,
+    "f77": Language.FORTRAN,
+    "f95": Language.FORTRAN,
+}
+
+
+@dataclass(frozen=True)
+class CompilerCall:
+    options: tuple[Option, ...]
+    """In order, inputs included, without what only says where outputs go."""
+    output: str | None
+    compiles_only: bool
+    builds_code: bool
+
+    @property
+    def sources(self) -> dict[str, Language]:
+        explicit, sources = None, {}
+        for option in self.options:
+            if option[0].startswith("-x"):
+                explicit = _EXPLICIT_LANGUAGES.get(value_of(option, "-x"))
+            elif is_input(option) and (language := explicit or language_of(option[0])):
+                sources[option[0]] = language
+        return sources
+
+    @property
+    def compile_options(self) -> list[Option]:
+        linking = ("-l", "-L", "-Wl,", "-Xlinker", "-shared", "-rdynamic")
+        return [o for o in self.options if not is_input(o) and not o[0].startswith(linking)]
+
+    def object_of(self, source: str) -> str:
+        return self.output or f"{Path(source).stem}.o"
+
+
+def is_input(option: Option) -> bool:
+    return not option[0].startswith("-")
+
+
+def value_of(option: Option, flag: str) -> str:
+    return option[1] if len(option) > 1 else option[0].removeprefix(flag)
+
+
+def grouped(words: Iterable[str]) -> list[Option]:
+    options: list[Option] = []
+    remaining = iter(words)
+    for word in remaining:
+        options.append((word, next(remaining, "")) if word in _TAKES_VALUE else (word,))
+    return options
+
+
+def flattened(options: Iterable[Option]) -> tuple[str, ...]:
+    return tuple(word for option in options for word in option)
+
+
+def read_call(words: Sequence[str], directory: Path) -> CompilerCall:
+    """`words` are the arguments, without the compiler's own name."""
+    options = grouped(_expanded(words, directory))
+    flags = {option[0] for option in options}
+    output = None
+    kept = []
+    remaining = iter(options)
+    for option in remaining:
+        flag = option[0]
+        if flag.startswith("-o") and not flag.startswith(("-opt", "-openmp")):
+            output = value_of(option, "-o")
+        elif option == ("-Xclang", "-include-pch"):
+            next(remaining, None)  # a precompiled header holds the flags that it was made with
+        elif not (flag in _ONLY_FOR_THE_BUILD_TOOL or flag.startswith((*_SIDE_OUTPUTS, "-Wp,-M"))):
+            kept.append(option)
+    builds_code = not flags & _BUILDS_NO_CODE and any(map(is_input, kept))
+    return CompilerCall(tuple(kept), output, "-c" in flags, builds_code)
+
+
+def _expanded(words: Sequence[str], directory: Path, depth: int = 8) -> Iterator[str]:
+    for word in words:
+        if word.startswith("@") and depth and os.path.isfile(directory / word[1:]):
+            inner = shlex.split(os.fsdecode((directory / word[1:]).read_bytes()))
+            yield from _expanded(inner, directory, depth - 1)
+        elif word:
+            yield word
+
+
+def _values(options: Iterable[Option], flags: Sequence[str]) -> list[str]:
+    return [value_of(o, flag) for o in options for flag in flags if o[0].startswith(flag)]
+
+
+def include_names(options: Iterable[Option]) -> list[str]:
+    return _values(options, _INCLUDE_FOLDERS)
+
+
+def include_folders(options: Iterable[Option], directory: Path) -> list[Path]:
+    return [absolute(name, directory) for name in include_names(options)]
+
+
+def forced_includes(options: Iterable[Option]) -> list[str]:
+    return [option[1] for option in options if option[0] in _INCLUDE_FILES]
+
+
+def absolute(path: str, directory: Path) -> Path:
+    return Path(os.path.normpath(directory / path))
+
+
+def relocatable(option: Option, directory: Path, is_ours: Callable[[Path], bool]) -> Option:
+    """Spell a path into the project relative to `directory`, so that the project can move."""
+    flag = "" if is_input(option) else next(filter(option[0].startswith, _PATH_OPTIONS), None)
+    if flag is None:
+        return option
+    path = value_of(option, flag)
+    if not os.path.isabs(path) or not is_ours(absolute(path, directory)):
+        return option
+    relative = os.path.relpath(path, directory)
+    relative = f"./{relative}" if relative.startswith("-") else relative
+    return (flag, relative) if len(option) > 1 else (flag + relative,)
+
+
+def linked_file(option: Option, call: CompilerCall, directory: Path) -> Path | None:
+    """The object or library that this part of a link command stands for, if it can be found."""
+    if is_input(option):
+        candidates = [absolute(option[0], directory)]
+    elif option[0].startswith("-l"):
+        name = value_of(option, "-l")
+        suffixes = [".a"] if ("-static",) in call.options else [".so", ".a"]
+        names = [name[1:]] if name.startswith(":") else [f"lib{name}{end}" for end in suffixes]
+        folders = [absolute(folder, directory) for folder in _values(call.options, ["-L"])]
+        candidates = [folder / name for folder in folders for name in names]
+    else:
+        return None
+    return next(filter(os.path.isfile, candidates), None)

@@ -1,0 +1,258 @@
+"""Follows a recipe with one variant's flags.
+
+Any product can be asked for at any time: what it needs comes from the cache or is made on the
+spot. Trials for single objects only spread that work, so a purged cache costs time and no more.
+"""
+
+import dataclasses
+import functools
+import os
+import re
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.build.arguments import absolute, flattened, grouped
+from workers.build.cache import BuildCache, CacheEntry, files_read
+from workers.build.families import Language, families
+from workers.build.flags import Flags, depend_on_cpu
+from workers.build.includes import module_files
+from workers.build.recipe import Role, Step, fortran_needs, load_recipe
+from workers.build.toolchain import Toolchain, check_unchanged, search_path, setup_environment
+from workers.build.tree import ready_tree
+from workers.errors import InputError
+from workers.process.artifacts import Artifacts, digest_of, installed_digest
+from workers.process.attempt import Attempt
+from workers.process.machine import this_machine
+from workers.process.snapshot import load_snapshot
+from workers.process.watcher import Completion
+
+PRODUCT = "product"
+"""Among a step's outputs, the object, library or executable. The others are Fortran modules."""
+
+_STEERS_COMPILERS = re.compile(r"CPATH|C(PLUS)?_INCLUDE_PATH|(LIBRARY|COMPILER|LD_RUN)_PATH")
+
+
+class BuildError(Exception):
+    """A step failed. Its log is among the attempt's executions."""
+
+
+@dataclass(frozen=True)
+class Build:
+    recipe: str
+    toolchain: Toolchain
+    flags: Flags
+    timeout: float
+
+
+def arguments_of(step: Step, flags: Flags) -> list[str | int]:
+    """The step's arguments as this variant has them."""
+    if step.compiler or step.role in (Role.ARCHIVE, Role.GIVEN):
+        return list(step.arguments)
+    # No argument can hold a NUL, so one can stand in for a product while the words are grouped.
+    inputs = iter(step.inputs)
+    words = [word if isinstance(word, str) else "\0" for word in step.arguments]
+    kept = flattened(filter(flags.keeps, grouped(words)))
+    return [*(next(inputs) if word == "\0" else word for word in kept), *flags.added]
+
+
+def is_native(step: Step, flags: Flags) -> bool:
+    return depend_on_cpu(map(str, arguments_of(step, flags)))
+
+
+class Builder:
+    def __init__(self, build: Build, attempt: Attempt) -> None:
+        self.recipe = load_recipe(build.recipe, attempt.artifacts)
+        self.cache = BuildCache(attempt.workplace.home)
+        self.commands_run = 0
+        self._build = build
+        self._attempt = attempt
+        self._root = ready_tree(Path(self.recipe.root), self.recipe.tree, attempt.artifacts)
+        self._environment = setup_environment(build.toolchain.setup, attempt)
+        self._made: dict[int, dict[str, str]] = {}
+
+    def outputs(self, index: int, shown: bool = False) -> dict[str, str]:
+        """Digests in the cache. A `shown` step records its command even if it need not run."""
+        if index not in self._made:
+            step = self.recipe.steps[index]
+            if step.role == Role.GIVEN:
+                given = self.cache.files.keep_file(self._attempt.artifacts.path(step.digest))
+                self._made[index] = {PRODUCT: given}
+            else:
+                self._made[index] = self._cached(index, step, shown)
+        return self._made[index]
+
+    def _cached(self, index: int, step: Step, shown: bool) -> dict[str, str]:
+        inputs = {other: self.outputs(other) for other in (*step.inputs, *step.modules_from)}
+        key = self._key(step, inputs)
+        if self._attempt.workplace.reuse_builds or not shown:
+            for entry in self.cache.entries(key, self._root):
+                whole = all(digest in self.cache.files for digest in entry.outputs.values())
+                if whole and entry.namesakes == self._namesakes(entry.read):
+                    if shown or step.role != Role.OBJECT:
+                        self._attempt.executions.append(entry.execution)
+                    return entry.outputs
+
+        folder = self._attempt.fresh_folder(f"step-{index}")
+        make = {Role.OBJECT: self._compile, Role.ARCHIVE: self._archive}.get(step.role, self._link)
+        product, paths = make(step, folder)
+        if not product.is_file():
+            raise BuildError(f"{step.name}: the command made no file")
+        files = {PRODUCT: product} | {path.name: path for path in sorted(folder.glob("*mod"))}
+        outputs = {name: self.cache.files.keep_file(path) for name, path in files.items()}
+        read = files_read((path for path in paths if not path.is_relative_to(folder)), self._root)
+        execution = dataclasses.replace(self._attempt.executions[-1], whole_log="")
+        self.cache.add(key, CacheEntry(outputs, read, execution, self._namesakes(read)))
+        return outputs
+
+    def _key(self, step: Step, inputs: dict[int, dict[str, str]]) -> str:
+        arguments = [
+            (self.recipe.steps[word].name, inputs[word][PRODUCT]) if isinstance(word, int) else word
+            for word in arguments_of(step, self._build.flags)
+        ]
+        modules = [
+            output
+            for other in step.modules_from
+            for output in inputs[other].items()
+            if output[0] != PRODUCT
+        ]
+        variables = sorted({**self._attempt.workplace.environment, **self._environment}.items())
+        known = (
+            (step.role.value, step.name, step.directory, arguments, modules),
+            installed_digest(Path(self._foreign(step))) if step.compiler else self._digest(step),
+            [variable for variable in variables if _STEERS_COMPILERS.fullmatch(variable[0])],
+            this_machine().node_type if is_native(step, self._build.flags) else "",
+            # A linker may read scripts from the tree, and does not say so.
+            installed_digest(absolute(step.name, self._root))
+            if step.role == Role.OBJECT
+            else self.recipe.tree,
+        )
+        return digest_of(repr(known))
+
+    def _digest(self, step: Step) -> str:
+        if step.role == Role.ARCHIVE:
+            return self._build.toolchain.archiver
+        return self._build.toolchain.compiler(step.language).digest
+
+    def _foreign(self, step: Step) -> str:
+        path = search_path(self._build.toolchain.setup, self._attempt)
+        if found := shutil.which(step.compiler, path=path):
+            return found
+        raise InputError(f"{step.name} needs `{step.compiler}`", "install it, or exclude the file")
+
+    def _driver(self, step: Step) -> str:
+        if step.compiler:
+            return self._foreign(step)
+        check_unchanged(self._build.toolchain, step.language, self._attempt)
+        return self._build.toolchain.compiler(step.language).path
+
+    def _compile(self, step: Step, folder: Path) -> tuple[Path, Iterable[Path]]:
+        directory = self._root / step.directory
+        source = (
+            step.name if os.path.isabs(step.name) else os.path.relpath(step.name, step.directory)
+        )
+        product, depends = folder / f"{Path(step.name).name}.o", folder / "depends"
+        words = [str(word) for word in arguments_of(step, self._build.flags)]
+        rest = ["-c", f"./{source}" if source.startswith("-") else source, "-o", str(product)]
+        if step.language != Language.FORTRAN:
+            self._run(step, [self._driver(step), *words, "-MD", "-MF", str(depends), *rest], folder)
+            return product, (absolute(name, directory) for name in _prerequisites(depends))
+
+        for other in step.modules_from:
+            for name, digest in self.outputs(other).items():
+                if name != PRODUCT:
+                    self.cache.files.copy(digest, folder / "used" / name)
+        (folder / "used").mkdir(exist_ok=True)
+        family = families()[self._build.toolchain.compiler(step.language).family]
+        modules = [f"-I{folder / 'used'}", family.module_flag, str(folder)]
+        self._run(step, [self._driver(step), *modules, *words, *rest], folder)
+        files, found, folders = fortran_needs(step, self._root)
+        return product, [*files, *module_files(found.used, folders)]
+
+    def _archive(self, step: Step, folder: Path) -> tuple[Path, Iterable[Path]]:
+        product = folder / step.name
+        members = [self._placed(index, folder) for index in step.inputs]
+        self._run(step, [self._build.toolchain.archiver, "qcsD", str(product), *members], folder)
+        return product, ()
+
+    def _link(self, step: Step, folder: Path) -> tuple[Path, Iterable[Path]]:
+        product = folder / "out" / step.name
+        product.parent.mkdir()
+        for index in self.libraries_of(step):
+            self.cache.files.copy(self.outputs(index)[PRODUCT], folder / "lib" / self._name(index))
+        words = [f"-L{folder / 'lib'}", f"-Wl,-rpath-link,{folder / 'lib'}"] * (
+            folder / "lib"
+        ).exists()
+        for word in arguments_of(step, self._build.flags):
+            if isinstance(word, str):
+                words.append(word)
+            elif is_shared(self.recipe.steps[word]):
+                words.append(f"-l:{self._name(word)}")  # by name, so that no path is recorded
+            else:
+                words.append(self._placed(word, folder))
+        # -t makes the linker name each file that it reads.
+        linked = self._run(step, [self._driver(step), *words, "-Wl,-t", "-o", str(product)], folder)
+        names = re.findall(r"^\(?(/[^()\n]+)", linked.text, re.MULTILINE)
+        execution = self._attempt.executions.pop()
+        warnings = linked.stderr[:4096].decode(errors="replace")
+        self._attempt.executions.append(dataclasses.replace(execution, log=warnings, whole_log=""))
+        return product, (Path(os.path.realpath(name)) for name in names)
+
+    def libraries_of(self, step: Step) -> list[int]:
+        """The project's shared libraries that this product loads, directly or not."""
+        found: dict[int, None] = {}
+        for index in step.inputs:
+            if is_shared(self.recipe.steps[index]):
+                found |= dict.fromkeys([index, *self.libraries_of(self.recipe.steps[index])])
+        return list(found)
+
+    def _name(self, index: int) -> str:
+        return self.recipe.steps[index].name
+
+    def _placed(self, index: int, folder: Path) -> str:
+        step = self.recipe.steps[index]
+        name = f"{Path(step.name).name}.o" if step.role == Role.OBJECT else step.name
+        path = folder / "in" / str(index) / name
+        self.cache.files.copy(self.outputs(index)[PRODUCT], path)
+        return str(path)
+
+    def _run(self, step: Step, command: Sequence[str], folder: Path) -> Completion:
+        self.commands_run += 1
+        # With the date fixed, `__DATE__` and `__TIME__` do not make equal builds differ.
+        fixed = {"TMPDIR": str(folder), "SOURCE_DATE_EPOCH": "0"}
+        completion = self._attempt.run(
+            command,
+            timeout=self._build.timeout,
+            folder=self._root / step.directory,
+            environment=self._environment | fixed,
+        )
+        if not completion.exit.ok:
+            raise BuildError(f"{step.name}: {completion.complaint}")
+        return completion
+
+    def _namesakes(self, read: Iterable[str]) -> tuple[str, ...]:
+        by_name = _files_by_name(self._attempt.artifacts.root, self.recipe.tree)
+        names = {os.path.basename(path) for path in read}
+        return tuple(sorted(path for name in names for path in by_name.get(name, ())))
+
+
+def is_shared(step: Step) -> bool:
+    is_given_library = step.role == Role.GIVEN and bool(re.search(r"\.so(\.|$)", step.name))
+    return step.role == Role.LIBRARY or is_given_library
+
+
+@functools.lru_cache(maxsize=16)
+def _files_by_name(artifacts: Path, tree: str) -> dict[str, list[str]]:
+    by_name = defaultdict(list)
+    for path in load_snapshot(tree, Artifacts(artifacts)):
+        by_name[os.path.basename(path)].append(path)
+    return by_name
+
+
+def _prerequisites(depends: Path) -> list[str]:
+    """The files that a make rule names. Plain assembly has no rule."""
+    rule = os.fsdecode(depends.read_bytes()) if depends.exists() else ""
+    words = re.findall(r"(?:\\[ #]|\S)+", rule.replace("\\\n", " ").partition(": ")[2])
+    return [re.sub(r"\\([ #])", r"\1", word).replace("$$", "$") for word in words]

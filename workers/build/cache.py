@@ -1,0 +1,79 @@
+"""Build products, found again by what went into them.
+
+A key covers what is known before a command runs. Under it lie the entries of past runs of that
+command, each with the digests of the files that it turned out to read; one whose files are all
+unchanged is a hit. Any part of the cache may be deleted at any time.
+"""
+
+import dataclasses
+import json
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.process.artifacts import Artifacts, digest_of, installed_digest
+from workers.process.attempt import Execution
+from workers.process.files import published
+from workers.process.watcher import Exit
+
+ENTRIES_TRIED = 50
+
+
+@dataclass(frozen=True)
+class CacheEntry:
+    outputs: dict[str, str]
+    """Digests by file name."""
+    read: dict[str, str]
+    """Digests by path; a relative one is from the tree's root."""
+    execution: Execution
+    namesakes: tuple[str, ...] = ()
+    """The tree's files that share a name with one that was read. A new one might hide it."""
+
+
+class BuildCache:
+    def __init__(self, home: Path) -> None:
+        self.files = Artifacts(home / "builds" / "files")
+        self._index = home / "builds" / "index"
+
+    def entries(self, key: str, root: Path) -> Iterator[CacheEntry]:
+        """Those that are still true in this tree, newest first."""
+        stored = self._folder(key).glob("*.json")
+        for path in sorted(stored, key=os.path.getmtime, reverse=True)[:ENTRIES_TRIED]:
+            entry = _read(path)
+            if entry and all(_digest(root / name) == each for name, each in entry.read.items()):
+                yield entry
+
+    def add(self, key: str, entry: CacheEntry) -> None:
+        name = digest_of(repr((entry.read, entry.namesakes)))[:32]
+        with published(self._folder(key) / f"{name}.json") as draft:
+            draft.write_text(json.dumps(dataclasses.asdict(entry)))
+
+    def _folder(self, key: str) -> Path:
+        return self._index / key[:2] / key[2:]
+
+
+def files_read(paths: Iterable[Path], root: Path) -> dict[str, str]:
+    return {
+        str(path.relative_to(root) if path.is_relative_to(root) else path): digest
+        for path in sorted(set(paths))
+        if (digest := _digest(path))
+    }
+
+
+def _digest(path: Path) -> str | None:
+    try:
+        return installed_digest(path)
+    except OSError:
+        return None
+
+
+def _read(path: Path) -> CacheEntry | None:
+    try:
+        stored = json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+    fields = stored["execution"]
+    changes = {"arguments": tuple(fields["arguments"]), "exit": Exit(**fields["exit"])}
+    execution = Execution(**fields | changes | {"from_cache": True})
+    return CacheEntry(stored["outputs"], stored["read"], execution, tuple(stored["namesakes"]))

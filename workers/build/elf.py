@@ -1,0 +1,64 @@
+"""What an executable loads, and whether two executables would behave alike."""
+
+import contextlib
+import functools
+import hashlib
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from elftools.common.exceptions import ELFError
+from elftools.elf.constants import SH_FLAGS
+from elftools.elf.elffile import ELFFile
+
+from workers.process.artifacts import digest_of, installed_digest
+from workers.process.attempt import Attempt
+
+
+def loaded_libraries(program: Path, environment: Mapping[str, str], attempt: Attempt) -> list[Path]:
+    listing = attempt.run(["ldd", str(program)], timeout=120, environment=environment, record=False)
+    paths = re.findall(r"^\s*(?:.+ => )?(/.+) \(0x\w+\)$", listing.text, re.MULTILINE)
+    return [Path(path) for path in paths]
+
+
+def fingerprint(files: list[Path]) -> str:
+    """Equal for two lists of files whose loaded sections are the same, build ids aside."""
+    return digest_of(" ".join(_loaded_sections(path, installed_digest(path)) for path in files))
+
+
+@functools.lru_cache(maxsize=1000)
+def _loaded_sections(path: Path, content: str) -> str:
+    sections = hashlib.sha256()
+    with path.open("rb") as stream:
+        try:
+            loaded = [
+                section
+                for section in ELFFile(stream).iter_sections()
+                if section["sh_flags"] & SH_FLAGS.SHF_ALLOC and section.name != ".note.gnu.build-id"
+            ]
+        except ELFError:
+            return content
+        for section in loaded:
+            sections.update(repr((section.name, section["sh_addr"], section["sh_size"])).encode())
+            if section["sh_type"] != "SHT_NOBITS":
+                sections.update(section.data())
+    return sections.hexdigest() if loaded else content
+
+
+def soname(library: Path) -> str | None:
+    """The name by which programs that link to this library will ask for it."""
+    with library.open("rb") as stream, contextlib.suppress(ELFError):
+        for section in ELFFile(stream).iter_sections("SHT_DYNAMIC"):
+            for tag in section.iter_tags("DT_SONAME"):  # type: ignore[attr-defined]
+                return str(tag.soname)
+    return None
+
+
+def is_executable(path: Path) -> bool:
+    """As against an object, a library or a script."""
+    with path.open("rb") as stream:
+        try:
+            file = ELFFile(stream)
+            return file["e_type"] == "ET_EXEC" or bool(list(file.iter_segments("PT_INTERP")))
+        except ELFError:
+            return False

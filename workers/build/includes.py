@@ -1,0 +1,82 @@
+"""What a source file needs, from its text alone.
+
+Conditionals are not evaluated, so the answer holds for every compiler and flag: it may name a
+file too many, but none too few.
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+_INCLUDE = re.compile(
+    rb"""^[ \t]*(?:\#[ \t]*include(?:_next)?[ \t]*(?:["<]([^">\r\n]+)[">]|(\w))"""
+    rb"""|include[ \t]*["']([^"'\r\n]+)["'])|__has_include[ \t]*\([ \t]*["<]([^">\r\n]+)""",
+    re.MULTILINE | re.IGNORECASE,
+)
+_HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".def", ".tcc", ".ipp")
+
+_STATEMENT = r"(?:^|;)[ \t]*"
+_MODULE = re.compile(rf"{_STATEMENT}module[ \t]+(\w+)[ \t]*(?=$|;)", re.MULTILINE)
+_SUBMODULE = re.compile(rf"{_STATEMENT}submodule\s*\(\s*(\w+)\s*(?::\s*(\w+)\s*)?\)\s*(\w+)", re.M)
+_USE = re.compile(rf"{_STATEMENT}use(?:[ \t]*(?:,\s*non_intrinsic\s*)?::[ \t]*|[ \t]+)(\w+)", re.M)
+
+
+class IncludeScanner:
+    def __init__(self, is_ours: Callable[[Path], bool]) -> None:
+        """Only files for which `is_ours` holds are followed."""
+        self._is_ours = is_ours
+        self._direct: dict[tuple[Path, tuple[Path, ...]], list[Path]] = {}
+
+    def closure(self, sources: Iterable[Path], folders: Sequence[Path]) -> set[Path]:
+        """These files and all that they may include."""
+        found = set(sources)
+        unread = list(found)
+        while unread:
+            key = (unread.pop(), tuple(folders))
+            if key not in self._direct:
+                self._direct[key] = list(self._included_by(*key))
+            unread += (path for path in self._direct[key] if path not in found)
+            found.update(self._direct[key])
+        return found
+
+    def _included_by(self, file: Path, folders: Sequence[Path]) -> Iterator[Path]:
+        places = [file.parent, *folders]
+        text = file.read_bytes().removeprefix(b"\xef\xbb\xbf")
+        for name, by_macro, fortran_name, tested_name in _INCLUDE.findall(text):
+            if by_macro:  # it could be any header
+                ours = filter(self._is_ours, places)
+                candidates = [p for place in ours for p in place.rglob("*") if _is_header(p)]
+            else:
+                relative = os.fsdecode(name or fortran_name or tested_name)
+                candidates = [Path(os.path.normpath(place / relative)) for place in places]
+            yield from (path for path in candidates if self._is_ours(path) and os.path.isfile(path))
+
+
+def _is_header(path: Path) -> bool:
+    return path.suffix.lower() in _HEADER_SUFFIXES
+
+
+@dataclass(frozen=True)
+class Modules:
+    """Fortran modules by their files' stems: `name`, or `ancestor@name` for a submodule."""
+
+    provided: frozenset[str]
+    used: frozenset[str]
+
+
+def fortran_modules(files: Iterable[Path]) -> Modules:
+    text = "\n".join(file.read_text(errors="replace") for file in files).lower()
+    text = re.sub(r"&\s*\n\s*&?", " ", re.sub(r"!.*", "", text))
+    provided, used = set(_MODULE.findall(text)), set(_USE.findall(text))
+    for ancestor, parent, name in _SUBMODULE.findall(text):
+        provided.add(f"{ancestor}@{name}")
+        used.add(f"{ancestor}@{parent}" if parent else ancestor)
+    return Modules(frozenset(provided), frozenset(used - provided))
+
+
+def module_files(modules: Iterable[str], folders: Sequence[Path]) -> list[Path]:
+    """Ready-made files for these modules."""
+    candidates = (folder / f"{name}.mod" for name in sorted(modules) for folder in folders)
+    return list(filter(os.path.isfile, candidates))

@@ -1,0 +1,180 @@
+"""Toolchains: finding their compilers, and telling exactly which those are."""
+
+import contextlib
+import os
+import re
+import shlex
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workers.build.elf import loaded_libraries
+from workers.build.families import Language, driver_name, family_behind
+from workers.errors import InputError
+from workers.process.artifacts import digest_of, installed_digest
+from workers.process.attempt import Attempt
+
+PROBE_SECONDS = 120.0
+
+_PROBE_SOURCE = {Language.C: "probe.c", Language.CXX: "probe.cpp", Language.FORTRAN: "probe.f90"}
+_SHELLS_OWN = re.compile(r"_|PWD|OLDPWD|SHLVL|BASH_FUNC_.*")
+# `module` is a shell function, which a shell that is not a login shell has to be given.
+_LOAD_MODULES = '[ ! -r "$MODULESHOME/init/bash" ] || . "$MODULESHOME/init/bash"'
+
+_environments: dict[str, dict[str, str]] = {}
+_confirmed: set[tuple[str, str]] = set()
+
+
+@dataclass(frozen=True)
+class ToolchainRequest:
+    """What the campaign says. Drivers that it does not name follow from `name`."""
+
+    name: str
+    drivers: dict[Language, str] = field(default_factory=dict)
+    setup: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Compiler:
+    path: str
+    real_path: str
+    """The compiler that does the work, when `path` is a wrapper or a link."""
+    version: str
+    family: str
+    digest: str
+    """Changes when anything does that could change the generated code."""
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    name: str
+    setup: tuple[str, ...]
+    compilers: dict[Language, Compiler]
+    archiver: str
+
+    def compiler(self, language: Language) -> Compiler:
+        if language not in self.compilers:
+            remedy = f"install one, or name it as `{language}:` under `toolchains: {self.name}:`"
+            raise InputError(f"`{self.name}` has no {language.title_name} compiler here", remedy)
+        return self.compilers[language]
+
+
+def setup_environment(setup: tuple[str, ...], attempt: Attempt) -> dict[str, str]:
+    """The variables that these set-up lines change. Each process runs them once."""
+    if not setup:
+        return {}
+    before = attempt.workplace.environment
+    key = repr((setup, before))
+    if key not in _environments:
+        script = "\n".join([_LOAD_MODULES, "set -e", "{", *setup, "} >&2", "env -0"])
+        shell = attempt.run(["bash", "-c", script], timeout=PROBE_SECONDS, record=False)
+        if not shell.exit.ok:
+            log = shell.stderr.decode(errors="replace")
+            raise InputError("the set-up lines failed", "try them in bash", log=log)
+        after = (entry.partition("=") for entry in shell.text.split("\0") if entry)
+        _environments[key] = {
+            name: value
+            for name, _, value in after
+            if before.get(name) != value
+            and name not in attempt.workplace.secrets
+            and not _SHELLS_OWN.fullmatch(name)
+        }
+    return dict(_environments[key])
+
+
+def search_path(setup: tuple[str, ...], attempt: Attempt) -> str:
+    return {**attempt.workplace.environment, **setup_environment(setup, attempt)}.get("PATH", "")
+
+
+def find_toolchain(request: ToolchainRequest, attempt: Attempt) -> Toolchain:
+    path = search_path(request.setup, attempt)
+    remedy = "install it, or describe it under `toolchains:`, with any set-up lines that it needs"
+    named = list(request.drivers.values())
+    if not named or (driver_name(request.name) and shutil.which(request.name, path=path)):
+        named.insert(0, request.name)
+    for driver in named:
+        if not shutil.which(driver, path=path):
+            raise InputError(f"there is no compiler `{driver}`", remedy)
+
+    name = driver_name(named[0])
+    compilers = {}
+    for language in Language:
+        if language in request.drivers:
+            candidates = [request.drivers[language]]
+        elif name:
+            candidates = [name.sibling(driver) for driver in name.family.drivers[language]]
+        else:
+            candidates = [] if request.drivers else named  # a wrapper that may take any language
+        if found := next(filter(None, (shutil.which(c, path=path) for c in candidates)), None):
+            compilers[language] = _identify(found, language, request.setup, attempt)
+    own_archiver = name and name.family.archiver and name.sibling(name.family.archiver)
+    archiver = shutil.which(own_archiver or "ar", path=path) or "ar"
+    return Toolchain(request.name, request.setup, compilers, archiver)
+
+
+def check_unchanged(toolchain: Toolchain, language: Language, attempt: Attempt) -> None:
+    """Refuse to go on with another compiler than the one that the run began with."""
+    expected = toolchain.compiler(language)
+    if (expected.path, expected.digest) in _confirmed:
+        return
+    found = "missing"
+    if os.path.exists(expected.path):
+        actual = _identify(expected.path, language, toolchain.setup, attempt)
+        if actual.digest == expected.digest:
+            _confirmed.add((expected.path, expected.digest))
+            return
+        found = "another build of it" if actual.version == expected.version else actual.version
+    raise InputError(
+        f"the compiler {expected.path} has changed: the run began with {expected.version}, "
+        f"and on {os.uname().nodename} it is now {found}",
+        "put the old one back, or start a new run",
+    )
+
+
+def _identify(path: str, language: Language, setup: tuple[str, ...], attempt: Attempt) -> Compiler:
+    environment = setup_environment(setup, attempt)
+    tools = search_path(setup, attempt)
+    folder = attempt.fresh_folder("identify")
+    (folder / _PROBE_SOURCE[language]).touch()
+
+    def ask(*arguments: str) -> str:
+        answer = attempt.run(
+            [path, *arguments],
+            timeout=PROBE_SECONDS,
+            folder=folder,
+            environment=environment,
+            record=False,
+        )
+        return answer.log.replace(str(folder), ".")
+
+    version = ask("--version")
+    # The commands that the driver would run show through any wrapper, with the flags it adds.
+    commands = ask("-###", "-S", _PROBE_SOURCE[language], "-o", "probe.s")
+    backends = [path for path in _programs_in(commands) if os.path.isfile(path)]
+    gcc = re.search(r"^COLLECT_GCC=(.+)$", commands, re.MULTILINE)
+    real = (gcc and shutil.which(gcc[1], path=tools)) or next(iter(backends), path)
+    parts = [
+        path,
+        real,
+        *backends,
+        *filter(None, (shutil.which(t, path=tools) for t in ("as", "ld"))),
+    ]
+    for backend in backends:
+        libraries = loaded_libraries(Path(backend), environment, attempt)
+        parts += (str(each) for each in libraries if re.match("lib(LLVM|clang)", each.name))
+    digests = [installed_digest(Path(part)) for part in parts]
+    return Compiler(
+        path=os.path.abspath(path),
+        real_path=os.path.realpath(real),
+        version=version.strip().partition("\n")[0],
+        family=family_behind(version).name,
+        digest=digest_of(repr((version, commands, digests))),
+    )
+
+
+def _programs_in(commands: str) -> list[str]:
+    programs = []
+    for line in commands.splitlines():
+        with contextlib.suppress(ValueError):
+            programs += shlex.split(line)[:1] if line.startswith((" /", ' "/')) else []
+    return programs

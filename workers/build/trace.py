@@ -1,0 +1,129 @@
+"""From the recorder's notes to the steps that lead to the executables.
+
+It walks back from each executable, matching every input to the command that made those bytes.
+Configuration probes and unrelated targets are never reached.
+"""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from workers.build.arguments import (
+    CompilerCall,
+    absolute,
+    flattened,
+    read_call,
+    relocatable,
+)
+from workers.build.builder import BuildError
+from workers.build.elf import soname
+from workers.build.families import Language
+from workers.build.recipe import Role, Step
+from workers.build.recorder import Note
+from workers.process.artifacts import Artifacts, file_digest
+
+
+class Tracer:
+    def __init__(self, notes: Sequence[Note], root: Path, kept: Artifacts, artifacts: Artifacts):
+        """`kept` has the inputs as the recorder saw them."""
+        self.steps: list[Step] = []
+        self._root = root
+        self._kept = kept
+        self._artifacts = artifacts
+        self._makers: dict[str, dict[str, Note]] = {}
+        self._last_maker: dict[str, Note] = {}
+        self._indices: dict[Step, int] = {}
+        self._traced: dict[tuple[str, str], int] = {}
+        for note in notes:
+            for path, digest in note["outputs"].items():
+                self._makers.setdefault(digest, {})[path] = self._last_maker[path] = note
+
+    def add_executable(self, name: str) -> None:
+        path = absolute(name, self._root)
+        linked = sorted(
+            os.path.relpath(each, self._root)
+            for each, note in self._last_maker.items()
+            if "-c" not in note["arguments"] and os.path.exists(each) and "CMakeFiles" not in each
+        )
+        made = f"it linked {', '.join(linked[:8])}" if linked else "it ran no compiler to link"
+        if not path.is_file():
+            raise BuildError(f"the build made no `{name}`: {made}")
+        maker = self._maker(str(path.resolve()), file_digest(path))
+        if maker is None:
+            raise BuildError(f"no compiler linked `{name}`: {made}")
+        self._link(maker[1], Role.EXECUTABLE, path.name)
+
+    def _maker(self, path: str, digest: str) -> tuple[str, Note] | None:
+        """By content; failing that by path, for a file that was stripped where it lay."""
+        if makers := self._makers.get(digest):
+            alike = [made for made in makers if Path(made).name == Path(path).name]
+            made = path if path in makers else (alike or list(makers))[-1]
+            return made, makers[made]
+        return (path, self._last_maker[path]) if path in self._last_maker else None
+
+    def _input(self, path: str, digest: str, members: Sequence[tuple[str, str]] = ()) -> int:
+        if (path, digest) not in self._traced:
+            self._traced[path, digest] = self._trace(path, digest, members)
+        return self._traced[path, digest]
+
+    def _trace(self, path: str, digest: str, members: Sequence[tuple[str, str]]) -> int:
+        name, content = Path(path).name, self._kept.path(digest)
+        if any(member in self._makers for _, member in members):
+            objects = tuple(self._input(*member) for member in members)
+            return self._add(Step(Role.ARCHIVE, name, arguments=objects))
+        if maker := self._maker(os.path.realpath(path), digest):
+            made, note = maker
+            call = _call(note)
+            if not call.compiles_only:
+                return self._link(note, Role.LIBRARY, soname(content) or name)
+            for source in call.sources:
+                if str(absolute(call.object_of(source), Path(note["directory"]))) == made:
+                    return self._object(note, call, source)
+        kept = self._artifacts.keep_file(content)
+        return self._add(Step(Role.GIVEN, soname(content) or name, digest=kept))
+
+    def _object(self, note: Note, call: CompilerCall, source: str) -> int:
+        directory = Path(note["directory"])
+        path = absolute(source, directory)
+        if source in note["inputs"] and not path.exists():  # generated, compiled and deleted
+            self._kept.copy(note["inputs"][source]["digest"], path)
+        language = call.sources[source]
+        if language == Language.C and note["language"] == Language.CXX:
+            language = Language.CXX  # a C++ driver compiles even a .c file as C++
+        name = os.path.relpath(path, self._root) if self._is_ours(path) else str(path)
+        options = (relocatable(o, directory, self._is_ours) for o in call.compile_options)
+        return self._add(Step(Role.OBJECT, name, language, self._place(note), flattened(options)))
+
+    def _link(self, note: Note, role: Role, name: str) -> int:
+        call = _call(note)
+        sources = call.sources
+        words: list[str | int] = []
+        for option in call.options:
+            if option[0] in sources:
+                words.append(self._object(note, call, option[0]))
+            elif found := note["inputs"].get("".join(option)):
+                words.append(self._input(found["path"], found["digest"], found["members"]))
+            elif option[0] != "-x":
+                words += relocatable(option, Path(note["directory"]), self._is_ours)
+        language = Language(note["language"])
+        return self._add(Step(role, name, language, self._place(note), tuple(words)))
+
+    def _place(self, note: Note) -> str:
+        directory = Path(note["directory"])
+        if not self._is_ours(directory):
+            raise BuildError(f"the build compiles in {directory}, outside its copy of the tree")
+        directory.mkdir(parents=True, exist_ok=True)
+        return os.path.relpath(directory, self._root)
+
+    def _is_ours(self, path: Path) -> bool:
+        return path.is_relative_to(self._root)
+
+    def _add(self, step: Step) -> int:
+        if step not in self._indices:
+            self._indices[step] = len(self.steps)
+            self.steps.append(step)
+        return self._indices[step]
+
+
+def _call(note: Note) -> CompilerCall:
+    return read_call(note["arguments"], Path(note["directory"]))

@@ -1,0 +1,69 @@
+"""Source trees on a node's own disk.
+
+Generated files and `-D` flags hold the absolute path that a build ran at, so a tree has one
+path, the same on every node and in every run. It is laid out when first needed, is only read
+from then on, and is removed after a day without use.
+"""
+
+import contextlib
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from workers.process.artifacts import Artifacts, digest_of
+from workers.process.files import locked
+from workers.process.scratch import remove_folder, scratch_root
+from workers.process.snapshot import lay_out, load_snapshot
+
+UNUSED_SECONDS = 24 * 3600
+
+
+def tree_root(identity: str, artifacts: Artifacts) -> Path:
+    return scratch_root() / "trees" / digest_of(f"{artifacts.root} {identity}")[:16]
+
+
+def ready_tree(root: Path, tree: str, artifacts: Artifacts) -> Path:
+    if _holds(root, tree):
+        _marker(root).touch()
+        return root
+    with tree_lock(root):
+        if not _holds(root, tree):
+            _empty(root)
+            lay_out(load_snapshot(tree, artifacts), root, artifacts)
+            _marker(root).write_text(tree)
+    return root
+
+
+@contextlib.contextmanager
+def emptied(root: Path) -> Iterator[None]:
+    """An empty root to build in, gone afterwards. The caller holds its lock."""
+    _empty(root)
+    try:
+        yield
+    finally:
+        remove_folder(root)
+
+
+def _marker(root: Path) -> Path:
+    return root.with_suffix(".holds")
+
+
+def _holds(root: Path, tree: str) -> bool:
+    return root.is_dir() and _marker(root).exists() and _marker(root).read_text() == tree
+
+
+def tree_lock(root: Path) -> contextlib.AbstractContextManager[None]:
+    scratch_root(str(root.parents[2]))  # on another node, this may be the first use of it
+    return locked(root.with_suffix(".lock"))
+
+
+def _empty(root: Path) -> None:
+    _marker(root).write_text("")
+    remove_folder(root)
+    root.mkdir()
+    for marker in root.parent.glob("*.holds"):
+        with contextlib.suppress(FileNotFoundError):  # another worker got there first
+            if time.time() - marker.stat().st_mtime > UNUSED_SECONDS:
+                marker.unlink()
+                remove_folder(marker.with_suffix(""))
+                marker.with_suffix(".lock").unlink()

@@ -1,0 +1,102 @@
+"""The trials that make a variant, and how a later trial gets hold of what they made."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workers.build.builder import PRODUCT, Build, Builder, BuildError
+from workers.build.cache import BuildCache
+from workers.build.elf import fingerprint, loaded_libraries
+from workers.build.recipe import Role, load_recipe
+from workers.build.toolchain import setup_environment
+from workers.build.tree import ready_tree
+from workers.errors import InputError
+from workers.process.attempt import Attempt
+
+
+@dataclass(frozen=True)
+class Compilation:
+    build: Build
+    step: int
+
+
+@dataclass(frozen=True)
+class Executable:
+    fingerprint: str
+    """Equal for builds that load the same code and data, libraries included."""
+    static: bool
+
+
+@dataclass(frozen=True)
+class Made:
+    commands_run: int
+    """Zero if the cache had it all."""
+    failure: str = ""
+    log: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+    """After a link: digests in the cache, as `bin/NAME` and `lib/NAME`."""
+    executables: dict[str, Executable] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Built:
+    """A linked variant, with the means to build it again."""
+
+    build: Build
+    files: dict[str, str]
+
+
+def compile_object(compilation: Compilation, attempt: Attempt) -> Made:
+    builder = Builder(compilation.build, attempt)
+    try:
+        builder.outputs(compilation.step, shown=True)
+    except BuildError as error:
+        return Made(builder.commands_run, str(error), attempt.last_log)
+    return Made(builder.commands_run)
+
+
+def link_program(build: Build, attempt: Attempt) -> Made:
+    builder = Builder(build, attempt)
+    try:
+        files = _linked_files(builder)
+    except BuildError as error:
+        return Made(builder.commands_run, str(error), attempt.last_log)
+    folder = attempt.fresh_folder("installed")
+    environment = install(Built(build, files), folder, attempt)
+    executables = {}
+    for program in sorted((folder / "bin").iterdir()):
+        libraries = loaded_libraries(program, environment, attempt)
+        executables[program.name] = Executable(fingerprint([program, *libraries]), not libraries)
+    return Made(builder.commands_run, files=files, executables=executables)
+
+
+def install(built: Built, folder: Path, attempt: Attempt) -> dict[str, str]:
+    """Put the executables in `folder`/bin, and return the environment that they run under."""
+    cached = BuildCache(attempt.workplace.home).files
+    files = built.files
+    if not all(digest in cached for digest in files.values()):
+        try:
+            files = _linked_files(Builder(built.build, attempt))
+        except BuildError as error:
+            problem = f"a build that was purged from the cache no longer builds: {error}"
+            raise InputError(problem, "start a new run") from None
+    for name, digest in files.items():
+        cached.copy(digest, folder / name, executable=True)
+    # A program may have been compiled to find its data in its source tree.
+    recipe = load_recipe(built.build.recipe, attempt.artifacts)
+    ready_tree(Path(recipe.root), recipe.tree, attempt.artifacts)
+
+    environment = setup_environment(built.build.toolchain.setup, attempt)
+    if (folder / "lib").exists():
+        others = {**attempt.workplace.environment, **environment}.get("LD_LIBRARY_PATH")
+        environment["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(folder / "lib"), others]))
+    return environment
+
+
+def _linked_files(builder: Builder) -> dict[str, str]:
+    files = {}
+    steps = builder.recipe.steps
+    for index in builder.recipe.having(Role.EXECUTABLE):
+        files[f"bin/{steps[index].name}"] = builder.outputs(index, shown=True)[PRODUCT]
+        for library in builder.libraries_of(steps[index]):
+            files[f"lib/{steps[library].name}"] = builder.outputs(library)[PRODUCT]
+    return files

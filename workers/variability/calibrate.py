@@ -1,0 +1,108 @@
+"""Compares the baseline with itself, to learn what can be asked of a variant.
+
+A value is ignored only if it both varies between the baseline's runs and is labelled like a
+timer. Anything else that varies makes the baseline unstable.
+"""
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from workers.process.attempt import Attempt
+from workers.variability.compare import (
+    Agreement,
+    Comparison,
+    Ignored,
+    Rules,
+    Verdict,
+    compare,
+    compare_parts,
+)
+from workers.variability.difference import first_unlike, quoted
+from workers.variability.observe import Outputs
+from workers.variability.outputs import Array, Part, Text, read_parts
+from workers.variability.text import Line, Role
+from workers.variability.timers import is_timer
+
+EXAMPLES_KEPT = 50
+
+_is_timer = functools.lru_cache(maxsize=10_000)(is_timer)
+
+
+@dataclass(frozen=True)
+class CalibrationRequest:
+    runs: tuple[Outputs, ...]
+    rules: Rules
+    under_jumping_clocks: Outputs | None = None
+    """This run is evidence of timers only: a program may rightly act on what its clock says."""
+
+
+@dataclass(frozen=True)
+class Calibration:
+    ignored: Ignored = field(default_factory=dict)
+    examples: tuple[str, ...] = ()
+    """A line for each kind of ignored value, to show the user."""
+    instability: str = ""
+    has_steady_timers: bool = False
+    """Whether some value is labelled like a timer, but has not been seen to vary."""
+    values: int | None = None
+    """How many numbers are left to compare."""
+
+
+def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
+    rules = request.rules
+    first, *others = request.runs
+    if rules.judge or any(run.truncated for run in request.runs):
+        verdicts = [compare(Comparison(first, other, rules), attempt) for other in others]
+        return Calibration(instability=_instability(verdicts))
+
+    expected = read_parts(first, rules.ignore, attempt.artifacts)
+    reruns = [read_parts(run, rules.ignore, attempt.artifacts) for run in others if run != first]
+    evidence = list(reruns)
+    if request.under_jumping_clocks:
+        evidence.append(read_parts(request.under_jumping_clocks, rules.ignore, attempt.artifacts))
+    timers: dict[str, dict[Role, Line]] = {}
+    for parts in evidence:
+        for name, line, role in _varying(expected, parts):
+            if _is_timer(role):
+                timers.setdefault(name, {}).setdefault(role, line)
+
+    ignored = {name: tuple(roles) for name, roles in timers.items()}
+    examples = (
+        f"{name}:{line.number}: {line.values[role[2]].text} in {quoted(line)}"
+        for name, roles in timers.items()
+        for role, line in roles.items()
+    )
+    left = [
+        line.role(slot)
+        for name, part in expected.items()
+        if isinstance(part, Text)
+        for line, slot, _ in part.values(timers.get(name, ()))
+    ]
+    in_arrays = sum(part.array.size for part in expected.values() if isinstance(part, Array))
+    return Calibration(
+        ignored=ignored,
+        examples=tuple(examples)[:EXAMPLES_KEPT],
+        instability=_instability([compare_parts(expected, run, ignored, None) for run in reruns]),
+        has_steady_timers=any(map(_is_timer, set(left))),
+        values=len(left) + in_arrays,
+    )
+
+
+def _varying(
+    expected: dict[str, Part], actual: dict[str, Part]
+) -> Iterator[tuple[str, Line, Role]]:
+    for name, ours in expected.items():
+        theirs = actual.get(name)
+        if not (isinstance(ours, Text) and isinstance(theirs, Text)) or first_unlike(ours, theirs):
+            continue
+        for (line, slot, value), (_, _, other) in zip(ours.values(), theirs.values(), strict=True):
+            if not value.same_as(other):
+                yield name, line, line.role(slot)
+
+
+def _instability(verdicts: list[Verdict]) -> str:
+    unequal = [verdict for verdict in verdicts if verdict.agreement != Agreement.EQUAL]
+    if not unequal:
+        return ""
+    return max(unequal, key=lambda verdict: verdict.error).message or "`compare` tells them apart"

@@ -1,0 +1,88 @@
+"""Runs a test once, and keeps all that it wrote."""
+
+import os
+import shutil
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from workers.build.trials import Built
+from workers.command import Ending, ending_of
+from workers.process.attempt import Attempt
+from workers.process.folder import written
+from workers.process.native import SHARED_LIBRARY, compiled
+from workers.process.watcher import OUTPUT_LIMIT, Exit
+from workers.variability.launch import Installation, Test, in_rank_order
+
+STDOUT = "stdout"
+"""The name of standard output among the files that a test wrote."""
+
+_LONGEST_WAIT = 2.0
+
+
+@dataclass(frozen=True)
+class ObservationRequest:
+    built: Built
+    test: Test
+    timeout: float
+    not_before: float = 0.0
+    """A time of day, in seconds."""
+    jumping_clocks: bool = False
+
+
+@dataclass(frozen=True)
+class Outputs:
+    files: dict[str, str] = field(default_factory=dict)
+    """Digests by name."""
+    bits: str = ""
+    """The digest of the log of exact values."""
+    truncated: bool = False
+
+
+@dataclass(frozen=True)
+class Observation:
+    ending: Ending
+    exit: Exit
+    finished: float
+    outputs: Outputs
+    complaint: str = ""
+    log: str = ""
+
+
+def observe(request: ObservationRequest, attempt: Attempt) -> Observation:
+    bits = attempt.fresh_folder("bits")
+    sources = ["bits.c", "clocks.c"] if request.jumping_clocks else ["bits.c"]
+    watching = {
+        "LD_PRELOAD": ":".join(_preloadable(source, attempt) for source in sources),
+        "SWEEPYARD_BITS": str(bits),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",  # it would object to any preloaded library
+    }
+    installation = Installation(request.built, "program", attempt)
+    time.sleep(min(max(request.not_before - time.time(), 0), _LONGEST_WAIT))
+    launched = installation.launch(request.test, request.timeout, watching)
+    completion = launched.completion
+    ending = ending_of(completion.exit, launched.arguments)
+    if ending != Ending.OK:
+        why = (completion.complaint, attempt.last_log)
+        return Observation(ending, completion.exit, time.time(), Outputs(), *why)
+
+    def portable(output: bytes) -> bytes:
+        """The private folder is another one each time, and programs print it."""
+        return output.replace(os.fsencode(attempt.folder), b"TRIAL")
+
+    keep = attempt.artifacts.keep
+    files = {STDOUT: keep(portable(launched.stdout))}
+    for name, path in written(request.test.files, launched.start).items():
+        is_text = path.stat().st_size <= OUTPUT_LIMIT and b"\0" not in (data := path.read_bytes())
+        digest = keep(portable(data)) if is_text else attempt.artifacts.keep_file(path)
+        files[f"./{name}" if name == STDOUT else name] = digest
+    log = keep(b"".join(path.read_bytes() for path in in_rank_order(bits)))
+    return Observation(
+        ending, completion.exit, time.time(), Outputs(files, log, launched.truncated)
+    )
+
+
+def _preloadable(source: str, attempt: Attempt) -> str:
+    """A copy in scratch, because LD_PRELOAD cannot name a path that has a space."""
+    library = compiled(Path(__file__).with_name(source), attempt.workplace.home, SHARED_LIBRARY)
+    return str(shutil.copy(library, attempt.folder / f"{Path(source).stem}.so"))
