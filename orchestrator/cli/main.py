@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 from cyclopts import App, CycloptsError, Parameter
 
@@ -18,19 +19,18 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
 )
-for position, command in enumerate(
-    [
-        init.init,
-        check.check,
-        run.run,
-        run.resume,
-        runs.runs,
-        show.show,
-        export.export,
-        replay.replay,
-        verify.verify,
-    ]
-):
+_COMMANDS: list[Callable[..., int | None]] = [
+    init.init,
+    check.check,
+    run.run,
+    run.resume,
+    runs.runs,
+    show.show,
+    export.export,
+    replay.replay,
+    verify.verify,
+]
+for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
 
 

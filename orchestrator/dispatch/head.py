@@ -19,7 +19,7 @@ def main() -> None:
         short = scratch_root("/tmp") / f"ray-{folder.name}"
         short.symlink_to(folder)
         folder = short
-    cluster = ray.init(
+    ray.init(
         address="local",
         num_cpus=len(os.sched_getaffinity(0)),  # Ray's own count ignores affinity
         include_dashboard=False,
@@ -28,7 +28,7 @@ def main() -> None:
         _node_ip_address="127.0.0.1",
         _temp_dir=str(folder),
     )
-    announce(cluster.address_info["gcs_address"])
+    announce(str(ray.get_runtime_context().gcs_address))
     signal.pause()
 
 

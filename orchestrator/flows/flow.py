@@ -34,22 +34,23 @@ def check_server(private: Service | None) -> None:
 
 
 def as_task(name: str, work: Callable[[], None]) -> None:
+    @prefect.task(name=name, task_run_name=name, cache_policy=NO_CACHE)
     def stage() -> None:
         work()
 
-    prefect.task(stage, name=name, task_run_name=name, cache_policy=NO_CACHE)()
+    stage()
 
 
 def as_flow(kind: str, run_id: str, work: Callable[[str], None]) -> None:
     """`work` is given the id of the flow run."""
 
+    @prefect.flow(name=f"sweepyard {kind}", flow_run_name=run_id)
     def campaign() -> None:
         work(str(flow_run.id))
 
     logging.getLogger("prefect").setLevel(logging.CRITICAL)
-    flow = prefect.flow(campaign, name=f"sweepyard {kind}", flow_run_name=run_id)
     try:
-        flow()
+        campaign()
     except (httpx.HTTPError, PrefectException) as error:
         raise UnfinishedError(f"Prefect failed: {error!r}") from None
 

@@ -156,8 +156,8 @@ def trials_with_keys(engine: Engine, run_id: str, keys: Sequence[bytes]) -> list
 def find_trial(engine: Engine, run_id: str, prefix: str) -> StoredTrial:
     digits = 2 * KEY_BYTES
     try:
-        ends = [bytes.fromhex(prefix.ljust(digits, filler)) for filler in "0f"]
-        found = _trials(engine, run_id, trials.c.key.between(*ends), limit=2)
+        low, high = (bytes.fromhex(prefix.ljust(digits, filler)) for filler in "0f")
+        found = _trials(engine, run_id, trials.c.key.between(low, high), limit=2)
     except ValueError:
         found = []
     if len(found) != 1:

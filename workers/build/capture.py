@@ -131,7 +131,7 @@ def _environment(
         if family.name != "mpi"  # a wrapper runs, and the compiler behind it is caught
     ]
     pattern = "|".join(names).replace("\\-", "-")
-    settings = recorder.Settings(notes=str(folder), root=str(root), drivers={**drivers})
+    settings = recorder.Settings(notes=str(folder), root=str(root), drivers=drivers)
     (folder / "tmp").mkdir()
     return {
         **setup_environment(toolchain.setup, attempt),

@@ -24,7 +24,7 @@ ARCHIVE_MAGIC = (b"!<arch>\n", b"!<thin>\n")
 class Settings(TypedDict):
     notes: str
     root: str
-    drivers: dict[str, str]
+    drivers: dict[Language, str]
 
 
 class Input(TypedDict):

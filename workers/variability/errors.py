@@ -97,4 +97,4 @@ def ulps_between(expected: NDArray[np.floating], actual: NDArray[np.floating]) -
     first, second = (np.ascontiguousarray(each).view(unsigned) for each in (expected, actual))
     near, far = np.sort([first & ~sign_bit, second & ~sign_bit], axis=0)
     opposite = (first ^ second) >= sign_bit
-    return np.where(opposite, far + near, far - near).astype(np.float64)
+    return np.asarray(np.where(opposite, far + near, far - near), dtype=np.float64)

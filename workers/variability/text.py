@@ -79,7 +79,8 @@ class Line:
 
 
 def read_lines(data: bytes) -> list[Line]:
-    return list(_lines(data.decode(errors="backslashreplace")))
+    text = data.decode(errors="backslashreplace")
+    return list(_lines(text.replace(NUMBER, "\u2400").replace(STAMP, "\u2401")))
 
 
 def _lines(text: str) -> Iterator[Line]:
@@ -97,9 +98,9 @@ def _lines(text: str) -> Iterator[Line]:
             heading = "" if heading_is_used else heading
             continue
         values = []
-        marked = _TOKEN.sub(mark, line.replace(NUMBER, r"\0").replace(STAMP, r"\1"))
+        marked = _TOKEN.sub(mark, line)
         if marked not in shapes:
-            shapes[marked] = _SPACE_AT_MARKS.sub(r"\1", " ".join(marked.split()))
+            shapes[marked] = _shape(marked)
         if not values and _HAS_WORD.search(line):
             heading, heading_is_used = line.strip()[:400], False
         heading_is_used |= bool(values)
@@ -107,7 +108,7 @@ def _lines(text: str) -> Iterator[Line]:
 
 
 def without(lines: list[Line], patterns: Sequence[str]) -> list[Line]:
-    """Drop the lines that match; or, where a pattern has groups, the numbers inside those."""
+    """Drop the lines that match; or, where a pattern has groups, what is inside those."""
     compiled = [re.compile(pattern) for pattern in patterns]
     kept = []
     for line in lines:
@@ -125,14 +126,16 @@ def _without_groups(line: Line, matches: list[re.Match[str]]) -> Line:
         for group in range(1, found.re.groups + 1)
         for position in range(*found.span(group))
     }
-    tokens = zip(_TOKEN.finditer(line.text), line.values, strict=True)
-    values, pieces, end = [], [], 0
-    for token, value in tokens:
-        pieces += (line.text[at] for at in range(end, token.start()) if at not in hidden)
-        if hidden.isdisjoint(range(*token.span())):
+    pieces = ["" if at in hidden else character for at, character in enumerate(line.text)]
+    values = []
+    for token, value in zip(_TOKEN.finditer(line.text), line.values, strict=True):
+        start, end = token.span()
+        pieces[start:end] = [""] * (end - start)
+        if hidden.isdisjoint(range(start, end)):
             values.append(value)
-            pieces.append(STAMP if token["stamp"] else NUMBER)
-        end = token.end()
-    pieces += (line.text[at] for at in range(end, len(line.text)) if at not in hidden)
-    shape = _SPACE_AT_MARKS.sub(r"\1", " ".join("".join(pieces).split()))
-    return Line(line.number, line.text, shape, line.heading, values)
+            pieces[start] = STAMP if token["stamp"] else NUMBER
+    return Line(line.number, line.text, _shape("".join(pieces)), line.heading, values)
+
+
+def _shape(marked: str) -> str:
+    return _SPACE_AT_MARKS.sub(r"\1", " ".join(marked.split()))

@@ -145,10 +145,11 @@ def checks_for(reference: Reference, builds: Sequence[VariantBuild]) -> list[Che
 
     own = Check(reference, reference.built, is_baseline=True, observed=reference.observed)
     checks = {identity(reference.baseline, reference.built): own}
-    return [
-        each.built and checks.setdefault(identity(each, each.built), Check(reference, each.built))
-        for each in builds
-    ]
+
+    def check(build: VariantBuild, built: Built) -> Check:
+        return checks.setdefault(identity(build, built), Check(reference, built))
+
+    return [check(each, each.built) if each.built else None for each in builds]
 
 
 def run_checks(run: Run, checks: Sequence[Check]) -> None:

@@ -44,11 +44,11 @@ class SweepKind(Kind[SweepCampaign, SweepPlan, SweepSummary]):
 
     def forecast(self, plan: SweepPlan) -> Forecast:
         remark = (
-            f"It has {len(plan.variants):,} variants and {len(plan.tests):,} tests. "
-            "Trials are counted as the tests of variants; identical builds will share theirs."
+            f"That is each test of each of {len(plan.variants):,} variants; "
+            "identical builds will share theirs."
         )
         if plan.objects is None:
-            remark += " Compilations are known once the build has been watched."
+            remark += " The compilations will be known once the build has been watched."
         return Forecast(
             trials=len(plan.variants) * len(plan.tests),
             compilations=(len(plan.variants) + 1) * (plan.objects or 0),

@@ -53,7 +53,7 @@ def result_of(build: VariantBuild, reference: Reference, check: Check | None) ->
     if check is None or check.observed is None:
         return result
 
-    between = filter(None, [check.timing_trial, check.compared and check.compared.key])
+    between = filter(None, [check.timing_trial, check.compared.key if check.compared else None])
     trials = (*build.trials, *between, check.observed.key)
     result = dataclasses.replace(result, trials=trials)
     observation = check.observation

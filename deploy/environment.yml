@@ -1,0 +1,20 @@
+# The programs that the tests need, for people without root:
+#     micromamba create -y -f deploy/environment.yml && micromamba run -n sweepyard make test
+name: sweepyard
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.11
+  - pip
+  - make
+  - cmake
+  - git
+  - gcc
+  - gxx
+  - gfortran
+  - binutils
+  - clang
+  - clangxx
+  - llvm-openmp
+  - openmpi
+  - postgresql
+  - strace

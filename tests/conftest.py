@@ -1,0 +1,73 @@
+import os
+from unittest import mock
+
+import pytest
+from hypothesis import settings
+
+from orchestrator.dispatch.launch import start_ray
+from orchestrator.flows.launch import start_prefect
+from tests.support.command import REPOSITORY, Sweepyard
+from tests.support.postgres import running_postgres
+from workers.process.attempt import Attempt, Workplace
+from workers.process.environment import inherited
+from workers.process.watcher import Watcher
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, max_examples=150, database=None
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_environment():
+    """No test sees the user's store, cluster or server."""
+    with mock.patch.dict(os.environ):
+        for name in [n for n in os.environ if n.startswith(("SWEEPYARD_", "RAY_", "PREFECT_"))]:
+            del os.environ[name]
+        os.environ["PYTHONPATH"] = str(REPOSITORY / "tests/support/plugin")
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory):
+    return tmp_path_factory.mktemp("shared home")
+
+
+@pytest.fixture
+def attempt(shared_home):
+    with Watcher(shared_home) as watcher:
+        yield Attempt(Workplace(shared_home, inherited(os.environ)), watcher)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def services(shared_home):
+    """One Ray cluster and one Prefect server, as the variables with which a run joins them."""
+    with mock.patch.dict(os.environ):
+        prefect, ray = start_prefect(shared_home), start_ray(shared_home)
+        variables = dict(os.environ)
+    with prefect, ray:
+        yield variables | {"PREFECT_API_URL": prefect.address(), "RAY_ADDRESS": ray.address()}
+
+
+def _sweepyard(tmp_path, environment):
+    (tmp_path / "my project").mkdir()
+    home = {"SWEEPYARD_HOME": str(tmp_path / "my home")}
+    return Sweepyard(tmp_path / "my project", {**environment, **home})
+
+
+@pytest.fixture
+def sweepyard(tmp_path, services):
+    """Joins the shared services, and has a store of its own."""
+    return _sweepyard(tmp_path, services)
+
+
+@pytest.fixture
+def alone(tmp_path):
+    """Starts its own services, as it does for a user."""
+    return _sweepyard(tmp_path, os.environ)

@@ -1,0 +1,59 @@
+"""Drives the real `sweepyard` command over a small project."""
+
+import json
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+PROGRAM = str(Path(sys.executable).with_name("sweepyard"))
+REPOSITORY = Path(__file__).parents[2]
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text).removeprefix("\n"))
+        if path.read_text().startswith("#!"):
+            path.chmod(0o755)
+
+
+class Sweepyard:
+    def __init__(self, folder, environment):
+        self.folder = folder
+        self.environment = environment
+        self.home = Path(environment["SWEEPYARD_HOME"])
+
+    def write(self, files):
+        write_files(self.folder, files)
+
+    def start(self, *arguments, prefix=()):
+        return subprocess.Popen(
+            [*prefix, PROGRAM, *map(str, arguments)],
+            cwd=self.folder,
+            env=self.environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    def __call__(self, *arguments, status=0, prefix=()):
+        process = self.start(*arguments, prefix=prefix)
+        try:
+            stdout, stderr = process.communicate(timeout=600)
+        finally:
+            process.kill()
+        assert process.returncode == status, stdout + stderr
+        assert "Traceback" not in stderr, stderr
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def json(self, *arguments, status=0):
+        return json.loads(self(*arguments, "--json", status=status).stdout)
+
+    def run(self, campaign, *options, status=0):
+        self.write({"campaign.yaml": campaign})
+        return self.json("run", "campaign.yaml", *options, status=status)
+
+    def results(self, run="last"):
+        return [json.loads(line) for line in self("export", run).stdout.splitlines()]

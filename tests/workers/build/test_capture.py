@@ -1,0 +1,160 @@
+"""The user's own Make or CMake build, watched once and replayed."""
+
+import shutil
+import subprocess
+
+import pytest
+
+from orchestrator.kinds.building.changes import flag_change, not_varied
+from orchestrator.kinds.building.variants import Variant
+from workers.build.flags import Flags
+
+# Each part of the program says how it was compiled.
+PART = """
+    int {name}(void) {{
+    #ifdef __FAST_MATH__
+        return 2;
+    #elif defined __OPTIMIZE__
+        return 1;
+    #else
+        return 0;
+    #endif
+    }}
+"""
+FILES = {
+    "a/part.c": PART.format(name="first"),
+    "b/part.c": PART.format(name="second"),
+    "shared dir/deep.c": PART.format(name="deep"),
+    "shared dir/outer.c": "int deep(void); int outer(void) { return deep(); }",
+    "template.txt": PART.format(name="generated"),
+    "main.c": """
+        #include <stdio.h>
+        int first(void), second(void), outer(void), generated(void);
+        int main(void) { printf("%d %d %d %d\\n", first(), second(), outer(), generated()); }
+    """,
+    "tool.c": """
+        #include <stdio.h>
+        int main(void) { char word[9]; fscanf(fopen(DATA, "r"), "%8s", word); puts(word); }
+    """,
+    "data.txt": "found",
+}
+CMAKE = """
+    cmake_minimum_required(VERSION 3.16)
+    project(parts C)
+    add_compile_options(-O2)
+    add_library(parts STATIC a/part.c b/part.c)
+    set_source_files_properties(b/part.c PROPERTIES COMPILE_OPTIONS -ffast-math)
+    add_library(deep SHARED "shared dir/deep.c")
+    set_target_properties(deep PROPERTIES VERSION 1.2 SOVERSION 1)
+    add_library(outer SHARED "shared dir/outer.c")
+    target_link_libraries(outer PRIVATE deep)
+    configure_file(template.txt generated.c COPYONLY)
+    add_executable(main main.c ${CMAKE_BINARY_DIR}/generated.c)
+    target_link_libraries(main parts outer)
+    add_executable(tool tool.c)
+    target_compile_definitions(tool PRIVATE DATA="${CMAKE_SOURCE_DIR}/data.txt")
+"""
+MAKEFILE = f"""
+CC = {shutil.which("gcc")}
+CFLAGS = -O2
+out/main: main.c generated.o libparts.a libouter.so
+\tmkdir -p out && $(CC) $(CFLAGS) main.c generated.o -L. -lparts -louter -Wl,-rpath-link,. -o made
+\tstrip made && mv made made.tmp && $(CC) main.c generated.o -L. -lparts -louter -Wl,-rpath-link,. -o $@
+\tstrip $@ && $(CC) '-DDATA="$(CURDIR)/data.txt"' tool.c -o made && mv made out/tool
+b/part.o: CFLAGS += -ffast-math
+libparts.a: a/part.o b/part.o
+\trm -f $@ && ar qcs $@ $^
+libouter.so: Makefile
+\tcd 'shared dir' && $(CC) $(CFLAGS) -shared -fPIC deep.c -o ../libdeep.so
+\t$(CC) $(CFLAGS) -shared -fPIC 'shared dir/outer.c' ./libdeep.so -o $@
+generated.o: template.txt
+\tcp $< generated.c && $(CC) $(CFLAGS) -c generated.c && rm generated.c
+"""
+BUILDS = {"cmake": "cmake -S . -B out && cmake --build out", "make": "make"}
+
+
+@pytest.mark.parametrize(("system", "toolchain"), [("cmake", "gcc"), ("make", "clang")])
+def test_every_part_follows_the_variant(project, system, toolchain):
+    project.write({**FILES, "CMakeLists.txt": CMAKE, "Makefile": MAKEFILE})
+    # The user has built it before, so their tree is full of products that look up to date.
+    subprocess.run(BUILDS[system], shell=True, cwd=project.folder, check=True, capture_output=True)
+    program = f"build: {BUILDS[system]}\nexecutable: [out/main, out/tool]"
+    project.write({"campaign.yaml": program})
+    before = {
+        path: path.stat().st_mtime_ns
+        for path in project.folder.rglob("*")
+        if path.name != "campaign.yaml"
+    }
+
+    assert project.find(program, toolchain).commands_run == 1
+    slow = project.build("-O0")
+    assert project.output("main") == ["0", "0", "0", "0"]
+    assert project.output("tool") == ["found"]
+    fast = project.build("-O1 -ffast-math")
+    assert project.output("main") == ["2", "2", "2", "2"]
+    project.build(as_built=True)
+    assert project.output("main") == ["1", "2", "1", "1"]
+
+    assert slow.executables["main"] != fast.executables["main"]
+    assert not_varied(project.recipe) == []
+    change = flag_change(Variant(toolchain, Flags(("-O0",))), project.recipe)
+    assert (change.removed, change.added) == (["-O2", "-ffast-math"], ["-O0"])
+    assert before == {
+        path: path.stat().st_mtime_ns
+        for path in project.folder.rglob("*")
+        if path.name != "campaign.yaml"
+    }
+    assert project.find(program, toolchain).commands_run == 0
+    assert project.build("-O0").commands_run == 0
+
+
+def test_a_library_alone_tells_two_builds_apart(project):
+    project.write({"main.c": "int part(void); int main(void) { return part(); }"})
+    project.write({"part.c": "int part(void) { return VALUE; }"})
+    build = "gcc -DVALUE=0 -shared -fPIC part.c -o libpart.so && gcc main.c -L. -lpart -o main"
+    project.find(f"build: {build}\nexecutable: main")
+    first, second = project.build(), project.build("-UVALUE -DVALUE=1")
+    assert first.executables != second.executables
+
+
+def test_what_another_compiler_made_is_kept_and_listed(project):
+    project.write(
+        {
+            "main.c": FILES["main.c"],
+            "kernel.cu": "".join(
+                PART.format(name=name) for name in ("first", "second", "outer", "generated")
+            ),
+        }
+    )
+    # It stands in for nvcc, which also runs gcc for the host's part.
+    shutil.copy("/bin/sh", project.folder / "nvcc")
+    build = "./nvcc -c 'gcc -O2 -x c -c kernel.cu' && gcc main.c kernel.o -o main"
+    project.find(f"build: {build}\nexecutable: main")
+    project.build("-O0")
+    assert project.output("main") == ["1"] * 4
+    assert not_varied(project.recipe) == ["kernel.o"]
+
+
+def test_fortran_modules_are_each_variants_own(project):
+    project.write(
+        {
+            "kinds.f90": "module kinds\n  integer, parameter :: bytes = kind(1.0)\nend module\n",
+            "main.f90": "program main\n  use kinds\n  print *, bytes\nend\n",
+        }
+    )
+    project.find("build: $FC -c kinds.f90 && $FC main.f90 kinds.o -o main\nexecutable: main")
+    project.build("-fdefault-real-8")
+    assert project.output("main") == ["8"]
+
+
+@pytest.mark.parametrize(
+    ("build", "complaint"),
+    [
+        ("gcc missing.c", "missing.c: No such file"),
+        ("gcc main.c -o other", "made no `main`: it linked other"),
+        ("cp /bin/true main", "no compiler linked `main`"),
+    ],
+)
+def test_a_build_that_gives_no_executable_says_why(project, build, complaint):
+    project.write({"main.c": "int main(void) {}"})
+    assert complaint in project.find(f"build: {build}\nexecutable: main").failure
