@@ -8,6 +8,7 @@ from orchestrator.dispatch.launch import start_ray
 from orchestrator.flows.launch import start_prefect
 from tests.support.command import REPOSITORY, Sweepyard
 from tests.support.postgres import running_postgres
+from tests.support.warm import warm_up
 from workers.process.attempt import Attempt, Workplace
 from workers.process.environment import inherited
 from workers.process.watcher import Watcher
@@ -52,19 +53,21 @@ def services(shared_home):
         prefect, ray = start_prefect(shared_home), start_ray(shared_home)
         variables = dict(os.environ)
     with prefect, ray:
-        yield variables | {"PREFECT_API_URL": prefect.address(), "RAY_ADDRESS": ray.address()}
+        variables["PREFECT_API_URL"] = prefect.address()
+        warm_up(variables, shared_home)
+        yield variables | {"RAY_ADDRESS": ray.address()}
 
 
-def _sweepyard(tmp_path, environment):
+def _sweepyard(tmp_path, environment, warm=False):
     (tmp_path / "my project").mkdir()
     home = {"SWEEPYARD_HOME": str(tmp_path / "my home")}
-    return Sweepyard(tmp_path / "my project", {**environment, **home})
+    return Sweepyard(tmp_path / "my project", {**environment, **home}, warm)
 
 
 @pytest.fixture
 def sweepyard(tmp_path, services):
     """Joins the shared services, and has a store of its own."""
-    return _sweepyard(tmp_path, services)
+    return _sweepyard(tmp_path, services, warm=True)
 
 
 @pytest.fixture

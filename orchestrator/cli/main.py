@@ -34,7 +34,7 @@ for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)
 
 
-def main() -> int:
+def run_command() -> int:
     try:
         status = app(exit_on_error=False, print_error=False)
         sys.stdout.flush()

@@ -20,6 +20,8 @@ QUIET = {
 }
 PRIVATE_SERVER = {
     "PREFECT_SERVER_UI_ENABLED": "false",
+    # It has no automations, and their service would build the whole API a second time.
+    "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
     "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
 }

@@ -22,7 +22,6 @@ from sqlalchemy import (
     make_url,
     select,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from workers.errors import InputError
@@ -136,6 +135,8 @@ def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, 
 
 
 def insert_if_new(connection: Connection, table: Table, row: dict[str, Any]) -> None:
+    from sqlalchemy.dialects import postgresql, sqlite  # slow to import, and readers need one
+
     insert = postgresql.insert if _is_postgres(connection) else sqlite.insert
     connection.execute(insert(table).values(row).on_conflict_do_nothing())
 

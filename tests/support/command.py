@@ -6,6 +6,9 @@ import sys
 import textwrap
 from pathlib import Path
 
+from tests.support.warm import run_warm
+
+PATIENCE = 600
 PROGRAM = str(Path(sys.executable).with_name("sweepyard"))
 REPOSITORY = Path(__file__).parents[2]
 
@@ -20,7 +23,8 @@ def write_files(folder, files):
 
 
 class Sweepyard:
-    def __init__(self, folder, environment):
+    def __init__(self, folder, environment, warm=False):
+        self.warm = warm
         self.folder = folder
         self.environment = environment
         self.home = Path(environment["SWEEPYARD_HOME"])
@@ -39,12 +43,17 @@ class Sweepyard:
         )
 
     def __call__(self, *arguments, status=0, prefix=()):
-        process = self.start(*arguments, prefix=prefix)
-        try:
-            stdout, stderr = process.communicate(timeout=600)
-        finally:
-            process.kill()
-        assert process.returncode == status, stdout + stderr
+        words = list(map(str, arguments))
+        if self.warm:
+            ended, stdout, stderr = run_warm(words, self.folder, self.environment, PATIENCE)
+        else:
+            process = self.start(*words, prefix=prefix)
+            try:
+                stdout, stderr = process.communicate(timeout=PATIENCE)
+            finally:
+                process.kill()
+            ended = process.returncode
+        assert ended == status, stdout + stderr
         assert "Traceback" not in stderr, stderr
         return subprocess.CompletedProcess(arguments, status, stdout, stderr)
 

@@ -32,11 +32,9 @@ class CommandKind(Kind[CommandCampaign, CommandPlan, CommandSummary]):
         return make_plan(section, campaign, attempt)
 
     def forecast(self, plan: CommandPlan) -> Forecast:
-        needs = {
-            Needs(node_type=plan.node_type): plan.node_type_place,
-            Needs(plan.cores.most, node_type=plan.node_type): plan.cores.place,
-            Needs(plan.cores.most, plan.gpus.most, plan.node_type): plan.gpus.place,
-        }
+        needs = {Needs(node_type=plan.node_type): plan.node_type_place}
+        needs.setdefault(Needs(plan.cores.most, 0, plan.node_type), plan.cores.place)
+        needs.setdefault(Needs(plan.cores.most, plan.gpus.most, plan.node_type), plan.gpus.place)
         return Forecast(plan.matrix.count() * plan.repeats, needs=needs)
 
     def metrics(self, plan: CommandPlan) -> dict[str, Metric]:

@@ -59,7 +59,8 @@ CC = {shutil.which("gcc")}
 CFLAGS = -O2
 out/main: main.c generated.o libparts.a libouter.so
 \tmkdir -p out && $(CC) $(CFLAGS) main.c generated.o -L. -lparts -louter -Wl,-rpath-link,. -o made
-\tstrip made && mv made made.tmp && $(CC) main.c generated.o -L. -lparts -louter -Wl,-rpath-link,. -o $@
+\tstrip made && mv made made.tmp
+\t$(CC) main.c generated.o -L. -lparts -louter -Wl,-rpath-link,. -o $@
 \tstrip $@ && $(CC) '-DDATA="$(CURDIR)/data.txt"' tool.c -o made && mv made out/tool
 b/part.o: CFLAGS += -ffast-math
 libparts.a: a/part.o b/part.o

@@ -24,7 +24,8 @@ def test_a_variant_replaces_optimisation_target_and_floating_point_flags():
 
 def test_reads_a_compile_command(tmp_path):
     (tmp_path / "more").write_text("-I'a b' -DX")
-    call = read_call("@more -MD -MF a.d -J mods -o out/a.o -c src/a.F90".split(), tmp_path)
+    line = "@more -MD -MF a.d -J mods -o out/a.o -c src/a.F90"
+    call = read_call(line.split(), tmp_path)
     assert call.sources == {"src/a.F90": "fortran"}
     assert call.compile_options == [("-Ia b",), ("-DX",)]
     assert (call.output, call.compiles_only) == ("out/a.o", True)

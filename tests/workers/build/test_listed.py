@@ -20,7 +20,7 @@ PROGRAM = {
         int other(void);
         int main(void) { printf("%d %d\\n", VALUE, other()); }
     """,
-    "src/other.c": "int other(void) { int sum = 0; for (int i = 0; i < 4; i++) sum += i; return sum; }",
+    "src/other.c": "int other(void) { int s = 0; for (int i = 0; i < 4; i++) s += i; return s; }",
     "my include/value.h": "#define VALUE 1",
 }
 SOURCES = "sources: src/*.c\nflags: -Ifirst -I'my include'"

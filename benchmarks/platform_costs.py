@@ -1,0 +1,97 @@
+"""What the platform itself costs: python -m benchmarks.platform_costs [--only PART]"""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from benchmarks.figures import print_machine, report
+from tests.support.command import Sweepyard
+from tests.support.postgres import running_postgres
+
+CORES = len(os.sched_getaffinity(0))
+XARGS_TRIALS = 10_000
+TIMED_TRIALS = 50_000
+MANY_TRIALS = 1_000_000
+
+
+def seconds(work):
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def median_seconds(work, times):
+    work()  # warms the page cache, the bytecode and Prefect's empty database
+    return statistics.median(seconds(work) for _ in range(times))
+
+
+def write_campaign(sweepyard, trials):
+    text = f"kind: command\nparameters: {{n: {{from: 1, to: {trials}}}}}\ncommand: true ${{n}}\n"
+    sweepyard.write({"campaign.yaml": text})
+
+
+def xargs_cost():
+    command = f"seq {XARGS_TRIALS} | xargs -n1 -P{CORES} true"
+    return seconds(lambda: subprocess.run(command, shell=True, check=True)) / XARGS_TRIALS
+
+
+def large_run(sweepyard, trials):
+    """Its seconds, and the driver's peak resident bytes."""
+    write_campaign(sweepyard, trials)
+    start, peak = time.perf_counter(), 0
+    driver = sweepyard.start("run", "campaign.yaml")
+    while psutil.Process(driver.pid).status() != psutil.STATUS_ZOMBIE:
+        status = Path(f"/proc/{driver.pid}/status").read_text()
+        peak = max(peak, 1024 * int(status.partition("VmHWM:")[2].partition("kB")[0] or 0))
+        time.sleep(0.1)
+    elapsed = time.perf_counter() - start
+    _, said = driver.communicate()
+    assert sweepyard.json("show")["outcomes"] == {"ok": trials}, said
+    return elapsed, peak
+
+
+def costs(sweepyard, database_url):
+    write_campaign(sweepyard, 1)
+    one_trial = median_seconds(lambda: sweepyard("run", "campaign.yaml"), 3)
+    report("a one-trial campaign, warm", one_trial, "s", at_most=12)
+    report("--help", median_seconds(lambda: sweepyard("--help"), 9), "s", at_most=0.4)
+    report("runs", median_seconds(lambda: sweepyard("runs"), 9), "s", at_most=1)
+
+    sweepyard.environment["SWEEPYARD_DATABASE_URL"] = database_url
+    before = xargs_cost()
+    elapsed, _ = large_run(sweepyard, TIMED_TRIALS)
+    theirs = (before + xargs_cost()) / 2
+    ours = (elapsed - one_trial) / (TIMED_TRIALS - 1)
+    report("each further empty trial, into Postgres", ours * 1e3, "ms")
+    report(f"each one of xargs -P{CORES}, just before and after", theirs * 1e3, "ms")
+    report("the ratio", ours / theirs, "x", at_most=2)
+
+
+def memory(sweepyard, database_url):
+    sweepyard.environment["SWEEPYARD_DATABASE_URL"] = database_url
+    elapsed, peak = large_run(sweepyard, MANY_TRIALS)
+    report(f"{MANY_TRIALS:,} empty trials into Postgres", elapsed, "s")
+    report("the driver's peak memory", peak / 1e6, "MB", at_most=500)
+
+
+def main():
+    parts = {"costs": costs, "memory": memory}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
+    print_machine()
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    for name in [only] if only else parts:
+        with tempfile.TemporaryDirectory() as folder, running_postgres() as postgres:
+            own = {"SWEEPYARD_HOME": f"{folder}/home", "SWEEPYARD_DATABASE_URL": ""}
+            parts[name](Sweepyard(Path(folder), os.environ | own), postgres.new_database())
+
+
+if __name__ == "__main__":
+    main()

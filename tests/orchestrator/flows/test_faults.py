@@ -1,0 +1,120 @@
+"""Whoever is killed, a run ends with each result once, and leaves no process."""
+
+import signal
+import uuid
+
+from tests.support.waiting import is_gone, processes_with, wait_until
+
+
+def held_campaign(sweepyard):
+    """Six trials. While the file `hold` exists, the fourth waits, with a detached child."""
+    mark = uuid.uuid4().hex
+    script = f"""
+        #!/bin/sh
+        [ "$1" = 4 ] && [ -e "{sweepyard.folder}/hold" ] || exit 0
+        setsid env HELD={mark} sleep 600 &
+        sleep 600
+    """
+    campaign = "kind: command\nparameters: {n: {from: 1, to: 6}}\ncommand: ./work ${n}\n"
+    sweepyard.write({"work": script, "campaign.yaml": campaign, "hold": ""})
+    return lambda: processes_with("HELD", mark)
+
+
+def assert_whole(sweepyard):
+    rows = [(row["parameters"]["n"], row["outcome"]) for row in sweepyard.results()]
+    assert rows == [(n, "ok") for n in range(1, 7)]
+    assert sweepyard.json("verify")["ok"]
+
+
+def worker_of(process):
+    return next(each for each in process.parents() if each.name().startswith("ray::"))
+
+
+def test_a_killed_driver_leaves_nothing_and_resumes(alone, postgres):
+    mark = uuid.uuid4().hex
+    alone.environment |= {"SWEEPYARD_DATABASE_URL": postgres.new_database(), "MARK": mark}
+    held = held_campaign(alone)
+    driver = alone.start("run", "campaign.yaml")
+    (child,) = wait_until(held)
+    family = [child, *child.parents()[:3], worker_of(child), *processes_with("MARK", mark)]
+    assert "still running" in alone("resume", "last", status=2).stderr
+
+    driver.kill()
+    driver.communicate()
+    wait_until(lambda: all(map(is_gone, family)), seconds=30)
+    (run,) = alone.json("runs")
+    assert run["status"] == "interrupted"
+
+    (alone.folder / "hold").unlink()
+    assert alone.json("resume", run["run"])["status"] == "complete"
+    assert processes_with("MARK", mark) == []
+    assert_whole(alone)
+
+
+def test_ctrl_c_stops_cleanly_and_says_how_to_resume(sweepyard):
+    held = held_campaign(sweepyard)
+    driver = sweepyard.start("run", "campaign.yaml")
+    (child,) = wait_until(held)
+    driver.send_signal(signal.SIGINT)
+    _, said = driver.communicate()
+    wait_until(lambda: is_gone(child), seconds=30)
+    run = sweepyard.json("show")
+    assert (driver.returncode, run["status"]) == (3, "interrupted")
+    assert f"sweepyard resume {run['run']}" in said
+    assert "Traceback" not in said
+
+    (sweepyard.folder / "hold").unlink()
+    sweepyard("resume", run["run"])
+    assert_whole(sweepyard)
+
+
+def test_a_killed_workers_trial_is_repeated(sweepyard):
+    held = held_campaign(sweepyard)
+    driver = sweepyard.start("run", "campaign.yaml")
+    (child,) = wait_until(held)
+    (sweepyard.folder / "hold").unlink()
+    worker_of(child).kill()
+    driver.communicate(timeout=120)
+    assert driver.returncode == 0
+    assert is_gone(child)
+    assert_whole(sweepyard)
+    assert sweepyard.json("show", "--result", 4)["trials"][0]["attempts"] == 2
+
+
+def test_a_trial_that_keeps_losing_its_worker_is_abandoned(sweepyard):
+    held = held_campaign(sweepyard)
+    driver = sweepyard.start("run", "campaign.yaml")
+    while wait_until(lambda: held() or driver.poll() is not None) is not True:
+        (child,) = held()
+        worker_of(child).kill()
+        wait_until(lambda child=child: is_gone(child))
+    assert sweepyard.json("show")["outcomes"] == {"ok": 5, "abandoned": 1}
+    assert sweepyard.results()[3]["outcome"] == "abandoned"
+
+
+def test_a_search_resumes_rightly_after_a_kill_at_each_step(sweepyard):
+    steps = range(1, 5)
+    sweepyard.write({"campaign.yaml": "kind: halving\nsecret: 11\nbelow: 16\n", "probes": ""})
+    sweepyard.write({f"hold-{step}": "" for step in steps})
+
+    def probes():
+        return list(map(int, (sweepyard.folder / "probes").read_text().split()))
+
+    def stored():
+        return sum(sweepyard.json("show")["outcomes"].values())
+
+    for step in steps:
+        driver = sweepyard.start(*(("resume", "last") if step > 1 else ("run", "campaign.yaml")))
+        wait_until(lambda step=step: step in probes() and stored() == step - 1)
+        driver.kill()
+        driver.communicate()
+        (sweepyard.folder / f"hold-{step}").unlink()
+
+    assert sweepyard.json("resume", "last")["summary"] == 11
+    assert [(row["parameters"]["guess"], row["outcome"]) for row in sweepyard.results()] == [
+        (8, "higher"),
+        (12, "lower"),
+        (10, "higher"),
+        (11, "higher"),
+    ]
+    assert probes() == [1, 1, 2, 2, 3, 3, 4, 4]  # only the probe in flight is repeated

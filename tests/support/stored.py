@@ -1,0 +1,31 @@
+"""Small runs, put into a store without running anything."""
+
+from orchestrator.model.codec import encode
+from orchestrator.model.run import Definition, Provenance
+from orchestrator.model.trial import Needs, Order, Record
+from orchestrator.store import queries
+from orchestrator.store.database import open_store
+from orchestrator.store.writer import Writer
+from workers.process.machine import this_machine
+
+
+def new_run(store, name="example"):
+    provenance = Provenance("campaign.yaml", "", "0", this_machine(), {}, (), None)
+    definition = Definition(name, "command", encode(None), {}, ("failed",), provenance, ())
+    return Writer.create(store, definition)
+
+
+def add_trial(writer, number, artifacts=""):
+    order = Order.of("module:function", encode(number), Needs(), 0)
+    record = Record(encode(number), "", encode([]), artifacts, 0.0, 0.1, this_machine())
+    writer.add_trial("stage", order, record)
+    return order.key
+
+
+def stored_results(store, writer):
+    return [result for _, result in queries.results_of(store, queries.find_run(store, writer.id))]
+
+
+def count_runs(settings):
+    with open_store(settings) as store:
+        return len(queries.list_runs(store))
