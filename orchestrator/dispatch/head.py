@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import ray
+from ray._private.node import Node
 
 from workers.process.scratch import scratch_root
 from workers.process.service import announce
@@ -12,8 +13,14 @@ from workers.process.service import announce
 LONGEST_FOLDER = 43
 """Ray makes Unix sockets under its folder, and their paths are limited."""
 
+IDLE_PROCESSES = ("start_monitor", "start_log_monitor", "start_api_server")
+"""The autoscaler, the log forwarder and the usage reporter. They are a third of Ray's start-up,
+and `ray.init` has no switch for them. If Ray renames one, it simply starts again."""
+
 
 def main() -> None:
+    for name in IDLE_PROCESSES:
+        setattr(Node, name, lambda *arguments, **options: None)
     folder = Path.cwd()
     if len(os.fsencode(folder)) > LONGEST_FOLDER:
         short = scratch_root("/tmp") / f"ray-{folder.name}"
