@@ -1,0 +1,27 @@
+"""How large a matrix may be. Sizes are judged before anything is allocated."""
+
+import psutil
+
+from workers.errors import InputError
+
+LARGEST_INDEX = 2**31 - 2
+"""The kernels index with `int`."""
+
+BYTES_PER_ENTRY = 48
+"""An entry as it is read, and then in compressed rows, with a copy in between."""
+BYTES_PER_ROW = 8
+
+
+def check_size(rows: int, columns: int, entries: int) -> None:
+    needed = entries * BYTES_PER_ENTRY + (rows + columns) * BYTES_PER_ROW
+    available = psutil.virtual_memory().available
+    size = f"a {rows:,} by {columns:,} matrix of {entries:,} entries"
+    if needed > available:
+        problem = (
+            f"{size} needs {needed / 2**30:,.1f} GiB of memory, "
+            f"and {available / 2**30:,.1f} GiB are free"
+        )
+        raise InputError(problem, "correct the size, or use a larger machine")
+    if max(rows, columns, entries) > LARGEST_INDEX:
+        problem = f"{size} is past the limit of {LARGEST_INDEX:,} for each of these"
+        raise InputError(problem, "use a smaller one")

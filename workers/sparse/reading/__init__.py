@@ -1,0 +1,1 @@
+"""Matrix files: Matrix Market, Harwell-Boeing and Rutherford-Boeing, plain or packed."""

@@ -1,0 +1,112 @@
+"""Opens a matrix file, however it is packed, and hands it to its format's reader."""
+
+import bz2
+import gzip
+import io
+import lzma
+import tarfile
+import zlib
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from typing import Any, cast
+
+from workers.errors import InputError
+from workers.sparse.reading.boeing import read_boeing
+from workers.sparse.reading.entries import Entries
+from workers.sparse.reading.market import read_market
+from workers.sparse.reading.text import Text
+
+_UNPACKERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"BZh": bz2.open,
+    b"\xfd7zXZ": lzma.open,
+}
+_PACKING_SUFFIXES = (".gz", ".bz2", ".xz", ".tgz", ".tar")
+_TAR_MARK = slice(257, 262)
+_DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, tarfile.TarError)
+
+
+def read_matrix(path: Path, home: Path) -> Entries:
+    """`home` is where the scanner is compiled to, on first use."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"cannot open it: {error.strerror}", "check the path", str(path)) from None
+    with file:
+        start = file.peek()
+        unpack = next((each for mark, each in _UNPACKERS.items() if start.startswith(mark)), None)
+        stream = unpack(file) if unpack else file
+        try:
+            if stream.peek(_TAR_MARK.stop)[_TAR_MARK] != b"ustar":
+                return _read(str(path), stream, home)
+            with tarfile.open(fileobj=stream, mode="r:") as archive:
+                member = _main_member(archive, path)
+                unpacked = cast(io.BufferedReader, archive.extractfile(member))
+                entries = _read(f"{path}({member.name})", unpacked, home)
+            while stream.read(2**20):  # the checksum comes last
+                pass
+            return entries
+        except _DAMAGE as error:
+            raise _damaged(error).at(str(path)) from None
+
+
+def matrix_name(path: Path) -> str:
+    """`bcsstk13` for `bcsstk13.mtx.gz` and for `bcsstk13.tar.gz`."""
+    bare = path
+    while bare.suffix.lower() in _PACKING_SUFFIXES:
+        bare = bare.with_suffix("")
+    return bare.name if {".tar", ".tgz"} & set(path.suffixes) else bare.stem
+
+
+def _main_member(archive: tarfile.TarFile, path: Path) -> tarfile.TarInfo:
+    """SuiteSparse keeps `name/name.mtx` beside right-hand sides such as `name/name_b.mtx`."""
+    others = []
+    for member in archive:
+        name = PurePosixPath(member.name)
+        if member.isfile() and name.suffix.lower() != ".txt" and not name.name.startswith("."):
+            if name.stem in (name.parent.name, matrix_name(path)):
+                return member
+            others.append(member)
+    if len(others) != 1:
+        problem = (
+            f"of the {len(others)} files in this archive, none is named after it or its folder"
+        )
+        raise InputError(problem, "unpack it, and name the matrix", str(path))
+    return others[0]
+
+
+def _read(name: str, stream: io.BufferedReader, home: Path) -> Entries:
+    sound = _UpToDamage(stream)
+    lines = io.TextIOWrapper(io.BufferedReader(sound), "utf-8-sig", errors="replace")
+    text = Text(name, lines, home)
+    try:
+        first = text.header_line("it has begun")
+        entries = (read_market if first.lstrip().startswith("%") else read_boeing)(first, text)
+    except InputError:
+        if not sound.damage:
+            raise
+    if sound.damage:
+        raise _damaged(sound.damage).at(f"{name}:{max(text.line, 1)}")
+    return entries
+
+
+def _damaged(error: Exception) -> InputError:
+    return InputError(f"the file is cut short or damaged ({error})", "fetch it again")
+
+
+class _UpToDamage(io.RawIOBase):
+    """Ends where unpacking fails, so that the reader can tell on which line that was."""
+
+    def __init__(self, stream: io.BufferedReader) -> None:
+        self.damage: Exception | None = None
+        self._stream = stream
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return 0 if self.damage else self._stream.readinto1(buffer)
+        except _DAMAGE as error:
+            self.damage = error
+            return 0
