@@ -26,7 +26,7 @@ class Invocation:
     """The parameters. They keep apart two combinations that give the same command."""
     arguments: tuple[str, ...]
     timeout: float
-    threads: int
+    environment: dict[str, str]
     files: Files
     patterns: dict[str, str]
 
@@ -46,7 +46,7 @@ def invoke(invocation: Invocation, attempt: Attempt) -> Reading:
         invocation.arguments,
         timeout=invocation.timeout,
         folder=start,
-        environment={"OMP_NUM_THREADS": str(invocation.threads)},
+        environment=invocation.environment,
         stdin=stdin_path(invocation.files, start, attempt.artifacts),
     )
     metrics = {}

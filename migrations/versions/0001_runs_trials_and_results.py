@@ -12,7 +12,6 @@ def upgrade() -> None:
         "runs",
         sa.Column("number", sa.Integer, nullable=False),
         sa.Column("id", sa.Text, nullable=False),
-        sa.Column("parent", sa.Integer),
         sa.Column("name", sa.Text, nullable=False),
         sa.Column("kind", sa.Text, nullable=False),
         sa.Column("status", sa.Text, nullable=False),
@@ -32,7 +31,6 @@ def upgrade() -> None:
         sa.Column("batches", sa.BigInteger, nullable=False),
         sa.PrimaryKeyConstraint("number", name="runs_key"),
         sa.UniqueConstraint("id", name="runs_id_unique"),
-        sa.ForeignKeyConstraint(["parent"], ["runs.number"], name="runs_parent_reference"),
     )
     op.create_index("runs_name_index", "runs", ["name"])
     op.create_table(

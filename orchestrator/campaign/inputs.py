@@ -8,10 +8,10 @@ import itertools
 import math
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
-from orchestrator.campaign.campaign import Campaign
+from orchestrator.campaign.campaign import Campaign, CampaignSection
 from orchestrator.campaign.document import Key
 from orchestrator.campaign.fields import Duration, Many, Section, suggest
 from workers.errors import InputError
@@ -48,6 +48,14 @@ def check_names(text: str, known: Iterable[str]) -> None:
             raise InputError(f"`${{{name}}}` is not known here", remedy)
 
 
+def check_environment(section: CampaignSection, campaign: Campaign, known: Collection[str]) -> None:
+    for variable, text in section.environment.items():
+        for name in set(template.names_in(text)) - set(known):
+            remedy = "no shell reads these values, so write this one out"
+            place = campaign.place("environment", variable)
+            raise InputError(f"`${{{name}}}` is not known here", remedy, place)
+
+
 class InputFinder:
     def __init__(
         self,
@@ -65,29 +73,35 @@ class InputFinder:
 
     def files(self, section: CommandSection, command: Template, key: str = "command") -> Files:
         """The inputs for every way to fill the placeholders."""
-        names = set()
+        read: set[str] = set()
+        named: set[str] = set()
+        written: set[str] = set()
         for index, pattern in enumerate(section.inputs):
             with self._campaign.at(*self._keys, "inputs", index):
-                names.update(self._listed(pattern))
+                read.update(self._listed(pattern))
         for index, pattern in enumerate(section.files):
             with self._campaign.at(*self._keys, "files", index):
                 check_names(pattern, self._values)
                 if os.path.isabs(pattern) or ".." in Path(pattern).parts:
                     problem = f"`{pattern}` is outside the command's working folder"
                     raise InputError(problem, "name a file inside it")
-                names.update(self._existing(pattern))
+                written.update(self._existing(pattern))
         with self._campaign.at(*self._keys, key):
             self._check_program(command)
-            names.update(self._named_by(command))
+            named.update(self._named_by(command))
         stdin = section.stdin
         with self._campaign.at(*self._keys, "stdin"):
             check_names(stdin, self._values)
             if stdin and "\n" not in stdin:
                 if os.path.isabs(stdin):
                     stdin = os.path.relpath(stdin, self._folder)
-                names.update(self._listed(stdin))
+                read.update(self._listed(stdin))
         with self._campaign.at(*self._keys):
-            return self._frozen(names, stdin, tuple(section.files))
+            paths = self._paths(read | named | written)
+            root = Path(os.path.commonpath([self._folder, *(path.parent for path in paths)]))
+            only_read = self._paths(read) - self._paths(written)
+            inputs = snapshot.take(root, paths, self._attempt.artifacts, only_read)
+        return Files(inputs, os.path.relpath(self._folder, root), stdin, tuple(section.files))
 
     def _listed(self, pattern: str) -> list[str]:
         check_names(pattern, self._values)
@@ -144,14 +158,12 @@ class InputFinder:
                 raise InputError(f"`{program}` is not executable", "`chmod +x` it")
             raise InputError(f"there is no program `{program}`", "check its name and path")
 
-    def _frozen(self, names: set[str], stdin: str, outputs: tuple[str, ...]) -> Files:
+    def _paths(self, names: set[str]) -> set[Path]:
+        """These files, and all that is in these folders."""
         paths = [Path(os.path.normpath(self._folder / name)) for name in names]
-        root = Path(os.path.commonpath([self._folder, *(path.parent for path in paths)]))
         skip = [self._attempt.workplace.home]
         inside = [each for path in paths if path.is_dir() for each in snapshot.walk(path, skip)]
-        existing = [path for path in (*paths, *inside) if path.is_file() or path.is_dir()]
-        inputs = snapshot.take(root, existing, self._attempt.artifacts)
-        return Files(inputs, os.path.relpath(self._folder, root), stdin, outputs)
+        return {path for path in (*paths, *inside) if path.is_file() or path.is_dir()}
 
 
 def files_for(

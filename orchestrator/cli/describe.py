@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from msgspec import ValidationError
+
 from orchestrator.model.codec import decode, decode_plainly
 from orchestrator.model.result import Result
 from orchestrator.model.run import Definition, RunState, Status
@@ -44,10 +46,13 @@ def run_view(run: RunState) -> Iterator[Block]:
     if run.summary:
         try:
             kind = load_kind(run.kind)
+            summary = decode(run.summary, kind.summary)
         except InputError as error:
             yield Note(f"Its summary is only in --json, since {error.problem}.")
+        except ValidationError:
+            yield Note(f"Its summary is only in --json, since kind `{run.kind}` has changed.")
         else:
-            yield from kind.view(decode(run.summary, kind.summary))
+            yield from kind.view(summary)
 
 
 def ending(run: RunState) -> str:

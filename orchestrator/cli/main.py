@@ -7,7 +7,7 @@ from collections.abc import Callable
 from cyclopts import App, CycloptsError, Parameter
 
 from orchestrator import __version__
-from orchestrator.cli import check, export, init, replay, run, runs, show, verify
+from orchestrator.cli import check, export, init, matrix, replay, run, runs, show, verify
 from orchestrator.cli.output import ExitStatus, say
 from workers.errors import InputError, UnfinishedError
 
@@ -29,6 +29,7 @@ _COMMANDS: list[Callable[..., int | None]] = [
     export.export,
     replay.replay,
     verify.verify,
+    matrix.matrix,
 ]
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)

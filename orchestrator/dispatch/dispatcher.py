@@ -2,7 +2,8 @@
 
 A chunk's size follows the time that such trials have taken, so short ones share Ray's cost per
 task and long ones travel alone. The trials of a lost chunk are repeated singly, because any of
-them may be the cause; one that is lost several times on its own is abandoned.
+them may be the cause; one that is lost several times on its own is abandoned. An exception in a
+trial's function counts as a loss, since it may come from the node.
 """
 
 import time
@@ -102,6 +103,9 @@ class Dispatcher:
             mean = sum(record.seconds for record in records) / len(records)
             self._seconds[orders[0].function] = mean
         for order, record in zip(orders, records, strict=False):
+            if record.answer is None and self._own_losses[order.key] + 1 < LOSSES_TO_ABANDON:
+                yield from self._lose(order, record.fault, blamed=True)
+                continue
             if losses := self._losses.pop(order.key, 0):
                 record = record._replace(attempts=losses + 1)
             yield order, record

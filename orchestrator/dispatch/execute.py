@@ -32,7 +32,7 @@ class Delivery:
 
 
 def attempt_trial(order: Order, attempt: Attempt) -> Record:
-    """An error in the trial's own function is a result; one of the node or the input is raised."""
+    """An error in the trial's own function is recorded; one of the node or the input is raised."""
     started = time.time()
     answer, fault = None, ""
     try:

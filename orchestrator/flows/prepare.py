@@ -13,8 +13,9 @@ from orchestrator.kinds.contract import Forecast
 from orchestrator.kinds.registry import AnyKind, load_kind
 from orchestrator.model.codec import decode, encode
 from orchestrator.model.result import ABANDONED
-from orchestrator.model.run import Definition, Provenance
+from orchestrator.model.run import CompilerUsed, Definition, Provenance
 from orchestrator.model.trial import Capacity
+from workers.build.toolchain import check_unchanged
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt, Workplace
@@ -47,8 +48,11 @@ def prepare_new(file: Path, home: Path, snapshot_into: Path | None = None) -> Pr
     with local_attempt(workplace) as attempt, campaign.at():
         if snapshot_into:
             attempt.artifacts = Artifacts(snapshot_into)
-        plan = encode(kind.prepare(section, campaign, attempt))
+        planned = kind.prepare(section, campaign, attempt)
+        plan, sources = encode(planned), dict(kind.sources(planned, attempt.artifacts))
         checkout = checkout_of(kind.source_folder(section, campaign), attempt)
+    # The first start reads its plan back just as a resumed one will.
+    stored_plan = decode(plan, kind.plan)
     provenance = Provenance(
         campaign_file=str(campaign.folder / file.name),
         campaign=campaign.text,
@@ -57,9 +61,13 @@ def prepare_new(file: Path, home: Path, snapshot_into: Path | None = None) -> Pr
         environment=environment,
         secrets=tuple(section.secrets),
         checkout=checkout,
+        sources=sources,
+        compilers=tuple(
+            CompilerUsed(name, language, compiler.real_path, compiler.version, compiler.digest)
+            for name, toolchain in kind.toolchains(stored_plan).items()
+            for language, compiler in toolchain.compilers.items()
+        ),
     )
-    # The first start reads its plan back just as a resumed one will.
-    stored_plan = decode(plan, kind.plan)
     definition = Definition(
         name=section.name.strip() or file.stem,
         kind=campaign.kind,
@@ -68,17 +76,30 @@ def prepare_new(file: Path, home: Path, snapshot_into: Path | None = None) -> Pr
         failures=(*kind.failures, ABANDONED),
         provenance=provenance,
         artifacts=tuple(sorted(attempt.artifacts.added)),
+        format=kind.format,
     )
     return Prepared(definition, kind, stored_plan, workplace)
 
 
 def prepare_again(definition: Definition, home: Path) -> Prepared:
-    kind = load_kind(definition.kind)
+    kind = kind_of(definition)
     plan = decode(definition.plan, kind.plan)
     workplace = workplace_of(definition, home)
     with local_attempt(workplace) as attempt:
-        kind.check_resumable(plan, attempt)
+        for toolchain in kind.toolchains(plan).values():
+            for language in toolchain.compilers:
+                check_unchanged(toolchain, language, attempt)
     return Prepared(definition, kind, plan, workplace)
+
+
+def kind_of(definition: Definition) -> AnyKind:
+    """The kind that can repeat this run's trials."""
+    kind = load_kind(definition.kind)
+    if kind.format != definition.format:
+        version = definition.provenance.sweepyard
+        problem = f"this run began under another version of kind `{definition.kind}`"
+        raise InputError(problem, f"use Sweepyard {version} as it was then, or start a new run")
+    return kind
 
 
 def workplace_of(definition: Definition, home: Path) -> Workplace:

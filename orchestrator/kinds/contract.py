@@ -10,6 +10,7 @@ from orchestrator.campaign.campaign import Campaign, CampaignSection
 from orchestrator.model.result import Metric, Result
 from orchestrator.model.trial import Answer, Finished, Needs, Trial
 from orchestrator.model.view import Block
+from workers.build.toolchain import Toolchain
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 
@@ -69,6 +70,9 @@ class Kind(ABC, Generic[SectionT, PlanT, SummaryT]):
     summary: type[SummaryT]
     outcomes: ClassVar[tuple[str, ...]]
     failures: ClassVar[tuple[str, ...]]
+    format: ClassVar[int] = 1
+    """Raise it when a stored plan, description or answer would no longer mean the same. Runs of
+    another format keep their results, but are neither resumed nor replayed."""
 
     @abstractmethod
     def prepare(self, section: SectionT, campaign: Campaign, attempt: Attempt) -> PlanT:
@@ -90,5 +94,10 @@ class Kind(ABC, Generic[SectionT, PlanT, SummaryT]):
         """The folder whose git commit is recorded."""
         return campaign.folder
 
-    def check_resumable(self, plan: PlanT, attempt: Attempt) -> None:
-        """Raise InputError if something that the plan relies on has changed."""
+    def sources(self, plan: PlanT, artifacts: Artifacts) -> Mapping[str, str]:
+        """Digests by path, for provenance."""
+        return {}
+
+    def toolchains(self, plan: PlanT) -> Mapping[str, Toolchain]:
+        """For provenance. A run is not resumed if one of their compilers has changed."""
+        return {}

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from orchestrator.model.codec import short_digest
+
 ABANDONED = "abandoned"
 """The outcome, in any kind, of a result whose trial kept killing its worker."""
 
@@ -52,3 +54,12 @@ class Result:
     definition: str = ""
     """Stands for how it was measured. A change here starts a new series."""
     node_type: str = ""
+
+    def series(self, campaign: str) -> str:
+        """The key of its history. A parameter counts as its text: 2, 2.0 and "2" are one."""
+        texts = [(name, _text(value)) for name, value in self.parameters.items()]
+        return short_digest((campaign, sorted(texts), self.definition, self.node_type))
+
+
+def _text(value: Parameter) -> str:
+    return value if isinstance(value, str) else str(value).removesuffix(".0")

@@ -1,6 +1,6 @@
 """A run: what is fixed when it is created, and what changes as it goes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
@@ -22,8 +22,17 @@ class Checkout:
 
 
 @dataclass(frozen=True)
+class CompilerUsed:
+    toolchain: str
+    language: str
+    path: str
+    version: str
+    digest: str
+
+
+@dataclass(frozen=True)
 class Provenance:
-    """What all of a run's results share. Compilers and source hashes are in its plan."""
+    """What all of a run's results share."""
 
     campaign_file: str
     campaign: str
@@ -33,6 +42,9 @@ class Provenance:
     secrets: tuple[str, ...]
     """Names only. Their values are read from the driver's environment each time."""
     checkout: Checkout | None
+    sources: dict[str, str] = field(default_factory=dict)
+    """Digests by path."""
+    compilers: tuple[CompilerUsed, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +59,8 @@ class Definition:
     provenance: Provenance
     artifacts: tuple[str, ...]
     """The snapshot's digests."""
+    format: int = 1
+    """The kind's, when the run began."""
 
 
 @dataclass(frozen=True)

@@ -143,12 +143,6 @@ class Writer:
         number = self._next_result
         if number <= self._stored_results:
             return number
-        series = (
-            self._name,
-            sorted(result.parameters.items()),
-            result.definition,
-            result.node_type,
-        )
         self._outcomes[result.outcome] += 1
         self._results.append(
             (
@@ -161,7 +155,7 @@ class Writer:
                 b"".join(result.trials),
                 result.definition,
                 result.node_type,
-                short_digest(series),
+                result.series(self._name),
             )
         )
         self._measurements += (

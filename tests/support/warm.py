@@ -55,5 +55,6 @@ def _main(arguments, folder, environment, streams):
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
+    sys.path += environment["PYTHONPATH"].split(os.pathsep)
     sys.argv = ["sweepyard", *arguments]
     sys.exit(run_command())

@@ -1,6 +1,7 @@
 """Reads a compiler's command line, in the conventions that Unix compilers share."""
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,10 @@ Option = tuple[str, ...]
 _INCLUDE_FOLDERS = ("-I", "-isystem", "-iquote", "-idirafter")
 _INCLUDE_FILES = ("-include", "-imacros")
 _PATH_OPTIONS = (*_INCLUDE_FOLDERS, *_INCLUDE_FILES, "-L")
+_READS_A_FILE = re.compile(
+    r"(?:-f(?:(?:auto-)?profile(?:-instr|-sample)?(?:-use)?|sanitize-\w+list|(?:pass-)?plugin)"
+    r"|--?specs)="
+)
 _SIDE_OUTPUTS = (
     "-MF",
     "-MT",
@@ -140,10 +145,32 @@ def absolute(path: str, directory: Path) -> Path:
     return Path(os.path.normpath(directory / path))
 
 
+def named_files(options: Iterable[Option], directory: Path) -> Iterator[Path]:
+    """Profiles, plug-ins and the like, which a compiler reads and does not list."""
+    for option in options:
+        if found := _READS_A_FILE.match(option[0]):
+            path = absolute(value_of(option, found[0]), directory)
+            yield from filter(os.path.isfile, [path, *path.rglob("*")])
+
+
+def _path_flag(option: Option) -> str | None:
+    """What stands before the path, in an option that holds one."""
+    if found := _READS_A_FILE.match(option[0]):
+        return found[0]
+    return "" if is_input(option) else next(filter(option[0].startswith, _PATH_OPTIONS), None)
+
+
+def anchored(option: Option, directory: Path) -> Option:
+    """Spell a path that exists from `directory` in full, so that it holds from anywhere."""
+    flag = _path_flag(option)
+    if flag is None or not os.path.exists(path := absolute(value_of(option, flag), directory)):
+        return option
+    return (flag, str(path)) if len(option) > 1 else (f"{flag}{path}",)
+
+
 def relocatable(option: Option, directory: Path, is_ours: Callable[[Path], bool]) -> Option:
     """Spell a path into the project relative to `directory`, so that the project can move."""
-    flag = "" if is_input(option) else next(filter(option[0].startswith, _PATH_OPTIONS), None)
-    if flag is None:
+    if (flag := _path_flag(option)) is None:
         return option
     path = value_of(option, flag)
     if not os.path.isabs(path) or not is_ours(absolute(path, directory)):

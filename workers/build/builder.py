@@ -10,15 +10,15 @@ import os
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workers.build.arguments import absolute, flattened, grouped
+from workers.build.arguments import absolute, flattened, grouped, named_files
 from workers.build.cache import BuildCache, CacheEntry, files_read
 from workers.build.families import Language, families
 from workers.build.flags import Flags, depend_on_cpu
-from workers.build.includes import module_files
+from workers.build.includes import module_files, tested_names
 from workers.build.recipe import Role, Step, fortran_needs, load_recipe
 from workers.build.toolchain import Toolchain, check_unchanged, search_path, setup_environment
 from workers.build.tree import ready_tree
@@ -89,7 +89,7 @@ class Builder:
         key = self._key(step, inputs)
         if self._attempt.workplace.reuse_builds or not shown:
             for entry in self.cache.entries(key, self._root):
-                whole = all(digest in self.cache.files for digest in entry.outputs.values())
+                whole = all(map(self.cache.holds, entry.outputs.values()))
                 if whole and entry.namesakes == self._namesakes(entry.read):
                     if shown or step.role != Role.OBJECT:
                         self._attempt.executions.append(entry.execution)
@@ -102,6 +102,8 @@ class Builder:
             raise BuildError(f"{step.name}: the command made no file")
         files = {PRODUCT: product} | {path.name: path for path in sorted(folder.glob("*mod"))}
         outputs = {name: self.cache.files.keep_file(path) for name, path in files.items()}
+        options = grouped(map(str, arguments_of(step, self._build.flags)))
+        paths = [*paths, *named_files(options, self._root / step.directory)]
         read = files_read((path for path in paths if not path.is_relative_to(folder)), self._root)
         execution = dataclasses.replace(self._attempt.executions[-1], whole_log="")
         self.cache.add(key, CacheEntry(outputs, read, execution, self._namesakes(read)))
@@ -195,9 +197,7 @@ class Builder:
         # -t makes the linker name each file that it reads.
         linked = self._run(step, [self._driver(step), *words, "-Wl,-t", "-o", str(product)], folder)
         names = re.findall(r"^\(?(/[^()\n]+)", linked.text, re.MULTILINE)
-        execution = self._attempt.executions.pop()
-        warnings = linked.stderr[:4096].decode(errors="replace")
-        self._attempt.executions.append(dataclasses.replace(execution, log=warnings, whole_log=""))
+        self._attempt.replace_log(linked.stderr)
         return product, (Path(os.path.realpath(name)) for name in names)
 
     def libraries_of(self, step: Step) -> list[int]:
@@ -232,9 +232,11 @@ class Builder:
             raise BuildError(f"{step.name}: {completion.complaint}")
         return completion
 
-    def _namesakes(self, read: Iterable[str]) -> tuple[str, ...]:
+    def _namesakes(self, read: Mapping[str, str]) -> tuple[str, ...]:
         by_name = _files_by_name(self._attempt.artifacts.root, self.recipe.tree)
         names = {os.path.basename(path) for path in read}
+        for path, digest in read.items():
+            names.update(() if os.path.isabs(path) else tested_names(self._root / path, digest))
         return tuple(sorted(path for name in names for path in by_name.get(name, ())))
 
 

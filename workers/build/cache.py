@@ -28,7 +28,7 @@ class CacheEntry:
     """Digests by path; a relative one is from the tree's root."""
     execution: Execution
     namesakes: tuple[str, ...] = ()
-    """The tree's files that share a name with one that was read. A new one might hide it."""
+    """The tree's files with the name of one that was read or looked for. A new one may be found."""
 
 
 class BuildCache:
@@ -43,6 +43,13 @@ class BuildCache:
             entry = _read(path)
             if entry and all(_digest(root / name) == each for name, each in entry.read.items()):
                 yield entry
+
+    def holds(self, digest: str) -> bool:
+        """A file that a crash or a full disk left damaged is removed, and is a miss."""
+        found = _digest(self.files.path(digest))
+        if found and found != digest:
+            self.files.path(digest).unlink(missing_ok=True)
+        return found == digest
 
     def add(self, key: str, entry: CacheEntry) -> None:
         name = digest_of(repr((entry.read, entry.namesakes)))[:32]

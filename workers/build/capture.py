@@ -11,7 +11,7 @@ from pathlib import Path
 
 from workers.build import recorder
 from workers.build.builder import BuildError
-from workers.build.cache import BuildCache, CacheEntry
+from workers.build.cache import BuildCache, CacheEntry, files_read
 from workers.build.elf import soname
 from workers.build.families import Language, families
 from workers.build.recipe import Recipe, Role, Step, fortran_needs, in_module_order, load_recipe
@@ -21,6 +21,7 @@ from workers.build.tree import emptied, tree_lock, tree_root
 from workers.process import snapshot
 from workers.process.artifacts import Artifacts, digest_of, file_digest
 from workers.process.attempt import Attempt
+from workers.process.machine import this_machine
 from workers.process.native import SHARED_LIBRARY, compiled
 from workers.process.template import SHELL
 
@@ -31,6 +32,7 @@ _DRIVER_VARIABLES = {
     Language.FORTRAN: ("FC", "F77", "F90"),
 }
 _BINARY_MAGIC = (b"\x7fELF", b"BC\xc0\xde", *recorder.ARCHIVE_MAGIC)
+_READ_LOG = "read"
 SOURCE_TIME = 1_600_000_000
 
 
@@ -46,7 +48,7 @@ def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Att
     variables = {**attempt.workplace.environment, **setup_environment(toolchain.setup, attempt)}
     variables.pop("CUDA_VISIBLE_DEVICES", None)
     compilers = [compiler.digest for compiler in toolchain.compilers.values()]
-    identity = repr((build, compilers, sorted(variables.items())))
+    identity = repr((build, compilers, sorted(variables.items()), this_machine().node_type))
     root = tree_root(identity, attempt.artifacts)
     key = digest_of(f"{identity} {root}")
     cache = BuildCache(attempt.workplace.home)
@@ -63,22 +65,27 @@ def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Att
         if recipe := from_cache():
             return recipe
         with emptied(root):
-            recipe = _watch(build, toolchain, timeout, root, attempt)
+            folder = attempt.fresh_folder("capture")
+            recipe = _watch(build, toolchain, timeout, root, folder, attempt)
         outputs = {"recipe": recipe.keep(attempt.artifacts)}
         outputs |= {digest: digest for digest in attempt.artifacts.added}
-        cache.add(key, CacheEntry(outputs, {}, attempt.executions[-1]))
+        cache.add(key, CacheEntry(outputs, _outside_files(folder, root), attempt.executions[-1]))
     return recipe
 
 
 def _watch(
-    build: OwnBuild, toolchain: Toolchain, timeout: float, root: Path, attempt: Attempt
+    build: OwnBuild,
+    toolchain: Toolchain,
+    timeout: float,
+    root: Path,
+    folder: Path,
+    attempt: Attempt,
 ) -> Recipe:
     for language in toolchain.compilers:
         check_unchanged(toolchain, language, attempt)
     lay_out_as_unbuilt(
         snapshot.load_snapshot(build.tree, attempt.artifacts), root, attempt.artifacts
     )
-    folder = attempt.fresh_folder("capture")
     completion = attempt.run(
         [*SHELL, f"set -e\n{build.command}"],
         timeout=timeout,
@@ -97,6 +104,15 @@ def _watch(
     files = _without_products(root, notes, steps)
     tree = snapshot.take_tree(root, files, attempt.artifacts)
     return Recipe(snapshot.keep_snapshot(tree, attempt.artifacts), str(root), steps)
+
+
+def _outside_files(folder: Path, root: Path) -> dict[str, str]:
+    """What the build's own tools read beyond the tree: included makefiles, package settings."""
+    log = folder / _READ_LOG
+    names = os.fsdecode(log.read_bytes()).split("\0") if log.exists() else []
+    passing = (str(folder), str(root), "/proc", "/sys", "/dev", "/run")
+    paths = (Path(name) for name in set(names) if os.path.isfile(name))
+    return files_read((path for path in paths if not any(map(path.is_relative_to, passing))), root)
 
 
 def lay_out_as_unbuilt(tree: snapshot.Snapshot, root: Path, artifacts: Artifacts) -> None:
@@ -139,6 +155,7 @@ def _environment(
         "LD_PRELOAD": str(shutil.copy(library, folder / "intercept.so")),
         "SWEEPYARD_COMPILERS": f"^(.*-)?({pattern})(-?[0-9][0-9.]*)?$",
         "SWEEPYARD_OTHER_COMPILERS": f"^({'|'.join(OTHER_COMPILERS)})$",
+        "SWEEPYARD_READ": str(folder / _READ_LOG),
         "SWEEPYARD_PYTHON": sys.executable,
         recorder.SETTINGS: json.dumps(settings),
         "CCACHE_DISABLE": "1",

@@ -4,6 +4,7 @@ Conditionals are not evaluated, so the answer holds for every compiler and flag:
 file too many, but none too few.
 """
 
+import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -52,6 +53,14 @@ class IncludeScanner:
                 relative = os.fsdecode(name or fortran_name or tested_name)
                 candidates = [Path(os.path.normpath(place / relative)) for place in places]
             yield from (path for path in candidates if self._is_ours(path) and os.path.isfile(path))
+
+
+@functools.lru_cache(maxsize=50_000)
+def tested_names(file: Path, digest: str) -> tuple[str, ...]:
+    """The file names that `__has_include` asks about. `digest` keeps the memo true."""
+    text = file.read_bytes()
+    tested = [found[3] for found in _INCLUDE.findall(text)] if b"__has_include" in text else []
+    return tuple(os.path.basename(os.fsdecode(name)) for name in tested if name)
 
 
 def _is_header(path: Path) -> bool:

@@ -118,6 +118,7 @@ def _needed_files(listed: Sequence[Listed], is_ours: Callable[[Path], bool]) -> 
         ]
         files = scanner.closure([each.source, *forced], folders)
         needed |= files | {folder for folder in folders if is_ours(folder) and folder.is_dir()}
+        needed.update(filter(is_ours, arguments.named_files(each.options, each.directory)))
         if each.language == Language.FORTRAN:
             modules = fortran_modules(sorted(files))
             provided |= modules.provided

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from workers.build.builder import BuildError
 from workers.build.capture import OwnBuild, captured
 from workers.build.listed import for_toolchain
+from workers.build.recipe import load_recipe
 from workers.build.toolchain import Toolchain
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
+from workers.process.snapshot import load_snapshot
 
 
 @dataclass(frozen=True)
@@ -19,6 +22,12 @@ class Program:
     own_build: OwnBuild | None = None
     listed: str = ""
     mpi: bool = False
+
+    def sources(self, artifacts: Artifacts) -> dict[str, str]:
+        """Digests by path."""
+        tree = self.own_build.tree if self.own_build else load_recipe(self.listed, artifacts).tree
+        files = load_snapshot(tree, artifacts)
+        return {name: entry.digest for name, entry in files.items() if entry.digest}
 
 
 @dataclass(frozen=True)

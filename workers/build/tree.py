@@ -16,10 +16,12 @@ from workers.process.scratch import remove_folder, scratch_root
 from workers.process.snapshot import lay_out, load_snapshot
 
 UNUSED_SECONDS = 24 * 3600
+SAME_EVERYWHERE = "/tmp"
+"""Not TMPDIR, which batch systems set anew for each job."""
 
 
 def tree_root(identity: str, artifacts: Artifacts) -> Path:
-    return scratch_root() / "trees" / digest_of(f"{artifacts.root} {identity}")[:16]
+    return scratch_root(SAME_EVERYWHERE) / "trees" / digest_of(f"{artifacts.root} {identity}")[:16]
 
 
 def ready_tree(root: Path, tree: str, artifacts: Artifacts) -> Path:
@@ -53,7 +55,7 @@ def _holds(root: Path, tree: str) -> bool:
 
 
 def tree_lock(root: Path) -> contextlib.AbstractContextManager[None]:
-    scratch_root(str(root.parents[2]))  # on another node, this may be the first use of it
+    scratch_root(SAME_EVERYWHERE)  # on another node, this may be the first use of it
     return locked(root.with_suffix(".lock"))
 
 

@@ -71,16 +71,16 @@ def link_program(build: Build, attempt: Attempt) -> Made:
 
 def install(built: Built, folder: Path, attempt: Attempt) -> dict[str, str]:
     """Put the executables in `folder`/bin, and return the environment that they run under."""
-    cached = BuildCache(attempt.workplace.home).files
+    cache = BuildCache(attempt.workplace.home)
     files = built.files
-    if not all(digest in cached for digest in files.values()):
+    if not all(map(cache.holds, files.values())):
         try:
             files = _linked_files(Builder(built.build, attempt))
         except BuildError as error:
             problem = f"a build that was purged from the cache no longer builds: {error}"
             raise InputError(problem, "start a new run") from None
     for name, digest in files.items():
-        cached.copy(digest, folder / name, executable=True)
+        cache.files.copy(digest, folder / name, executable=True)
     # A program may have been compiled to find its data in its source tree.
     recipe = load_recipe(built.build.recipe, attempt.artifacts)
     ready_tree(Path(recipe.root), recipe.tree, attempt.artifacts)

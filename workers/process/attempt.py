@@ -7,7 +7,7 @@ import errno
 import os
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -91,6 +91,11 @@ class Attempt:
     @property
     def last_log(self) -> str:
         return self.executions[-1].log if self.executions else ""
+
+    def replace_log(self, log: bytes) -> None:
+        """For a command whose streams are not what a reader would want to see."""
+        short, whole = self._keep_log(log)
+        self.executions[-1] = replace(self.executions[-1], log=short, whole_log=whole)
 
     def pin(self, cores: Sequence[int]) -> None:
         self._watcher.pin(cores)

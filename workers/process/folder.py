@@ -28,7 +28,7 @@ def furnish(files: Files, root: Path, artifacts: Artifacts) -> Path:
     """Put the inputs under an empty `root`, and return the folder to start in."""
     lay_out(files.inputs, root, artifacts)
     for name, entry in files.inputs.items():
-        if entry.digest:
+        if entry.digest or (entry.reference and not entry.in_place):
             os.utime(root / name, ns=(_LAID_OUT_AT, _LAID_OUT_AT))
     if files.directory == "." and not files.outputs:
         return root
@@ -46,14 +46,12 @@ def stdin_path(files: Files, start: Path, artifacts: Artifacts) -> str:
 
 
 def written(files: Files, start: Path) -> dict[str, Path]:
-    """The named files that the command made or changed."""
-    names = {name for pattern in files.outputs for name in matches(pattern, start)}
+    """The files that the command made or changed, of those named or in the folders named."""
+    named = [start / name for pattern in files.outputs for name in matches(pattern, start)]
     return {
-        name: path
-        for name in sorted(names)
-        if (path := start / name).is_file()
-        and not path.is_symlink()
-        and path.stat().st_mtime_ns != _LAID_OUT_AT
+        os.fsencode(path.relative_to(start)).decode(errors="backslashreplace"): path
+        for path in sorted({*named, *(inner for each in named for inner in each.rglob("*"))})
+        if path.is_file() and not path.is_symlink() and path.stat().st_mtime_ns != _LAID_OUT_AT
     }
 
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator
+import shutil
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """A file too large to copy. It has to stay as it is until the run is over."""
+    """A file too large to keep. It has to stay as it is until the run is over."""
 
     path: str
     size: int
@@ -25,7 +26,7 @@ class Reference:
     def check(self) -> None:
         if not os.path.exists(self.path) or _reference(Path(self.path)) != self:
             raise InputError(
-                f"{self.path} is used in place, and has changed or gone since the run began",
+                f"{self.path} is too large to keep, and has changed or gone since the run began",
                 "put it back, or start a new run",
             )
 
@@ -38,56 +39,75 @@ class Entry:
     executable: bool = False
     reference: Reference | None = None
     link: str = ""
+    in_place: bool = False
+    """Whether a reference is linked to and not copied, on the user's word that it is only read."""
+
+    @property
+    def content(self) -> str:
+        return self.digest or (f"{self.reference.size} bytes" if self.reference else self.link)
 
 
 Snapshot = dict[str, Entry]
 """Entries by their path from the snapshot's root."""
 
 
-def take(root: Path, paths: Iterable[Path], artifacts: Artifacts) -> Snapshot:
+def take(
+    root: Path, paths: Iterable[Path], artifacts: Artifacts, only_read: Collection[Path] = ()
+) -> Snapshot:
     """Freeze these files and folders. Links are followed."""
-    return {os.path.relpath(path, root): _entry(path, artifacts) for path in sorted(set(paths))}
+    return {
+        os.path.relpath(path, root): _entry(path, artifacts, path in only_read)
+        for path in sorted(set(paths))
+    }
 
 
 def take_tree(root: Path, paths: Iterable[Path], artifacts: Artifacts) -> Snapshot:
-    """Freeze what `walk` found. A link stays a link, and one to a file outside is followed."""
+    """Freeze what `walk` found. No link is left that leads to the user's own files."""
     snapshot = {}
     for path in paths:
-        target = path.resolve() if path.is_symlink() else path
-        if target == path or (target.is_file() and not target.is_relative_to(root)):
-            entry = _entry(path, artifacts)
-        elif target.is_relative_to(root):
-            entry = Entry(link=os.path.relpath(target, path.parent))
-        else:
-            entry = Entry(link=str(target))
-        snapshot[os.path.relpath(path, root)] = entry
+        name = os.path.relpath(path, root)
+        target = Path(os.path.realpath(path))
+        if path.is_symlink() and target.is_relative_to(root):
+            snapshot[name] = Entry(link=os.path.relpath(target, path.parent))
+        elif not path.exists():
+            snapshot[name] = Entry(link=str(target))
+        elif path.is_file() or path.is_dir():
+            snapshot[name] = _entry(path, artifacts)
     return snapshot
 
 
 def walk(root: Path, skip: Iterable[Path] = ()) -> Iterator[Path]:
-    """Everything under a folder, in order, but version control's files and devices."""
+    """Everything under a folder, in order, but version control's files and devices.
+
+    A link to a folder is entered if it leads out of `root`, and not round in a circle.
+    """
     skipped = set(skip)
     count = 0
-    for parent, folders, files in os.walk(root):
-        folders[:] = sorted(
-            name for name in set(folders) - VERSION_CONTROL if Path(parent, name) not in skipped
-        )
-        for name in [*folders, *sorted(set(files) - VERSION_CONTROL)]:
-            path = Path(parent, name)
-            if path not in skipped and (path.is_file() or path.is_dir() or path.is_symlink()):
-                yield path
-                count += 1
-        if count > MOST_FILES:
+    for parent, folders, files in os.walk(root, followlinks=True):
+        names = [*sorted(folders), *sorted(files)]
+        paths = [Path(parent, name) for name in names if name not in VERSION_CONTROL]
+        paths = [path for path in paths if path not in skipped]
+        folders[:] = [path.name for path in paths if _is_entered(path, root)]
+        yield from (path for path in paths if path.is_file() or path.is_dir() or path.is_symlink())
+        if (count := count + len(paths)) > MOST_FILES:
             raise InputError(f"{root} holds over {MOST_FILES:,} files", "name a smaller folder")
 
 
-def _entry(path: Path, artifacts: Artifacts) -> Entry:
+def _is_entered(path: Path, root: Path) -> bool:
+    if not (path.is_symlink() and path.is_dir()):
+        return path.is_dir()
+    target = path.resolve()
+    circles = any(above.resolve().is_relative_to(target) for above in path.parents)
+    return not circles and not target.is_relative_to(root.resolve())
+
+
+def _entry(path: Path, artifacts: Artifacts, only_read: bool = False) -> Entry:
     try:
         str(path).encode()
         if path.is_dir():
             return Entry()
         if path.stat().st_size > LARGE_FILE:
-            return Entry(reference=_reference(path))
+            return Entry("", os.access(path, os.X_OK), _reference(path), in_place=only_read)
         return Entry(artifacts.keep_file(path), os.access(path, os.X_OK))
     except UnicodeEncodeError:
         raise InputError(f"the name {os.fsencode(path)!r} is not UTF-8", "rename it") from None
@@ -108,7 +128,7 @@ def lay_out(snapshot: Snapshot, root: Path, artifacts: Artifacts) -> None:
             artifacts.copy(entry.digest, path, entry.executable)
         elif entry.reference:
             entry.reference.check()
-            path.symlink_to(entry.reference.path)
+            (os.symlink if entry.in_place else shutil.copy)(entry.reference.path, path)
         elif entry.link:
             path.symlink_to(entry.link)
         else:

@@ -8,6 +8,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from workers.errors import InputError
 from workers.process.attempt import Attempt
 from workers.variability.compare import (
     Agreement,
@@ -19,6 +20,7 @@ from workers.variability.compare import (
     compare_parts,
 )
 from workers.variability.difference import first_unlike, quoted
+from workers.variability.judge import Judge, ruling_of
 from workers.variability.observe import Outputs
 from workers.variability.outputs import Array, Part, Text, read_parts
 from workers.variability.text import Line, Role
@@ -52,7 +54,7 @@ class Calibration:
 def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
     rules = request.rules
     first, *others = request.runs
-    if rules.judge or any(run.truncated for run in request.runs):
+    if any(run.truncated for run in request.runs):
         verdicts = [compare(Comparison(first, other, rules), attempt) for other in others]
         return Calibration(instability=_instability(verdicts))
 
@@ -64,10 +66,12 @@ def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
     timers: dict[str, dict[Role, Line]] = {}
     for parts in evidence:
         for name, line, role in _varying(expected, parts):
-            if _is_timer(role):
+            if rules.judge or _is_timer(role):
                 timers.setdefault(name, {}).setdefault(role, line)
 
     ignored = {name: tuple(roles) for name, roles in timers.items()}
+    if rules.judge:  # it says what matters, and the rest need only tell variants apart
+        return Calibration(ignored, instability=_judged(rules.judge, first, others, attempt))
     examples = (
         f"{name}:{line.number}: {line.values[role[2]].text} in {quoted(line)}"
         for name, roles in timers.items()
@@ -101,8 +105,19 @@ def _varying(
                 yield name, line, line.role(slot)
 
 
+def _judged(judge: Judge, first: Outputs, others: list[Outputs], attempt: Attempt) -> str:
+    for other in others:
+        ruling = ruling_of(judge, first, other, attempt)
+        if ruling.broke:
+            remedy = "it should print the error's size, and exit with 0 to accept or 1 to reject"
+            raise InputError(ruling.message, remedy, log=attempt.last_log)
+        if not ruling.accepted or ruling.error:
+            return ruling.message or "`compare` tells its runs apart"
+    return ""
+
+
 def _instability(verdicts: list[Verdict]) -> str:
     unequal = [verdict for verdict in verdicts if verdict.agreement != Agreement.EQUAL]
     if not unequal:
         return ""
-    return max(unequal, key=lambda verdict: verdict.error).message or "`compare` tells them apart"
+    return max(unequal, key=lambda verdict: verdict.error).message

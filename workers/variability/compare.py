@@ -1,19 +1,15 @@
 """Judges a variant's outputs against the baseline's."""
 
 import hashlib
-import re
+import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from workers.errors import InputError
-from workers.numbers import read_number
-from workers.process.artifacts import digest_of
 from workers.process.attempt import Attempt
-from workers.process.folder import Files, furnish
-from workers.process.template import Template
 from workers.process.watcher import OUTPUT_LIMIT
 from workers.variability.difference import difference
 from workers.variability.errors import INCOMPARABLE, Errors, Tolerance, largest
+from workers.variability.judge import Judge, Ruling, ruling_of
 from workers.variability.observe import STDOUT, Outputs
 from workers.variability.outputs import Part, read_parts
 from workers.variability.text import Role
@@ -28,15 +24,6 @@ class Agreement(StrEnum):
     EQUAL = "equal"
     WITHIN_TOLERANCE = "within_tolerance"
     DIFFERS = "differs"
-
-
-@dataclass(frozen=True)
-class Judge:
-    """The user's own comparison. It exits with 0 to accept and 1 to reject."""
-
-    command: Template
-    files: Files
-    timeout: float
 
 
 @dataclass(frozen=True)
@@ -73,13 +60,15 @@ def compare(comparison: Comparison, attempt: Attempt) -> Verdict:
     if comparison.baseline.truncated or comparison.variant.truncated:
         result = comparison.variant.files[STDOUT]
         return Verdict(Agreement.DIFFERS, INCOMPARABLE.norm, INCOMPARABLE, TRUNCATED, result=result)
+    verdict = Verdict(Agreement.EQUAL, errors=Errors())
+    if comparison.baseline != comparison.variant:
+        expected = read_parts(comparison.baseline, rules.ignore, attempt.artifacts)
+        actual = read_parts(comparison.variant, rules.ignore, attempt.artifacts)
+        verdict = compare_parts(expected, actual, comparison.ignored, rules.tolerance)
     if rules.judge:
-        return _ask(rules.judge, comparison, attempt)
-    if comparison.baseline == comparison.variant:
-        return Verdict(Agreement.EQUAL, errors=Errors())
-    expected = read_parts(comparison.baseline, rules.ignore, attempt.artifacts)
-    actual = read_parts(comparison.variant, rules.ignore, attempt.artifacts)
-    return compare_parts(expected, actual, comparison.ignored, rules.tolerance)
+        ruling = ruling_of(rules.judge, comparison.baseline, comparison.variant, attempt)
+        return _as_ruled(verdict, ruling)
+    return verdict
 
 
 def compare_parts(
@@ -118,28 +107,12 @@ def error_measure(tolerance: Tolerance | None) -> str:
     )
 
 
-def _ask(judge: Judge, comparison: Comparison, attempt: Attempt) -> Verdict:
-    folders = {}
-    for side, outputs in (("baseline", comparison.baseline), ("variant", comparison.variant)):
-        folders[side] = str(folder := attempt.fresh_folder(side))
-        for name, digest in outputs.files.items():
-            attempt.artifacts.copy(digest, folder / name)
-    start = furnish(judge.files, attempt.fresh_folder("judge"), attempt.artifacts)
-    completion = attempt.run(judge.command.arguments(folders), timeout=judge.timeout, folder=start)
-    words = re.split(r"[\s=:,]+", completion.text)
-    numbers = [number for word in words if (number := read_number(word)) is not None]
-    rejected = completion.exit.status == 1
-    # A script that breaks exits with 1 as well, but says so on standard error and gives no size.
-    broke = rejected and not numbers and not completion.stdout and completion.stderr
-    if broke or not (completion.exit.ok or rejected):
-        remedy = "it should print the error's size, and exit with 0 to accept or 1 to reject"
-        raise InputError(
-            f"the `compare` command failed with {completion.exit}", remedy, log=completion.log
-        )
-    error = abs(numbers[-1]) if numbers else INCOMPARABLE.norm if rejected else 0.0
-    error = INCOMPARABLE.norm if error != error else error
-    if not rejected and error == 0:
+def _as_ruled(own: Verdict, ruling: Ruling) -> Verdict:
+    """The user's command says how good the outputs are; ours still says which are the same."""
+    silent = ruling.error is None
+    if ruling.accepted and (own.agreement == Agreement.EQUAL if silent else ruling.error == 0):
         return Verdict(Agreement.EQUAL)
-    agreement = Agreement.DIFFERS if rejected else Agreement.WITHIN_TOLERANCE
-    message = completion.text.strip().rpartition("\n")[2][:300]
-    return Verdict(agreement, error, message=message, result=digest_of(completion.stdout))
+    agreement = Agreement.WITHIN_TOLERANCE if ruling.accepted else Agreement.DIFFERS
+    unstated = own.error if ruling.accepted else math.inf
+    error = unstated if ruling.error is None else ruling.error
+    return Verdict(agreement, error, message=ruling.message, result=own.result or repr(ruling))

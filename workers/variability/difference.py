@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from workers.numbers import read_number
 from workers.variability.errors import (
     INCOMPARABLE,
     Errors,
+    Floats,
     Tolerance,
     deviation,
     euclidean_norm,
@@ -80,12 +82,7 @@ def _of_text(
         line = next(line for line, ours, _ in changed if not ours.is_number)
         return Difference(INCOMPARABLE, False, f"the date in {quoted(line)}", name, line.number)
     before, after = np.array([_comparable(ours, theirs) for _, ours, theirs in changed]).T
-    with np.errstate(all="ignore"):
-        singles = before.astype(np.float32), after.astype(np.float32)
-    # printf widens a float, and two doubles are hardly ever both exact as floats.
-    are_floats = (singles[0] == before) & (singles[1] == after)
-    are_floats &= [bool(ours.exact and theirs.exact) for _, ours, theirs in changed]
-    ulps = np.where(are_floats, ulps_between(*singles), ulps_between(before, after))
+    ulps = _ulps(before, after, [bool(ours.exact and theirs.exact) for _, ours, theirs in changed])
     # Counts and sizes that did not change would only swell the norm.
     measured = [
         ours.number for _, ours, theirs in pairs if ours.exact or not _same_count(ours, theirs)
@@ -94,11 +91,21 @@ def _of_text(
     line, ours, theirs = changed[found.worst]
     was, now = (ours.text, theirs.text)
     if was == now:
-        was, now = (repr(ours.number), repr(theirs.number))
+        was, now = map(repr, _comparable(ours, theirs))
     if was == now:
         was, now = (ours.exact, theirs.exact)
     message = f"{now} in place of {was} in {quoted(line)}"
     return Difference(found.errors, found.tolerated, message, name, line.number)
+
+
+def _ulps(before: Floats, after: Floats, exact: list[bool]) -> Floats:
+    """printf widens a float. Two doubles that are both exact as floats are whole or round."""
+    with np.errstate(all="ignore"):
+        first, second = before.astype(np.float32), after.astype(np.float32)
+    are_round = (first.view(np.uint32) | second.view(np.uint32)) & 0xFF == 0
+    are_whole = (before == np.floor(before)) & (after == np.floor(after))
+    are_floats = (first == before) & (second == after) & ~are_round & ~are_whole & exact
+    return np.where(are_floats, ulps_between(first, second), ulps_between(before, after))
 
 
 def _same_count(ours: Value, theirs: Value) -> bool:
@@ -107,9 +114,11 @@ def _same_count(ours: Value, theirs: Value) -> bool:
 
 def _comparable(ours: Value, theirs: Value) -> tuple[float, float]:
     """Exact against exact, or else printed against printed."""
-    if ours.exact and theirs.exact:
-        return ours.number, theirs.number
-    return ours.as_printed, theirs.as_printed
+    if not (ours.exact and theirs.exact):
+        return ours.as_printed, theirs.as_printed
+    pairs = zip((ours.exact, *ours.others), (theirs.exact, *theirs.others), strict=False)
+    was, now = next((pair for pair in pairs if pair[0] != pair[1]), (ours.exact, theirs.exact))
+    return read_number(was) or 0.0, read_number(now) or 0.0
 
 
 def quoted(line: Line) -> str:

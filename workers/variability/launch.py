@@ -22,6 +22,8 @@ _MPI_DEFAULTS = {
     "PRTE_MCA_hwloc_default_binding_policy": "none",
     "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
 }
+_LISTS = ("LD_PRELOAD", "ASAN_OPTIONS")
+"""Variables to which we add, since the user may have set them too."""
 # Each rank's output goes to a file of its own, since a launcher merges them in any order.
 _PER_RANK = (
     "rank=${OMPI_COMM_WORLD_RANK:-${PMIX_RANK:-${PMI_RANK:-${SLURM_PROCID:-0}}}}; "
@@ -35,7 +37,8 @@ class Test:
     files: Files
     executables: dict[str, str]
     """The executable that each of the command's placeholders stands for."""
-    threads: int = 1
+    threads: int | None = None
+    """Or else as the campaign's environment says, or else one."""
     launcher: tuple[str, ...] = ()
     """What starts the command on each MPI rank."""
 
@@ -68,16 +71,22 @@ class Installation:
         attempt = self._attempt
         start = furnish(test.files, attempt.fresh_folder("work"), attempt.artifacts)
         ranks = attempt.fresh_folder("ranks")
+        own = {**attempt.workplace.environment, **self._environment}
+        defaults = {**_MPI_DEFAULTS, "OMP_NUM_THREADS": "1"}
         environment = {
-            **{k: v for k, v in _MPI_DEFAULTS.items() if k not in attempt.workplace.environment},
-            "OMP_NUM_THREADS": str(test.threads),
+            **{name: value for name, value in defaults.items() if name not in own},
             "TMPDIR": str(attempt.fresh_folder("tmp")),
             **self._environment,
+            **({"OMP_NUM_THREADS": str(test.threads)} if test.threads else {}),
+        }
+        watching = {
+            name: f"{own[name]}:{value}" if name in own and name in _LISTS else value
+            for name, value in (watching or {}).items()
         }
         paths = {key: str(self._folder / "bin" / name) for key, name in test.executables.items()}
         arguments = test.command.arguments(paths)
         if test.launcher:
-            settings = [f"{name}={value}" for name, value in (watching or {}).items()]
+            settings = [f"{name}={value}" for name, value in watching.items()]
             arguments = (
                 *test.launcher,
                 *SHELL,
@@ -88,7 +97,7 @@ class Installation:
                 *arguments,
             )
         else:
-            environment |= watching or {}
+            environment |= watching
         completion = attempt.run(
             arguments,
             timeout=timeout,
@@ -100,6 +109,8 @@ class Installation:
         by_rank = [path.read_bytes() for path in in_rank_order(ranks)]
         truncated = completion.truncated or any(len(each) > OUTPUT_LIMIT for each in by_rank)
         stdout = attempt.without_secrets(b"".join([*by_rank, completion.stdout]))
+        if record and by_rank:
+            attempt.replace_log(stdout + completion.stderr)
         return Launched(completion, arguments, start, stdout, truncated)
 
 

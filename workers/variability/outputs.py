@@ -31,7 +31,7 @@ class Text:
 
     def digest(self, ignored: Collection[Role]) -> bytes:
         shapes = [line.shape for line in self.lines]
-        values = [value.exact or value.text for _, _, value in self.values(ignored)]
+        values = [(each.exact or each.text, *each.others) for _, _, each in self.values(ignored)]
         return hashlib.sha256(repr((shapes, values)).encode()).digest()
 
 

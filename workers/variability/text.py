@@ -45,6 +45,8 @@ class Value:
     number: float
     exact: str = ""
     """The value behind the text, in hexadecimal, where that is known."""
+    others: tuple[str, ...] = ()
+    """Further values that were printed alike nearby. Any of them may be the one behind the text."""
 
     @property
     def is_whole(self) -> bool:
@@ -60,7 +62,7 @@ class Value:
         return read_number(self.text) or 0.0
 
     def same_as(self, other: "Value") -> bool:
-        if self.exact and other.exact and self.exact != other.exact:
+        if self.exact and other.exact and (self.exact, self.others) != (other.exact, other.others):
             return False
         return self.text == other.text
 

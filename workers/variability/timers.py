@@ -9,16 +9,18 @@ import re
 from workers.variability.text import NUMBER, STAMP, Role
 
 _TIMER = re.compile(
-    r"\b(times?|timers?|timings?|(run|wall|cpu|w)time|elapsed|wall|wallclock|clock|cpu|took"
-    r"|duration|latency|(milli|micro|nano)?sec(ond)?s?|ticks|throughput|bandwidth|rate|speedup"
-    r"|performance|fom|[kmgtp]?flops?|[mg]?lups|[mg]?ups|mops?|date|eta|grind)\b"
+    r"\b(times?|timers?|timings?|(run|wall|cpu|w)time|elapsed|wall.?clock|cpu|took"
+    r"|duration|latency|(milli|micro|nano)?sec(ond)?s?|ticks|throughput|speedup"
+    r"|fom|[kmgtp]?flops?|[mg]?lups|[mg]?ups|mops?|date|grind)\b"
     r"|/ ?(s|sec|second)\b|[(\[](s|ms|us|µs|ns)[)\]]"
 )
+_TIMER_IF_ALONE = re.compile(r"\W*(wall|clock|rate|bandwidth|performance|profile)\W*")
+"""Beside other words these are physics: wall pressure, heating rate, velocity profile."""
 _PHYSICS = re.compile(
     r"\b(sim|simulat\w+|physical|model|final|dt|time ?steps?|convergence|strain|growth|decay"
     r"|reaction|flow|error|m ?/ ?s)\b"
 )
-_WALL = re.compile(r"\b(wall\w*|cpu\w*|elapsed|took|runtime|run time|per)\b")
+_WALL = re.compile(r"\b(wall.?(clock|time)|cpu\w*|elapsed|took|runtime|run time|per)\b")
 _UNIT = re.compile(
     r"\s*[(\[]?\s*(([mµun]?s|[mµun]?secs?|(milli|micro|nano)?seconds?|minutes?|[kmgtp]?flops?)\b"
     r"|(?!k?m/)\w+ ?(/|per) ?(s|sec|second)\b)(?!\s*[=:])"
@@ -27,7 +29,7 @@ _ADDS_NOTHING = re.compile(
     r"\([^()]*\)|^\s*[mµun]?s(ec(ond)?s?)?\b|\b(min|max|avg|mean|average|median|std|stddev|total"
     r"|best|worst|user|sys|system|real|overall|of|or|and|to)\b"
 )
-_SECTION_OF_TIMERS = re.compile(r"\b(timers?|timings?|profile|elapsed|wall\w*|seconds)\b")
+_SECTION_OF_TIMERS = re.compile(r"\b(timers?|timings?|elapsed|wall.?(clock|times?)|seconds)\b")
 
 
 def is_timer(role: Role) -> bool:
@@ -38,12 +40,16 @@ def is_timer(role: Role) -> bool:
     label = _label(labels, slot)
     if _PHYSICS.search(label) and not _WALL.search(label):
         return False
-    if _TIMER.search(label) or _UNIT.match(labels[slot + 1]):
+    if _names_a_timer(label, _TIMER) or _UNIT.match(labels[slot + 1]):
         return True
     column = _column(heading, labels, slot)
     if column is not None:
         return bool(_TIMER.search(column)) and not _PHYSICS.search(column)
-    return bool(_SECTION_OF_TIMERS.search(_words(heading)))
+    return _names_a_timer(_words(heading), _SECTION_OF_TIMERS)
+
+
+def _names_a_timer(text: str, telling: re.Pattern[str]) -> bool:
+    return bool(telling.search(text) or _TIMER_IF_ALONE.fullmatch(_ADDS_NOTHING.sub("", text)))
 
 
 def _words(text: str) -> str:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.kinds.building.section import ToolchainSection, VariantsSection
-from workers.build.arguments import grouped, is_input
+from workers.build.arguments import anchored, flattened, grouped, is_input
 from workers.build.families import Language, families
 from workers.build.flags import AS_BUILT, Flags
 from workers.build.toolchain import Toolchain, ToolchainRequest, find_toolchain
@@ -25,10 +25,12 @@ MOST_VARIANTS = 20_000
 class Variant:
     toolchain: str
     flags: Flags
+    typed: tuple[str, ...] | None = None
+    """The flags as the campaign has them, if their paths had to be spelled in full."""
 
     @property
     def flags_text(self) -> str:
-        return shlex.join([AS_BUILT] * self.flags.as_built + list(self.flags.added))
+        return shlex.join([AS_BUILT] * self.flags.as_built + list(self.typed or self.flags.added))
 
     @property
     def name(self) -> str:
@@ -53,7 +55,13 @@ class VariantReader:
             if not name or name.startswith("-"):
                 raise InputError(f"`{text}` names no compiler", "write it like `gcc -O2`")
             self._toolchain(name, place)
-            return Variant(name, _flags(words))
+            typed = _flags(words)
+            added = flattened(
+                anchored(each, self._campaign.folder) for each in grouped(typed.added)
+            )
+            if added == typed.added:
+                return Variant(name, typed)
+            return Variant(name, Flags(added, typed.as_built), typed.added)
         except InputError as error:
             raise error.at(place) from None
 

@@ -16,6 +16,7 @@ from orchestrator.model.trial import Finished, Needs, Trial
 from orchestrator.model.view import Block
 from workers.command import Ending, Invocation, Reading, invoke
 from workers.process.attempt import Attempt
+from workers.process.template import fill
 from workers.process.timing import mean_estimate
 
 
@@ -60,7 +61,7 @@ def _results(plan: CommandPlan, run: Run) -> Iterator[Result]:
     trials = (trial for values in to_run for trial in _trials(plan, values))
     finished = run.map(trials, plan.matrix.count() * plan.repeats)
     types = {name: values.reported_as() for name, values in plan.matrix.parameters.items()}
-    definition = short_digest((plan.command, plan.files.stdin, plan.patterns))
+    definition = short_digest((plan.command.words, plan.files.stdin, sorted(plan.patterns.items())))
     for values in to_report:
         parameters = {name: types[name](text) for name, text in values.items()}
         yield _result(plan, parameters, list(itertools.islice(finished, plan.repeats)), definition)
@@ -72,7 +73,8 @@ def _trials(plan: CommandPlan, values: dict[str, str]) -> Iterator[Trial[Reading
         values=values,
         arguments=plan.command.arguments(values),
         timeout=plan.timeout,
-        threads=needs.cores,
+        environment={"OMP_NUM_THREADS": str(needs.cores)}
+        | {name: fill(text, values) for name, text in plan.environment.items()},
         files=files_for(plan.files, plan.inputs, plan.command, values),
         patterns=plan.patterns,
     )

@@ -12,7 +12,12 @@ from pydantic_core import PydanticCustomError
 
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.fields import suggest, whole_number
-from orchestrator.campaign.inputs import InputFinder, check_names, checked_template
+from orchestrator.campaign.inputs import (
+    InputFinder,
+    check_environment,
+    check_names,
+    checked_template,
+)
 from orchestrator.kinds.command.matrix import Matrix, Values, spelled
 from orchestrator.kinds.command.section import CommandCampaign, ParameterSection
 from orchestrator.model.result import Direction, Metric
@@ -48,6 +53,7 @@ class Amount:
 class CommandPlan:
     matrix: Matrix
     command: Template
+    environment: dict[str, str]
     files: Files
     inputs: tuple[str, ...]
     timeout: float
@@ -64,12 +70,14 @@ def make_plan(section: CommandCampaign, campaign: Campaign, attempt: Attempt) ->
     matrix = _matrix(section, campaign)
     with campaign.at("command"):
         command = checked_template(section.command, matrix.parameters)
+    check_environment(section, campaign, matrix.parameters)
     for name in section.metrics.keys() & BUILT_IN_METRICS.keys():
         place = campaign.place("metrics", name)
         raise InputError(f"`{name}` is always measured", "give yours another name", place)
     return CommandPlan(
         matrix=matrix,
         command=command,
+        environment=section.environment,
         files=InputFinder(campaign, (), matrix.parameters, attempt).files(section, command),
         inputs=tuple(section.inputs),
         timeout=section.timeout,

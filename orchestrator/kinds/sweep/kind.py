@@ -2,34 +2,32 @@
 variants are built, checked, compared and timed."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.kinds.building.changes import flag_change, not_varied
-from orchestrator.kinds.building.program import folder_of
 from orchestrator.kinds.building.stages import Building, VariantBuild
-from orchestrator.kinds.contract import Forecast, Kind, Run
+from orchestrator.kinds.contract import Forecast, Run
 from orchestrator.kinds.sweep import checking
-from orchestrator.kinds.sweep.checking import Check, Reference
+from orchestrator.kinds.sweep.checking import Check
 from orchestrator.kinds.sweep.plan import SweepPlan, make_plan
 from orchestrator.kinds.sweep.results import METRICS, Outcome, result_of
 from orchestrator.kinds.sweep.section import SweepCampaign
 from orchestrator.kinds.sweep.summary import Reported, SweepSummary, overall, summarise_test
 from orchestrator.kinds.sweep.timing import time_checks
 from orchestrator.kinds.sweep.view import view_of
+from orchestrator.kinds.testing.kind import ProgramKind
+from orchestrator.kinds.testing.reference import Reference, establish
 from orchestrator.model.result import Metric
-from orchestrator.model.trial import Needs
 from orchestrator.model.view import Block
 from workers.build.recipe import Role
-from workers.build.toolchain import check_unchanged
 from workers.process.attempt import Attempt
-from workers.variability.speed import Conditions
+from workers.process.conditions import Conditions
 
 Checks = list[list[Check | None]]
 """By test, then by variant."""
 
 
-class SweepKind(Kind[SweepCampaign, SweepPlan, SweepSummary]):
+class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
     section = SweepCampaign
     plan = SweepPlan
     summary = SweepSummary
@@ -39,40 +37,27 @@ class SweepKind(Kind[SweepCampaign, SweepPlan, SweepSummary]):
     def prepare(self, section: SweepCampaign, campaign: Campaign, attempt: Attempt) -> SweepPlan:
         return make_plan(section, campaign, attempt)
 
-    def source_folder(self, section: SweepCampaign, campaign: Campaign) -> Path:
-        return folder_of(section.program, campaign)
-
     def forecast(self, plan: SweepPlan) -> Forecast:
         remark = (
             f"That is each test of each of {len(plan.variants):,} variants; "
             "identical builds will share theirs."
         )
-        if plan.objects is None:
+        if plan.subject.objects is None:
             remark += " The compilations will be known once the build has been watched."
         return Forecast(
-            trials=len(plan.variants) * len(plan.tests),
-            compilations=(len(plan.variants) + 1) * (plan.objects or 0),
-            needs={test.needs: test.place for test in reversed(plan.tests)},
+            trials=len(plan.variants) * len(plan.subject.tests),
+            compilations=(len(plan.variants) + 1) * (plan.subject.objects or 0),
+            needs=plan.subject.needs,
             remark=remark,
         )
 
     def metrics(self, plan: SweepPlan) -> dict[str, Metric]:
         return METRICS
 
-    def check_resumable(self, plan: SweepPlan, attempt: Attempt) -> None:
-        for toolchain in plan.toolchains.values():
-            for language in toolchain.compilers:
-                check_unchanged(toolchain, language, attempt)
-
     def stages(self, plan: SweepPlan, run: Run) -> SweepSummary:
-        building = Building(run, plan.program, plan.toolchains, _most_needed(plan))
-
-        def establish_baseline() -> list[Reference]:
-            (baseline,) = building.build([plan.baseline])
-            where = (building.node_type, plan.baseline_place)
-            return checking.establish(run, plan.tests, baseline, *where)
-
-        references = run.stage("baseline", establish_baseline)
+        subject = plan.subject
+        building = Building(run, subject.program, subject.toolchains, subject.most_needed)
+        references = run.stage("baseline", lambda: establish(run, subject, building))
         builds = run.stage("build", lambda: building.build(plan.variants))
         checks = [checking.checks_for(reference, builds) for reference in references]
         distinct = list(dict.fromkeys(check for of_test in checks for check in of_test if check))
@@ -86,11 +71,6 @@ class SweepKind(Kind[SweepCampaign, SweepPlan, SweepSummary]):
 
     def view(self, summary: SweepSummary) -> Sequence[Block]:
         return list(view_of(summary))
-
-
-def _most_needed(plan: SweepPlan) -> Needs:
-    needs = [test.needs for test in plan.tests]
-    return Needs(max(n.cores for n in needs), max(n.gpus for n in needs), needs[0].node_type)
 
 
 def _report(
@@ -126,9 +106,9 @@ def _summary(
     recipes = building.recipes
     steps = [step for recipe in recipes.values() for step in recipe.steps]
     languages = {step.language for step in steps if step.role == Role.OBJECT}
-    fastest_equal, fastest_trusted = overall(tests.values(), plan.baseline.name)
+    fastest_equal, fastest_trusted = overall(tests.values(), plan.subject.baseline.name)
     return SweepSummary(
-        baseline=plan.baseline.name,
+        baseline=plan.subject.baseline.name,
         variants=len(plan.variants),
         distinct_executables=len(executables),
         distinct_results=len(results),
@@ -140,7 +120,7 @@ def _summary(
             name: {
                 each: compiler for each, compiler in chain.compilers.items() if each in languages
             }
-            for name, chain in plan.toolchains.items()
+            for name, chain in plan.subject.toolchains.items()
         },
         flags={
             each.variant.name: flag_change(each.variant, recipes[each.variant.toolchain])

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from orchestrator.kinds.building.stages import VariantBuild
-from orchestrator.kinds.sweep.checking import Check, Reference
-from orchestrator.model.codec import short_digest
+from orchestrator.kinds.sweep.checking import Check
+from orchestrator.kinds.testing.reference import Reference
 from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
 from workers.command import Ending
 from workers.process.timing import mean_estimate
@@ -47,7 +47,7 @@ def result_of(build: VariantBuild, reference: Reference, check: Check | None) ->
         outcome=ABANDONED if build.abandoned else Outcome.BUILD_FAILED,
         findings=(Finding(build.failure),),
         trials=tuple(build.trials),
-        definition=short_digest((plan.test, plan.rules, reference.baseline.variant)),
+        definition=reference.definition,
         node_type=reference.needs.node_type,
     )
     if check is None or check.observed is None:

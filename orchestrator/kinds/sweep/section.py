@@ -1,67 +1,9 @@
 """The campaign file of kind `sweep`."""
 
-from typing import Self
-
-from pydantic import model_validator
-
-from orchestrator.campaign.campaign import CampaignSection
-from orchestrator.campaign.fields import Count, Duration, Many, Pattern, Section, Size, mistake
-from orchestrator.campaign.inputs import CommandSection
-from orchestrator.kinds.building.section import ProgramSection, ToolchainSection, VariantsSection
-from workers.process.timing import Policy
+from orchestrator.campaign.fields import Many
+from orchestrator.kinds.building.section import VariantsSection
+from orchestrator.kinds.testing.section import ProgramCampaign
 
 
-class ToleranceSection(Section):
-    shorthand = "relative"
-
-    ulp: Size | None = None
-    absolute: Size | None = None
-    relative: Size | None = None
-    norm: Size | None = None
-
-    @model_validator(mode="after")
-    def _not_empty(self) -> Self:
-        if not self.model_fields_set:
-            raise mistake("the tolerance is empty", "give `relative`, `absolute`, `ulp` or `norm`")
-        return self
-
-
-class TestSection(CommandSection):
-    shorthand = "command"
-
-    tolerance: ToleranceSection | None = None
-    ignore: Many[Pattern] = []
-    compare: str = ""
-    ranks: Count | None = None
-    threads: Count = 1
-    cores: Count | None = None
-    gpus: Count | None = None
-
-    @model_validator(mode="after")
-    def _one_judge(self) -> Self:
-        for key in sorted(self.model_fields_set & {"tolerance", "ignore"}):
-            if self.compare:
-                raise mistake(f"`compare` leaves `{key}` nothing to do", "keep one of them", key)
-        return self
-
-
-class TimingSection(Section):
-    shorthand = "enabled"
-
-    enabled: bool = True
-    precision: Size = Policy().precision
-    budget: Duration = Policy().budget
-
-
-class SweepCampaign(CampaignSection):
-    program: ProgramSection
-    tests: dict[str, TestSection]
-    baseline: str
+class SweepCampaign(ProgramCampaign):
     variants: Many[VariantsSection]
-    toolchains: dict[str, ToolchainSection] = {}
-    tolerance: ToleranceSection | None = None
-    ignore: Many[Pattern] = []
-    timeout: Duration | None = None
-    timing: TimingSection = TimingSection()
-    launcher: str = "mpirun -n ${ranks}"
-    node_type: str = ""

@@ -6,13 +6,13 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from orchestrator.kinds.building.changes import FlagChange
-from orchestrator.kinds.sweep.checking import Reference
 from orchestrator.kinds.sweep.results import Outcome
+from orchestrator.kinds.testing.reference import Reference
 from orchestrator.model.result import Result
 from workers.build.families import Language
 from workers.build.toolchain import Compiler
+from workers.process.conditions import Conditions
 from workers.variability.compare import error_measure
-from workers.variability.speed import Conditions
 
 _EQUAL = (Outcome.EQUAL,)
 _TRUSTED = (Outcome.EQUAL, Outcome.WITHIN_TOLERANCE)

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from orchestrator.kinds.contract import Run
 from orchestrator.kinds.sweep.checking import Check
 from orchestrator.model.trial import Trial
+from workers.process.conditions import Conditions
 from workers.process.timing import Policy
-from workers.variability.speed import Conditions, Race, RaceTimes, race
+from workers.variability.speed import Race, RaceTimes, race
 
 BLOCK = 8
 """More builds in a block share the baseline's runs; fewer keep each pair of runs close in time."""

@@ -1,8 +1,8 @@
 """A sweep's summary as tables and a chart."""
 
-import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
+from orchestrator.kinds.phrases import conditions_note, interval_text, some
 from orchestrator.kinds.sweep.summary import (
     Group,
     Standing,
@@ -14,7 +14,6 @@ from orchestrator.kinds.sweep.summary import (
 from orchestrator.model.view import Block, Note, Point, Scatter, Table
 
 ROWS_SHOWN = 24
-NAMES_SHOWN = 3
 
 
 def view_of(summary: SweepSummary) -> Iterator[Block]:
@@ -29,7 +28,7 @@ def view_of(summary: SweepSummary) -> Iterator[Block]:
     for name, test in summary.tests.items():
         yield from _test(name, test, summary.baseline)
     if summary.timing:
-        yield _conditions(summary)
+        yield conditions_note(summary.timing)
     winners = {
         "bit-equal": summary.fastest_equal,
         "within tolerance": summary.fastest_within_tolerance,
@@ -54,11 +53,11 @@ def _changes(summary: SweepSummary) -> Iterator[Block]:
     for variant, change in summary.flags.items():
         by_removed.setdefault(" ".join(change.removed), []).append(variant)
     if any(by_removed):
-        rows = [(removed or "none", _some(names)) for removed, names in by_removed.items()]
+        rows = [(removed or "none", some(names)) for removed, names in by_removed.items()]
         caption = "Each variant then adds the flags in its name, to every compile and link."
         yield Table("The project's own flags", ("removed", "by"), rows, caption)
     if summary.not_varied:
-        yield Note(f"\nThe same in every variant: {_some(summary.not_varied, ROWS_SHOWN)}.")
+        yield Note(f"\nThe same in every variant: {some(summary.not_varied, ROWS_SHOWN)}.")
 
 
 def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
@@ -88,7 +87,7 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
 def _groups(name: str, test: TestSummary) -> Table:
     def row(group: Group) -> tuple[str | int | float | None, ...]:
         errors = (group.errors.get(each) for each in ("error", "ulp_error", "norm_error"))
-        names = _some(group.variants) or "only the baseline"
+        names = some(group.variants) or "only the baseline"
         return (group.outcome, len(group.variants), *errors, names, group.where)
 
     columns = ("outcome", "count", "error", "ulps", "norm", "variants", "largest difference")
@@ -125,35 +124,13 @@ def _speeds(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
 
 
 def _speed(each: Standing, on_front: bool) -> tuple[str | int | float | None, ...]:
-    speed = (round(each.speedup or 0, 2), _interval(each.interval), "#" * on_front)
+    speed = (round(each.speedup or 0, 2), interval_text(each.interval), "#" * on_front)
     return (each.result, each.variant, each.outcome, each.error, *speed)
 
 
 def _winner(title: str, winner: Winner) -> tuple[str | float, ...]:
-    speed = (round(winner.speedup, 2), _interval(winner.interval))
-    return (title, winner.variant, *speed, _some(winner.ties))
-
-
-def _conditions(summary: SweepSummary) -> Note:
-    places = {f"{each.host}, cores {','.join(map(str, each.cores))}" for each in summary.timing}
-    governors = {each.governor for each in summary.timing if each.governor}
-    busy = statistics.mean(each.busy for each in summary.timing)
-    governed = f" under the {' and '.join(sorted(governors))} governor" if governors else ""
-    return Note(
-        f"\nTimes are measured, for the whole command, on {_some(sorted(places))}{governed}; "
-        f"the other cores were {busy:.0%} busy."
-    )
-
-
-def _interval(interval: tuple[float, float] | None) -> str:
-    return (
-        f"{interval[0]:.2f} to {interval[1]:.2f}" if interval and interval[0] < interval[1] else ""
-    )
-
-
-def _some(names: Sequence[str], shown: int = NAMES_SHOWN) -> str:
-    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + rest
+    speed = (round(winner.speedup, 2), interval_text(winner.interval))
+    return (title, winner.variant, *speed, some(winner.ties))
 
 
 def _more(count: int) -> str:

@@ -10,6 +10,17 @@ import pytest
 from tests.support.waiting import wait_until
 
 ONE_TRIAL = {"campaign.yaml": "kind: command\ncommand: 'true'\n"}
+MPI_SWEEP = {
+    "main.c": "#include <mpi.h>\nint main(void) { MPI_Init(0, 0); return MPI_Finalize(); }",
+    "campaign.yaml": """
+        kind: sweep
+        program: {sources: main.c}
+        tests: {t: {command: '${exe}', ranks: 2, cores: 1}}
+        baseline: gcc -O0
+        variants: gcc -O1
+        timing: false
+    """,
+}
 UNSHARE = ["unshare", "--net", "--map-root-user"]
 LOOPBACK_ONLY = 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && exec "$@"'
 
@@ -17,11 +28,14 @@ LOOPBACK_ONLY = 'ip link set lo up && ip address add 127.0.0.2/8 dev lo && exec 
 def test_a_whole_run_attempts_no_address_but_loopback(alone):
     if subprocess.run([*UNSHARE, "true"], capture_output=True).returncode != 0:
         pytest.skip("network namespaces are not allowed here")
-    alone.write(ONE_TRIAL)
-    calls = "trace=connect,bind,sendto,sendmsg,sendmmsg"
+    alone.write(MPI_SWEEP)
+    calls = "trace=execve,connect,bind,sendto,sendmsg,sendmmsg"
     strace = ["strace", "--follow-forks", "--seccomp-bpf", "-s", "0", "-e", calls, "-o", "trace"]
     alone("run", "campaign.yaml", prefix=[*UNSHARE, "sh", "-c", LOOPBACK_ONLY, "sh", *strace])
     trace = (alone.folder / "trace").read_text()
+    # Open MPI's launcher listens on every interface, and has no setting against it.
+    launchers = "|".join(re.findall(r'^(\d+) +execve\("[^"]*/mpirun"', trace, re.MULTILINE))
+    trace = re.sub(rf"^({launchers}) +bind\(.*", "", trace, flags=re.MULTILINE)
     spellings = set(re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"', trace))
     addresses = {ipaddress.ip_address(each.removeprefix("::ffff:")) for each in spellings}
     assert addresses

@@ -99,3 +99,14 @@ def test_many_short_trials_reach_postgres_once_each(sweepyard, postgres):
     assert [row["metrics"]["echoed"] for row in sweepyard.results()] == list(range(1, 3001))
     assert sweepyard.json("verify")["ok"]
     assert not (sweepyard.home / "sweepyard.sqlite").exists()
+
+
+def test_the_environment_takes_parameters(sweepyard):
+    sweepyard.run(r"""
+        kind: command
+        parameters: {threads: [3, 5]}
+        environment: {OMP_NUM_THREADS: '${threads}'}
+        command: printenv OMP_NUM_THREADS
+        metrics: {seen: '(\d+)'}
+    """)
+    assert [row["metrics"]["seen"] for row in sweepyard.results()] == [3, 5]

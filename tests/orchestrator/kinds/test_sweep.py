@@ -1,6 +1,9 @@
 """Whole sweeps, through the real command, compilers and services."""
 
 import shutil
+import statistics
+
+import pytest
 
 from tests.support.command import REPOSITORY
 
@@ -80,10 +83,16 @@ def test_the_example_is_timed_and_a_second_run_elsewhere_compiles_nothing(sweepy
     found = outcomes(sweepyard)
     assert found["cc -O2"] == "equal"
     assert found["cc -O3 -ffast-math"] != "equal"
-    assert found.get(first["fastest_equal"]["variant"], "equal") == "equal"
-    for row in sweepyard.results():
+    equal = [row for row in sweepyard.results() if row["outcome"] == "equal"]
+    best = max(equal, key=lambda row: row["metrics"]["speedup"])
+    assert first["fastest_equal"]["speedup"] == max(best["metrics"]["speedup"], 1)
+    timed = [row for row in equal if "speedup" in row["samples"]]
+    assert timed
+    for row in timed:
+        speedup = statistics.geometric_mean(row["samples"]["speedup"])
         low, high = row["intervals"]["speedup"]
-        assert low <= row["metrics"]["speedup"] <= high
+        assert low < speedup < high
+        assert row["metrics"]["speedup"] == pytest.approx(speedup)
     assert "Pareto front" in sweepyard("show").stdout
 
     second = sweepyard.json("run", "second/sweep.yaml")["summary"]
@@ -139,14 +148,31 @@ def test_mpi_ranks_and_openmp_threads_run(sweepyard):
             if (rank == 1) value += 1e-15;
         #endif
             printf("rank %d has %.2f\n", rank, value);
+        #ifdef FAIL
+            fflush(stdout);
+            size = 0;
+        #endif
             MPI_Finalize();
             return size != 2 || omp_get_max_threads() != 3;
         }
     """
     sweepyard.write({"main.c": source})
     tests = "{two: {command: '${exe}', ranks: 2, threads: 3, cores: 1}}"
-    sweepyard.run(sweep_of("main.c", tests, "clang -O2", "gcc -DNUDGE"))
-    assert outcomes(sweepyard) == {"clang -O2": "equal", "gcc -DNUDGE": "differs"}
+    sweepyard.run(sweep_of("main.c", tests, "clang -O2", "gcc -DNUDGE", "gcc -DFAIL"))
+    assert list(outcomes(sweepyard).values()) == ["equal", "differs", "crashed"]
+    assert "rank 1 has 1.00" in sweepyard("show", "--result", 3).stdout
+
+
+def test_a_variants_paths_and_the_environment_are_the_campaigns(sweepyard):
+    source = "#include <omp.h>\nint main(void) { return omp_get_max_threads() != 3; }"
+    sweepyard.write({"src/main.c": source, "extra.h": ""})
+    tests = "{t: {command: '${exe}', cores: 1}}"
+    more = "environment: {OMP_NUM_THREADS: 3}"
+    sweepyard.run(sweep_of("src/main.c", tests, "gcc -include extra.h", more=more))
+    assert outcomes(sweepyard) == {"gcc -include extra.h": "equal"}
+    provenance = sweepyard.json("show", "--result", 1)["provenance"]
+    assert list(provenance["sources"]) == ["src/main.c"]
+    assert provenance["compilers"][0]["toolchain"] == "gcc"
 
 
 def test_output_files_and_the_users_own_comparison(sweepyard):

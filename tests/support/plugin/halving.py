@@ -3,6 +3,8 @@
 Each probe is noted in a folder, and waits there while the file `hold-<step>` exists.
 """
 
+import contextlib
+import os
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -32,6 +34,9 @@ class Probe:
 def is_below(probe: Probe, attempt: Attempt) -> bool:
     with Path(probe.folder, "probes").open("a") as log:
         print(probe.step, file=log)
+    with contextlib.suppress(FileNotFoundError):
+        Path(probe.folder, "stumble").unlink()
+        raise RuntimeError("a passing fault")
     while Path(probe.folder, f"hold-{probe.step}").exists():
         time.sleep(0.05)
     return probe.secret < probe.guess
@@ -39,6 +44,7 @@ def is_below(probe: Probe, attempt: Attempt) -> bool:
 
 class HalvingKind(Kind):
     section, plan, summary = HalvingCampaign, Probe, int
+    format = property(lambda self: int(os.environ.get("HALVING_FORMAT", 1)))
     outcomes, failures = ("lower", "higher"), ()
 
     def prepare(self, section, campaign, attempt):

@@ -1,5 +1,6 @@
 """The user's own Make or CMake build, watched once and replayed."""
 
+import os
 import shutil
 import subprocess
 
@@ -159,3 +160,25 @@ def test_fortran_modules_are_each_variants_own(project):
 def test_a_build_that_gives_no_executable_says_why(project, build, complaint):
     project.write({"main.c": "int main(void) {}"})
     assert complaint in project.find(f"build: {build}\nexecutable: main").failure
+
+
+def test_a_changed_makefile_outside_the_tree_is_watched_again(project, tmp_path):
+    project.write({"main.c": '#include <stdio.h>\nint main(void) { printf("%d", VALUE); }'})
+    project.write({"Makefile": f"include {tmp_path}/site.mk\nmain: main.c\n"})
+    for value in "12":
+        (tmp_path / "site.mk").write_text(f"CFLAGS = -DVALUE={value}\n")
+        project.find("build: make\nexecutable: main")
+        project.build()
+        assert project.output("main") == [value]
+
+
+def test_a_build_cannot_write_through_a_link(project, tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "outside/main.c").write_text("int main(void) {}")
+    project.write({"readme": ""})
+    (project.folder / "src").symlink_to(tmp_path / "outside")
+    (project.folder / "up").symlink_to(tmp_path)
+    project.find("build: touch up/stray && cd src && make main\nexecutable: src/main")
+    assert not project.build().failure
+    assert os.listdir(tmp_path / "outside") == ["main.c"]
+    assert not (tmp_path / "stray").exists()

@@ -178,3 +178,35 @@ def test_set_up_lines_find_a_wrapper_and_its_real_compiler_is_recorded(project):
     project.write({"tools/site-cc": wrapper.format(2)})
     with pytest.raises(InputError, match="has changed"):
         check_unchanged(project.toolchain, Language.C, project.attempt)
+
+
+def test_a_header_that_was_only_asked_about_rebuilds_when_it_appears(project):
+    source = """
+        #include <stdio.h>
+        #if __has_include("tuned.h")
+        #define TUNED 1
+        #else
+        #define TUNED 0
+        #endif
+        int main(void) { printf("%d\\n", TUNED); }
+    """
+    for files, expected in (({"main.c": source}, "0"), ({"tuned.h": ""}, "1")):
+        project.write(files)
+        project.find("sources: main.c")
+        project.build()
+        assert project.output() == [expected]
+
+
+def test_a_changed_file_that_a_flag_names_rebuilds(project):
+    project.write({"main.c": '#include <stdio.h>\nint main(void) { printf("%d", VALUE); }'})
+    for value in "12":
+        project.write({"my.specs": f"*cpp:\n+ -DVALUE={value}\n"})
+        project.find("sources: main.c\nflags: -specs=my.specs")
+        project.build()
+        assert project.output() == [value]
+
+
+def test_damaged_files_in_the_cache_are_built_again(simple):
+    for path in (simple.attempt.workplace.home / "builds/files").glob("*/*"):
+        path.write_bytes(bytes(path.stat().st_size))
+    assert simple.output() == ["1", "6"]

@@ -46,7 +46,7 @@ def test_a_large_input_is_used_in_place_until_it_changes(attempt, tmp_path):
     large = tmp_path / "mesh"
     large.touch()
     os.truncate(large, snapshot.LARGE_FILE + 1)
-    frozen = snapshot.take(tmp_path, [large], attempt.artifacts)
+    frozen = snapshot.take(tmp_path, [large], attempt.artifacts, only_read=[large])
     assert attempt.artifacts.added == set()
     snapshot.lay_out(frozen, attempt.folder / "a", attempt.artifacts)
     assert (attempt.folder / "a/mesh").resolve() == large

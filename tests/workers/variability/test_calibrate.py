@@ -24,6 +24,8 @@ def calibrated(attempt, form):
         "wall_time=@.0 energy=1.0",
         "assemblyTime: 0.@",
         "time per step 0.@",
+        "total wall: 0.@",
+        "Profile:\n  assemble 0.@",
         "Timing: min 0.@ max 0.@ avg 0.@",
         "3.@ GFLOP/s",
         "Copy: 1@00.0 MB/s",
@@ -54,6 +56,10 @@ def test_a_timer_that_varies_is_ignored(attempt, form):
         "step  energy  wall time\n1  2.@  0.1",
         "Time integration\nenergy 1.@",
         "host node@",
+        "wall pressure = 1.@",
+        "heating rate 1.@",
+        "eta = 0.@",
+        "Velocity profile\n  inner 0.@",
     ],
 )
 def test_anything_else_that_varies_is_unstable(attempt, form):

@@ -8,9 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from workers.errors import InputError
+from workers.process.folder import Files
+from workers.process.template import parse
 from workers.variability.calibrate import CalibrationRequest, calibrate
 from workers.variability.compare import Comparison, Rules, compare
 from workers.variability.errors import Tolerance, ulps_between
+from workers.variability.judge import Judge
 from workers.variability.observe import Outputs
 
 
@@ -176,3 +180,63 @@ def test_ulps_count_the_steps_between_two_numbers(start, steps):
     for _ in range(steps):
         end = math.nextafter(end, math.inf)
     assert ulps_between(np.array([start]), np.array([end])) == [steps]
+
+
+@pytest.mark.parametrize("order", ["hidden shown", "shown hidden", "hidden 2.5 shown 2.5"])
+def test_a_number_printed_alike_elsewhere_hides_no_change(outputs, verdict, order):
+    def printed(shown):
+        lines = {"hidden": f"7.0 {(7.04).hex()}", "shown": f"7.0 {shown.hex()}"}
+        log = "\n".join(lines.get(word, f"2.5 {(2.5).hex()}") for word in order.split())
+        return outputs("e 7.0\nt 2.5" if "2.5" in order else "e 7.0", log)
+
+    found = verdict(printed(7.01), printed(math.nextafter(7.01, 8)))
+    assert (found.agreement, found.errors.ulp) == ("differs", 1)
+
+
+@pytest.mark.parametrize(("first", "second"), [(16777215.0, 16777216.0), (1.0, 1.5)])
+def test_round_doubles_are_not_taken_for_floats(outputs, verdict, first, second):
+    runs = [outputs(str(value), f"{value} {value.hex()}\n") for value in (first, second)]
+    assert verdict(*runs).errors.ulp >= 2**29
+
+
+def judged_by(script):
+    return Rules(judge=Judge(parse(f"{script} # ${{baseline}} ${{variant}}"), Files(), 60))
+
+
+@pytest.mark.parametrize(
+    ("script", "text", "agreement", "error"),
+    [
+        ("true", "1.0", "equal", 0),
+        ("true", "1.5", "within_tolerance", 0.5),
+        ("echo 0", "1.5", "equal", 0),
+        ("echo 1e-3", "1.5", "within_tolerance", 1e-3),
+        ("echo nan; exit 1", "1.5", "differs", math.inf),
+        ("echo cannot parse >&2; exit 2", "nan", "differs", math.inf),
+    ],
+)
+def test_the_users_command_judges(outputs, attempt, script, text, agreement, error):
+    found = compare(Comparison(outputs("1.0"), outputs(text), judged_by(script)), attempt)
+    assert (found.agreement, found.error) == (agreement, error)
+
+
+def test_variants_that_a_command_rejects_alike_are_still_told_apart(outputs, attempt):
+    rules = judged_by("cmp -s <(head -1 ${baseline}/stdout) <(head -1 ${variant}/stdout)")
+    runs = (outputs("e 1.0\npid 1"), outputs("e 1.0\npid 2"))
+    calibration = calibrate(CalibrationRequest(runs, rules), attempt)
+    assert calibration.instability == ""
+    first, second, third = (
+        compare(Comparison(runs[0], outputs(text), rules, calibration.ignored), attempt).result
+        for text in ("e 2.0\npid 3", "e 2.0\npid 4", "e 3.0\npid 4")
+    )
+    assert first == second != third
+
+
+def test_a_command_that_breaks_on_the_baseline_is_bad_input(outputs, attempt):
+    with pytest.raises(InputError, match="exit status 7"):
+        calibrate(CalibrationRequest((outputs("1"), outputs("1")), judged_by("exit 7")), attempt)
+
+
+def test_what_a_library_formats_for_itself_is_no_result(outputs, verdict):
+    shown = f"1.00 {(1.001).hex()}\n"
+    noisy = outputs("e 1.00", f"1.000000 {(1.0).hex()}\n{shown}{shown}")
+    assert verdict(outputs("e 1.00", shown), noisy).agreement == "equal"

@@ -1,0 +1,31 @@
+"""Pieces of text that several kinds' reports share."""
+
+import statistics
+from collections.abc import Sequence
+
+from orchestrator.model.view import Note
+from workers.process.conditions import Conditions
+
+NAMES_SHOWN = 3
+
+
+def conditions_note(timings: Sequence[Conditions]) -> Note:
+    places = {f"{each.host}, cores {','.join(map(str, each.cores))}" for each in timings}
+    governors = {each.governor for each in timings if each.governor}
+    busy = statistics.mean(each.busy for each in timings)
+    governed = f" under the {' and '.join(sorted(governors))} governor" if governors else ""
+    return Note(
+        f"\nTimes are measured on {some(sorted(places))}{governed}; "
+        f"the other cores were {busy:.0%} busy."
+    )
+
+
+def interval_text(interval: tuple[float, float] | None) -> str:
+    return (
+        f"{interval[0]:.2f} to {interval[1]:.2f}" if interval and interval[0] < interval[1] else ""
+    )
+
+
+def some(names: Sequence[str], shown: int = NAMES_SHOWN) -> str:
+    rest = f" and {len(names) - shown} more" if len(names) > shown else ""
+    return ", ".join(names[:shown]) + rest

@@ -1,0 +1,33 @@
+"""What is the same in every kind that builds and tests a user's program."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.kinds.building.program import folder_of
+from orchestrator.kinds.contract import Kind, SummaryT
+from orchestrator.kinds.testing.plan import Subject
+from orchestrator.kinds.testing.section import ProgramCampaign
+from workers.build.toolchain import Toolchain
+from workers.process.artifacts import Artifacts
+
+
+class _HasSubject(Protocol):
+    @property
+    def subject(self) -> Subject: ...
+
+
+SectionT = TypeVar("SectionT", bound=ProgramCampaign)
+PlanT = TypeVar("PlanT", bound=_HasSubject)
+
+
+class ProgramKind(Kind[SectionT, PlanT, SummaryT]):
+    def source_folder(self, section: SectionT, campaign: Campaign) -> Path:
+        return folder_of(section.program, campaign)
+
+    def sources(self, plan: PlanT, artifacts: Artifacts) -> Mapping[str, str]:
+        return plan.subject.program.sources(artifacts)
+
+    def toolchains(self, plan: PlanT) -> Mapping[str, Toolchain]:
+        return plan.subject.toolchains

@@ -1,0 +1,47 @@
+"""The user's own comparison of two sets of outputs."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from workers.numbers import read_number
+from workers.process.attempt import Attempt
+from workers.process.folder import Files, furnish
+from workers.process.template import Template
+from workers.variability.observe import Outputs
+
+
+@dataclass(frozen=True)
+class Judge:
+    """It exits with 0 to accept and 1 to reject, and may print the error's size."""
+
+    command: Template
+    files: Files
+    timeout: float
+
+
+@dataclass(frozen=True)
+class Ruling:
+    accepted: bool
+    error: float | None
+    message: str
+    broke: bool = False
+
+
+def ruling_of(judge: Judge, baseline: Outputs, variant: Outputs, attempt: Attempt) -> Ruling:
+    folders = {}
+    for side, outputs in (("baseline", baseline), ("variant", variant)):
+        folders[side] = str(folder := attempt.fresh_folder(side))
+        for name, digest in outputs.files.items():
+            attempt.artifacts.copy(digest, folder / name)
+    start = furnish(judge.files, attempt.fresh_folder("judge"), attempt.artifacts)
+    completion = attempt.run(judge.command.arguments(folders), timeout=judge.timeout, folder=start)
+    # A script that breaks exits with 1 as well, but says so on standard error alone.
+    rejected = completion.exit.status == 1 and (completion.stdout or not completion.stderr)
+    if not (completion.exit.ok or rejected):
+        message = f"the `compare` command failed with {completion.complaint}"
+        return Ruling(False, None, message, broke=True)
+    words = re.split(r"[\s=:,]+", completion.text)
+    sizes = [abs(number) for word in words if (number := read_number(word)) is not None]
+    error = (math.inf if math.isnan(sizes[-1]) else sizes[-1]) if sizes else None
+    return Ruling(not rejected, error, completion.text.strip().rpartition("\n")[2][:300])
