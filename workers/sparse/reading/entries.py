@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +13,8 @@ from workers.sparse.limits import check_size
 from workers.sparse.reading.text import Text
 
 Indices = NDArray[np.int32]
-Values = NDArray[np.float64] | NDArray[np.complex128]
+Values = NDArray[Any]
+"""Real or complex doubles."""
 
 
 class Field(StrEnum):
@@ -138,9 +140,9 @@ def whole(half: Entries) -> Entries:
 def dense_places(rows: int, columns: int, symmetry: Symmetry) -> tuple[Indices, Indices]:
     """The row and column of each value of a dense matrix that is listed column by column."""
     if symmetry == Symmetry.GENERAL:
-        column, row = np.indices((columns, rows), np.int32).reshape(2, rows * columns)
-    else:
-        column, row = np.triu_indices(rows, int(symmetry == Symmetry.SKEW))
+        places = np.indices((columns, rows), np.int32).reshape(2, rows * columns)
+        return places[1], places[0]
+    column, row = np.triu_indices(rows, int(symmetry == Symmetry.SKEW))
     return row.astype(np.int32), column.astype(np.int32)
 
 

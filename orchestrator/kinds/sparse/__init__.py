@@ -1,0 +1,1 @@
+"""Kind `sparse`: irregular kernels on matrices, in several data layouts, under each variant."""

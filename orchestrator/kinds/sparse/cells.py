@@ -1,0 +1,101 @@
+"""The grid that a run fills in: a cell for each kernel, matrix and layout, and in each cell an
+entrant for each variant."""
+
+from dataclasses import dataclass, field
+
+from orchestrator.kinds.building.stages import VariantBuild
+from orchestrator.kinds.sparse.plan import Kernel
+from orchestrator.model.trial import Finished
+from workers.build.trials import Built
+from workers.process.timing import FEWEST_ROUNDS
+from workers.sparse.inspection import Inspected
+from workers.sparse.launch import Case, Ending, Launched
+from workers.sparse.problem import Offer
+from workers.sparse.race import HeatTimes, Laps, RaceTimes
+from workers.sparse.suite import Layout
+from workers.sparse.verdicts import Logs, paired
+
+
+@dataclass(frozen=True)
+class Timed:
+    """One build's part in a heat."""
+
+    laps: Laps
+    heat: HeatTimes
+    race: RaceTimes
+    trial: bytes
+
+    @property
+    def is_whole(self) -> bool:
+        all_laps = (self.laps, self.heat.anchor, self.heat.control)
+        return all(not each.failure and len(each.seconds) >= FEWEST_ROUNDS for each in all_laps)
+
+    @property
+    def gains(self) -> Logs:
+        """Over the heat's anchor, round by round."""
+        return paired(self.heat.anchor.seconds, self.laps.seconds)
+
+    @property
+    def control_gains(self) -> Logs:
+        return paired(self.heat.anchor.seconds, self.heat.control.seconds)
+
+
+@dataclass(eq=False)
+class Entrant:
+    """An executable in a cell. Variants that give the same one share it."""
+
+    built: Built
+    verification: Finished[Launched] | None = None
+    timed: Timed | None = None
+    against_original: Timed | None = None
+    """For a user's version of a kernel: a heat against the suite's, under this variant."""
+
+    @property
+    def launched(self) -> Launched | None:
+        """The launch that decides its outcome: one that failed while timing overrules the first."""
+        failure = self.timed.laps.failure if self.timed else None
+        return failure or (self.verification.answer if self.verification else None)
+
+    @property
+    def is_verified(self) -> bool:
+        return self.launched is not None and self.launched.ending == Ending.VERIFIED
+
+
+@dataclass(frozen=True)
+class Compiled:
+    """One kernel's file under one variant."""
+
+    build: VariantBuild
+    inspection: Finished[Inspected] | None
+
+    @property
+    def inspected(self) -> Inspected | None:
+        return self.inspection.answer if self.inspection else None
+
+
+@dataclass(eq=False)
+class Cell:
+    kernel: Kernel
+    matrix: str
+    layout: Layout
+    offer: Finished[Offer]
+    case: Case | None
+    compiled: list[Compiled]
+    """By variant, as `entrants` is."""
+    entrants: list[Entrant | None] = field(default_factory=list)
+
+    @property
+    def distinct_entrants(self) -> list[Entrant]:
+        return list(dict.fromkeys(filter(None, self.entrants)))
+
+    def timed(self, variant: int) -> Timed | None:
+        entrant = self.entrants[variant]
+        return entrant.timed if entrant and entrant.timed and entrant.timed.is_whole else None
+
+    def compared(self, variant: int) -> Timed | None:
+        """Its timing, if that was against the baseline."""
+        return self.timed(variant) if self.timed(0) else None
+
+
+Grid = dict[tuple[str, str, Layout], Cell]
+"""By matrix, kernel's name and layout."""

@@ -1,0 +1,75 @@
+"""The stages of kind `sparse`: pose the problems, build the kernels, verify them, and time them."""
+
+from collections.abc import Mapping, Sequence
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.kinds.contract import Forecast, Kind, Run
+from orchestrator.kinds.sparse import stages
+from orchestrator.kinds.sparse.plan import SparsePlan, make_plan
+from orchestrator.kinds.sparse.results import BUILD_FAILED, METRICS, OUTCOMES, result_of
+from orchestrator.kinds.sparse.section import SparseCampaign
+from orchestrator.kinds.sparse.summary import SparseSummary, summarise
+from orchestrator.kinds.sparse.timing import time_cells
+from orchestrator.kinds.sparse.view import view_of
+from orchestrator.model.result import Metric
+from orchestrator.model.trial import Needs
+from orchestrator.model.view import Block
+from workers.build.recipe import load_recipe
+from workers.build.toolchain import Toolchain
+from workers.process.artifacts import Artifacts
+from workers.process.attempt import Attempt
+from workers.process.snapshot import load_snapshot
+from workers.sparse.launch import Ending
+
+
+class SparseKind(Kind[SparseCampaign, SparsePlan, SparseSummary]):
+    section = SparseCampaign
+    plan = SparsePlan
+    summary = SparseSummary
+    outcomes = OUTCOMES
+    failures = (Ending.WRONG, Ending.CRASHED, Ending.TIMED_OUT, BUILD_FAILED)
+
+    def prepare(self, section: SparseCampaign, campaign: Campaign, attempt: Attempt) -> SparsePlan:
+        return make_plan(section, campaign, attempt)
+
+    def forecast(self, plan: SparsePlan) -> Forecast:
+        cases = len(plan.matrices) * sum(len(kernel.layouts) for kernel in plan.kernels)
+        cores = max(kernel.threads for kernel in plan.kernels)
+        return Forecast(
+            trials=cases * len(plan.variants),
+            compilations=len({kernel.program for kernel in plan.kernels}) * len(plan.variants),
+            needs={Needs(cores, 0, plan.node_type): plan.needs_place},
+            remark=f"That is each variant in {cases:,} cases of a kernel, a matrix and a layout.",
+        )
+
+    def metrics(self, plan: SparsePlan) -> dict[str, Metric]:
+        return METRICS
+
+    def sources(self, plan: SparsePlan, artifacts: Artifacts) -> Mapping[str, str]:
+        trees = (load_recipe(kernel.program.listed, artifacts).tree for kernel in plan.kernels)
+        files = (file for tree in trees for file in load_snapshot(tree, artifacts).items())
+        return {name: entry.digest for name, entry in files if entry.digest}
+
+    def toolchains(self, plan: SparsePlan) -> Mapping[str, Toolchain]:
+        return plan.toolchains
+
+    def stages(self, plan: SparsePlan, run: Run) -> SparseSummary:
+        matrices = run.stage("generate", lambda: stages.make_matrices(plan, run))
+        offers = run.stage("pose", lambda: stages.pose_problems(plan, matrices, run))
+        builds, node_type = run.stage("build", lambda: stages.build_kernels(plan, run))
+        compiled = run.stage(
+            "inspect", lambda: stages.inspect_kernels(plan, builds, node_type, run)
+        )
+        grid = stages.make_grid(plan, offers, compiled)
+        run.stage("verify", lambda: stages.verify_cells(grid.values(), node_type, run))
+        races = []
+        if policy := plan.timing:
+            races = run.stage("time", lambda: time_cells(grid, policy, node_type, run))
+        reported = {}
+        for cell in grid.values():
+            results = [result_of(cell, each, grid, node_type) for each in range(len(plan.variants))]
+            reported[cell] = [(run.report(result), result) for result in results]
+        return summarise(plan, matrices, grid, reported, races)
+
+    def view(self, summary: SparseSummary) -> Sequence[Block]:
+        return list(view_of(summary))
