@@ -4,6 +4,7 @@ import platform
 from pathlib import Path
 
 from workers.errors import UnfinishedError
+from workers.process.artifacts import installed_digest
 from workers.process.attempt import Attempt
 from workers.process.machine import this_machine
 from workers.process.native import compiled
@@ -29,11 +30,10 @@ def cache_bytes(cores: tuple[int, ...]) -> int:
 def read_bandwidth(cores: tuple[int, ...], attempt: Attempt) -> float:
     """Bytes per second, with a thread for each of the cores that the attempt is pinned to."""
     machine = this_machine()
-    flags: tuple[str, ...] = ("-pthread",)
-    if platform.machine() == "x86_64":
-        # The definition only gives each type of node a program of its own.
-        flags += ("-march=native", f"-DNODE_TYPE={machine.node_type}")
-    probe = compiled(C_FOLDER / "bandwidth.c", attempt.workplace.home, flags)
+    # The definition only gives each type of node, and each version of the header, its own program.
+    version = f"-DVERSION={machine.node_type}-{installed_digest(C_FOLDER / 'clock.h')}"
+    flags = ["-pthread", version, *["-march=native"] * (platform.machine() == "x86_64")]
+    probe = compiled(C_FOLDER / "bandwidth.c", attempt.workplace.home, tuple(flags))
     size = min(PAST_CACHE * cache_bytes(cores), machine.memory_bytes // 4)
     completion = attempt.run([str(probe), str(size), str(len(cores))], timeout=PROBE_SECONDS)
     if not completion.exit.ok:

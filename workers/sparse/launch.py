@@ -45,6 +45,7 @@ class Launched:
     """Of one call of the kernel."""
     preparing_seconds: float = 0.0
     process_seconds: float = 0.0
+    """What the launch cost, leaving out any time that other programs had its core."""
 
 
 class Launcher:
@@ -79,7 +80,7 @@ class Launcher:
         if judgement.fault:
             return Launched(Ending.WRONG, judgement.fault, judgement.error)
         seconds, preparing = map(float, reports[-1])
-        whole = completion.exit.seconds
+        whole = max(seconds, min(completion.exit.seconds, completion.exit.cpu_seconds))
         return Launched(Ending.VERIFIED, "", judgement.error, seconds, preparing, whole)
 
     def _arguments(self, window: float) -> list[str]:

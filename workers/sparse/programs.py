@@ -37,7 +37,7 @@ def kernel_program(file: Path, flags: list[str], folder: Path, artifacts: Artifa
 
     ours = os.path.normpath(os.path.join(kernel.directory, _OURS))
     tree = snapshot.load_snapshot(own.tree, artifacts)
-    for name in ("driver.c", "sparse_kernel.h"):
+    for name in ("driver.c", "clock.h", "sparse_kernel.h"):
         tree[f"{ours}/{name}"] = snapshot.Entry(artifacts.keep_file(C_FOLDER / name))
     # Naming a compiler keeps a step out of the variants' reach.
     compiler = next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")

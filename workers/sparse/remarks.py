@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 FLAGS = {
@@ -11,12 +12,13 @@ FLAGS = {
 """By compiler family."""
 
 _REMARK = re.compile(
-    r"^(.+?):(\d+):\d+: (?:optimized|missed|remark): +(.+?)(?: \[-Rpass\S*\])?$", re.MULTILINE
+    r"^(.+?):(\d+):\d+: (?:optimized|missed|remark): +(.+?)\.?(?: \[-Rpass\S*\])?$", re.MULTILINE
 )
 _VECTORISED = re.compile(r"loop vectorized|vectorized loop")
-_REASON = re.compile(r"(?:loop )?not vectorized: +(.+)|(the cost-model .* vectorization .*)")
 _GCC_GAVE_UP = "couldn't vectorize loop"
 _CLANG_GAVE_UP = re.compile(r"loop not vectorized( \(.*\))?")
+_CLANG_DECLINED = re.compile(r"the cost-model indicates that vectorization .*")
+_BEFORE_REASON = re.compile(r"^(loop )?not vectorized[:,] +")
 
 
 @dataclass(frozen=True)
@@ -28,37 +30,28 @@ class Loop:
 
 
 def loops_in(log: str) -> list[Loop]:
-    """One for each line with a loop. It counts as vectorised if any copy of it was.
-
-    A reason carries the place of the statement at fault. It follows the loop's own remark in
-    gcc's log, and comes before it in clang's.
-    """
+    """One for each line with a loop. It counts as vectorised if any copy of it was."""
     loops: dict[tuple[str, int], Loop] = {}
-    awaiting: tuple[str, int] | None = None
-    pending = ""
-
-    def note(place: tuple[str, int], vectorised: bool, remark: str) -> None:
-        known = loops.get(place)
-        if not known or (vectorised, bool(remark)) > (known.vectorised, bool(known.remark)):
-            loops[place] = Loop(*place, vectorised, remark)
-
-    for file, line, text in _REMARK.findall(log):
-        place = (os.path.normpath(file), int(line))
-        reason = _REASON.match(text)
-        why = (reason[1] or reason[2]).rstrip(".") if reason else ""
-        if _VECTORISED.match(text):
-            note(place, True, text)
-            awaiting, pending = None, ""
-        elif text == _GCC_GAVE_UP:
-            note(awaiting := place, False, "")
-        elif _CLANG_GAVE_UP.fullmatch(text):
-            note(place, False, pending)
-            pending = ""
-        elif reason and reason[2]:
-            note(place, False, why)
-        elif reason and awaiting:
-            note(awaiting, False, why)
-            awaiting = None
-        else:
-            pending = pending or why
+    for loop in _verdicts(log):
+        known = loops.setdefault(place := (loop.file, loop.line), loop)
+        if loop.vectorised and not known.vectorised:
+            loops[place] = loop
     return [loops[place] for place in sorted(loops)]
+
+
+def _verdicts(log: str) -> Iterator[Loop]:
+    """A reason has the place of the statement at fault, not the loop's. gcc gives it after its
+    remark on the loop, and clang before."""
+    remarks = _REMARK.findall(log)
+    reasons = ["", *(_BEFORE_REASON.sub("", text) for _, _, text in remarks), ""]
+    for position, (file, line, text) in enumerate(remarks, 1):
+        place = (os.path.normpath(file), int(line))
+        if _VECTORISED.match(text):
+            yield Loop(*place, True, text)
+        elif _CLANG_DECLINED.fullmatch(text):
+            yield Loop(*place, False, text)
+        elif text == _GCC_GAVE_UP:
+            yield Loop(*place, False, reasons[position + 1].replace(_GCC_GAVE_UP, ""))
+        elif _CLANG_GAVE_UP.fullmatch(text):
+            has_reason = position > 1 and _BEFORE_REASON.match(remarks[position - 2][2])
+            yield Loop(*place, False, reasons[position - 1] if has_reason else "")

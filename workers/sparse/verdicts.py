@@ -16,6 +16,8 @@ from workers.process.timing import Estimate
 LEAST_DIFFERENCE = 0.01
 """No smaller difference is ever called one. This also makes up for stopping a heat as soon as its
 interval is tight, which on its own would raise false alarms above the interval's 5%."""
+TRIMMED = 0.2
+"""Of each tail. A neighbour that wakes up in mid-round makes a ratio that says nothing of code."""
 
 Logs = NDArray[np.float64]
 
@@ -35,25 +37,40 @@ def paired(theirs: Sequence[float] | Logs, ours: Sequence[float] | Logs) -> Logs
 
 
 def geometric_mean(terms: Sequence[tuple[float, Logs]]) -> Estimate:
-    """exp of a weighted sum of independent means, with Welch's 95% interval."""
-    mean = math.fsum(weight * logs.mean() for weight, logs in terms)
-    variances = np.array([weight**2 * logs.var(ddof=1) / len(logs) for weight, logs in terms])
+    """exp of a weighted sum of independent trimmed means, with Yuen's 95% interval."""
+    weights = np.array([weight for weight, _ in terms])
+    means, variances, freedoms = np.transpose([_trimmed(logs) for _, logs in terms])
+    mean, variances = float(weights @ means), weights**2 * variances
     margin = 0.0
     if variance := variances.sum():
-        shares = (variances / variance) ** 2 / [len(logs) - 1 for _, logs in terms]
-        margin = float(stdtrit(1 / shares.sum(), 0.975)) * math.sqrt(variance)
+        freedom = 1 / ((variances / variance) ** 2 / freedoms).sum()
+        margin = float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
     return Estimate(math.exp(mean), math.exp(mean - margin), math.exp(mean + margin))
+
+
+def _trimmed(logs: Logs) -> tuple[float, float, int]:
+    """The mean without both tails, its variance, and the degrees of freedom of that."""
+    ordered, cut = np.sort(logs), int(TRIMMED * len(logs))
+    kept = ordered[cut : len(logs) - cut]
+    winsorised = ordered.clip(kept[0], kept[-1])
+    variance = winsorised.var() * len(logs) / (len(kept) * (len(kept) - 1))
+    return kept.mean(), variance, len(kept) - 1
 
 
 def estimate(logs: Logs) -> Estimate:
     return geometric_mean([(1, logs)])
 
 
-def verdict(speedup: Estimate, control: float = 1.0) -> Verdict:
-    """The whole interval has to clear what two copies of one executable seemed to differ by."""
+def typical(seconds: Sequence[float]) -> float:
+    return estimate(np.log(seconds)).value
+
+
+def verdict(speedup: Estimate, control: Estimate | None = None) -> Verdict:
+    """The whole interval has to clear any bias that two copies of one executable have shown."""
     if speedup.low == speedup.high == 1:
         return Verdict.IDENTICAL
-    bar = max(1 + LEAST_DIFFERENCE, control, 1 / control)
+    bias = max(control.low, 1 / control.high) if control else 1
+    bar = max(1 + LEAST_DIFFERENCE, bias)
     if speedup.low > bar:
         return Verdict.FASTER
     return Verdict.SLOWER if speedup.high < 1 / bar else Verdict.INCONCLUSIVE

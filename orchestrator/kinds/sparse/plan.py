@@ -32,7 +32,7 @@ from workers.sparse.stored import StoredMatrix, keep_entries
 from workers.sparse.suite import CEILING, SUITE, BuiltIn, Layout, Pattern, conversion_for
 from workers.sparse.tasks import DISTURBANCE, Task
 
-DEFAULT_MATRICES = (Generated(Family.GRID3D, 4096), Generated(Family.POWER_LAW, 2000))
+DEFAULT_MATRICES = (Generated(Family.GRID2D, 4096), Generated(Family.POWER_LAW, 1000))
 
 _RELATIVE = "paths are relative to the campaign file"
 _OPENMP = re.compile(r"-[fq]?openmp(=.*)?|-mp")
@@ -44,7 +44,6 @@ class Kernel:
 
     name: str
     task: Task | OwnTask
-    file: str
     program: Program
     layouts: tuple[Layout, ...]
     patterns: tuple[Pattern, ...]
@@ -118,9 +117,7 @@ def _built_in_kernels(section: SparseCampaign, attempt: Attempt) -> Iterator[Ker
     def kernel_of(each: BuiltIn, ranked: bool) -> Kernel:
         program = built_in_program(each, attempt.artifacts)
         layouts, threads = _layouts(each.on_lists, section), _threads(each.flags.split(), section)
-        return Kernel(
-            each.name, each.task, each.file, program, layouts, each.patterns, threads, ranked=ranked
-        )
+        return Kernel(each.name, each.task, program, layouts, each.patterns, threads, ranked=ranked)
 
     names = {*section.kernels, *(own.version_of for own in section.own_kernels.values())}
     chosen = [each for each in SUITE if each.name in names and _layouts(each.on_lists, section)]
@@ -148,7 +145,6 @@ def _own_kernel(name: str, section: SparseCampaign, campaign: Campaign, attempt:
         name=name,
         task=own.version_of
         or _own_task(own, campaign.place(*keys, "reference"), campaign, attempt),
-        file=own.source,
         program=program,
         layouts=layouts,
         patterns=tuple(own.patterns),

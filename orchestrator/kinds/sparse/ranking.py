@@ -58,13 +58,13 @@ def rank(cells: Sequence[Cell], names: Sequence[str]) -> Ranking | None:
 
     def against(name: str, other: str) -> Verdict:
         leads = list(map(_difference, gains[name], gains[other]))
-        return verdict(mean(leads), control.value)
+        return verdict(mean(leads), control)
 
     standings, first_of_rank = [], order[0]
     for name in order:
         if against(name, first_of_rank) == Verdict.SLOWER:
             first_of_rank = name
-        versus_baseline = verdict(speedups[name], control.value)
+        versus_baseline = verdict(speedups[name], control)
         place = order.index(first_of_rank) + 1
         standings.append(Standing(place, name, speedups[name], versus_baseline))
     versus_best = {name: against(name, order[0]) for name in order}

@@ -5,7 +5,6 @@ user's version of a kernel is set against the suite's, and costs its `prepare`.
 """
 
 import math
-import statistics
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +13,7 @@ from orchestrator.kinds.sparse.cells import Cell, Grid, Timed
 from workers.process.timing import Estimate
 from workers.sparse.suite import Layout, conversion_for
 from workers.sparse.tasks import Task
-from workers.sparse.verdicts import Verdict, estimate, geometric_mean, verdict
+from workers.sparse.verdicts import Verdict, estimate, geometric_mean, typical, verdict
 
 
 @dataclass(frozen=True)
@@ -39,19 +38,19 @@ def payoff(cell: Cell, variant: int, grid: Grid) -> Payoff | None:
         return None
     conversion = grid[cell.matrix, conversion_for(task).name, cell.layout].timed(variant)
     gain = geometric_mean([(1, np.log(before.laps.seconds)), (-1, np.log(after.laps.seconds))])
-    cost = statistics.geometric_mean(conversion.laps.seconds) if conversion else None
+    cost = typical(conversion.laps.seconds) if conversion else None
     return Payoff(gain, verdict(gain), _repetitions(cost, gain, after))
 
 
 def _of_own_version(duel: Timed) -> Payoff:
     gain, preparing = estimate(duel.gains), duel.laps.preparing_seconds
-    cost = statistics.geometric_mean(preparing) if preparing else 0.0
-    control = estimate(duel.control_gains).value
+    cost = typical(preparing) if preparing else 0.0
+    control = estimate(duel.control_gains)
     return Payoff(gain, verdict(gain, control), _repetitions(cost, gain, duel))
 
 
 def _repetitions(cost: float | None, gain: Estimate, after: Timed) -> float | None:
-    saved = statistics.geometric_mean(after.laps.seconds) * (gain.value - 1)
+    saved = typical(after.laps.seconds) * (gain.value - 1)
     if saved <= 0:
         return math.inf
     return None if cost is None else cost / saved

@@ -87,7 +87,7 @@ def result_of(cell: Cell, variant: int, grid: Grid, node_type: str) -> Result:
 
 
 def verdict_of(timed: Timed) -> Verdict:
-    return verdict(estimate(timed.gains), estimate(timed.control_gains).value)
+    return verdict(estimate(timed.gains), estimate(timed.control_gains))
 
 
 def _definition(cell: Cell) -> str:

@@ -97,7 +97,7 @@ class OwnKernelSection(Section):
 
 
 class SparseTimingSection(TimingSection):
-    budget: Duration = 1.0
+    budget: Duration = 2.0
 
 
 class SparseCampaign(CampaignSection):

@@ -10,7 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
+
+#include "clock.h"
 
 typedef uint64_t vector __attribute__((vector_size(__BIGGEST_ALIGNMENT__)));
 
@@ -20,16 +21,11 @@ static size_t bytes_each;
 static pthread_barrier_t together;
 static volatile uint64_t sink;
 
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + 1e-9 * time.tv_nsec;
-}
-
 static void read_streams(const vector *data, size_t streams) {
     size_t length = bytes_each / sizeof *data / streams, step = UNROLLED / streams;
     const vector *at[UNROLLED];
-    for (size_t load = 0; load < UNROLLED; load++) at[load] = data + load / step * length + load % step;
+    for (size_t load = 0; load < UNROLLED; load++)
+        at[load] = data + load / step * length + load % step;
     vector sum = {0};
     for (size_t i = 0; i < length; i += step) sum += (at[0][i] + at[1][i]) + (at[2][i] + at[3][i]);
     for (size_t lane = 0; lane < sizeof sum / sizeof sum[0]; lane++) sink += sum[lane];
@@ -43,11 +39,11 @@ static void *read_own_part(void *fastest_pass) {
     memset(data, 1, bytes_each);
     for (int round = 0; round < ROUNDS; round++) {
         for (size_t streams = 1; streams <= UNROLLED; streams *= 2) {
-            double start = now();
+            struct moment start = this_moment();
             pthread_barrier_wait(&together);
             read_streams(data, streams);
             pthread_barrier_wait(&together);
-            double seconds = now() - start;
+            double seconds = seconds_since(start);
             if (*fastest == 0 || seconds < *fastest) *fastest = seconds;
         }
     }

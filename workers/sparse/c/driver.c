@@ -12,8 +12,8 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <time.h>
 
+#include "clock.h"
 #include "sparse_kernel.h"
 
 #pragma weak prepare
@@ -31,12 +31,6 @@ static const double BATCH_SECONDS = 100e-6;
 static void fail(const char *what) {
     perror(what);
     exit(1);
-}
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
 /* Zeroed, and on huge pages if there are any: with small ones, each process gets other cache
@@ -135,9 +129,9 @@ static struct problem set_up(char **argument) {
 }
 
 static double seconds_per_call(const struct problem *p, long calls) {
-    double start = now();
+    struct moment start = this_moment();
     for (long call = 0; call < calls; call++) kernel(p);
-    return (now() - start) / calls;
+    return seconds_since(start) / calls;
 }
 
 /* The fastest batch within the window, since a disturbance only ever adds time. The first call
@@ -145,10 +139,10 @@ static double seconds_per_call(const struct problem *p, long calls) {
 static double measure(const struct problem *p, double window) {
     double fastest = seconds_per_call(p, 1);
     if (window == 0) return fastest;
-    double end = now() + window;
+    struct moment start = this_moment();
     long calls = 1;
     while ((fastest = seconds_per_call(p, calls)) * calls < BATCH_SECONDS) calls *= 2;
-    while (now() < end) {
+    while (seconds_since(start) < window) {
         double seconds = seconds_per_call(p, calls);
         if (seconds < fastest) fastest = seconds;
     }
@@ -169,9 +163,9 @@ int main(int count, char **argument) {
 
     double preparing = 0;
     if (prepare) {
-        double start = now();
+        struct moment start = this_moment();
         prepare(&p);
-        preparing = now() - start;
+        preparing = seconds_since(start);
     }
     double seconds = measure(&p, atof(argument[WINDOW]));
 

@@ -14,7 +14,7 @@ from workers.errors import InputError
 from workers.sparse.reading.boeing import read_boeing
 from workers.sparse.reading.entries import Entries
 from workers.sparse.reading.market import read_market
-from workers.sparse.reading.text import Text
+from workers.sparse.reading.text import FETCH_AGAIN, Text
 
 _UNPACKERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -80,7 +80,8 @@ def _read(name: str, stream: io.BufferedReader, home: Path) -> Entries:
     lines = io.TextIOWrapper(io.BufferedReader(sound), "utf-8-sig", errors="replace")
     text = Text(name, lines, home)
     try:
-        first = text.header_line("it has begun")
+        if (first := text.next_line()) is None:
+            raise text.error("the file is empty", FETCH_AGAIN)
         entries = (read_market if first.lstrip().startswith("%") else read_boeing)(first, text)
     except InputError:
         if not sound.damage:

@@ -116,7 +116,8 @@ class Text:
                 return self.error(f"{quoted(word)} is not a number", advice)
         if len(words) == wanted:
             return self.error(f"cannot read {quoted(line)}", "write plain decimal numbers")
-        problem = f"this line of {what} should have {wanted} numbers, and has {len(words)}"
+        numbers = "1 number" if wanted == 1 else f"{wanted} numbers"
+        problem = f"this line of {what} should have {numbers}, and has {len(words)}"
         return self.error(problem, f"{remedy}, or else correct the header")
 
     def _has_more(self) -> bool:

@@ -1,0 +1,8 @@
+# gcc against clang, on all nine kernels in every layout. No matrix is named, so two small ones are
+# generated.
+kind: sparse
+baseline: gcc -O2
+variants:
+  - compilers: [gcc, clang]
+    levels: [-O2, -O3 -march=native]
+timing: {budget: 500ms}
