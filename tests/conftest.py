@@ -7,6 +7,7 @@ from hypothesis import settings
 from orchestrator.dispatch.launch import start_ray
 from orchestrator.flows.launch import start_prefect
 from tests.support.command import REPOSITORY, Sweepyard
+from tests.support.local import LocalRun
 from tests.support.postgres import running_postgres
 from tests.support.warm import warm_up
 from workers.process.attempt import Attempt, Workplace
@@ -74,3 +75,9 @@ def sweepyard(tmp_path, services):
 def alone(tmp_path):
     """Starts its own services, as it does for a user."""
     return _sweepyard(tmp_path, os.environ)
+
+
+@pytest.fixture
+def local(tmp_path, shared_home):
+    """Runs a campaign with no service."""
+    return LocalRun(tmp_path / "my project", shared_home)

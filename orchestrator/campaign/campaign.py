@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
@@ -50,8 +50,10 @@ Model = TypeVar("Model", bound=Section)
 
 
 class Campaign:
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, options: Mapping[str, str] | None = None) -> None:
+        """`options` come from the command line, and take the place of the keys of their names."""
         self.file = file
+        self.options = dict(options or {})
         self.folder = Path(os.path.realpath(file.parent))
         """What the file's paths are relative to."""
         self.text = document.read_text(file)
@@ -60,9 +62,13 @@ class Campaign:
             remedy = "`sweepyard init DIR` writes one to start from"
             raise InputError("this is not a campaign", remedy, self.place())
         kinds = [node.value for key, node in self._root.value.items() if key.lower() == "kind"]
-        self.kind = str(kinds[0] or "").strip().lower() if kinds else ""
+        own_kind = str(kinds[0] or "").strip().lower() if kinds else ""
+        self.kind = self.options.get("kind", own_kind)
 
     def place(self, *keys: Key) -> str:
+        named = next((key for key in keys if key != ""), None)
+        if named in self.options:
+            return f"--{named}"
         return f"{self.file}:{self._root.line_of(*keys)}"
 
     @contextmanager
@@ -74,8 +80,9 @@ class Campaign:
             raise error.at(self.place(*keys)) from None
 
     def validate(self, model: type[Model]) -> Model:
+        given = {k: v for k, v in self._root.plain().items() if k.lower() not in self.options}
         try:
-            return model.model_validate(self._root.plain())
+            return model.model_validate(given | self.options)
         except ValidationError as error:
             raise self._explain(error.errors()[0]) from None
 

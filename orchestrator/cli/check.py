@@ -10,13 +10,14 @@ from orchestrator.model.settings import Settings
 
 def check(file: Path, /, *, json: Json = False) -> None:
     """Validate a campaign and count its work, running none of it."""
+    from orchestrator.campaign.campaign import Campaign
     from orchestrator.flows.prepare import check_needs, prepare_new, this_node
     from orchestrator.store.database import open_store
     from workers.process.scratch import scratch_root
 
     settings = Settings.from_environment()
     with open_store(settings), tempfile.TemporaryDirectory(dir=scratch_root()) as discarded:
-        prepared = prepare_new(file, settings.home, snapshot_into=Path(discarded))
+        prepared = prepare_new(Campaign(file), settings.home, snapshot_into=Path(discarded))
     definition, forecast = prepared.definition, prepared.forecast
     if not os.environ.get("RAY_ADDRESS"):
         check_needs(forecast, [this_node()])

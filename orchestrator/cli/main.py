@@ -7,7 +7,7 @@ from collections.abc import Callable
 from cyclopts import App, CycloptsError, Parameter
 
 from orchestrator import __version__
-from orchestrator.cli import check, export, init, matrix, replay, run, runs, show, verify
+from orchestrator.cli import bisect, check, export, init, matrix, replay, run, runs, show, verify
 from orchestrator.cli.output import ExitStatus, say
 from workers.errors import InputError, UnfinishedError
 
@@ -24,6 +24,8 @@ _COMMANDS: list[Callable[..., int | None]] = [
     check.check,
     run.run,
     run.resume,
+    bisect.bisect,
+    bisect.repair,
     runs.runs,
     show.show,
     export.export,

@@ -1,6 +1,6 @@
 """`run` and `resume`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -32,6 +32,15 @@ def run(
     file: Path, /, *, json: Json = False, fail_on: FailOn = (), ray: Ray = "", prefect: Prefect = ""
 ) -> int:
     """Run a campaign."""
+    state, outcomes = start_run(file, {}, fail_on, ray, prefect)
+    return conclude(state, outcomes, json)
+
+
+def start_run(
+    file: Path, options: Mapping[str, str], fail_on: Sequence[str], ray: str, prefect: str
+) -> tuple["RunState", set[str]]:
+    """How it ended, and the outcomes to fail on."""
+    from orchestrator.campaign.campaign import Campaign
     from orchestrator.flows.prepare import prepare_new
     from orchestrator.store import queries
     from orchestrator.store.database import open_store
@@ -39,10 +48,10 @@ def run(
 
     settings = Settings.from_environment()
     with open_store(settings) as store:
-        prepared = prepare_new(file, settings.home)
+        prepared = prepare_new(Campaign(file, options), settings.home)
         outcomes = _outcomes(fail_on, prepared.kind)
         run_id = _drive(prepared, lambda: Writer.create(store, prepared.definition), ray, prefect)
-        return _conclude(queries.find_run(store, run_id), outcomes, json)
+        return queries.find_run(store, run_id), outcomes
 
 
 def resume(
@@ -72,7 +81,7 @@ def resume(
         if state.status != Status.COMPLETE:
             prepared = prepare_again(queries.definition_of(store, state.id), settings.home)
             _drive(prepared, lambda: Writer(store, state.id), ray, prefect)
-        return _conclude(queries.find_run(store, state.id), outcomes, json)
+        return conclude(queries.find_run(store, state.id), outcomes, json)
 
 
 def _outcomes(fail_on: Sequence[str], kind: "AnyKind") -> set[str]:
@@ -94,13 +103,14 @@ def _drive(prepared: "Prepared", take_lease: Callable[[], "Writer"], ray: str, p
         return drive(prepared, take_lease, Services(ray, prefect), observer)
 
 
-def _conclude(state: "RunState", fail_on: set[str], json: bool) -> int:
+def conclude(state: "RunState", fail_on: set[str], json: bool, document: object = None) -> int:
+    """`document` is the JSON to print, if not the run's."""
     from orchestrator.cli import describe
     from orchestrator.cli.draw import draw
     from orchestrator.model.run import Status
 
     if json:
-        print_json(describe.run_document(state))
+        print_json(document or describe.run_document(state))
     else:
         draw(describe.run_view(state))
     if state.status != Status.COMPLETE:

@@ -36,9 +36,9 @@ class Prepared:
         return self.kind.forecast(self.plan)
 
 
-def prepare_new(file: Path, home: Path, snapshot_into: Path | None = None) -> Prepared:
+def prepare_new(campaign: Campaign, home: Path, snapshot_into: Path | None = None) -> Prepared:
     """`snapshot_into` is for a caller that only checks, and wants no artifact kept."""
-    campaign = Campaign(file)
+    file = campaign.file
     with campaign.at("kind"):
         kind = load_kind(campaign.kind)
     section = campaign.validate(kind.section)
@@ -61,6 +61,7 @@ def prepare_new(file: Path, home: Path, snapshot_into: Path | None = None) -> Pr
         environment=environment,
         secrets=tuple(section.secrets),
         checkout=checkout,
+        options=campaign.options,
         sources=sources,
         compilers=tuple(
             CompilerUsed(name, language, compiler.real_path, compiler.version, compiler.digest)

@@ -42,6 +42,8 @@ class Provenance:
     secrets: tuple[str, ...]
     """Names only. Their values are read from the driver's environment each time."""
     checkout: Checkout | None
+    options: dict[str, str] = field(default_factory=dict)
+    """Keys that the command line gave, in place of the campaign's."""
     sources: dict[str, str] = field(default_factory=dict)
     """Digests by path."""
     compilers: tuple[CompilerUsed, ...] = ()

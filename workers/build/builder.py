@@ -45,6 +45,13 @@ class Build:
     toolchain: Toolchain
     flags: Flags
     timeout: float
+    lender: "Build | None" = None
+    borrowed: tuple[tuple[int, int], ...] = ()
+    """Pairs of a step of ours and the lender's step whose object is linked in its place."""
+    supplied: tuple[tuple[int, str], ...] = ()
+    """Pairs of a step and the artifact that is linked in its place."""
+    only: tuple[str, ...] = ()
+    """The executables to link, if not all."""
 
 
 def arguments_of(step: Step, flags: Flags) -> list[str | int]:
@@ -64,36 +71,73 @@ def is_native(step: Step, flags: Flags) -> bool:
 
 class Builder:
     def __init__(self, build: Build, attempt: Attempt) -> None:
+        self.toolchain = build.toolchain
         self.recipe = load_recipe(build.recipe, attempt.artifacts)
         self.cache = BuildCache(attempt.workplace.home)
         self.commands_run = 0
+        self.linked_with: set[str] = set()
+        """The names of the installed libraries and start-up files that its links read."""
         self._build = build
         self._attempt = attempt
         self._root = ready_tree(Path(self.recipe.root), self.recipe.tree, attempt.artifacts)
         self._environment = setup_environment(build.toolchain.setup, attempt)
         self._made: dict[int, dict[str, str]] = {}
+        self._lender = build.lender and Builder(build.lender, attempt)
+        self._borrowed, self._supplied = dict(build.borrowed), dict(build.supplied)
+
+    @property
+    def executables(self) -> list[int]:
+        only, steps = self._build.only, self.recipe.steps
+        return [i for i in self.recipe.having(Role.EXECUTABLE) if not only or steps[i].name in only]
+
+    def product(self, index: int) -> str:
+        """The digest, in the cache, of what is linked for this step."""
+        if digest := self._supplied.get(index) or self.recipe.steps[index].digest:
+            return self.cache.files.keep_file(self._attempt.artifacts.existing(digest))
+        if self._lender and index in self._borrowed:
+            return self._lender.product(self._borrowed[index])
+        return self.outputs(index)[PRODUCT]
 
     def outputs(self, index: int, shown: bool = False) -> dict[str, str]:
         """Digests in the cache. A `shown` step records its command even if it need not run."""
         if index not in self._made:
-            step = self.recipe.steps[index]
-            if step.role == Role.GIVEN:
-                given = self.cache.files.keep_file(self._attempt.artifacts.path(step.digest))
-                self._made[index] = {PRODUCT: given}
-            else:
-                self._made[index] = self._cached(index, step, shown)
+            entry = self._entry(index, shown)
+            self._made[index] = entry.outputs
+            if self.recipe.steps[index].role != Role.OBJECT:
+                self.linked_with.update(map(os.path.basename, entry.read))
         return self._made[index]
 
-    def _cached(self, index: int, step: Step, shown: bool) -> dict[str, str]:
-        inputs = {other: self.outputs(other) for other in (*step.inputs, *step.modules_from)}
-        key = self._key(step, inputs)
+    def translate(self, index: int, options: Sequence[str], text: bytes | None = None) -> bytes:
+        """Compile an object's source, or `text` in its place, with further options. Not cached."""
+        step = self.recipe.steps[index]
+        folder = self._attempt.fresh_folder(f"step-{index}")
+        source = _source_of(step)
+        if text is not None:
+            (folder / "text").write_bytes(text)
+            source = str(folder / "text")
+        rest = [*options, "-w", source, "-o", str(folder / "translated")]
+        self._run(step, [*self._compiler_call(step, folder), *rest], folder)
+        return (folder / "translated").read_bytes()
+
+    def tool(self, index: int, command: Sequence[str]) -> Completion:
+        """Run a program of the toolchain's, such as `ld`, on behalf of a step."""
+        return self._run(self.recipe.steps[index], command, self._attempt.folder)
+
+    def source_name(self, index: int, path: str) -> str:
+        """A file that a step's compiler names, from the tree's root if it is in the tree."""
+        full = absolute(path, self._root / self.recipe.steps[index].directory)
+        return str(full.relative_to(self._root) if full.is_relative_to(self._root) else full)
+
+    def _entry(self, index: int, shown: bool) -> CacheEntry:
+        step = self.recipe.steps[index]
+        key = self._key(step)
         if self._attempt.workplace.reuse_builds or not shown:
             for entry in self.cache.entries(key, self._root):
                 whole = all(map(self.cache.holds, entry.outputs.values()))
                 if whole and entry.namesakes == self._namesakes(entry.read):
                     if shown or step.role != Role.OBJECT:
                         self._attempt.executions.append(entry.execution)
-                    return entry.outputs
+                    return entry
 
         folder = self._attempt.fresh_folder(f"step-{index}")
         make = {Role.OBJECT: self._compile, Role.ARCHIVE: self._archive}.get(step.role, self._link)
@@ -106,18 +150,19 @@ class Builder:
         paths = [*paths, *named_files(options, self._root / step.directory)]
         read = files_read((path for path in paths if not path.is_relative_to(folder)), self._root)
         execution = dataclasses.replace(self._attempt.executions[-1], whole_log="")
-        self.cache.add(key, CacheEntry(outputs, read, execution, self._namesakes(read)))
-        return outputs
+        entry = CacheEntry(outputs, read, execution, self._namesakes(read))
+        self.cache.add(key, entry)
+        return entry
 
-    def _key(self, step: Step, inputs: dict[int, dict[str, str]]) -> str:
+    def _key(self, step: Step) -> str:
         arguments = [
-            (self.recipe.steps[word].name, inputs[word][PRODUCT]) if isinstance(word, int) else word
+            (self.recipe.steps[word].name, self.product(word)) if isinstance(word, int) else word
             for word in arguments_of(step, self._build.flags)
         ]
         modules = [
             output
             for other in step.modules_from
-            for output in inputs[other].items()
+            for output in self.outputs(other).items()
             if output[0] != PRODUCT
         ]
         variables = sorted({**self._attempt.workplace.environment, **self._environment}.items())
@@ -135,11 +180,11 @@ class Builder:
 
     def _digest(self, step: Step) -> str:
         if step.role == Role.ARCHIVE:
-            return self._build.toolchain.archiver
-        return self._build.toolchain.compiler(step.language).digest
+            return self.toolchain.archiver
+        return self.toolchain.compiler(step.language).digest
 
     def _foreign(self, step: Step) -> str:
-        path = search_path(self._build.toolchain.setup, self._attempt)
+        path = search_path(self.toolchain.setup, self._attempt)
         if found := shutil.which(step.compiler, path=path):
             return found
         raise InputError(f"{step.name} needs `{step.compiler}`", "install it, or exclude the file")
@@ -147,43 +192,44 @@ class Builder:
     def _driver(self, step: Step) -> str:
         if step.compiler:
             return self._foreign(step)
-        check_unchanged(self._build.toolchain, step.language, self._attempt)
-        return self._build.toolchain.compiler(step.language).path
+        check_unchanged(self.toolchain, step.language, self._attempt)
+        return self.toolchain.compiler(step.language).path
 
     def _compile(self, step: Step, folder: Path) -> tuple[Path, Iterable[Path]]:
-        directory = self._root / step.directory
-        source = (
-            step.name if os.path.isabs(step.name) else os.path.relpath(step.name, step.directory)
-        )
         product, depends = folder / f"{Path(step.name).name}.o", folder / "depends"
-        words = [str(word) for word in arguments_of(step, self._build.flags)]
-        rest = ["-c", f"./{source}" if source.startswith("-") else source, "-o", str(product)]
-        if step.language != Language.FORTRAN:
-            self._run(step, [self._driver(step), *words, "-MD", "-MF", str(depends), *rest], folder)
-            return product, (absolute(name, directory) for name in _prerequisites(depends))
+        call, rest = self._compiler_call(step, folder), ["-c", _source_of(step), "-o", str(product)]
+        if step.language == Language.FORTRAN:
+            self._run(step, [*call, *rest], folder)
+            files, found, folders = fortran_needs(step, self._root)
+            return product, [*files, *module_files(found.used, folders)]
+        self._run(step, [*call, "-MD", "-MF", str(depends), *rest], folder)
+        directory = self._root / step.directory
+        return product, (absolute(name, directory) for name in _prerequisites(depends))
 
+    def _compiler_call(self, step: Step, folder: Path) -> list[str]:
+        """All but the input and the output. Fortran's modules are put in place for it."""
+        words = [str(word) for word in arguments_of(step, self._build.flags)]
+        if step.language != Language.FORTRAN:
+            return [self._driver(step), *words]
+        (folder / "used").mkdir()
         for other in step.modules_from:
             for name, digest in self.outputs(other).items():
                 if name != PRODUCT:
                     self.cache.files.copy(digest, folder / "used" / name)
-        (folder / "used").mkdir(exist_ok=True)
-        family = families()[self._build.toolchain.compiler(step.language).family]
-        modules = [f"-I{folder / 'used'}", family.module_flag, str(folder)]
-        self._run(step, [self._driver(step), *modules, *words, *rest], folder)
-        files, found, folders = fortran_needs(step, self._root)
-        return product, [*files, *module_files(found.used, folders)]
+        family = families()[self.toolchain.compiler(step.language).family]
+        return [self._driver(step), f"-I{folder / 'used'}", family.module_flag, str(folder), *words]
 
     def _archive(self, step: Step, folder: Path) -> tuple[Path, Iterable[Path]]:
         product = folder / step.name
         members = [self._placed(index, folder) for index in step.inputs]
-        self._run(step, [self._build.toolchain.archiver, "qcsD", str(product), *members], folder)
+        self._run(step, [self.toolchain.archiver, "qcsD", str(product), *members], folder)
         return product, ()
 
     def _link(self, step: Step, folder: Path) -> tuple[Path, Iterable[Path]]:
         product = folder / "out" / step.name
         product.parent.mkdir()
         for index in self.libraries_of(step):
-            self.cache.files.copy(self.outputs(index)[PRODUCT], folder / "lib" / self._name(index))
+            self.cache.files.copy(self.product(index), folder / "lib" / self._name(index))
         words = [f"-L{folder / 'lib'}", f"-Wl,-rpath-link,{folder / 'lib'}"] * (
             folder / "lib"
         ).exists()
@@ -215,7 +261,7 @@ class Builder:
         step = self.recipe.steps[index]
         name = f"{Path(step.name).name}.o" if step.role == Role.OBJECT else step.name
         path = folder / "in" / str(index) / name
-        self.cache.files.copy(self.outputs(index)[PRODUCT], path)
+        self.cache.files.copy(self.product(index), path)
         return str(path)
 
     def _run(self, step: Step, command: Sequence[str], folder: Path) -> Completion:
@@ -238,6 +284,11 @@ class Builder:
         for path, digest in read.items():
             names.update(() if os.path.isabs(path) else tested_names(self._root / path, digest))
         return tuple(sorted(path for name in names for path in by_name.get(name, ())))
+
+
+def _source_of(step: Step) -> str:
+    source = step.name if os.path.isabs(step.name) else os.path.relpath(step.name, step.directory)
+    return f"./{source}" if source.startswith("-") else source
 
 
 def is_shared(step: Step) -> bool:

@@ -42,6 +42,8 @@ class Family:
     module_flag: str
     fortran_runtime: list[str]
     switches: list[str]
+    apart: list[str]
+    umbrellas: dict[str, list[str]]
 
 
 @functools.cache
@@ -56,6 +58,8 @@ def families() -> dict[str, Family]:
             module_flag=table.get("module_flag", ""),
             fortran_runtime=table.get("fortran_runtime", []),
             switches=table.get("switches", []) + table.get(f"{platform.machine()}_switches", []),
+            apart=table.get("apart", []),
+            umbrellas=table.get("umbrellas", {}),
         )
         for name, table in tables.items()
     }

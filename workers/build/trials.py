@@ -6,7 +6,7 @@ from pathlib import Path
 from workers.build.builder import PRODUCT, Build, Builder, BuildError
 from workers.build.cache import BuildCache
 from workers.build.elf import fingerprint, loaded_libraries
-from workers.build.recipe import Role, load_recipe
+from workers.build.recipe import load_recipe
 from workers.build.toolchain import setup_environment
 from workers.build.tree import ready_tree
 from workers.errors import InputError
@@ -35,6 +35,7 @@ class Made:
     files: dict[str, str] = field(default_factory=dict)
     """After a link: digests in the cache, as `bin/NAME` and `lib/NAME`."""
     executables: dict[str, Executable] = field(default_factory=dict)
+    linked_with: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ def link_program(build: Build, attempt: Attempt) -> Made:
     for program in sorted((folder / "bin").iterdir()):
         libraries = loaded_libraries(program, environment, attempt)
         executables[program.name] = Executable(fingerprint([program, *libraries]), not libraries)
-    return Made(builder.commands_run, files=files, executables=executables)
+    linked_with = tuple(sorted(builder.linked_with))
+    return Made(builder.commands_run, files=files, executables=executables, linked_with=linked_with)
 
 
 def install(built: Built, folder: Path, attempt: Attempt) -> dict[str, str]:
@@ -95,8 +97,8 @@ def install(built: Built, folder: Path, attempt: Attempt) -> dict[str, str]:
 def _linked_files(builder: Builder) -> dict[str, str]:
     files = {}
     steps = builder.recipe.steps
-    for index in builder.recipe.having(Role.EXECUTABLE):
+    for index in builder.executables:
         files[f"bin/{steps[index].name}"] = builder.outputs(index, shown=True)[PRODUCT]
         for library in builder.libraries_of(steps[index]):
-            files[f"lib/{steps[library].name}"] = builder.outputs(library)[PRODUCT]
+            files[f"lib/{steps[library].name}"] = builder.product(library)
     return files

@@ -107,7 +107,7 @@ def _varying(
 
 def _judged(judge: Judge, first: Outputs, others: list[Outputs], attempt: Attempt) -> str:
     for other in others:
-        ruling = ruling_of(judge, first, other, attempt)
+        ruling = ruling_of(judge, first, other, attempt.artifacts, attempt)
         if ruling.broke:
             remedy = "it should print the error's size, and exit with 0 to accept or 1 to reject"
             raise InputError(ruling.message, remedy, log=attempt.last_log)

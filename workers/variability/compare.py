@@ -1,10 +1,12 @@
 """Judges a variant's outputs against the baseline's."""
 
+import functools
 import hashlib
 import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.watcher import OUTPUT_LIMIT
 from workers.variability.difference import difference
@@ -56,19 +58,36 @@ class Verdict:
 
 
 def compare(comparison: Comparison, attempt: Attempt) -> Verdict:
-    rules = comparison.rules
-    if comparison.baseline.truncated or comparison.variant.truncated:
-        result = comparison.variant.files[STDOUT]
-        return Verdict(Agreement.DIFFERS, INCOMPARABLE.norm, INCOMPARABLE, TRUNCATED, result=result)
-    verdict = Verdict(Agreement.EQUAL, errors=Errors())
-    if comparison.baseline != comparison.variant:
-        expected = read_parts(comparison.baseline, rules.ignore, attempt.artifacts)
-        actual = read_parts(comparison.variant, rules.ignore, attempt.artifacts)
-        verdict = compare_parts(expected, actual, comparison.ignored, rules.tolerance)
-    if rules.judge:
-        ruling = ruling_of(rules.judge, comparison.baseline, comparison.variant, attempt)
-        return _as_ruled(verdict, ruling)
-    return verdict
+    comparer = Comparer(comparison.baseline, comparison.rules, comparison.ignored, attempt)
+    return comparer.verdict(comparison.variant, attempt.artifacts)
+
+
+class Comparer:
+    """Reads the baseline's outputs once, for any number of verdicts."""
+
+    def __init__(self, baseline: Outputs, rules: Rules, ignored: Ignored, attempt: Attempt) -> None:
+        self._baseline = baseline
+        self._rules = rules
+        self._ignored = ignored
+        self._attempt = attempt
+
+    @functools.cached_property
+    def _expected(self) -> dict[str, Part]:
+        return read_parts(self._baseline, self._rules.ignore, self._attempt.artifacts)
+
+    def verdict(self, variant: Outputs, kept: Artifacts) -> Verdict:
+        rules = self._rules
+        if self._baseline.truncated or variant.truncated:
+            result = variant.files[STDOUT]
+            return Verdict(Agreement.DIFFERS, math.inf, INCOMPARABLE, TRUNCATED, result=result)
+        verdict = Verdict(Agreement.EQUAL, errors=Errors())
+        if self._baseline != variant:
+            actual = read_parts(variant, rules.ignore, kept)
+            verdict = compare_parts(self._expected, actual, self._ignored, rules.tolerance)
+        if rules.judge:
+            ruling = ruling_of(rules.judge, self._baseline, variant, kept, self._attempt)
+            return _as_ruled(verdict, ruling)
+        return verdict
 
 
 def compare_parts(

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 
 from workers.numbers import read_number
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.folder import Files, furnish
 from workers.process.template import Template
@@ -28,12 +29,16 @@ class Ruling:
     broke: bool = False
 
 
-def ruling_of(judge: Judge, baseline: Outputs, variant: Outputs, attempt: Attempt) -> Ruling:
+def ruling_of(
+    judge: Judge, baseline: Outputs, variant: Outputs, kept: Artifacts, attempt: Attempt
+) -> Ruling:
+    """`kept` holds the variant's outputs."""
     folders = {}
-    for side, outputs in (("baseline", baseline), ("variant", variant)):
+    sides = (("baseline", baseline, attempt.artifacts), ("variant", variant, kept))
+    for side, outputs, artifacts in sides:
         folders[side] = str(folder := attempt.fresh_folder(side))
         for name, digest in outputs.files.items():
-            attempt.artifacts.copy(digest, folder / name)
+            artifacts.copy(digest, folder / name)
     start = furnish(judge.files, attempt.fresh_folder("judge"), attempt.artifacts)
     completion = attempt.run(judge.command.arguments(folders), timeout=judge.timeout, folder=start)
     # A script that breaks exits with 1 as well, but says so on standard error alone.

@@ -3,11 +3,13 @@
 import os
 import shutil
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from workers.build.trials import Built
 from workers.command import Ending, ending_of
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.folder import written
 from workers.process.native import SHARED_LIBRARY, compiled
@@ -50,36 +52,56 @@ class Observation:
 
 
 def observe(request: ObservationRequest, attempt: Attempt) -> Observation:
-    bits = attempt.fresh_folder("bits")
-    sources = ["bits.c", "clocks.c"] if request.jumping_clocks else ["bits.c"]
-    watching = {
-        "LD_PRELOAD": ":".join(_preloadable(source, attempt) for source in sources),
-        "SWEEPYARD_BITS": str(bits),
-        "ASAN_OPTIONS": "verify_asan_link_order=0",  # it would object to any preloaded library
-    }
-    installation = Installation(request.built, "program", attempt)
+    observer = Observer(request.built, attempt, attempt.artifacts, request.jumping_clocks)
     time.sleep(min(max(request.not_before - time.time(), 0), _LONGEST_WAIT))
-    launched = installation.launch(request.test, request.timeout, watching)
-    completion = launched.completion
-    ending = ending_of(completion.exit, launched.arguments)
-    if ending != Ending.OK:
-        why = (completion.complaint, attempt.last_log)
-        return Observation(ending, completion.exit, time.time(), Outputs(), *why)
+    return observer.observe(request.test, request.timeout)
 
-    def portable(output: bytes) -> bytes:
+
+class Observer:
+    """One build, ready to be observed any number of times. Its outputs go into `kept`."""
+
+    def __init__(
+        self, built: Built, attempt: Attempt, kept: Artifacts, jumping_clocks: bool = False
+    ) -> None:
+        self._attempt = attempt
+        self._kept = kept
+        self._installation = Installation(built, "program", attempt)
+        sources = ["bits.c", "clocks.c"] if jumping_clocks else ["bits.c"]
+        self._watching = {
+            "LD_PRELOAD": ":".join(_preloadable(source, attempt) for source in sources),
+            "ASAN_OPTIONS": "verify_asan_link_order=0",  # it would object to any preloaded library
+        }
+
+    def observe(
+        self,
+        test: Test,
+        timeout: float,
+        variables: Mapping[str, str] | None = None,
+        record: bool = True,
+    ) -> Observation:
+        bits = self._attempt.fresh_folder("bits")
+        watching = {**self._watching, "SWEEPYARD_BITS": str(bits), **(variables or {})}
+        launched = self._installation.launch(test, timeout, watching, record)
+        completion = launched.completion
+        ending = ending_of(completion.exit, launched.arguments)
+        if ending != Ending.OK:
+            why = (completion.complaint, self._attempt.last_log)
+            return Observation(ending, completion.exit, time.time(), Outputs(), *why)
+
+        files = {STDOUT: self._keep_text(launched.stdout)}
+        for name, path in written(test.files, launched.start).items():
+            is_text = path.stat().st_size <= OUTPUT_LIMIT and b"\0" not in (
+                data := path.read_bytes()
+            )
+            digest = self._keep_text(data) if is_text else self._kept.keep_file(path)
+            files[f"./{name}" if name == STDOUT else name] = digest
+        log = self._kept.keep(b"".join(path.read_bytes() for path in in_rank_order(bits)))
+        outputs = Outputs(files, log, launched.truncated)
+        return Observation(ending, completion.exit, time.time(), outputs)
+
+    def _keep_text(self, text: bytes) -> str:
         """The private folder is another one each time, and programs print it."""
-        return output.replace(os.fsencode(attempt.folder), b"TRIAL")
-
-    keep = attempt.artifacts.keep
-    files = {STDOUT: keep(portable(launched.stdout))}
-    for name, path in written(request.test.files, launched.start).items():
-        is_text = path.stat().st_size <= OUTPUT_LIMIT and b"\0" not in (data := path.read_bytes())
-        digest = keep(portable(data)) if is_text else attempt.artifacts.keep_file(path)
-        files[f"./{name}" if name == STDOUT else name] = digest
-    log = keep(b"".join(path.read_bytes() for path in in_rank_order(bits)))
-    return Observation(
-        ending, completion.exit, time.time(), Outputs(files, log, launched.truncated)
-    )
+        return self._kept.keep(text.replace(os.fsencode(self._attempt.folder), b"TRIAL"))
 
 
 def _preloadable(source: str, attempt: Attempt) -> str:

@@ -31,7 +31,7 @@ class Text:
 
     def digest(self, ignored: Collection[Role]) -> bytes:
         shapes = [line.shape for line in self.lines]
-        values = [(each.exact or each.text, *each.others) for _, _, each in self.values(ignored)]
+        values = [_identity(value) for _, _, value in self.values(ignored)]
         return hashlib.sha256(repr((shapes, values)).encode()).digest()
 
 
@@ -55,6 +55,12 @@ class Opaque:
 
 
 Part = Text | Array | Opaque
+
+
+def _identity(value: Value) -> tuple[str, ...]:
+    """A NaN's sign follows the order of operands, which any compilation may swap."""
+    spellings = (value.exact or value.text, *value.others)
+    return tuple("nan" if "nan" in each.lower() else each for each in spellings)
 
 
 def read_parts(outputs: Outputs, ignore: Sequence[str], artifacts: Artifacts) -> dict[str, Part]:

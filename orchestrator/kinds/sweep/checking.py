@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from orchestrator.kinds.blame.answer import Bisection
 from orchestrator.kinds.building.stages import VariantBuild
 from orchestrator.kinds.contract import Run
 from orchestrator.kinds.testing.reference import Reference
@@ -26,6 +27,7 @@ class Check:
     timed: bool = False
     timing: Timing | None = None
     timing_trial: bytes | None = None
+    bisection: Bisection | None = None
 
     @property
     def observation(self) -> Observation | None:

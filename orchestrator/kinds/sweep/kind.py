@@ -1,6 +1,7 @@
 """A sweep's stages: the baseline first, so that a broken one stops the run early; then the
 variants are built, checked, compared and timed."""
 
+import dataclasses
 from collections.abc import Sequence
 
 from orchestrator.campaign.campaign import Campaign
@@ -8,6 +9,7 @@ from orchestrator.kinds.building.changes import flag_change, not_varied
 from orchestrator.kinds.building.stages import Building, VariantBuild
 from orchestrator.kinds.contract import Forecast, Run
 from orchestrator.kinds.sweep import checking
+from orchestrator.kinds.sweep.bisecting import bisect_checks
 from orchestrator.kinds.sweep.checking import Check
 from orchestrator.kinds.sweep.plan import SweepPlan, make_plan
 from orchestrator.kinds.sweep.results import METRICS, Outcome, result_of
@@ -66,8 +68,17 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
         conditions = []
         if policy := plan.timing:
             conditions = run.stage("time", lambda: time_checks(run, distinct, policy))
+        bisections = []
+        if inquiry := plan.inquiry:
+            bisections = run.stage(
+                "bisect",
+                lambda: [
+                    each for row in checks for each in bisect_checks(run, builds, row, inquiry)
+                ],
+            )
         reported = _report(run, references, builds, checks)
-        return _summary(plan, building, references, builds, reported, conditions)
+        summary = _summary(plan, building, references, builds, reported, conditions)
+        return dataclasses.replace(summary, bisections=tuple(bisections))
 
     def view(self, summary: SweepSummary) -> Sequence[Block]:
         return list(view_of(summary))
@@ -81,6 +92,9 @@ def _report(
         for test, reference in enumerate(references):
             check = checks[test][position]
             result = result_of(build, reference, check)
+            if check and check.bisection:
+                blamed = (each.finding for each in check.bisection.culprits)
+                result = dataclasses.replace(result, findings=(*result.findings, *blamed))
             verdict = check.compared.answer if check and check.compared else None
             numbers = verdict.result if verdict and result.outcome != Outcome.UNSTABLE else None
             reported[test].append(Reported(run.report(result), result, numbers))

@@ -9,6 +9,7 @@ from orchestrator.kinds.testing.plan import Subject, read_subject
 from workers.errors import InputError
 from workers.process.attempt import Attempt
 from workers.process.timing import Policy
+from workers.variability.search.inquiry import Inquiry
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,7 @@ class SweepPlan:
     subject: Subject
     variants: tuple[Variant, ...]
     timing: Policy | None
+    inquiry: Inquiry | None
 
 
 def make_plan(section: SweepCampaign, campaign: Campaign, attempt: Attempt) -> SweepPlan:
@@ -26,4 +28,5 @@ def make_plan(section: SweepCampaign, campaign: Campaign, attempt: Attempt) -> S
         problem = "there is no variant but the baseline"
         raise InputError(problem, "list some to compare with it", campaign.place("variants"))
     subject = read_subject(section, campaign, reader, attempt)
-    return SweepPlan(subject, tuple(variants), section.timing.policy)
+    inquiry = section.bisect.inquiry if section.bisect else None
+    return SweepPlan(subject, tuple(variants), section.timing.policy, inquiry)

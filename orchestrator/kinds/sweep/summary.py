@@ -5,6 +5,7 @@ import statistics
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from orchestrator.kinds.blame.answer import Bisection
 from orchestrator.kinds.building.changes import FlagChange
 from orchestrator.kinds.sweep.results import Outcome
 from orchestrator.kinds.testing.reference import Reference
@@ -83,6 +84,7 @@ class SweepSummary:
     flags: dict[str, FlagChange]
     not_varied: list[str]
     timing: list[Conditions]
+    bisections: tuple[Bisection, ...] = ()
 
 
 @dataclass(frozen=True)

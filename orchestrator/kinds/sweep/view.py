@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orchestrator.kinds.blame.view import bisection_view
 from orchestrator.kinds.phrases import conditions_note, interval_text, some
 from orchestrator.kinds.sweep.summary import (
     Group,
@@ -27,6 +28,9 @@ def view_of(summary: SweepSummary) -> Iterator[Block]:
     yield from _changes(summary)
     for name, test in summary.tests.items():
         yield from _test(name, test, summary.baseline)
+    for bisection in summary.bisections:
+        yield Note("")
+        yield from bisection_view(bisection)
     if summary.timing:
         yield conditions_note(summary.timing)
     winners = {

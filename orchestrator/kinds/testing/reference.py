@@ -14,6 +14,7 @@ from workers.errors import InputError
 from workers.process.folder import is_named
 from workers.variability.calibrate import Calibration, CalibrationRequest, calibrate
 from workers.variability.observe import Observation, ObservationRequest, observe
+from workers.variability.probe import Standard
 
 BASELINE_RUNS = 3
 LONGEST_BASELINE = 3600.0
@@ -32,10 +33,16 @@ class Reference:
     observed: Finished[Observation]
     observation: Observation
     calibration: Calibration
+    executions: int
 
     @property
     def timeout(self) -> float:
         return self.plan.timeout or max(60.0, round(PATIENCE * self.observation.exit.seconds))
+
+    @property
+    def standard(self) -> Standard:
+        ignored, outputs = self.calibration.ignored, self.observation.outputs
+        return Standard(self.plan.test, self.timeout, self.plan.rules, ignored, outputs)
 
     @property
     def definition(self) -> str:
@@ -79,6 +86,7 @@ def _reference(
     outputs = (observation.outputs, *(_sound(each, test).outputs for each in reruns))
     evidence = CalibrationRequest(outputs, test.rules)
     calibration = _answer(run.one(Trial(calibrate, evidence)), test)
+    executions = BASELINE_RUNS + calibration.has_steady_timers
     if calibration.has_steady_timers:
         limit = round(5 + 3 * observation.exit.seconds)
         jumping = dataclasses.replace(request, timeout=limit, jumping_clocks=True)
@@ -86,7 +94,9 @@ def _reference(
         if jumped and jumped.ending == Ending.OK:
             evidence = dataclasses.replace(evidence, under_jumping_clocks=jumped.outputs)
             calibration = _answer(run.one(Trial(calibrate, evidence)), test)
-    return Reference(test, needs, baseline, request.built, first, observation, calibration)
+    return Reference(
+        test, needs, baseline, request.built, first, observation, calibration, executions
+    )
 
 
 def _answer(finished: Finished[Answer], test: TestPlan) -> Answer:

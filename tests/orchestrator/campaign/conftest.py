@@ -1,5 +1,6 @@
 import pytest
 
+from orchestrator.campaign.campaign import Campaign
 from orchestrator.flows.prepare import check_needs, prepare_new, this_node
 from tests.support.command import write_files
 
@@ -13,7 +14,7 @@ def prepare(tmp_path, shared_home, monkeypatch):
     def prepare(text):
         file = tmp_path / "c.yaml"
         file.write_bytes(text if isinstance(text, bytes) else text.encode())
-        prepared = prepare_new(file.relative_to(tmp_path), shared_home)
+        prepared = prepare_new(Campaign(file.relative_to(tmp_path)), shared_home)
         check_needs(prepared.forecast, [this_node()])
         return prepared
 

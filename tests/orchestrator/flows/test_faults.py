@@ -122,12 +122,12 @@ def test_a_search_resumes_rightly_after_a_kill_at_each_step(sweepyard):
 
 def test_an_exception_in_a_trial_is_tried_again(sweepyard):
     sweepyard.write({"stumble": ""})
-    assert sweepyard.run("kind: halving\nsecret: 0\nbelow: 2\n")["outcomes"] == {"lower": 1}
+    assert sweepyard.run("kind: halving\nsecret: 1\nbelow: 2\n")["outcomes"] == {"higher": 1}
     assert sweepyard.json("show", "--result", 1)["trials"][0]["attempts"] == 2
 
 
 def test_a_run_of_another_format_is_shown_but_not_repeated(sweepyard):
-    sweepyard.run("kind: halving\nsecret: 0\nbelow: 2\n")
+    sweepyard.run("kind: halving\nsecret: 1\nbelow: 2\n")
     sweepyard.environment["HALVING_FORMAT"] = "2"
     assert "another version of kind" in sweepyard("replay", "last", status=2).stderr
     assert len(sweepyard.results()) == 1

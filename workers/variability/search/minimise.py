@@ -23,7 +23,7 @@ def minimise(
 ) -> Search[Probe]:
     """All the candidates, added to the context, are known to have the effect."""
     needed, left_open = NOTHING, candidates
-    while not has_effect((yield from ask(context | needed))):
+    while left_open and not has_effect((yield from ask(context | needed))):
         start = NOTHING
         while len(left_open) > 1:
             tried, other = halves(left_open, weights)

@@ -1,0 +1,1 @@
+"""Kind `bisect`: why one variant differs from the baseline."""

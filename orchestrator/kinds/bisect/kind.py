@@ -1,0 +1,76 @@
+"""Bisects the first test on which the variant differs."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.kinds.blame.answer import Bisection, Status
+from orchestrator.kinds.blame.question import Question, VariantCampaign, read_question
+from orchestrator.kinds.blame.section import InquirySection
+from orchestrator.kinds.blame.view import bisection_view
+from orchestrator.kinds.contract import Forecast, Run
+from orchestrator.kinds.testing.kind import ProgramKind
+from orchestrator.model.result import Direction, Finding, Measurement, Metric, Result
+from orchestrator.model.view import Block
+from workers.process.attempt import Attempt
+from workers.variability.search.inquiry import Inquiry
+
+_INTEREST = (Status.NO_DIFFERENCE, Status.UNSTABLE, Status.UNEXPLAINED, Status.FOUND)
+
+
+class BisectCampaign(VariantCampaign, InquirySection):
+    pass
+
+
+@dataclass(frozen=True)
+class BisectPlan(Question):
+    inquiry: Inquiry
+
+
+class BisectKind(ProgramKind[BisectCampaign, BisectPlan, Bisection]):
+    section = BisectCampaign
+    plan = BisectPlan
+    summary = Bisection
+    outcomes = tuple(Status)
+    failures = (Status.UNSTABLE, Status.UNEXPLAINED)
+
+    def prepare(self, section: BisectCampaign, campaign: Campaign, attempt: Attempt) -> BisectPlan:
+        question = read_question(section, campaign, attempt)
+        return BisectPlan(question.subject, question.variant, section.inquiry)
+
+    def forecast(self, plan: BisectPlan) -> Forecast:
+        return plan.forecast
+
+    def metrics(self, plan: BisectPlan) -> dict[str, Metric]:
+        return {"executions": Metric(better=Direction.LOWER), "culprits": Metric()}
+
+    def stages(self, plan: BisectPlan, run: Run) -> Bisection:
+        tried = []
+        for descent in plan.descents(run):
+            tried.append((bisection := descent.bisect(plan.inquiry), descent.probing))
+            if bisection.status in (Status.FOUND, Status.UNEXPLAINED):
+                break
+        bisection, probing = max(reversed(tried), key=lambda each: _INTEREST.index(each[0].status))
+        executions = Counter[str]()
+        for each, _ in tried:
+            executions.update(each.executions_by_level)
+        bisection = dataclasses.replace(
+            bisection, executions=executions.total(), executions_by_level=dict(executions)
+        )
+        counts = {"executions": bisection.executions, "culprits": len(bisection.culprits)}
+        result = Result(
+            parameters={"variant": bisection.variant, "test": bisection.test},
+            outcome=bisection.status,
+            metrics={name: Measurement(float(count)) for name, count in counts.items()},
+            findings=(Finding(bisection.message), *(each.finding for each in bisection.culprits)),
+            trials=tuple(reversed([*probing.trials, probing.reference.observed.key])),
+            definition=probing.reference.definition,
+            node_type=probing.reference.needs.node_type,
+        )
+        run.report(result)
+        return bisection
+
+    def view(self, summary: Bisection) -> Sequence[Block]:
+        return list(bisection_view(summary))

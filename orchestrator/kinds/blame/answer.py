@@ -1,0 +1,110 @@
+"""What a bisection comes to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from orchestrator.model.result import Finding
+from workers.variability.mixing.candidates import Place
+from workers.variability.search.oracle import Blame
+
+
+class Status(StrEnum):
+    FOUND = "found"
+    NO_DIFFERENCE = "no_difference"
+    UNSTABLE = "unstable"
+    UNEXPLAINED = "unexplained"
+
+
+class Level(StrEnum):
+    LINK = "link"
+    FILE = "file"
+    FUNCTION = "function"
+    LINE = "line"
+
+
+@dataclass(frozen=True)
+class Culprit:
+    level: Level
+    file: str | None
+    function: str | None
+    line: int | None
+    effect: float
+    """The error that it causes alone or, if it is `joint`, with those beside which it acts."""
+    joint: bool = False
+    faithful: bool = True
+    source: str = ""
+    """The text of its line; for the link step, what differs in it."""
+
+    @property
+    def finding(self) -> Finding:
+        what = {Level.LINK: f"the link step, where {self.source}", Level.FILE: str(self.file)}
+        place = what.get(self.level, f"{self.function} at {self.file}:{self.line}")
+        return Finding(f"caused by {place}", self.file or "", self.line)
+
+
+@dataclass(frozen=True)
+class LevelAnswer:
+    level: Level
+    candidates: int = 0
+    culprits: tuple[Culprit, ...] = ()
+    faithful: bool = True
+    """Whether, taken apart this far, the program still gave the two results that it gave whole."""
+    verified: bool = True
+    remaining: float | None = None
+    """The error that the other candidates still cause, when only the biggest were asked for."""
+    remark: str = ""
+
+    @staticmethod
+    def of(
+        level: Level, places: Sequence[Place], blame: Blame, faithful: bool = True, remark: str = ""
+    ) -> "LevelAnswer":
+        culprits = tuple(
+            Culprit(
+                level=level,
+                file=places[each.candidate].file,
+                function=places[each.candidate].function or None,
+                line=places[each.candidate].line or None,
+                effect=each.size,
+                joint=bool(each.partners),
+                faithful=faithful,
+            )
+            for each in blame.culprits
+        )
+        if not blame.verified:
+            remark = "halving gave up, since the culprits do not act alone"
+        return LevelAnswer(
+            level, len(places), culprits, faithful, blame.verified, blame.remaining, remark
+        )
+
+
+@dataclass(frozen=True)
+class Bisection:
+    baseline: str
+    variant: str
+    test: str
+    status: Status
+    message: str
+    executions: int = 0
+    executions_by_level: dict[str, int] = field(default_factory=dict)
+    faithful: bool = False
+    culprits: tuple[Culprit, ...] = ()
+    """The link step, the finest found and, if those are not faithful, the finest that are."""
+    flags: tuple[str, ...] | None = None
+    """The smallest part of the variant that still differs. Empty if it takes none of its own."""
+    levels: tuple[LevelAnswer, ...] = ()
+    built: bool = True
+
+
+def finest(levels: Sequence[LevelAnswer]) -> tuple[Culprit, ...]:
+    link = [each for each in levels if each.level == Level.LINK]
+    found = [each for each in levels if each.level != Level.LINK and each.culprits]
+    faithful = [each for each in found if each.faithful]
+    shown = dict.fromkeys([*link, *found[-1:], *faithful[-1:]])
+    return tuple(culprit for level in shown for culprit in level.culprits)
+
+
+def is_faithful(levels: Sequence[LevelAnswer]) -> bool:
+    """Lines that could not be searched take nothing from the answer above them."""
+    telling = [each for each in levels if each.culprits or each.level != Level.LINE]
+    return bool(finest(levels)) and telling[-1].faithful

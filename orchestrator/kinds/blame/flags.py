@@ -1,0 +1,77 @@
+"""The smallest part of a variant's flags that still makes a difference.
+
+It comes last, so that only the files known to matter are compiled again.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+
+from orchestrator.kinds.blame.files import Suspects
+from orchestrator.kinds.blame.probing import Probing
+from workers.build.arguments import Option, flattened, grouped
+from workers.build.flags import AS_BUILT, Flags
+from workers.build.recipe import Recipe
+from workers.build.trials import Compilation, compile_object
+from workers.build.umbrellas import Umbrella, parts_of
+from workers.variability.probe import SAME
+from workers.variability.search.minimise import minimise
+from workers.variability.search.oracle import NOTHING, Oracle, Response
+
+
+class FlagFinder:
+    def __init__(self, probing: Probing, suspects: Suspects, recipe: Recipe) -> None:
+        """`recipe` is the variant's."""
+        self._probing = probing
+        self._suspects = suspects
+        self._steps = [
+            recipe.steps[file.variant_step] for file in suspects.files or suspects.sides.files
+        ]
+        self._shared = _options(suspects.sides.baseline.flags)
+
+    def smallest(self) -> tuple[str, ...]:
+        """Without the flags that the baseline has too, which stay on throughout."""
+        options = self._minimised(_options(self._suspects.sides.variant.flags))
+        while (opened := self._opened(options)) != options and self._responses([opened])[0].result:
+            options = self._minimised(opened)
+        return tuple(" ".join(option) for option in options if option not in self._shared)
+
+    def _minimised(self, options: list[Option]) -> list[Option]:
+        weights = {index: 1.0 for index, each in enumerate(options) if each not in self._shared}
+
+        def kept(chosen: frozenset[int]) -> list[Option]:
+            return [each for i, each in enumerate(options) if i in chosen or i not in weights]
+
+        oracle = Oracle(lambda probes: self._responses(list(map(kept, probes))))
+        search = minimise(NOTHING, frozenset(weights), weights, lambda got: got.result != SAME)
+        return kept(oracle.conduct(search))
+
+    def _opened(self, options: list[Option]) -> list[Option]:
+        toolchain, language = self._suspects.sides.variant.toolchain, self._steps[0].language
+        parts = self._probing.work(parts_of, [Umbrella(toolchain, language, o[0]) for o in options])
+        own = (option for step in self._steps for option in grouped(step.words))
+        replaced = [option for option in own if not Flags(()).keeps(option)]
+        opened: list[Option] = []
+        for option, inner in zip(options, parts, strict=True):
+            within = replaced if option == (AS_BUILT,) else grouped(inner)
+            opened += within if within and option not in self._shared else [option]
+        return list(dict.fromkeys(opened))
+
+    def _responses(self, choices: Sequence[list[Option]]) -> list[Response]:
+        """Flags that do not build without the others count as making no difference."""
+        sides, files = self._suspects.sides, self._suspects.files
+        variants = [dataclasses.replace(sides.variant, flags=_flags(each)) for each in choices]
+        compilations = [Compilation(each, file.variant_step) for each in variants for file in files]
+        self._probing.work(compile_object, compilations)
+        builds = [dataclasses.replace(sides, variant=each).mixed(files) for each in variants]
+        linked = self._probing.try_linking(builds)
+        probed = iter(self._probing.run([(each, ()) for each in linked if not each.made.failure]))
+        return [Response(SAME) if each.made.failure else next(probed).response for each in linked]
+
+
+def _options(flags: Flags) -> list[Option]:
+    return grouped([*[AS_BUILT] * flags.as_built, *flags.added])
+
+
+def _flags(options: list[Option]) -> Flags:
+    added = flattened(option for option in options if option != (AS_BUILT,))
+    return Flags(added, as_built=(AS_BUILT,) in options)

@@ -1,0 +1,106 @@
+"""Has probes built and run across the cluster, none of them twice, and counts the executions."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from orchestrator.kinds.contract import Run
+from orchestrator.kinds.testing.reference import Reference
+from orchestrator.model.trial import Needs, Trial
+from workers.build.builder import Build
+from workers.build.trials import Built, Made, link_program
+from workers.process.attempt import Attempt
+from workers.variability.probe import SAME, Probed, ProbeRequest, probe
+from workers.variability.search.oracle import Response
+
+Answer = TypeVar("Answer")
+
+
+class MixingError(Exception):
+    """A probe could not be made. That ends a level, and blames nothing."""
+
+
+@dataclass(frozen=True)
+class Linked:
+    built: Built
+    made: Made
+
+
+class Probing:
+    def __init__(self, run: Run, reference: Reference) -> None:
+        self.reference = reference
+        self.executables = tuple(sorted(set(reference.plan.test.executables.values())))
+        self.executions = Counter[str]()
+        self.trials: dict[bytes, None] = {}
+        """The keys of the probes, in order."""
+        self.level = ""
+        """What the executions are counted under."""
+        self._run = run
+        self._standard = reference.standard
+        own = Probed(Response(SAME), "", reference.observation.outputs)
+        made = Made(0, executables=dict(reference.baseline.executables))
+        self._seen: dict[tuple[object, tuple[int, ...]], Probed] = {
+            (self._identity(Linked(reference.built, made)), ()): own
+        }
+
+    def measure_from(self, origin: Probed) -> None:
+        outputs = None if origin.response.result == SAME else origin.outputs
+        self._standard = dataclasses.replace(self._standard, origin=outputs)
+
+    def work(
+        self, function: Callable[[Any, Attempt], Answer], requests: Iterable[Any]
+    ) -> list[Answer]:
+        """Trials that run no test. They may compile for the tests' type of node."""
+        needs = Needs(node_type=self.reference.needs.node_type)
+        answers = []
+        for finished in list(self._run.map([Trial(function, each, needs) for each in requests])):
+            if finished.answer is None:
+                raise MixingError(finished.fault.strip().splitlines()[-1])
+            answers.append(finished.answer)
+        return answers
+
+    def try_linking(self, builds: Sequence[Build]) -> list[Linked]:
+        builds = [dataclasses.replace(build, only=self.executables) for build in builds]
+        made = self.work(link_program, builds)
+        return [Linked(Built(b, each.files), each) for b, each in zip(builds, made, strict=True)]
+
+    def link(self, builds: Sequence[Build]) -> list[Linked]:
+        linked = self.try_linking(builds)
+        for each in linked:
+            if each.made.failure:
+                raise MixingError(f"a mixed build does not link: {each.made.failure}")
+        return linked
+
+    def of_builds(self, builds: Sequence[Build]) -> list[Probed]:
+        return self.run([(linked, ()) for linked in self.link(builds)])
+
+    def run(self, probes: Sequence[tuple[Linked, tuple[int, ...]]], units: int = 0) -> list[Probed]:
+        """Each program with these switches on. Programs that load the same code count as one."""
+        keys = [(self._identity(linked), chosen) for linked, chosen in probes]
+        new = {
+            key: ProbeRequest(self._standard, linked.built, units, chosen)
+            for key, (linked, chosen) in zip(keys, probes, strict=True)
+            if key not in self._seen
+        }
+        self._seen.update(zip(new, self._execute(list(new.values())), strict=True))
+        return [self._seen[key] for key in keys]
+
+    def again(self, linked: Linked) -> Probed:
+        return self._execute([ProbeRequest(self._standard, linked.built)], repeat=1)[0]
+
+    def _execute(self, requests: list[ProbeRequest], repeat: int = 0) -> list[Probed]:
+        trials = [Trial(probe, request, self.reference.needs, repeat) for request in requests]
+        answers = []
+        for finished in list(self._run.map(trials)):
+            self.executions[self.level] += 1
+            self.trials[finished.key] = None
+            if finished.answer is None:
+                raise MixingError(finished.fault.strip().splitlines()[-1])
+            answers.append(finished.answer)
+        return answers
+
+    def _identity(self, linked: Linked) -> object:
+        executables = (linked.made.executables[name] for name in self.executables)
+        return linked.built.build.toolchain.setup, *executables

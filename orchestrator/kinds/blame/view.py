@@ -1,0 +1,69 @@
+"""A bisection as text and tables."""
+
+import re
+from collections.abc import Iterator
+
+from orchestrator.kinds.blame.answer import Bisection, Culprit, Level, LevelAnswer, Status
+from orchestrator.model.view import Block, Cell, Note, Table
+
+_TITLES = {Level.FILE: "Files", Level.FUNCTION: "Functions", Level.LINE: "Lines"}
+_STOPS_AT = {Level.FUNCTION: "file", Level.LINE: "function"}
+
+
+def bisection_view(bisection: Bisection) -> Iterator[Block]:
+    subject = f"`{bisection.variant}` against `{bisection.baseline}`, on test {bisection.test}"
+    if not bisection.levels:
+        yield Note(f"{subject}: {bisection.message}.")
+        return
+    verb = "" if bisection.status == Status.FOUND else ", is unexplained"
+    yield Note(f"{subject}{verb}: {bisection.message}.")
+    if bisection.flags:
+        yield Note(f"\nIt still differs with only {' '.join(bisection.flags)} added.")
+    elif bisection.flags is not None:
+        yield Note(
+            "\nIt takes none of its own flags: the toolchain, or a flag that it lacks, does it."
+        )
+    for level in bisection.levels:
+        yield from _level(level)
+    counts = ", ".join(f"{level} {count}" for level, count in bisection.executions_by_level.items())
+    yield Note(f"\n{bisection.executions} executions: {counts}.")
+
+
+def _level(answer: LevelAnswer) -> Iterator[Block]:
+    if answer.level == Level.LINK:
+        for each in answer.culprits:
+            how = "beside the variant's objects" if each.joint else f"by {each.effect:.3g}"
+            yield Note(f"\nThe link step changes the result {how}: {each.source}.")
+    elif answer.culprits:
+        title = f"{_TITLES[answer.level]}: {len(answer.culprits)} of {answer.candidates} candidates"
+        columns = ["effect", "acts", "place"] + ["function", "source"] * (
+            answer.level != Level.FILE
+        )
+        rows = [_row(each)[: len(columns)] for each in answer.culprits]
+        yield Table(title, columns, rows, _caption(answer))
+    elif answer.remark:
+        yield Note(
+            f"\nThe search stops at the {_STOPS_AT.get(answer.level, 'link')}: {answer.remark}."
+        )
+
+
+def _row(culprit: Culprit) -> tuple[Cell, ...]:
+    place = f"{culprit.file}:{culprit.line}" if culprit.line else culprit.file
+    acts = "jointly" if culprit.joint else "alone"
+    return culprit.effect, acts, place, short_name(culprit.function or ""), culprit.source
+
+
+def short_name(function: str) -> str:
+    """Without its parameters."""
+    return re.sub(r"(?<!operator)\((?!anonymous)(?:[^()]|\([^()]*\))*\)( const)?$", "", function)
+
+
+def _caption(answer: LevelAnswer) -> str:
+    if not answer.verified:
+        return f"Not verified: {answer.remark}."
+    checked = "Verified: these give the difference, and the others give none."
+    if answer.remaining is not None:
+        checked = (
+            f"Each was verified alone. The others still give an error of {answer.remaining:.3g}."
+        )
+    return checked if answer.faithful else f"{checked} Not faithful: {answer.remark}."

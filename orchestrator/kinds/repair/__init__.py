@@ -1,0 +1,1 @@
+"""Kind `repair`: a variant with its flags taken back on just the files that make it differ."""

@@ -1,0 +1,144 @@
+"""Repairs a variant for all its tests, and races it against the baseline and the variant."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.kinds.blame.answer import Bisection, Status
+from orchestrator.kinds.blame.descent import Descent
+from orchestrator.kinds.blame.probing import MixingError
+from orchestrator.kinds.blame.question import Question, VariantCampaign, read_question
+from orchestrator.kinds.contract import Forecast, Run
+from orchestrator.kinds.repair.fragments import cmake_fragment, make_fragment
+from orchestrator.kinds.repair.mending import Mending, by_appending, mended
+from orchestrator.kinds.repair.summary import Outcome, Repair, Speed, view_of
+from orchestrator.kinds.testing.kind import ProgramKind
+from orchestrator.model.result import Direction, Finding, Measurement, Metric, Result
+from orchestrator.model.trial import Trial
+from orchestrator.model.view import Block
+from workers.process.attempt import Attempt
+from workers.process.timing import Policy
+from workers.variability.mixing.objects import Sides
+from workers.variability.speed import Race, race
+
+
+@dataclass(frozen=True)
+class RepairPlan(Question):
+    timing: Policy | None
+
+
+class RepairKind(ProgramKind[VariantCampaign, RepairPlan, Repair]):
+    section = VariantCampaign
+    plan = RepairPlan
+    summary = Repair
+    outcomes = tuple(Outcome)
+    failures = (Outcome.UNSTABLE, Outcome.UNEXPLAINED)
+
+    def prepare(self, section: VariantCampaign, campaign: Campaign, attempt: Attempt) -> RepairPlan:
+        question = read_question(section, campaign, attempt)
+        return RepairPlan(question.subject, question.variant, section.timing.policy)
+
+    def forecast(self, plan: RepairPlan) -> Forecast:
+        return plan.forecast
+
+    def metrics(self, plan: RepairPlan) -> dict[str, Metric]:
+        return {"files": Metric(better=Direction.LOWER), "speedup": Metric("x", Direction.HIGHER)}
+
+    def stages(self, plan: RepairPlan, run: Run) -> Repair:
+        descents = list(plan.descents(run))
+        repair = Repair(plan.subject.baseline.name, plan.variant.name, Outcome.UNEXPLAINED)
+        try:
+            repair = _repaired(repair, descents, plan.timing, run)
+        except MixingError as error:
+            repair = dataclasses.replace(repair, message=str(error))
+        for descent in descents:
+            run.report(_result(repair, descent))
+        counts = (d.probing.reference.executions + d.probing.executions.total() for d in descents)
+        return dataclasses.replace(repair, executions=sum(counts))
+
+    def view(self, summary: Repair) -> Sequence[Block]:
+        return list(view_of(summary))
+
+
+def _repaired(repair: Repair, descents: list[Descent], timing: Policy | None, run: Run) -> Repair:
+    checks = [descent.check() for descent in descents]
+    answers = [each for each in checks if isinstance(each, Bisection)]
+    stopped = [each for each in answers if each.status != Status.NO_DIFFERENCE]
+    if stopped or len(answers) == len(checks):
+        answer = (stopped or answers)[0]
+        outcome = Outcome(answer.status)
+        return dataclasses.replace(
+            repair, status=outcome, message=answer.message, built=answer.built
+        )
+
+    differing = [
+        (d, each) for d, each in zip(descents, checks, strict=True) if isinstance(each, tuple)
+    ]
+    first = differing[0][1][0]
+    files = sorted({file for _, (sides, _) in differing for file in sides.files})
+    mending = Mending(Sides(first.baseline, first.variant, tuple(files)))
+    for descent, difference in differing:
+        mending = mended(mending, descent, difference)
+    if not descents[0].at("verify", lambda: mending.passes(descents)):
+        raise MixingError("what mends one test makes another differ")
+    mending = descents[0].at("verify", lambda: by_appending(mending, descents))
+
+    names = list(dict.fromkeys(file.name for file in mending.files))
+    also_link = not mending.sides.linked_as_variant
+    probed = [each.probing.of_builds([mending.build])[0] for each in descents]
+    speeds = run.stage("time", lambda: _speeds(mending, descents, timing, run)) if timing else {}
+    return dataclasses.replace(
+        repair,
+        status=Outcome.REPAIRED,
+        bit_equal=not any(each.message for each in probed),
+        files=tuple(names),
+        link=also_link,
+        flags=mending.undo,
+        cmake=cmake_fragment(names, mending.undo, also_link) if mending.undo else "",
+        make=make_fragment(names, mending.undo, also_link) if mending.undo else "",
+        speeds=speeds,
+    )
+
+
+def _speeds(
+    mending: Mending, descents: list[Descent], policy: Policy, run: Run
+) -> dict[str, Speed]:
+    speeds = {}
+    for descent in descents:
+        reference = descent.probing.reference
+        linked = descent.probing.link([mending.sides.variant, mending.build])
+        builds = tuple(each.built for each in linked)
+        request = Race(
+            reference.built,
+            builds,
+            reference.plan.test,
+            reference.needs.cores,
+            reference.timeout,
+            policy,
+        )
+        times = run.one(
+            Trial(race, request, dataclasses.replace(reference.needs, whole_node=True))
+        ).answer
+        if times and (repaired := times.timings[1]):
+            variant = whole.speedup if (whole := times.timings[0]) else None
+            speeds[reference.plan.name] = Speed(variant, repaired.speedup, times.conditions)
+    return speeds
+
+
+def _result(repair: Repair, descent: Descent) -> Result:
+    reference = descent.probing.reference
+    metrics = {"files": Measurement(float(len(repair.files)))}
+    if speed := repair.speeds.get(reference.plan.name):
+        kept = speed.repaired
+        metrics["speedup"] = Measurement(kept.value, (kept.low, kept.high))
+    findings = [Finding("needs the baseline's flags", name) for name in repair.files]
+    return Result(
+        parameters={"variant": repair.variant, "test": reference.plan.name},
+        outcome=repair.status,
+        metrics=metrics,
+        findings=tuple(findings) or (Finding(repair.message or "needs the baseline's link"),),
+        trials=(reference.observed.key, *descent.probing.trials),
+        definition=reference.definition,
+        node_type=reference.needs.node_type,
+    )

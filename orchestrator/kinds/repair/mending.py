@@ -1,0 +1,77 @@
+"""Finds the files to take a variant's flags back from, so that every test passes."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from orchestrator.kinds.blame.descent import Descent
+from orchestrator.kinds.blame.probing import MixingError
+from workers.build.builder import Build
+from workers.build.flags import Flags
+from workers.build.umbrellas import undoing
+from workers.variability.mixing.objects import File, Sides
+from workers.variability.probe import SAME, Probed
+from workers.variability.search.inquiry import Depth, Inquiry
+
+
+@dataclass(frozen=True)
+class Mending:
+    """The variant, but for these files and perhaps the link, which are as in `sides.baseline`."""
+
+    sides: Sides
+    files: tuple[File, ...] = ()
+    undo: tuple[str, ...] | None = None
+    """Flags after the variant's own that have been seen to do that."""
+
+    @property
+    def build(self) -> Build:
+        return self.sides.mixed(set(self.sides.files) - set(self.files))
+
+    def passes(self, descents: Sequence[Descent]) -> bool:
+        return all(_probed(each, self).response.result == SAME for each in descents)
+
+
+def mended(mending: Mending, descent: Descent, differing: tuple[Sides, Probed]) -> Mending:
+    """Add what one more test needs."""
+    sides, variant = differing
+    sides = descent.link(sides, variant)
+    as_variant = mending.sides.linked_as_variant and not descent.levels[-1].culprits
+    sides = dataclasses.replace(sides, linked_as_variant=as_variant and sides.linked_as_variant)
+    mending = dataclasses.replace(
+        mending, sides=dataclasses.replace(mending.sides, linked_as_variant=sides.linked_as_variant)
+    )
+    # With a tolerance, the largest culprits may be all that has to go.
+    rules = descent.probing.reference.plan.rules
+    inquiry = Inquiry(Depth.FILE, biggest=1 if rules.tolerance or rules.judge else None)
+    while not descent.at("verify", functools.partial(mending.passes, [descent])):
+        found = descent.files(sides, inquiry, without=mending.files).files
+        if not found:
+            raise MixingError("it differs even with every file built as the baseline's")
+        mending = dataclasses.replace(mending, files=(*mending.files, *found))
+    return mending
+
+
+def by_appending(mending: Mending, descents: Sequence[Descent]) -> Mending:
+    """A build tool can add flags for one file, but can hardly take any away. So try adding."""
+    baseline, variant = mending.sides.baseline, mending.sides.variant
+    undo = undoing(variant.flags, baseline.flags)
+    careful = dataclasses.replace(
+        variant, flags=Flags((*variant.flags.added, *undo), variant.flags.as_built)
+    )
+
+    def own(file: File) -> File:
+        return dataclasses.replace(file, baseline_step=file.variant_step)
+
+    sides = dataclasses.replace(
+        mending.sides, baseline=careful, files=tuple(map(own, mending.sides.files))
+    )
+    appended = Mending(sides, tuple(map(own, mending.files)), undo)
+    try:
+        return appended if appended.passes(descents) else mending
+    except MixingError:
+        return mending
+
+
+def _probed(descent: Descent, mending: Mending) -> Probed:
+    return descent.probing.of_builds([mending.build])[0]

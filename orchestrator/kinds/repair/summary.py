@@ -1,0 +1,70 @@
+"""What a repair comes to, and how it is shown."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from orchestrator.kinds.phrases import conditions_note, interval_text
+from orchestrator.model.view import Block, Note, Table
+from workers.process.conditions import Conditions
+from workers.process.timing import Estimate
+
+
+class Outcome(StrEnum):
+    REPAIRED = "repaired"
+    NO_DIFFERENCE = "no_difference"
+    UNSTABLE = "unstable"
+    UNEXPLAINED = "unexplained"
+
+
+@dataclass(frozen=True)
+class Speed:
+    """Speed-ups over the baseline. A variant that crashes has none."""
+
+    variant: Estimate | None
+    repaired: Estimate
+    conditions: Conditions
+
+
+@dataclass(frozen=True)
+class Repair:
+    baseline: str
+    variant: str
+    status: Outcome
+    message: str = ""
+    executions: int = 0
+    bit_equal: bool = False
+    files: tuple[str, ...] = ()
+    link: bool = False
+    """Whether the link step has to be taken back too."""
+    flags: tuple[str, ...] | None = None
+    """To follow the variant's on those files. None if they need the baseline's own command."""
+    cmake: str = ""
+    make: str = ""
+    speeds: dict[str, Speed] = field(default_factory=dict)
+    built: bool = True
+
+
+def view_of(repair: Repair) -> Iterator[Block]:
+    if repair.status != Outcome.REPAIRED:
+        yield Note(f"`{repair.variant}` against `{repair.baseline}`: {repair.message}.")
+        return
+    agrees = "is bit-equal to" if repair.bit_equal else "is within the tolerance of"
+    parts = ", ".join([*repair.files, *["the link step"] * repair.link])
+    yield Note(f"`{repair.variant}` {agrees} `{repair.baseline}` once it is taken back on {parts}.")
+    if repair.speeds:
+        rows = [
+            (test, name, round(each.value, 2), interval_text((each.low, each.high)))
+            for test, speed in repair.speeds.items()
+            for name, each in (("variant", speed.variant), ("repaired", speed.repaired))
+            if each
+        ]
+        yield Table(
+            "Speed-up over the baseline", ("test", "build", "speed-up", "95% interval"), rows
+        )
+        yield conditions_note([speed.conditions for speed in repair.speeds.values()])
+    if repair.flags is None:
+        yield Note(f"\nNo added flag does that, so build these apart, with `{repair.baseline}`.")
+    else:
+        yield Note(f"\nFor CMake, above the targets that use these files:\n\n{repair.cmake}")
+        yield Note(f"\nFor Make:\n\n{repair.make}")

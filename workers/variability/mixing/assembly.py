@@ -1,0 +1,172 @@
+"""Reads the x86-64 assembly that gcc and clang write: its sections, symbols and source lines."""
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+SYMBOL = re.compile(r"(?<![\w.%@{])[A-Za-z_.\x80-\xff][\w.$\x80-\xff]*")
+BINDINGS = (".globl", ".weak", ".local")
+VISIBILITIES = (".hidden", ".protected", ".internal")
+TEXTS = (".string", ".ascii", ".asciz", ".base64", ".ident")
+"""Directives whose operands are no symbols, whatever they look like."""
+
+_STATEMENT = re.compile(r"(?:([^\s:#\"]+):)?\s*(?:([^\s#]+)\s*(.*))?", re.ASCII)
+_SECTION = re.compile(r'("[^"]*"|[^,\s]+)(?:,"(\w*)"(?:,.*?([^,]+),comdat)?)?')
+_DECLARATIONS = (".type", ".size", ".comm", ".set", *BINDINGS, *VISIBILITIES)
+_ONLY_DESCRIBES = (".file", ".addrsig", ".addrsig_sym", ".cfi_sections")
+_WRITABLE = re.compile(r"\.[lt]?(data|bss)(?!\.rel\.ro)\b")
+_ARITHMETIC = re.compile(
+    r"v?(h?add|h?sub|addsub|mul|div|sqrt|rcp\d*|rsqrt\d*)[sp][sd]|f(add|sub|mul|div|sqrt)r?[pls]?"
+)
+FUSED = re.compile(r"vf(n?m(?:add|sub)|maddsub|msubadd)(132|213|231)([sp][sd])")
+
+
+class Section(NamedTuple):
+    name: str
+    group: str = ""
+    """The signature by which the linker keeps one copy of it."""
+
+    @property
+    def is_writable(self) -> bool:
+        return bool(_WRITABLE.match(self.name))
+
+
+class Statement(NamedTuple):
+    """An instruction or a directive. A label's word is `:`."""
+
+    word: str
+    operands: str
+    section: Section
+    source: tuple[str, int] | None = None
+
+    def __str__(self) -> str:
+        return f"{self.operands}:" if self.word == ":" else f"\t{self.word}\t{self.operands}"
+
+    @property
+    def mentions(self) -> list[str]:
+        return [] if self.word in (*TEXTS, ".section") else SYMBOL.findall(self.operands)
+
+
+@dataclass
+class Symbol:
+    name: str
+    binding: str = ""
+    visibility: str = ""
+    is_function: bool = False
+    section: Section | None = None
+    """None if it is not defined here."""
+    size: str = ""
+    is_common: bool = False
+    alias_of: str = ""
+    body: list[Statement] = field(default_factory=list)
+
+    @property
+    def is_local(self) -> bool:
+        return self.binding == ".local" or not (self.binding or self.is_common)
+
+    @property
+    def source(self) -> tuple[str, int] | None:
+        return next((each.source for each in self.body if each.source), None)
+
+
+class Assembly:
+    """Debug information is read, and left out of `statements`."""
+
+    def __init__(self, text: bytes, source_name: Callable[[str], str] = str) -> None:
+        self.statements = list(_statements(text.decode("latin-1"), source_name))
+        self.symbols: dict[str, Symbol] = {}
+        for statement in self.statements:
+            self._declare(statement)
+        self._gather_bodies()
+        self.symbols = {name: each for name, each in self.symbols.items() if each.section}
+        for each in self.symbols.values():
+            if target := self.symbols.get(each.alias_of):
+                each.is_function, each.section = target.is_function, target.section
+
+    def _declare(self, statement: Statement) -> None:
+        word = statement.word
+        if word != ":" and word not in _DECLARATIONS:
+            return
+        name, *rest = map(str.strip, statement.operands.split(","))
+        symbol = self.symbols.setdefault(name, Symbol(name))
+        if word in BINDINGS:
+            symbol.binding = word
+        elif word in VISIBILITIES:
+            symbol.visibility = word
+        elif word == ".type":
+            symbol.is_function = rest == ["@function"]
+        elif word == ".size":
+            symbol.size = rest[0]
+        elif word == ".comm":
+            symbol.section, symbol.size, symbol.is_common = Section(".bss"), rest[0], True
+        else:
+            symbol.section = statement.section
+            if word == ".set":
+                symbol.alias_of, symbol.body = rest[0], [statement._replace(operands=rest[0])]
+
+    def _gather_bodies(self) -> None:
+        """A function's runs to its `.size`; any other label's, to the next label or section."""
+        owner: Symbol | None = None
+        for statement in self.statements:
+            word = statement.word
+            if owner and owner.is_function:
+                if word == ".size" and statement.operands.startswith(f"{owner.name},"):
+                    owner = None
+                else:
+                    owner.body.append(statement)
+            elif word == ":":
+                owner = self.symbols[statement.operands]
+            elif owner and statement.section == owner.section and word not in (".type", *BINDINGS):
+                owner.body.append(statement)
+            else:
+                owner = None
+
+
+def arithmetic_in(words: list[str]) -> tuple[int, int]:
+    """How many of these instructions round, and how many of those are fused."""
+    fused = sum(1 for word in words if FUSED.fullmatch(word))
+    return fused + sum(1 for word in words if _ARITHMETIC.fullmatch(word)), fused
+
+
+def _statements(text: str, source_name: Callable[[str], str]) -> Iterator[Statement]:
+    files: dict[str, str] = {}
+    sections = [Section(".text")]
+    previous, source = sections[0], None
+    for line in text.split("\n"):
+        label, word, operands = _STATEMENT.findall(line)[0]
+        if word not in (*TEXTS, ".file", ".section"):
+            operands = operands.partition("#")[0].rstrip()
+        if operands.startswith("="):
+            word, operands = ".set", f"{word},{operands[1:].strip()}"
+        if word in (".text", ".data", ".bss", ".section", ".pushsection", ".previous"):
+            section = previous if word == ".previous" else _section(word, operands)
+            previous = sections[-1] if word == ".pushsection" else sections.pop()
+            sections.append(section)
+        elif word == ".popsection":
+            sections.pop()
+        elif word == ".file" and operands[:1].isdigit():
+            parts = map(_unescaped, re.findall(r'"((?:[^"\\]|\\.)*)"', operands)[:2])
+            files[operands.split()[0]] = source_name(os.path.join(*parts))
+        elif word == ".loc":
+            file, number = operands.split()[:2]
+            source = (files.get(file, ""), int(number)) if number != "0" else source
+            continue
+        elif word == ".size":
+            source = None
+        if word in _DECLARATIONS or not sections[-1].name.startswith(".debug_"):
+            if label:
+                yield Statement(":", label, sections[-1])
+            if word and word not in _ONLY_DESCRIBES:
+                yield Statement(word, operands, sections[-1], source)
+
+
+def _section(word: str, operands: str) -> Section:
+    if not (found := _SECTION.match(operands)):
+        return Section(word)
+    return Section(found[1].strip('"'), found[3] or "")
+
+
+def _unescaped(text: str) -> str:
+    return os.fsdecode(text.encode("latin-1").decode("unicode_escape").encode("latin-1"))

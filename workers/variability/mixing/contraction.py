@@ -1,0 +1,85 @@
+"""Gives each fused multiply-add a twin that rounds the product first, behind a switch per line.
+
+The rest of the variant's code stays as it is, inlining included. The twin keeps the flags and the
+stack pointer, and saves the registers that it borrows below the red zone.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from workers.variability.mixing.assembly import FUSED, Assembly, Statement
+from workers.variability.mixing.switches import TABLE, Unit, chosen_offset, reached_offset
+
+Source = tuple[str, int]
+
+_OPERAND = re.compile(r"(?:[^,(]|\([^)]*\))+")
+_SAVED_RCX, _SAVED_VECTORS = "-136(%rsp)", ("-200(%rsp)", "-264(%rsp)")
+_ONES = (
+    "\t.section .rodata",
+    f".Lones_d: .double {','.join(['1.0'] * 8)}",
+    f".Lones_s: .float {','.join(['1.0'] * 16)}",
+)
+
+
+def fused_lines(assembly: Assembly) -> list[Source]:
+    """The line of each fused instruction that can be given a twin."""
+    return [each.source for each in assembly.statements if each.source and _operands(each)]
+
+
+def with_twins(assembly: Assembly, switches: Mapping[Source, int], unit: Unit) -> Iterator[str]:
+    widest = "zmm" if any("%zmm" in each.operands for each in assembly.statements) else "ymm"
+    for number, statement in enumerate(assembly.statements):
+        if not statement.source or statement.source not in switches or not _operands(statement):
+            yield str(statement)
+            continue
+        switch = switches[statement.source]
+        restore = f"\tmovq {_SAVED_RCX},%rcx"
+        yield f"\tmovb $1,{TABLE}+{reached_offset(switch)}(%rip)"
+        yield f"\tmovq %rcx,{_SAVED_RCX}"
+        yield f"\tmovzbl {TABLE}+{chosen_offset(switch)}(%rip),%ecx"
+        yield f"\tjrcxz .Lunfused{number}"
+        yield from (
+            restore,
+            str(statement),
+            f"\tjmp .Ldone{number}",
+            f".Lunfused{number}:",
+            restore,
+        )
+        yield from _unfused(statement, widest)
+        yield f".Ldone{number}:"
+    yield from (*_ONES, *unit.table_definition)
+
+
+def _operands(statement: Statement) -> list[str]:
+    """Last first, as Intel numbers them. One with a rounding mode of its own has a fourth."""
+    operands = _OPERAND.findall(statement.operands) if FUSED.fullmatch(statement.word) else []
+    return [each.replace(" ", "") for each in reversed(operands)] if len(operands) == 3 else []
+
+
+def _unfused(statement: Statement, widest: str) -> Iterator[str]:
+    """The same instruction on the rounded product and a factor of one, so all its signs hold."""
+    ((operation, order, shape),) = FUSED.findall(statement.word)
+    masked_target, second, third = _operands(statement)
+    target = masked_target.partition("{")[0]
+    mask = "".join(f"{each}{{z}}" for each in re.findall(r"\{%k\d\}", masked_target))
+    operands = {"1": target, "2": second, "3": third}
+    # Only the third may be in memory, and only an instruction's first operand here may be.
+    factors = ",".join(operands[digit] for digit in sorted(order[:2], reverse=True))
+    taken = re.findall(r"%[xyz]mm(\d+)", statement.operands)
+    spare = [number for number in "01234" if number not in taken][:2]
+    product, total = (f"{target[:4]}{number}" for number in spare)
+    ones, is_scalar = f".Lones_{shape[1]}(%rip)", shape[0] == "s"
+    saves = [
+        (f"%{widest}{number}", place) for number, place in zip(spare, _SAVED_VECTORS, strict=True)
+    ]
+
+    yield from (f"\tvmovups {register},{place}" for register, place in saves)
+    yield f"\tvmul{shape} {factors},{product}{mask}"
+    yield f"\tvmovups {ones},{total}"
+    yield f"\tvmul{shape} {operands[order[2]]},{total},{total}{mask}"
+    yield f"\tvf{operation}231{shape} {ones},{product},{total}"
+    if is_scalar:
+        yield f"\tvmov{shape} {total},{target},{masked_target}"
+    else:
+        yield f"\tvmova{shape} {total},{masked_target}"
+    yield from (f"\tvmovups {place},{register}" for register, place in saves)

@@ -1,0 +1,92 @@
+"""Mixes two builds file by file."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from workers.build.builder import Build, Builder
+from workers.build.elf import fingerprint
+from workers.build.recipe import Recipe, Role, reachable
+from workers.process.attempt import Attempt
+from workers.variability.mixing.assembly import arithmetic_in
+from workers.variability.mixing.pairing import weight_of
+
+
+@dataclass(frozen=True, order=True)
+class File:
+    """One source file, with the step that compiles it in each build."""
+
+    name: str
+    baseline_step: int
+    variant_step: int
+
+
+@dataclass(frozen=True)
+class FileInBoth:
+    file: File
+    baseline: Build
+    variant: Build
+
+
+@dataclass(frozen=True)
+class Sides:
+    baseline: Build
+    variant: Build
+    files: tuple[File, ...]
+    linked_as_variant: bool = True
+
+    def mixed(self, taken: Collection[File], objects: Mapping[File, str] | None = None) -> Build:
+        """`taken` are the variant's, `objects` are artifacts, and the rest are the baseline's."""
+        if self.linked_as_variant:
+            own, lender = self.variant, self.baseline
+            steps = {file: (file.variant_step, file.baseline_step) for file in self.files}
+        else:
+            own, lender = self.baseline, self.variant
+            steps = {file: (file.baseline_step, file.variant_step) for file in self.files}
+        borrowed = [steps[file] for file in steps if (file in taken) != self.linked_as_variant]
+        supplied = sorted((steps[file][0], digest) for file, digest in (objects or {}).items())
+        return dataclasses.replace(
+            own, lender=lender, borrowed=tuple(borrowed), supplied=tuple(supplied)
+        )
+
+    def of(self, file: File) -> FileInBoth:
+        return FileInBoth(file, self.baseline, self.variant)
+
+
+def files_in_both(
+    baseline: Recipe, variant: Recipe, executables: Collection[str]
+) -> tuple[File, ...]:
+    ours, theirs = _objects(baseline, executables), _objects(variant, executables)
+    return tuple(File(key[0], step, theirs[key]) for key, step in ours.items() if key in theirs)
+
+
+def _objects(recipe: Recipe, executables: Collection[str]) -> dict[tuple[str, int], int]:
+    """Steps by their source and, for one that is compiled more than once, its count."""
+    inputs = {index: set(step.inputs) for index, step in enumerate(recipe.steps)}
+    roots = [i for i in recipe.having(Role.EXECUTABLE) if recipe.steps[i].name in executables]
+    objects, seen = {}, Counter[str]()
+    for index in sorted(reachable(roots, inputs)):
+        step = recipe.steps[index]
+        if step.role == Role.OBJECT and not step.compiler:
+            objects[step.name, seen[step.name]] = index
+            seen[step.name] += 1
+    return objects
+
+
+def weigh_file(both: FileInBoth, attempt: Attempt) -> float:
+    """How likely its two objects are to give different results; 0 if their code is the same."""
+    sides = ((both.baseline, both.file.baseline_step), (both.variant, both.file.variant_step))
+    builders = [(Builder(build, attempt), step) for build, step in sides]
+    paths = [builder.cache.files.path(builder.product(step)) for builder, step in builders]
+    if paths[0] == paths[1]:
+        return 0
+    command = ["objdump", "--disassemble", "--reloc", "--no-show-raw-insn"]
+    listings = [attempt.run([*command, str(path)], timeout=600, record=False) for path in paths]
+    # An object for link-time optimisation has no code yet.
+    ours, theirs = (each.text.partition("Disassembly of")[2] for each in listings)
+    if ours and ours == theirs and fingerprint(paths[:1]) == fingerprint(paths[1:]):
+        return 0
+    words = (re.findall(r":\t(v?[adfhmrs]\w+[sdpl]) ", listing) for listing in (ours, theirs))
+    return weight_of(*map(arithmetic_in, words))

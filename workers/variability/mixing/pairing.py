@@ -1,0 +1,106 @@
+"""Matches the symbols of two versions of one file.
+
+Functions that both have are switched, and writable data that both have is shared. All else is
+*private*: constants, outlined loop bodies and the like, which belong to whatever uses them.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from workers.variability.mixing.assembly import SYMBOL, Assembly, Statement, Symbol, arithmetic_in
+from workers.variability.mixing.candidates import FUSED, LIGHTEST
+
+_NUMBERED = re.compile(r"(\w+)\.\d+")
+"""gcc's name for what is declared in a function. The number can change with the flags."""
+_INITIALISER = re.compile(r"_GLOBAL__|__static_initialization|__cxx_global|__tcf_|__tls_init")
+"""These run once, as the baseline has them."""
+
+
+@dataclass(frozen=True)
+class Pair:
+    baseline: Symbol
+    variant: Symbol
+
+
+class Pairing:
+    def __init__(self, baseline: Assembly, variant: Assembly) -> None:
+        self.baseline, self.variant = baseline, variant
+        ours, theirs = _by_stem(baseline), _by_stem(variant)
+        pairs = [
+            pair for stem in ours if stem in theirs for pair in _pairs(ours[stem], theirs[stem])
+        ]
+        self.functions = [pair for pair in pairs if pair.baseline.is_function]
+        self.data = [pair for pair in pairs if not pair.baseline.is_function]
+        self._baseline_names = {pair.baseline.name: pair.baseline.name for pair in pairs}
+        self._variant_names = {pair.variant.name: pair.baseline.name for pair in pairs}
+
+    def weight(self, pair: Pair) -> float:
+        """How likely its two versions are to give different results; 0 if they are the same."""
+        ours = list(_code(pair.baseline, self.baseline, self._baseline_names))
+        theirs = list(_code(pair.variant, self.variant, self._variant_names))
+        if ours == theirs:
+            return 0
+        return weight_of(*(arithmetic_in([word for word, _ in code]) for code in (ours, theirs)))
+
+    def owned_by(self, pair: Pair) -> list[str]:
+        """The variant's symbols that are switched with it, itself first."""
+        return [each.name for each in _closure(pair.variant, self.variant, self._variant_names)]
+
+
+def weight_of(baseline: tuple[int, int], variant: tuple[int, int]) -> float:
+    """From each side's count of operations, and of fused ones. Unrolling inflates the larger."""
+    operations = min(baseline[0], variant[0]) or max(baseline[0], variant[0])
+    return LIGHTEST + operations + FUSED * abs(baseline[1] - variant[1])
+
+
+def _by_stem(assembly: Assembly) -> dict[str, dict[str, Symbol]]:
+    by_stem: dict[str, dict[str, Symbol]] = {}
+    for name, symbol in assembly.symbols.items():
+        numbered = _NUMBERED.fullmatch(name) if symbol.is_local else None
+        if not symbol.is_local or _can_be_shared(symbol, numbered[1] if numbered else name):
+            by_stem.setdefault(numbered[1] if numbered else name, {})[name] = symbol
+    return by_stem
+
+
+def _can_be_shared(local: Symbol, stem: str) -> bool:
+    if local.is_function:
+        return "." not in stem and not _INITIALISER.search(stem)
+    return "." not in stem and bool(local.section and local.section.is_writable)
+
+
+def _pairs(ours: dict[str, Symbol], theirs: dict[str, Symbol]) -> Iterator[Pair]:
+    if len(ours) == len(theirs) == 1 or ours.keys() == theirs.keys():
+        for one, other in zip(sorted(ours), sorted(theirs), strict=True):
+            first, second = ours[one], theirs[other]
+            alike = (first.is_function, first.is_local) == (second.is_function, second.is_local)
+            if alike and (first.is_function or not first.is_local or first.size == second.size):
+                yield Pair(first, second)
+
+
+def _closure(function: Symbol, assembly: Assembly, paired: dict[str, str]) -> list[Symbol]:
+    found = {function.name: function}
+    unread = [function]
+    while unread:
+        for statement in unread.pop(0).body:
+            for name in statement.mentions:
+                if name not in found and name not in paired and name in assembly.symbols:
+                    found[name] = assembly.symbols[name]
+                    unread.append(found[name])
+    return list(found.values())
+
+
+def _code(
+    function: Symbol, assembly: Assembly, paired: dict[str, str]
+) -> Iterator[tuple[str, str]]:
+    """All that it runs and reads of its own, with private names replaced by their order."""
+    symbols = _closure(function, assembly, paired)
+    names = {symbol.name: f".{position}" for position, symbol in enumerate(symbols)}
+
+    def respelled(statement: Statement) -> str:
+        if not statement.mentions:
+            return statement.operands
+        return SYMBOL.sub(lambda m: paired.get(m[0]) or names.get(m[0], m[0]), statement.operands)
+
+    for symbol in symbols:
+        yield from ((statement.word, respelled(statement)) for statement in symbol.body)

@@ -1,0 +1,186 @@
+"""The trials that take one file apart, each of which gives an object to link in its place."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from workers.build.builder import Builder, BuildError
+from workers.llvm.emit import compiled, gives_ir, ir_of
+from workers.process import native
+from workers.process.attempt import Attempt
+from workers.variability.mixing import contraction, fast_math
+from workers.variability.mixing.apart import AS_ASSEMBLY, assembly_apart, check_readable
+from workers.variability.mixing.assembly import Assembly, Symbol
+from workers.variability.mixing.candidates import Candidate, Place
+from workers.variability.mixing.contraction import Source
+from workers.variability.mixing.joining import joined
+from workers.variability.mixing.names import readable
+from workers.variability.mixing.objects import FileInBoth
+from workers.variability.mixing.pairing import Pairing
+from workers.variability.mixing.switches import RUNTIME, Band, Unit
+
+Request = TypeVar("Request")
+
+
+@dataclass(frozen=True)
+class UnitRequest:
+    both: FileInBoth
+    unit: Unit
+
+
+@dataclass(frozen=True)
+class StrictLines:
+    both: FileInBoth
+    lines: tuple[Source, ...]
+
+
+@dataclass(frozen=True)
+class Parts:
+    object: str = ""
+    candidates: list[Candidate] = field(default_factory=list)
+    failure: str = ""
+
+
+def answering_failure(
+    trial: Callable[[Request, Attempt], Parts],
+) -> Callable[[Request, Attempt], Parts]:
+    @functools.wraps(trial)
+    def answered(request: Request, attempt: Attempt) -> Parts:
+        try:
+            return trial(request, attempt)
+        except BuildError as error:
+            return Parts(failure=str(error))
+
+    return answered
+
+
+class Workbench:
+    """One file under both builds."""
+
+    def __init__(self, both: FileInBoth, attempt: Attempt) -> None:
+        self.baseline, self.variant = (
+            Builder(both.baseline, attempt),
+            Builder(both.variant, attempt),
+        )
+        self.file, self.step = both.file, both.file.variant_step
+        self._attempt = attempt
+
+    def paired(self, variant_apart: bytes) -> Pairing:
+        step = self.file.baseline_step
+        name = functools.partial(self.baseline.source_name, step)
+        return Pairing(
+            Assembly(assembly_apart(self.baseline, step), name), self.read(variant_apart)
+        )
+
+    def read(self, text: bytes) -> Assembly:
+        """Assembly that the variant's compiler wrote."""
+        return Assembly(text, functools.partial(self.variant.source_name, self.step))
+
+    def names(self, symbols: Iterable[str]) -> dict[str, str]:
+        return readable(symbols, self.variant.recipe.steps[self.step].language, self._attempt)
+
+    def places(self, functions: Sequence[Symbol]) -> dict[str, Place]:
+        names = self.names(each.name for each in functions)
+        return {f.name: Place(*f.source or (self.file.name, 0), names[f.name]) for f in functions}
+
+    def switched(self, pairing: Pairing, unit: Unit, runtimes: Sequence[Path] = ()) -> Parts:
+        bodies = [pair for pair in pairing.functions if not pair.baseline.alias_of]
+        weighed = [(pair, weight) for pair in bodies if (weight := pairing.weight(pair))]
+        places = self.places([pair.variant for pair, _ in weighed if not pair.variant.alias_of])
+        places = self.places([pair.baseline for pair, _ in weighed]) | places
+        candidates, switches = [], {}
+        for index, (pair, weight) in enumerate(weighed):
+            switches[pair.baseline.name] = switch = unit.switch(Band.FUNCTIONS, index)
+            place = places.get(pair.variant.name) or places[pair.baseline.name]
+            candidates.append(Candidate(place, weight, (switch,)))
+        for pair in pairing.functions:
+            if pair.baseline.alias_of in switches:
+                switches[pair.baseline.name] = switches[pair.baseline.alias_of]
+        first, *others = joined(pairing, switches, unit)
+        objects = [_assembled(self.baseline, self.file.baseline_step, first)]
+        objects += (_assembled(self.variant, self.step, lines) for lines in others)
+        return Parts(self.as_one(objects, runtimes), candidates)
+
+    def as_one(self, objects: list[bytes], runtimes: Sequence[Path] = ()) -> str:
+        folder = self._attempt.fresh_folder("objects")
+        home = self._attempt.workplace.home
+        paths = [folder / f"{number}.o" for number in range(len(objects))]
+        for path, content in zip(paths, objects, strict=True):
+            path.write_bytes(content)
+        paths += (native.compiled(each, home, ("-c", "-fPIC")) for each in (RUNTIME, *runtimes))
+        self.variant.tool(self.step, ["ld", "-r", *map(str, paths), "-o", str(folder / "all.o")])
+        return self._attempt.artifacts.keep_file(folder / "all.o")
+
+
+def _assembled(builder: Builder, step: int, lines: Iterable[str]) -> bytes:
+    text = "\n".join([*lines, ""]).encode("latin-1")
+    return builder.translate(step, ["-c", "-g0", "-fno-lto", "-masm=att", "-x", "assembler"], text)
+
+
+@answering_failure
+def switch_functions(request: UnitRequest, attempt: Attempt) -> Parts:
+    bench = Workbench(request.both, attempt)
+    return bench.switched(bench.paired(assembly_apart(bench.variant, bench.step)), request.unit)
+
+
+@answering_failure
+def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
+    bench = Workbench(request.both, attempt)
+    check_readable(bench.variant, bench.step)
+    whole = bench.read(bench.variant.translate(bench.step, AS_ASSEMBLY))
+    counts = Counter(contraction.fused_lines(whole))
+    homes: dict[Source, Place] = {}
+    if counts:
+        # What stays fused with contraction off is a call of `fma`, which the baseline fuses too.
+        unfused = bench.variant.translate(bench.step, [*AS_ASSEMBLY, "-ffp-contract=off"])
+        for line in contraction.fused_lines(bench.read(unfused)):
+            del counts[line]
+        homes = _homes(bench, whole) | _homes(
+            bench, bench.read(assembly_apart(bench.variant, bench.step))
+        )
+    switches = {line: request.unit.switch(Band.LINES, n) for n, line in enumerate(sorted(counts))}
+    candidates = [
+        Candidate(Place(*line, homes[line].function), counts[line], (switch,), homes[line])
+        for line, switch in switches.items()
+    ]
+    lines = contraction.with_twins(whole, switches, request.unit)
+    return Parts(bench.as_one([_assembled(bench.variant, bench.step, lines)]), candidates)
+
+
+def _homes(bench: Workbench, assembly: Assembly) -> dict[Source, Place]:
+    """The function that holds each line."""
+    functions = [each for each in assembly.symbols.values() if each.is_function]
+    places = bench.places(functions)
+    return {each.source: places[f.name] for f in functions for each in f.body if each.source}
+
+
+@answering_failure
+def list_liberties(both: FileInBoth, attempt: Attempt) -> Parts:
+    bench = Workbench(both, attempt)
+    if not gives_ir(bench.variant, bench.step):
+        raise BuildError("only clang can be told to optimise line by line")
+    module = ir_of(bench.variant, bench.step)
+    names = bench.names(function.name for function in module.functions)
+    candidates = []
+    for function in module.functions:
+        lines = Counter((each.file, each.line) for each in fast_math.liberties(module, function))
+        name = names[function.name]
+        for line, count in lines.items():
+            candidates.append(
+                Candidate(Place(*line, name), count, (), Place(*next(iter(lines)), name))
+            )
+    return Parts(candidates=candidates)
+
+
+@answering_failure
+def compile_strictly(request: StrictLines, attempt: Attempt) -> Parts:
+    builder, step = Builder(request.both.variant, attempt), request.both.file.variant_step
+    module = ir_of(builder, step)
+    fast_math.make_strict(module, set(request.lines))
+    # `fast` would let the back end fuse whatever it meets, with flags or without.
+    return Parts(
+        attempt.artifacts.keep(compiled(builder, step, module, ["-c", "-ffp-contract=on"]))
+    )
