@@ -1,0 +1,1 @@
+"""Divergence analysis of CUDA kernels, and a register allocator that uses it."""

@@ -1,0 +1,1 @@
+"""Runs kernels on the CPU, to test claims and rewritten kernels against real values."""

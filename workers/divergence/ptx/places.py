@@ -1,0 +1,57 @@
+"""Says where in the user's source an instruction comes from."""
+
+import os
+import re
+from dataclasses import dataclass
+
+from workers.divergence.ptx.syntax import Function, Instruction, Module
+
+_SYSTEM_HEADER = re.compile(
+    r"^/usr/(include|lib)/|/(cuda(-?[\d.]+)?|cu\d+|targets/[^/]+|clang/\d+)/(bin/\.\./)*include/"
+    r"|/include/(cccl|crt)/"
+)
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Place:
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Places:
+    def __init__(self, module: Module, folder: str) -> None:
+        """Files under `folder` are named from there, and are the user's whatever their path."""
+        self._ptx = module.name
+        self._names = {}
+        self._system = set()
+        for number, path in module.files.items():
+            plain = os.path.normpath(path)
+            self._names[number] = plain.removeprefix(f"{folder.rstrip('/')}/")
+            is_ours = self._names[number] != plain and "/site-packages/" not in plain
+            if not is_ours and _SYSTEM_HEADER.search(plain):
+                self._system.add(number)
+
+    def of(self, instruction: Instruction) -> Place:
+        """What was inlined from a system header counts for the line that called it."""
+        location = instruction.location
+        while location and location.caller and location.file in self._system:
+            location = location.caller
+        if location and location.file in self._names:
+            return Place(self._names[location.file], location.line)
+        return Place(self._ptx, instruction.line)
+
+    def is_users(self, function: Function) -> bool:
+        """Whether any of it has a line outside the system's headers."""
+        files = {each.location.file for each in function.instructions if each.location}
+        return bool(files & self._names.keys() - self._system)
+
+    def of_function(self, function: Function) -> Place:
+        for statement in function.body:
+            if isinstance(statement, str) and statement.split()[0] == ".loc":
+                file, line = map(int, statement.split()[1:3])
+                if file in self._names and line:
+                    return Place(self._names[file], line)
+        return Place(self._ptx, function.line)

@@ -1,0 +1,1 @@
+"""Turns the analysis into what a programmer can act on, by source line."""

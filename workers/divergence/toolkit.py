@@ -1,0 +1,89 @@
+"""Finds and runs NVIDIA's tools, and gets PTX from whatever the user gave."""
+
+import os
+import re
+import shlex
+import shutil
+import sysconfig
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from workers.divergence.ptx.reader import read_file
+from workers.divergence.ptx.syntax import Module
+from workers.errors import InputError
+from workers.process.attempt import Attempt, Workplace
+from workers.process.environment import inherited
+from workers.process.watcher import Watcher
+
+DEFAULT_ARCHITECTURE = "sm_90"
+SOURCE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp")
+COMPILE_SECONDS = 600.0
+
+
+@contextmanager
+def attempt_here(home: Path) -> Iterator[Attempt]:
+    """For work in the calling process."""
+    with Watcher(home) as watcher:
+        yield Attempt(Workplace(home, inherited(os.environ)), watcher)
+
+
+def find_tool(name: str, attempt: Attempt) -> str:
+    """On PATH, under CUDA_HOME, or from the `cuda` extra."""
+    environment = attempt.workplace.environment
+    folders = [environment.get("PATH", os.defpath)]
+    if "CUDA_HOME" in environment:
+        folders.append(f"{environment['CUDA_HOME']}/bin")
+    folders.append(f"{sysconfig.get_path('purelib')}/nvidia/cu13/bin")
+    if found := shutil.which(name, path=os.pathsep.join(folders)):
+        return found
+    raise InputError(f"there is no {name}", "put it on PATH, or `pip install 'sweepyard[cuda]'`")
+
+
+def checked_architecture(text: str) -> str:
+    found = re.fullmatch(r"(?:sm|compute)?_?(\d{1,2})\.?(\d[af]?)", text.strip().lower())
+    if not found:
+        raise InputError(f"`{text}` is not a GPU architecture", "write one such as sm_90")
+    return f"sm_{found[1]}{found[2]}"
+
+
+def split_flags(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError:
+        raise InputError(f"a quote is left open in `{text}`", "close it") from None
+
+
+def is_source(file: Path) -> bool:
+    return file.suffix.lower() in SOURCE_SUFFIXES
+
+
+def compile_to_ptx(
+    source: Path, architecture: str, flags: Sequence[str], folder: Path, attempt: Attempt
+) -> Path:
+    """With line information. Relative paths among the flags start at `folder`."""
+    if not (folder / source).is_file():
+        raise InputError(f"there is no file {source}", "check the path")
+    output = attempt.folder / "compiled.ptx"
+    has_target = any(
+        re.match(r"--?(arch|gencode|gpu-architecture|generate-code)", f) for f in flags
+    )
+    command = [find_tool("nvcc", attempt), "-ptx", "-lineinfo", "-x", "cu", *flags]
+    command += [] if has_target else [f"-arch={architecture}"]
+    named = f"./{source}" if str(source).startswith("-") else str(source)
+    completion = attempt.run(
+        [*command, named, "-o", str(output)], timeout=COMPILE_SECONDS, folder=folder
+    )
+    if not (completion.exit.ok and output.is_file()):
+        remedy = "correct it, or add the flags that it needs, such as -I and -D"
+        problem = f"nvcc cannot compile it ({completion.exit})"
+        raise InputError(problem, remedy, str(source), attempt.last_log)
+    return output
+
+
+def load(
+    file: Path, architecture: str, flags: Sequence[str], folder: Path, attempt: Attempt
+) -> Module:
+    if not is_source(file):
+        return read_file(folder / file, str(file))
+    return read_file(compile_to_ptx(file, architecture, flags, folder, attempt), f"{file}.ptx")
