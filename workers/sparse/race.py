@@ -4,7 +4,7 @@ In a heat, several builds take turns on one case. Each sample is a process of it
 of what decides a time (which pages the data get, for one) is fixed when a process starts.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from workers.build.trials import Built
 from workers.process.attempt import Attempt
@@ -13,6 +13,7 @@ from workers.process.timing import Policy, interleave
 from workers.sparse.bandwidth import cache_bytes, read_bandwidth
 from workers.sparse.launch import Case, Ending, Launched, Launcher
 from workers.sparse.problem import Judge
+from workers.sparse.suite import Layout
 
 WINDOW = 0.003
 """Seconds for which one process repeats the kernel. More processes tell more than longer ones."""
@@ -24,6 +25,8 @@ class Heat:
     anchor: Built
     """The build that the others are compared with. The control is a second copy of it."""
     rivals: tuple[Built, ...]
+    anchor_layout: Layout | None = None
+    """If the anchor takes the matrix in another one than the case has."""
 
 
 @dataclass(frozen=True)
@@ -67,9 +70,11 @@ def race(request: Race, attempt: Attempt) -> RaceTimes:
 
 def _run_heat(heat: Heat, policy: Policy, attempt: Attempt) -> HeatTimes:
     judge = Judge(heat.case.problem, heat.case.tolerance, attempt.artifacts)
+    anchors_case = replace(heat.case, layout=heat.anchor_layout or heat.case.layout)
+    entrants = [(heat.anchor, anchors_case)] * 2 + [(built, heat.case) for built in heat.rivals]
     anchor, control, *rivals = (
-        _Stopwatch(Launcher(built, heat.case, judge, f"build-{number}", attempt))
-        for number, built in enumerate([heat.anchor, heat.anchor, *heat.rivals])
+        _Stopwatch(Launcher(built, case, judge, f"build-{number}", attempt))
+        for number, (built, case) in enumerate(entrants)
     )
     interleave(anchor, [control, *rivals], policy)
     return HeatTimes(anchor.laps(), control.laps(), tuple(each.laps() for each in rivals))

@@ -47,14 +47,14 @@ class Entrant:
     built: Built
     verification: Finished[Launched] | None = None
     timed: Timed | None = None
-    against_original: Timed | None = None
-    """For a user's version of a kernel: a heat against the suite's, under this variant."""
+    relapse: tuple[Launched, bytes] | None = None
+    """A launch that failed while timing, with its trial. It overrules the verification."""
 
     @property
     def launched(self) -> Launched | None:
-        """The launch that decides its outcome: one that failed while timing overrules the first."""
-        failure = self.timed.laps.failure if self.timed else None
-        return failure or (self.verification.answer if self.verification else None)
+        if self.relapse:
+            return self.relapse[0]
+        return self.verification.answer if self.verification else None
 
     @property
     def is_verified(self) -> bool:
@@ -83,6 +83,8 @@ class Cell:
     compiled: list[Compiled]
     """By variant, as `entrants` is."""
     entrants: list[Entrant | None] = field(default_factory=list)
+    duels: dict[tuple[Entrant, Entrant], Timed] = field(default_factory=dict)
+    """By the entrants before and after a transformation, the times of the second."""
 
     @property
     def distinct_entrants(self) -> list[Entrant]:
@@ -90,7 +92,8 @@ class Cell:
 
     def timed(self, variant: int) -> Timed | None:
         entrant = self.entrants[variant]
-        return entrant.timed if entrant and entrant.timed and entrant.timed.is_whole else None
+        timed = entrant.timed if entrant and entrant.is_verified else None
+        return timed if timed and timed.is_whole else None
 
     def compared(self, variant: int) -> Timed | None:
         """Its timing, if that was against the baseline."""

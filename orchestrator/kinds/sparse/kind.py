@@ -9,7 +9,7 @@ from orchestrator.kinds.sparse.plan import SparsePlan, make_plan
 from orchestrator.kinds.sparse.results import BUILD_FAILED, METRICS, OUTCOMES, result_of
 from orchestrator.kinds.sparse.section import SparseCampaign
 from orchestrator.kinds.sparse.summary import SparseSummary, summarise
-from orchestrator.kinds.sparse.timing import time_cells
+from orchestrator.kinds.sparse.timing import Timekeeper
 from orchestrator.kinds.sparse.view import view_of
 from orchestrator.model.result import Metric
 from orchestrator.model.trial import Needs
@@ -63,8 +63,10 @@ class SparseKind(Kind[SparseCampaign, SparsePlan, SparseSummary]):
         grid = stages.make_grid(plan, offers, compiled)
         run.stage("verify", lambda: stages.verify_cells(grid.values(), node_type, run))
         races = []
-        if policy := plan.timing:
-            races = run.stage("time", lambda: time_cells(grid, policy, node_type, run))
+        if plan.timing:
+            timekeeper = Timekeeper(run, plan.timing, node_type)
+            races = run.stage("time", lambda: timekeeper.time_cells(grid))
+            run.stage("duel", lambda: timekeeper.hold_duels(grid))
         reported = {}
         for cell in grid.values():
             results = [result_of(cell, each, grid, node_type) for each in range(len(plan.variants))]

@@ -5,15 +5,19 @@ user's version of a kernel is set against the suite's, and costs its `prepare`.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from orchestrator.kinds.sparse.cells import Cell, Grid, Timed
+from orchestrator.kinds.sparse.cells import Cell, Entrant, Grid
 from workers.process.timing import Estimate
+from workers.sparse.race import Heat
 from workers.sparse.suite import Layout, conversion_for
 from workers.sparse.tasks import Task
 from workers.sparse.verdicts import Verdict, estimate, geometric_mean, typical, verdict
+
+BEYOND_DRIFT = 2.5
+"""A node's speed drifts between heats, so a smaller ratio of their times is settled by a duel."""
 
 
 @dataclass(frozen=True)
@@ -24,33 +28,58 @@ class Payoff:
     """Infinite if it is no faster. None if its cost was not measured."""
 
 
+@dataclass(frozen=True)
+class Duel:
+    before: Entrant
+    after: Entrant
+    heat: Heat
+    rough_gain: Estimate
+    """From the times that each had in its own cell."""
+    seconds_after: float
+
+
+def needed_duels(cell: Cell, grid: Grid) -> list[Duel]:
+    duels = filter(None, (_duel(cell, variant, grid) for variant in range(len(cell.entrants))))
+    close = (each for each in duels if 1 / BEYOND_DRIFT < each.rough_gain.value < BEYOND_DRIFT)
+    return list({(each.before, each.after): each for each in close}.values())
+
+
 def payoff(cell: Cell, variant: int, grid: Grid) -> Payoff | None:
-    task = cell.kernel.task
+    if not (duel := _duel(cell, variant, grid)):
+        return None
+    gain, control = duel.rough_gain, None
+    if (held := cell.duels.get((duel.before, duel.after))) and held.is_whole:
+        gain, control = estimate(held.gains), estimate(held.control_gains)
+    saved, cost = duel.seconds_after * (gain.value - 1), _cost(cell, variant, grid)
+    repetitions = math.inf if saved <= 0 else cost and cost / saved
+    return Payoff(gain, verdict(gain, control), repetitions)
+
+
+def _duel(cell: Cell, variant: int, grid: Grid) -> Duel | None:
+    """The two sides of the transformation that this cell reports on, if both were timed."""
     if cell.kernel.version_of:
-        entrant = cell.entrants[variant]
-        duel = entrant.against_original if entrant else None
-        return _of_own_version(duel) if duel and duel.is_whole else None
+        old, new = grid.get((cell.matrix, cell.kernel.version_of, cell.layout)), cell
+        return _between(old, new, variant) if old else None
     restructured = grid.get((cell.matrix, cell.kernel.name, Layout.COMPRESSED))
-    if not (isinstance(task, Task) and cell.layout.is_list and restructured):
+    return _between(cell, restructured, variant) if restructured and cell.layout.is_list else None
+
+
+def _between(old: Cell, new: Cell, variant: int) -> Duel | None:
+    before, after = old.entrants[variant], new.entrants[variant]
+    theirs, ours = old.timed(variant), new.timed(variant)
+    if not (before and after and theirs and ours and old.case and new.case):
         return None
-    before, after = cell.timed(variant), restructured.timed(variant)
-    if not (before and after):
-        return None
-    conversion = grid[cell.matrix, conversion_for(task).name, cell.layout].timed(variant)
-    gain = geometric_mean([(1, np.log(before.laps.seconds)), (-1, np.log(after.laps.seconds))])
-    cost = typical(conversion.laps.seconds) if conversion else None
-    return Payoff(gain, verdict(gain), _repetitions(cost, gain, after))
+    case = replace(new.case, tolerance=max(old.case.tolerance, new.case.tolerance))
+    heat = Heat(case, before.built, (after.built,), anchor_layout=old.layout)
+    gain = geometric_mean([(1, np.log(theirs.laps.seconds)), (-1, np.log(ours.laps.seconds))])
+    return Duel(before, after, heat, gain, typical(ours.laps.seconds))
 
 
-def _of_own_version(duel: Timed) -> Payoff:
-    gain, preparing = estimate(duel.gains), duel.laps.preparing_seconds
-    cost = typical(preparing) if preparing else 0.0
-    control = estimate(duel.control_gains)
-    return Payoff(gain, verdict(gain, control), _repetitions(cost, gain, duel))
-
-
-def _repetitions(cost: float | None, gain: Estimate, after: Timed) -> float | None:
-    saved = typical(after.laps.seconds) * (gain.value - 1)
-    if saved <= 0:
-        return math.inf
-    return None if cost is None else cost / saved
+def _cost(cell: Cell, variant: int, grid: Grid) -> float | None:
+    if cell.kernel.version_of:
+        timed = cell.timed(variant)
+        preparing = timed.laps.preparing_seconds if timed else ()
+        return typical(preparing) if len(preparing) > 1 else 0.0
+    conversion = conversion_for(Task(cell.kernel.name))
+    timed = grid[cell.matrix, conversion.name, cell.layout].timed(variant)
+    return typical(timed.laps.seconds) if timed else None

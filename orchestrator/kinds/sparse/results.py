@@ -73,9 +73,11 @@ def result_of(cell: Cell, variant: int, grid: Grid, node_type: str) -> Result:
     trials += (entrant.timed.trial,) if entrant.timed else ()
     if (launched := entrant.launched) is None:
         return ended(ABANDONED, entrant.verification.fault, *trials)
+    if entrant.relapse:
+        why = f"when called repeatedly: {launched.complaint}"
+        return ended(launched.ending, why, *dict.fromkeys([*trials, entrant.relapse[1]]))
     if not entrant.is_verified:
-        when = "when called repeatedly: " if entrant.timed else ""
-        return ended(launched.ending, when + launched.complaint, *trials)
+        return ended(launched.ending, launched.complaint, *trials)
     metrics = _speed(cell, cell.case, variant, grid) | _compilation(compiled)
     return dataclasses.replace(
         result,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.kinds.sparse.ranking import Ranking
 from orchestrator.kinds.sparse.restructuring import Payoff
-from orchestrator.kinds.sparse.summary import SparseSummary, Speed
+from orchestrator.kinds.sparse.summary import Failure, SparseSummary, Speed
 from orchestrator.model.view import Block, Cell, Note, Table
 from workers.process.timing import Estimate
 from workers.sparse.suite import CEILING, Layout
@@ -62,8 +62,20 @@ def _declined(summary: SparseSummary) -> Table:
 
 
 def _failures(summary: SparseSummary) -> Table:
-    rows = [(f.result, f.kernel, f.variant, f.outcome, f.count, f.why) for f in summary.failures]
-    columns = ("#", "kernel", "variant", "outcome", "cases", "the first one")
+    alike: dict[tuple[str, str], list[Failure]] = {}
+    for each in summary.failures:
+        alike.setdefault((each.variant, each.outcome), []).append(each)
+    rows = [
+        (
+            group[0].result,
+            *key,
+            _some([each.kernel for each in group]),
+            sum(each.count for each in group),
+            group[0].why,
+        )
+        for key, group in alike.items()
+    ]
+    columns = ("#", "variant", "outcome", "kernels", "cases", "the first one")
     return _table("Failures", columns, rows, "`sweepyard show RUN --result N` has the log.")
 
 
@@ -77,6 +89,7 @@ def _compilations(summary: SparseSummary) -> Table:
             None if each.loops is None else sum(loop.vectorised for loop in each.loops),
         )
         for variant, each in summary.compilations.items()
+        if each.files
     ]
     columns = ("variant", "files", "CPU seconds", "code bytes", "loops vectorised")
     return _table("Compiling the kernels", columns, rows)

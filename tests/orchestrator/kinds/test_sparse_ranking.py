@@ -8,7 +8,8 @@ import pytest
 
 from orchestrator.kinds.sparse.cells import Cell, Entrant, Timed
 from orchestrator.kinds.sparse.ranking import rank
-from orchestrator.kinds.sparse.restructuring import payoff
+from orchestrator.kinds.sparse.restructuring import needed_duels, payoff
+from workers.sparse.launch import Case, Ending, Launched
 from workers.sparse.race import HeatTimes, Laps
 from workers.sparse.suite import Layout
 from workers.sparse.tasks import Task
@@ -23,9 +24,10 @@ def cell(name, *seconds, control=1.0, layout=Layout.COMPRESSED):
 
     heat = HeatTimes(laps(seconds[0]), laps(seconds[0] * control), ())
     all_laps = [heat.anchor, *(each and laps(each) for each in seconds[1:])]
-    entrants = [each and Entrant(None, timed=Timed(each, heat, None, b"")) for each in all_laps]
+    verified = SimpleNamespace(answer=Launched(Ending.VERIFIED))
+    entrants = [each and Entrant(None, verified, Timed(each, heat, None, b"")) for each in all_laps]
     kernel = SimpleNamespace(name=name, task=Task.SPMATVEC, version_of="")
-    return Cell(kernel, "m", layout, None, None, [], entrants)
+    return Cell(kernel, "m", layout, None, Case(None, layout, 0, 1, 0, 1), [], entrants)
 
 
 def test_each_kernel_weighs_the_same_however_many_cases_it_has():
@@ -56,9 +58,19 @@ def test_a_variant_that_failed_once_is_not_ranked():
 
 
 def test_a_conversion_is_repaid_by_the_time_saved_or_never():
-    lists = cell("spmatvec", 5, 1, layout=Layout.SHUFFLED)
+    lists = cell("spmatvec", 8, 1, layout=Layout.SHUFFLED)
     cells = [lists, cell("spmatvec", 2, 2), cell("compress", 30, 30, layout=Layout.SHUFFLED)]
     grid = {("m", each.kernel.name, each.layout): each for each in cells}
     won, lost = payoff(lists, 0, grid), payoff(lists, 1, grid)
-    assert (won.gain.value, won.repetitions) == pytest.approx((2.5, 10), rel=0.01)
+    assert (won.gain.value, won.repetitions) == pytest.approx((4, 5), rel=0.01)
     assert (lost.verdict, lost.repetitions) == ("slower", math.inf)
+
+
+def test_a_close_gain_is_settled_by_a_duel():
+    lists = cell("spmatvec", 8, 1, layout=Layout.SHUFFLED)
+    cells = [lists, cell("spmatvec", 2, 2), cell("compress", 30, 30, layout=Layout.SHUFFLED)]
+    grid = {("m", each.kernel.name, each.layout): each for each in cells}
+    (duel,) = needed_duels(lists, grid)
+    assert (duel.before, duel.heat.anchor_layout) == (lists.entrants[1], Layout.SHUFFLED)
+    lists.duels[duel.before, duel.after] = cell("side by side", 3, 2).timed(1)
+    assert payoff(lists, 1, grid).gain.value == pytest.approx(1.5, rel=0.01)
