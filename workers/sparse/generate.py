@@ -12,7 +12,7 @@ from numpy.random import RandomState
 from numpy.typing import NDArray
 from scipy import sparse
 
-from workers.sparse.limits import check_size
+from workers.sparse.limits import TO_BENCHMARK, check_size
 
 Edges = tuple[NDArray[np.int64], NDArray[np.int64]]
 
@@ -45,7 +45,7 @@ class Generated:
 
     def check(self) -> None:
         per_row = 2 * self.family.dimensions + 1 if self.family.dimensions else self.per_row
-        check_size(self.rows, self.rows, self.rows * min(per_row, 2 * self.rows))
+        check_size(self.rows, self.rows, self.rows * min(per_row, 2 * self.rows), TO_BENCHMARK)
 
 
 def generate(wanted: Generated) -> sparse.csr_array:

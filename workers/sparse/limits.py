@@ -7,13 +7,15 @@ from workers.errors import InputError
 LARGEST_INDEX = 2**31 - 2
 """The kernels index with `int`."""
 
-BYTES_PER_ENTRY = 48
-"""An entry as it is read, and then in compressed rows, with a copy in between."""
+TO_READ = 48
+"""Bytes for an entry as it is read, and then in compressed rows, with a copy in between."""
+TO_BENCHMARK = 160
+"""Bytes for an entry while the hungriest task is posed."""
 BYTES_PER_ROW = 8
 
 
-def check_size(rows: int, columns: int, entries: int) -> None:
-    needed = entries * BYTES_PER_ENTRY + (rows + columns) * BYTES_PER_ROW
+def check_size(rows: int, columns: int, entries: int, per_entry: int) -> None:
+    needed = entries * per_entry + (rows + columns) * BYTES_PER_ROW
     available = psutil.virtual_memory().available
     size = f"a {rows:,} by {columns:,} matrix of {entries:,} entries"
     if needed > available:

@@ -63,5 +63,4 @@ def keep_entries(entries: Entries, artifacts: Artifacts) -> StoredMatrix:
 
 
 def generate_matrix(wanted: Generated, attempt: Attempt) -> StoredMatrix:
-    wanted.check()
     return keep_matrix(generate(wanted), attempt.artifacts)

@@ -86,7 +86,8 @@ def test_elements_are_assembled(read):
         SMALL.replace("A title", "").rstrip(),
         SMALL.replace("A title", "1 2 3 4"),
         SMALL.replace("\n132\n", "\n" + "132".ljust(72) + "SMALL006\n"),
-        SMALL.replace("1 1 1", "1 1 1 1").replace("2)\n", "2) (3F4.0)\nF 1 0\n") + "  1.  2.  3.\n",
+        SMALL.replace("1 1 1", "1 1 1 17").replace("2)\n", "2) (3F4.0)\nF 1 0\n")
+        + "  1.  2.  3.\n",
     ],
     ids=range(6),
 )

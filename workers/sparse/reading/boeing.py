@@ -28,6 +28,7 @@ from workers.sparse.reading.market import BANNER
 from workers.sparse.reading.text import FETCH_AGAIN, Shape, Text, quoted
 
 _TYPE = re.compile(r"\s*([rcipq])([suhzr])([ae])\s", re.IGNORECASE)
+_ABOUT_VECTORS = re.compile(rb"\s*[FM]", re.IGNORECASE)
 _FIELDS = {"r": Field.REAL, "c": Field.COMPLEX, "i": Field.INTEGER}
 _SYMMETRIES = {"s": Symmetry.SYMMETRIC, "z": Symmetry.SKEW, "h": Symmetry.HERMITIAN}
 _FORMAT = re.compile(
@@ -47,8 +48,8 @@ class _Contents:
     """Columns, or elements."""
     indices: int
     shapes: list[Shape]
-    further_lines: int
-    """Right-hand sides, guesses and solutions, which are passed over."""
+    has_vectors: bool
+    """Whether right-hand sides follow. They are not read, and their counts are often wrong."""
 
 
 def read_boeing(title: str, text: Text) -> Entries:
@@ -64,7 +65,9 @@ def read_boeing(title: str, text: Text) -> Entries:
         column = np.repeat(np.arange(header.columns, dtype=np.int32), np.diff(starts))
     count = header.listed * header.field.numbers
     values = as_values(_section(count, contents.shapes[-1], "values", text)[0], header)
-    _pass_over(contents.further_lines, text)
+    if not contents.has_vectors and text.next_line() is not None:
+        problem = "this is past all that the header promises"
+        raise text.error(problem, "correct the header, or remove the rest")
     entries = Entries(header, row, column, values)
     if header.is_half and not contents.is_elemental:
         check_half(entries, lines, text)
@@ -88,13 +91,13 @@ def _contents(title: str, text: Text) -> _Contents:
     cards, sizes = title, text.next_line() or ""
     if not _TYPE.match(sizes):  # if it does, the title was blank
         cards, sizes = sizes, text.next_line() or ""
-    if not (found := _TYPE.match(sizes)) or not re.fullmatch(r"(\s*\d+\b){3,5}\s*", cards):
+    if not (found := _TYPE.match(sizes)) or not re.fullmatch(r"(\s*\d{1,14}\b){3,5}\s*", cards):
         problem = "this is not the start of a Matrix Market, Harwell- or Rutherford-Boeing file"
         remedy = (
             f"the first starts like `{BANNER}`, and the others have a type such as RUA on line 3"
         )
         raise text.error(problem, remedy, title_line)
-    _, _, _, value_lines, further_lines = [*text.counts(cards.split()), 0, 0][:5]
+    has_values = any(map(int, cards.split()[3:4]))
     field, symmetry, form = (letter.lower() for letter in found.groups())
     counts = text.counts(sizes[found.end() :].split())
     is_elemental = form == "e"
@@ -105,7 +108,7 @@ def _contents(title: str, text: Text) -> _Contents:
     rows, lists, indices = counts[:3]
     header = Header(
         format="Harwell-Boeing" if len(cards.split()) == 5 else "Rutherford-Boeing",
-        field=_FIELDS.get(field, Field.PATTERN) if value_lines or not indices else Field.PATTERN,
+        field=_FIELDS.get(field, Field.PATTERN) if has_values or not indices else Field.PATTERN,
         symmetry=_SYMMETRIES.get(symmetry, Symmetry.GENERAL),
         rows=rows,
         columns=rows if is_elemental else lists,
@@ -115,9 +118,8 @@ def _contents(title: str, text: Text) -> _Contents:
     if is_elemental:
         header = dataclasses.replace(header, listed=counts[3])
     shapes = _shapes(2 if header.field == Field.PATTERN else 3, text)
-    if further_lines:
-        text.header_line("the line about its right-hand sides")
-    return _Contents(header, is_elemental, lists, indices, shapes, further_lines)
+    has_vectors = text.skip_line(_ABOUT_VECTORS)
+    return _Contents(header, is_elemental, lists, indices, shapes, has_vectors)
 
 
 def _shapes(count: int, text: Text) -> list[Shape]:
@@ -174,11 +176,3 @@ def _element_places(
     places = [start + blocks[size] for start, size in zip(starts[:-1], sizes, strict=True)]
     row, column = variables[np.hstack([blocks[0], *places])]
     return row, column
-
-
-def _pass_over(count: int, text: Text) -> None:
-    for _ in range(count):
-        text.header_line("the end of its right-hand sides")
-    if not count and text.next_line() is not None:
-        problem = "this is past all that the header promises"
-        raise text.error(problem, "correct the header, or remove the rest")

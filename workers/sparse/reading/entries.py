@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workers.errors import InputError
-from workers.sparse.limits import check_size
+from workers.sparse.limits import TO_READ, check_size
 from workers.sparse.reading.text import Text
 
 Indices = NDArray[np.int32]
@@ -56,7 +56,7 @@ class Header:
             problem = f"a {self.symmetry} matrix cannot be {self.rows:,} by {self.columns:,}"
             raise text.error(problem, "correct the sizes or the symmetry")
         try:
-            check_size(self.rows, self.columns, self.listed * (1 + self.is_half))
+            check_size(self.rows, self.columns, self.listed * (1 + self.is_half), TO_READ)
         except InputError as error:
             raise text.error(error.problem, error.remedy) from None
 

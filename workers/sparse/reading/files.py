@@ -83,6 +83,8 @@ def _read(name: str, stream: io.BufferedReader, home: Path) -> Entries:
         if (first := text.next_line()) is None:
             raise text.error("the file is empty", FETCH_AGAIN)
         entries = (read_market if first.lstrip().startswith("%") else read_boeing)(first, text)
+        while text.next_line():  # a checksum comes last
+            pass
     except InputError:
         if not sound.damage:
             raise

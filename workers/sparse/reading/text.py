@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import re
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -70,6 +71,12 @@ class Text:
             if line.strip():
                 return line
         return None
+
+    def skip_line(self, start: re.Pattern[bytes]) -> bool:
+        """Pass over the next line, if it starts so."""
+        return bool(
+            self._has_more() and start.match(self._block, self._offset) and self.next_line()
+        )
 
     def header_line(self, what: str) -> str:
         if (line := self.next_line()) is None:
