@@ -83,6 +83,10 @@ def parse(text: str, name: str) -> Node:
 
 
 def _syntax_remedy(line: str) -> str:
+    if "\xa0" in line:
+        return "retype its no-break spaces as plain ones"
+    if line.startswith("```"):
+        return "remove the Markdown fence"
     if "\t" in line:
         return "indent with spaces, not tabs"
     if "\\" in line and '"' in line:

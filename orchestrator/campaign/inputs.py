@@ -7,6 +7,7 @@ import glob
 import itertools
 import math
 import os
+import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -20,6 +21,9 @@ from workers.process.attempt import Attempt
 from workers.process.folder import Files, is_named, matches
 from workers.process.template import Template
 
+_RELATIVE = "paths are relative to the campaign file, or to `directory` if there is one"
+_REDIRECTED = re.compile(r"""(?:"[^"]*"|[^"'<;&|(\n])*<\s*([\w.][\w./-]*)(?!\S)""")
+"""The file that a script's first command reads from."""
 _MOST_SPELLINGS = 10_000
 """Past this many spellings of one word, the folder is searched instead of each being tried."""
 
@@ -28,15 +32,21 @@ class CommandSection(Section):
     """The keys of anything that runs a user's command."""
 
     command: str
+    directory: str = "."
     stdin: str = ""
     inputs: Many[str] = []
     files: Many[str] = []
     timeout: Duration = 600.0
 
 
-def checked_template(text: str, known: Iterable[str]) -> Template:
+def checked_template(text: str, known: Collection[str]) -> Template:
     parsed = template.parse(text)
     check_names(text, known)
+    for name in known:
+        is_set = re.search(rf"\b{re.escape(name)}(=|\s+in\b)", text)
+        if re.search(rf"(?<!\$)\${re.escape(name)}\b", re.sub("'[^']*'", "", text)) and not is_set:
+            remedy = f"write `${{{name}}}` (the shell's own is written `$${{{name}}}`)"
+            raise InputError(f"`${name}` is not filled in", remedy)
     return parsed
 
 
@@ -73,6 +83,10 @@ class InputFinder:
 
     def files(self, section: CommandSection, command: Template, key: str = "command") -> Files:
         """The inputs for every way to fill the placeholders."""
+        self._folder = (self._campaign.folder / os.path.expanduser(section.directory)).resolve()
+        if not self._folder.is_dir():
+            place = self._campaign.place(*self._keys, "directory")
+            raise InputError(f"there is no folder {self._folder}", _RELATIVE, place)
         read: set[str] = set()
         named: set[str] = set()
         written: set[str] = set()
@@ -88,6 +102,8 @@ class InputFinder:
                 written.update(self._existing(pattern))
         with self._campaign.at(*self._keys, key):
             self._check_program(command)
+            if redirected := _REDIRECTED.match(command.script):
+                named.update(self._listed(redirected[1]))
             named.update(self._named_by(command))
         stdin = section.stdin
         with self._campaign.at(*self._keys, "stdin"):
@@ -112,7 +128,7 @@ class InputFinder:
         for spelling in self._spellings(pattern):
             if not (names := matches(spelling, self._folder)):
                 problem = f"there is no `{spelling}` in {self._folder}"
-                raise InputError(problem, "paths are relative to the campaign file")
+                raise InputError(problem, _RELATIVE)
             found += names
         return found
 

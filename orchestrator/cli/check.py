@@ -12,6 +12,7 @@ def check(file: Path, /, *, json: Json = False) -> None:
     """Validate a campaign and count its work, running none of it."""
     from orchestrator.campaign.campaign import Campaign
     from orchestrator.flows.prepare import check_needs, prepare_new, this_node
+    from orchestrator.kinds.phrases import counted
     from orchestrator.store.database import open_store
     from workers.process.scratch import scratch_root
 
@@ -26,7 +27,8 @@ def check(file: Path, /, *, json: Json = False) -> None:
         named = {"name": definition.name, "kind": definition.kind}
         print_json({**named, **counts, "remark": forecast.remark})
         return
-    counts_text = f"{forecast.trials:,} trials and {forecast.compilations:,} compilations"
-    print(printable(f"{file} is valid: {counts_text} are known in advance."))
+    work = {"trial": forecast.trials, "compilation": forecast.compilations}
+    known = " and ".join(counted(count, noun) for noun, count in work.items() if count)
+    print(printable(f"{file} is valid. Known in advance: {known or 'nothing'}."))
     if forecast.remark:
         print(forecast.remark)

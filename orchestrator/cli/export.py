@@ -15,7 +15,10 @@ def export(
     run: RunName = "last",
     /,
     *,
-    format: Literal["jsonl", "csv", "parquet", "junit"] = "jsonl",
+    format: Annotated[
+        Literal["jsonl", "csv", "parquet", "junit"] | None,
+        Parameter(help="By default as the output's name says, or else jsonl."),
+    ] = None,
     output: Annotated[
         Path | None, Parameter(alias="-o", help="Write to this file, not to standard output.")
     ] = None,
@@ -27,7 +30,9 @@ def export(
     from orchestrator.store.database import open_store
     from workers.process.files import published
 
-    if format == "parquet" and output is None and sys.stdout.isatty():
+    suffixes = {".csv": "csv", ".parquet": "parquet", ".xml": "junit"}
+    chosen = format or suffixes.get(output.suffix.lower() if output else "", "jsonl")
+    if chosen == "parquet" and output is None and sys.stdout.isatty():
         raise InputError("Parquet is not text", "give --output FILE")
     with open_store(Settings.from_environment()) as store:
         state = queries.find_run(store, run)
@@ -39,10 +44,10 @@ def export(
             lambda: queries.results_of(store, state),
         )
         if output is None:
-            WRITERS[format](rows, sys.stdout.buffer)
+            WRITERS[chosen](rows, sys.stdout.buffer)
             return
         try:
             with published(output.resolve()) as draft, draft.open("wb") as stream:
-                WRITERS[format](rows, stream)
+                WRITERS[chosen](rows, stream)
         except OSError as error:
             raise InputError(f"cannot write {output}: {error.strerror}", "check the path") from None

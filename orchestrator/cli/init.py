@@ -1,7 +1,7 @@
 """`init`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
@@ -20,9 +20,10 @@ def init(
     arguments: Annotated[
         str, Parameter(help="The program's arguments for the test.", allow_leading_hyphen=True)
     ] = "",
+    kind: Annotated[Literal["sweep", "inject"], Parameter(show_default=True)] = "sweep",
     json: Json = False,
 ) -> None:
-    """Look at a source tree and the installed compilers, and write a sweep for them."""
+    """Look at a source tree and the installed compilers, and write a campaign for them."""
     import os
 
     from orchestrator.flows.prepare import local_attempt
@@ -39,8 +40,8 @@ def init(
         raise InputError(f"there is no folder {output.parent}", "give another --output")
     workplace = Workplace(Settings.from_environment().home, inherited(os.environ))
     with local_attempt(workplace) as attempt:
-        survey = survey_tree(directory.resolve(), attempt, say)
-    text = starter_text(survey, directory.resolve(), output.parent.resolve(), arguments)
+        survey = survey_tree(directory.resolve(), arguments, attempt, say)
+    text = starter_text(survey, directory.resolve(), output.parent.resolve(), arguments, kind)
     output.write_text(text, encoding="utf-8")
     if json:
         print_json({"file": str(output)})

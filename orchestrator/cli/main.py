@@ -7,7 +7,19 @@ from collections.abc import Callable
 from cyclopts import App, CycloptsError, Parameter
 
 from orchestrator import __version__
-from orchestrator.cli import bisect, check, export, init, matrix, replay, run, runs, show, verify
+from orchestrator.cli import (
+    bisect,
+    check,
+    divergence,
+    export,
+    init,
+    matrix,
+    replay,
+    run,
+    runs,
+    show,
+    verify,
+)
 from orchestrator.cli.output import ExitStatus, say
 from workers.errors import InputError, UnfinishedError
 
@@ -32,6 +44,7 @@ _COMMANDS: list[Callable[..., int | None]] = [
     replay.replay,
     verify.verify,
     matrix.matrix,
+    divergence.divergence,
 ]
 for position, command in enumerate(_COMMANDS):
     app.command(command, sort_key=position)

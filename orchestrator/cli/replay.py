@@ -1,6 +1,7 @@
 """`replay`."""
 
 import dataclasses
+import shlex
 import shutil
 from pathlib import Path
 from typing import Annotated
@@ -47,7 +48,12 @@ def replay(
     if json:
         print_json({**describe.trial_document(again), "environment": workplace.environment})
         return
-    lines = [describe.execution_text(each, workplace.environment) for each in attempt.executions]
+    of_result = "" if trial else f", which decided result {result}"
+    lines = [f"Trial {stored.order.key.hex()[:12]} of stage {stored.stage}{of_result}:"]
+    lines += (describe.execution_text(each, workplace.environment) for each in attempt.executions)
+    text = "\n".join([*lines, *again.record.fault.splitlines()])
     if keep:
-        lines.append(f"{attempt.folder} is kept as {keep}")
-    print(printable("\n".join([*lines, *again.record.fault.splitlines()])))
+        text = text.replace(str(attempt.folder), shlex.quote(str(keep.resolve())))
+    print(printable(text))
+    if not trial:
+        print(f"`sweepyard show {state.id} --result {result}` has its other trials, builds too.")

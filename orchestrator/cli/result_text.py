@@ -59,7 +59,11 @@ def print_trials(trials: Sequence[StoredTrial], home: Path) -> None:
         if machine := record.machine:
             heading += f" on {machine.host} ({', '.join([machine.cpu, *machine.gpus])})"
         lines = ["", heading, *record.fault.splitlines()]
-        for execution in decode(record.executions, list[Execution]):
+        executions = decode(record.executions, list[Execution])
+        if trial.stage == "time":  # they differ from the test's own only in their folders
+            lines.append(f"  {len(executions)} builds took turns; --json has their commands")
+            executions = []
+        for execution in executions:
             lines.append(execution_text(execution))
             if execution.whole_log:
                 lines.append(f"  the whole log is {artifacts.path(execution.whole_log)}")

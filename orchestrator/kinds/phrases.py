@@ -26,6 +26,10 @@ def interval_text(interval: tuple[float, float] | None) -> str:
     )
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def some(names: Sequence[str], shown: int = NAMES_SHOWN) -> str:
     rest = f" and {len(names) - shown} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + rest

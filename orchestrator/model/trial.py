@@ -27,7 +27,7 @@ class Needs:
     def __str__(self) -> str:
         gpus = f" and {self.gpus} GPUs" if self.gpus else ""
         node_type = f" on a node of type {self.node_type}" if self.node_type else ""
-        return f"{self.cores} cores{gpus}{node_type}"
+        return f"{self.cores} core{'s' * (self.cores != 1)}{gpus}{node_type}"
 
 
 ONE_CORE = Needs()

@@ -108,11 +108,26 @@ def _watch(
 
 def _outside_files(folder: Path, root: Path) -> dict[str, str]:
     """What the build's own tools read beyond the tree: included makefiles, package settings."""
+    passing = (str(folder), str(root), "/proc", "/sys", "/dev", "/run")
+    paths = logged_reads(folder)
+    return files_read((path for path in paths if not any(map(path.is_relative_to, passing))), root)
+
+
+def logging_reads(folder: Path, attempt: Attempt) -> dict[str, str]:
+    """The variables under which a command notes, in `folder`, the files that it reads."""
+    source = Path(__file__).with_name("intercept.c")
+    library = compiled(source, attempt.workplace.home, SHARED_LIBRARY)
+    return {
+        "LD_PRELOAD": str(shutil.copy(library, folder / "intercept.so")),
+        "SWEEPYARD_READ": str(folder / _READ_LOG),
+        "SWEEPYARD_COMPILERS": "^$",
+    }
+
+
+def logged_reads(folder: Path) -> list[Path]:
     log = folder / _READ_LOG
     names = os.fsdecode(log.read_bytes()).split("\0") if log.exists() else []
-    passing = (str(folder), str(root), "/proc", "/sys", "/dev", "/run")
-    paths = (Path(name) for name in set(names) if os.path.isfile(name))
-    return files_read((path for path in paths if not any(map(path.is_relative_to, passing))), root)
+    return [Path(name) for name in sorted(set(names)) if os.path.isfile(name)]
 
 
 def lay_out_as_unbuilt(tree: snapshot.Snapshot, root: Path, artifacts: Artifacts) -> None:
@@ -135,9 +150,6 @@ def _start_of(path: Path) -> bytes:
 def _environment(
     toolchain: Toolchain, root: Path, folder: Path, attempt: Attempt
 ) -> dict[str, str]:
-    library = compiled(
-        Path(__file__).with_name("intercept.c"), attempt.workplace.home, SHARED_LIBRARY
-    )
     drivers = {language: compiler.path for language, compiler in toolchain.compilers.items()}
     names = [
         re.escape(name)
@@ -152,10 +164,9 @@ def _environment(
     return {
         **setup_environment(toolchain.setup, attempt),
         **{name: path for each, path in drivers.items() for name in _DRIVER_VARIABLES[each]},
-        "LD_PRELOAD": str(shutil.copy(library, folder / "intercept.so")),
+        **logging_reads(folder, attempt),
         "SWEEPYARD_COMPILERS": f"^(.*-)?({pattern})(-?[0-9][0-9.]*)?$",
         "SWEEPYARD_OTHER_COMPILERS": f"^({'|'.join(OTHER_COMPILERS)})$",
-        "SWEEPYARD_READ": str(folder / _READ_LOG),
         "SWEEPYARD_PYTHON": sys.executable,
         recorder.SETTINGS: json.dumps(settings),
         "CCACHE_DISABLE": "1",

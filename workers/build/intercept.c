@@ -59,7 +59,7 @@ static int logged(int file) {
     int saved = errno;
     char link[32], path[PATH_MAX] = "";
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if ((fcntl(file, F_GETFL) & O_ACCMODE) == O_RDONLY && readlink(link, path, PATH_MAX - 1) > 0) {
+    if ((fcntl(file, F_GETFL) & O_ACCMODE) != O_WRONLY && readlink(link, path, PATH_MAX - 1) > 0) {
         int out = syscall(SYS_openat, AT_FDCWD, log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
         syscall(SYS_write, out, path, strlen(path) + 1);
         close(out);

@@ -4,14 +4,19 @@ from collections.abc import Sequence
 
 from workers.build.builder import Builder
 from workers.build.families import Language
+from workers.build.recipe import Step
+from workers.build.toolchain import Toolchain
 from workers.llvm.module import Module
 
 
 def gives_ir(builder: Builder, index: int) -> bool:
-    step = builder.recipe.steps[index]
+    return step_gives_ir(builder.recipe.steps[index], builder.toolchain)
+
+
+def step_gives_ir(step: Step, toolchain: Toolchain) -> bool:
     if step.compiler or step.language == Language.FORTRAN or step.name.lower().endswith(".s"):
         return False
-    return builder.toolchain.compiler(step.language).family == "clang"
+    return toolchain.compiler(step.language).family == "clang"
 
 
 def ir_of(builder: Builder, index: int, options: Sequence[str] = ()) -> Module:

@@ -48,6 +48,15 @@ def stdin_path(files: Files, start: Path, artifacts: Artifacts) -> str:
 def written(files: Files, start: Path) -> dict[str, Path]:
     """The files that the command made or changed, of those named or in the folders named."""
     named = [start / name for pattern in files.outputs for name in matches(pattern, start)]
+    return _changed(named, start)
+
+
+def unlisted(files: Files, start: Path) -> list[str]:
+    """The other files that it made or changed."""
+    return sorted(_changed([start], start).keys() - written(files, start).keys())
+
+
+def _changed(named: list[Path], start: Path) -> dict[str, Path]:
     return {
         os.fsencode(path.relative_to(start)).decode(errors="backslashreplace"): path
         for path in sorted({*named, *(inner for each in named for inner in each.rglob("*"))})

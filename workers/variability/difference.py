@@ -50,7 +50,9 @@ def difference(
             return Difference(INCOMPARABLE, False, "the baseline does not write it", name)
         case _, None:
             return Difference(INCOMPARABLE, False, "it is missing", name)
-    return Difference(INCOMPARABLE, False, "its bytes differ, and are not read as numbers", name)
+    return Difference(
+        INCOMPARABLE, False, "its bytes differ (`compare:` can read its numbers)", name
+    )
 
 
 def first_unlike(expected: Text, actual: Text) -> tuple[Line | None, Line | None] | None:

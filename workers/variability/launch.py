@@ -12,7 +12,7 @@ from workers.process.template import SHELL, Template
 from workers.process.watcher import OUTPUT_LIMIT, Completion
 
 # All ranks share one node, where Sweepyard has chosen the cores. The user's own values win.
-_MPI_DEFAULTS = {
+MPI_DEFAULTS = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_btl": "^tcp,openib",
@@ -72,7 +72,7 @@ class Installation:
         start = furnish(test.files, attempt.fresh_folder("work"), attempt.artifacts)
         ranks = attempt.fresh_folder("ranks")
         own = {**attempt.workplace.environment, **self._environment}
-        defaults = {**_MPI_DEFAULTS, "OMP_NUM_THREADS": "1"}
+        defaults = {**MPI_DEFAULTS, "OMP_NUM_THREADS": "1"}
         environment = {
             **{name: value for name, value in defaults.items() if name not in own},
             "TMPDIR": str(attempt.fresh_folder("tmp")),

@@ -11,7 +11,7 @@ from workers.build.trials import Built
 from workers.command import Ending, ending_of
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
-from workers.process.folder import written
+from workers.process.folder import unlisted, written
 from workers.process.native import SHARED_LIBRARY, compiled
 from workers.process.watcher import OUTPUT_LIMIT, Exit
 from workers.variability.launch import Installation, Test, in_rank_order
@@ -20,6 +20,7 @@ STDOUT = "stdout"
 """The name of standard output among the files that a test wrote."""
 
 _LONGEST_WAIT = 2.0
+_MOST_UNLISTED = 100
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Observation:
     outputs: Outputs
     complaint: str = ""
     log: str = ""
+    unlisted: tuple[str, ...] = ()
+    """The first of the files that it wrote and that `files` does not name."""
 
 
 def observe(request: ObservationRequest, attempt: Attempt) -> Observation:
@@ -97,7 +100,8 @@ class Observer:
             files[f"./{name}" if name == STDOUT else name] = digest
         log = self._kept.keep(b"".join(path.read_bytes() for path in in_rank_order(bits)))
         outputs = Outputs(files, log, launched.truncated)
-        return Observation(ending, completion.exit, time.time(), outputs)
+        others = tuple(unlisted(test.files, launched.start)[:_MOST_UNLISTED]) if record else ()
+        return Observation(ending, completion.exit, time.time(), outputs, unlisted=others)
 
     def _keep_text(self, text: bytes) -> str:
         """The private folder is another one each time, and programs print it."""

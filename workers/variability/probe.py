@@ -46,6 +46,7 @@ class Probed:
     response: Response
     message: str
     outputs: Outputs | None
+    seconds: float = 0.0
     reached: tuple[int, ...] = ()
 
 
@@ -84,12 +85,19 @@ class Prober:
         standard = self._standard
         seen = self._observer.observe(standard.test, standard.timeout, variables, record)
         if seen.ending != Ending.OK:
-            return Probed(Response(self._coarse(seen.ending), math.inf), seen.complaint, None)
+            return Probed(
+                Response(self._coarse(seen.ending), math.inf),
+                seen.complaint,
+                None,
+                seen.exit.seconds,
+            )
         verdict = measured = self._against_baseline.verdict(seen.outputs, self._kept)
         if self._against_origin:
             measured = self._against_origin.verdict(seen.outputs, self._kept)
         result = self._coarse(verdict.result) if verdict.agreement == Agreement.DIFFERS else SAME
-        return Probed(Response(result, self._size(measured)), verdict.message, seen.outputs)
+        return Probed(
+            Response(result, self._size(measured)), verdict.message, seen.outputs, seen.exit.seconds
+        )
 
     def _coarse(self, result: str) -> str:
         """Under a tolerance, what is left out of an answer may still move the last bits."""

@@ -62,7 +62,9 @@ class Probing:
         return answers
 
     def try_linking(self, builds: Sequence[Build]) -> list[Linked]:
-        builds = [dataclasses.replace(build, only=self.executables) for build in builds]
+        builds = [
+            dataclasses.replace(build, only=build.only or self.executables) for build in builds
+        ]
         made = self.work(link_program, builds)
         return [Linked(Built(b, each.files), each) for b, each in zip(builds, made, strict=True)]
 

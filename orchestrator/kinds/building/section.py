@@ -1,5 +1,6 @@
 """The keys that say what to build, and with what."""
 
+import re
 from typing import Self
 
 from pydantic import model_validator
@@ -65,4 +66,8 @@ class VariantsSection(Section):
         for key in ("compilers", "levels", "switches"):
             if getattr(self, key) == []:
                 raise mistake(f"`{key}` is empty, so this gives no variant", "list some", key)
+        for level in self.levels:
+            if len(levels := re.findall(r"(?<!\S)-O\w*", level)) > 1:
+                problem = f"`{level}` is one entry, in which only the last level would count"
+                raise mistake(problem, f"write `[{', '.join(levels)}]`", "levels")
         return self

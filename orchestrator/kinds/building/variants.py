@@ -119,7 +119,12 @@ def _flags(words: list[str]) -> Flags:
         if re.fullmatch(r"-o(\d|s|fast|g|z)?|-0\d|-[cSE]", word):
             remedy = "optimisation levels have a capital letter O, and outputs are chosen for you"
             raise InputError(f"`{word}` cannot be part of a variant", remedy)
+        if word.endswith(","):
+            raise InputError(f"`{word}` ends in a comma", "a list is written like `[-O2, -O3]`")
         if is_input(option):
-            remedy = f"flags start with `-`; the only words are `{AS_BUILT}` and `{READY_SWITCHES}`"
+            remedy = (
+                f"the only words are `{AS_BUILT}` and `{READY_SWITCHES}`; "
+                "in a list, put quotes around a flag that holds a comma"
+            )
             raise InputError(f"`{word}` is not a flag", remedy)
     return Flags(tuple(added), as_built=len(added) < len(words))

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from orchestrator.campaign.campaign import CampaignSection
 from orchestrator.campaign.fields import (
@@ -33,6 +33,14 @@ class ParameterSection(Section):
     last: Exact | None = Field(None, alias="to")
     step: Exact | None = None
     times: Exact | None = None
+
+    @field_validator("values", mode="before")
+    @classmethod
+    def _not_a_list_in_disguise(cls, given: Any) -> Any:
+        if isinstance(given, str) and re.search(r"\d\s*(,|\.\.)\s*-?\d|, ", given):
+            remedy = f"write `[1, 2]` or `{{from: 1, to: 8}}`, or `['{given}']` if it is meant"
+            raise mistake(f"`{given}` would be a single value", remedy)
+        return given
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:

@@ -10,7 +10,7 @@ from orchestrator.kinds.testing.reference import Reference
 from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
 from workers.command import Ending
 from workers.process.timing import mean_estimate
-from workers.variability.compare import Verdict
+from workers.variability.compare import Agreement, Verdict
 
 
 class Outcome(StrEnum):
@@ -109,6 +109,8 @@ def _findings(build: VariantBuild, check: Check, verdict: Verdict) -> Iterator[F
         yield Finding(f"the baseline differs from itself: {reference.calibration.instability}")
     if verdict.message:
         yield Finding(verdict.message, verdict.part, verdict.line)
+    if verdict.agreement != Agreement.DIFFERS:
+        yield from map(Finding, reference.blind_spots)
     names = reference.plan.test.executables.values()
     if any(each.executables[name].static for each in (build, reference.baseline) for name in names):
         yield Finding("linked statically, so only the printed digits were compared")

@@ -1,4 +1,4 @@
-"""Writes the commented sweep that `sweepyard init` leaves."""
+"""Writes the commented campaign that `sweepyard init` leaves."""
 
 import json
 import os
@@ -12,9 +12,9 @@ from workers.build.families import Language, driver_name, families
 from workers.errors import InputError
 
 _TEXT = """\
-# A sweep of {name}. `sweepyard check` counts its work, and `sweepyard run` runs it.
+# A campaign for {name}. `sweepyard check` counts its work, and `sweepyard run` runs it.
 name: {name}
-kind: sweep
+kind: {kind}
 
 # How to build it. Every build happens in a copy, so the tree is never written to.
 {remarks}program:
@@ -23,14 +23,21 @@ kind: sweep
 # Each test runs in a private folder. Short ones are best: a second or so, with real arithmetic.
 tests:
   main:
-    command: {command}
-    # inputs: [mesh.dat]           # files it reads, beside those that the command names
-    # files: [solution.txt]        # files it writes, to compare as well as standard output
+{test}
     # ranks: 2                     # MPI ranks
     # threads: 2                   # OpenMP threads
     # tolerance: {{relative: 1e-10}} # with none, any changed bit is a difference
     # ignore: ["^Host"]            # lines that are no result; timers are found for you
+"""
+_INJECT = """
+# The build to plant errors in. It has to be clang's.
+baseline: {clang} -O2
 
+sample: 200                        # injections; with no sample, four at every operation
+# level: line
+# in_files: [src/solver.c]
+"""
+_SWEEP = """
 # The build that you trust.
 baseline: {first} -O0
 
@@ -41,26 +48,40 @@ variants:
     switches: {switches}       # the ready set for each compiler; or list your own
   # - {first} -O3 -march=native -ffast-math
   # - {first} as-built               # the project's own flags
+
+# bisect: function                 # trace each differing result to its functions
 """
+_HINTS = {
+    "inputs": "# inputs: [mesh.dat]           # files it reads that the command does not name",
+    "files": "# files: [solution.txt]        # files it writes, to be compared as well",
+}
 
 
-def starter_text(survey: Survey, folder: Path, beside: Path, arguments: str) -> str:
+def starter_text(survey: Survey, folder: Path, beside: Path, arguments: str, kind: str) -> str:
     """`beside` is the folder that the campaign file will be in."""
     installed = installed_toolchains(survey.languages)
     if not installed:
         needed = " and ".join(sorted(language.title_name for language in survey.languages))
         raise InputError(f"no toolchain on PATH compiles {needed}", "install gcc's or clang's")
+    # The newest, if they have numbers.
+    clangs = sorted(installed.get("clang", ["clang"]), key=lambda name: name == "clang")
     chosen = [names[0] for names in installed.values()]
     others = [name for names in installed.values() for name in names[1:]]
-    program = survey.program
+    place: dict[str, str] = {}
     if folder != beside:
         near = os.path.commonpath([folder, beside]) != "/"
-        program = {"directory": os.path.relpath(folder, beside) if near else str(folder)} | program
-    return _TEXT.format(
+        place = {"directory": os.path.relpath(folder, beside) if near else str(folder)}
+    program = {**place, **survey.program}
+    test = {"command": f"${{exe}} {arguments}".strip(), **place, **survey.test}
+    test_lines = [f"{key}: {_scalar(value)}" for key, value in test.items()]
+    test_lines += (hint for key, hint in _HINTS.items() if key not in test)
+    return (_TEXT + (_INJECT if kind == "inject" else _SWEEP)).format(
+        kind=kind,
+        clang=clangs[0],
         name=_scalar(folder.name),
         remarks="".join(f"# {' '.join(remark.split())}\n" for remark in survey.remarks),
         program="\n".join(f"  {key}: {_scalar(value)}" for key, value in program.items()),
-        command=_scalar(f"${{exe}} {arguments}".strip()),
+        test="\n".join(f"    {line}" for line in test_lines),
         first=chosen[0],
         compilers=", ".join(chosen),
         others=f"        # also here: {', '.join(others)}" if others else "",
@@ -89,7 +110,7 @@ def _compiles(toolchain: str, language: Language) -> bool:
     return any(map(shutil.which, drivers))
 
 
-def _scalar(value: str | list[str] | bool) -> str:
+def _scalar(value: object) -> str:
     """JSON is YAML too, and serves wherever plain text would be misread."""
     is_plain = isinstance(value, str) and re.fullmatch(r"[\w$.][\w ${}./=&+-]*(?<! )", value)
     return str(value) if is_plain else json.dumps(value, ensure_ascii=False)

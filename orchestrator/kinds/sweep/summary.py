@@ -65,6 +65,8 @@ class TestSummary:
     ignored: list[str]
     ignored_on_request: list[str]
     instability: str
+    blind_spots: list[str]
+    baseline_seconds: float
 
 
 @dataclass(frozen=True)
@@ -110,6 +112,8 @@ def summarise_test(reference: Reference, reported: Sequence[Reported]) -> TestSu
         ignored=list(calibration.examples),
         ignored_on_request=list(rules.ignore),
         instability=calibration.instability,
+        blind_spots=reference.blind_spots,
+        baseline_seconds=reference.observation.exit.seconds,
     )
 
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.kinds.building.program import source_files
-from workers.build.capture import SOURCE_TIME, lay_out_as_unbuilt
+from workers.build.capture import SOURCE_TIME, lay_out_as_unbuilt, logged_reads, logging_reads
 from workers.build.elf import is_executable
 from workers.build.families import Language, language_of
 from workers.errors import InputError
@@ -19,8 +19,11 @@ from workers.process import snapshot
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.template import SHELL
+from workers.variability.launch import MPI_DEFAULTS
 
 BUILD_SECONDS = 1800.0
+TEST_SECONDS = 20.0
+MOST_NAMED = 20
 
 _MAIN = re.compile(rb"\bint\s+main\s*\(|^[ \t]*program[ \t]+\w", re.MULTILINE | re.IGNORECASE)
 _NOT_THE_PROGRAM = re.compile(r"(^|[/_-])(tests?|examples?|tools?|bench\w*|docs?)([/_.-]|$)", re.I)
@@ -33,9 +36,13 @@ class Survey:
     program: dict[str, str | list[str] | bool] = field(default_factory=dict)
     """The keys of `program`."""
     remarks: list[str] = field(default_factory=list)
+    test: dict[str, list[str]] = field(default_factory=dict)
+    """The `inputs` and `files` that the program was seen to read and write."""
 
 
-def survey_tree(folder: Path, attempt: Attempt, say: Callable[[str], None]) -> Survey:
+def survey_tree(
+    folder: Path, arguments: str, attempt: Attempt, say: Callable[[str], None]
+) -> Survey:
     paths = source_files(folder, [], attempt)
     names = [os.path.relpath(path, folder) for path in paths if path.is_file()]
     sources = [name for name in names if language_of(name) and "CMakeFiles" not in name]
@@ -62,6 +69,7 @@ def survey_tree(folder: Path, attempt: Attempt, say: Callable[[str], None]) -> S
             survey.languages = _compiled_languages(copy, sources) or survey.languages
             if others:
                 survey.remarks.append(f"It also builds {', '.join(others[:12])}; list any.")
+            _try_test(survey, copy / chosen, arguments, copy, attempt)
             return survey
         why = "it made no executable" if built.exit.ok else built.complaint
         survey.remarks.append(f"`{command}` was tried: {why}")
@@ -75,6 +83,23 @@ def survey_tree(folder: Path, attempt: Attempt, say: Callable[[str], None]) -> S
     else:
         _list_sources(survey, folder, sources, names)
     return survey
+
+
+def _try_test(survey: Survey, program: Path, arguments: str, copy: Path, attempt: Attempt) -> None:
+    def times() -> dict[Path, int]:
+        return {path: path.stat().st_mtime_ns for path in snapshot.walk(copy) if path.is_file()}
+
+    before, notes = times(), attempt.fresh_folder("notes")
+    environment = {**MPI_DEFAULTS, "OMP_NUM_THREADS": "1", **logging_reads(notes, attempt)}
+    command = [*SHELL, f"{shlex.quote(str(program))} {arguments}"]
+    ran = attempt.run(command, timeout=TEST_SECONDS, folder=copy, environment=environment)
+    if not ran.exit.ok:
+        survey.remarks.append(f"The test below was tried, and needs mending: {ran.complaint}")
+    written = [path for path, time in times().items() if before.get(path) != time]
+    read = [p for p in logged_reads(notes) if before.get(p) == SOURCE_TIME * 10**9]
+    for key, paths in (("inputs", read), ("files", written)):
+        if 0 < len(paths) <= MOST_NAMED:
+            survey.test[key] = [os.path.relpath(path, copy) for path in paths]
 
 
 def _build_commands(folder: Path) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from orchestrator.kinds.blame.view import bisection_view
-from orchestrator.kinds.phrases import conditions_note, interval_text, some
+from orchestrator.kinds.phrases import conditions_note, counted, interval_text, some
 from orchestrator.kinds.sweep.summary import (
     Group,
     Standing,
@@ -15,14 +15,15 @@ from orchestrator.kinds.sweep.summary import (
 from orchestrator.model.view import Block, Note, Point, Scatter, Table
 
 ROWS_SHOWN = 24
+SHORT_TEST = 0.02
 
 
 def view_of(summary: SweepSummary) -> Iterator[Block]:
     yield Note(
-        f"With the baseline `{summary.baseline}`, {summary.variants} variants give "
-        f"{summary.distinct_executables} distinct executables and "
-        f"{summary.distinct_results} distinct results; "
-        f"{summary.compilations} compile and link commands had to run."
+        f"The baseline `{summary.baseline}` and {counted(summary.variants, 'variant')} give "
+        f"{counted(summary.distinct_executables, 'distinct executable')} and "
+        f"{counted(summary.distinct_results, 'distinct result')}; "
+        f"{counted(summary.compilations, 'compile or link command')} had to run."
     )
     yield _toolchains(summary)
     yield from _changes(summary)
@@ -70,8 +71,8 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
             f"\nTest {name} is unstable, since the baseline differs from itself: "
             f"{test.instability}. If that is no result, name it under `ignore:`."
         )
-    if test.values_compared == 0:
-        yield Note(f"\nTest {name} gives no numbers; name the files it writes under `files:`.")
+    for remark in test.blind_spots:
+        yield Note(f"\nIn test {name}, {remark}.")
     if test.groups:
         yield _groups(name, test)
     ignored = [(line, "a timer that varies") for line in test.ignored[:ROWS_SHOWN]]
@@ -91,12 +92,12 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
 def _groups(name: str, test: TestSummary) -> Table:
     def row(group: Group) -> tuple[str | int | float | None, ...]:
         errors = (group.errors.get(each) for each in ("error", "ulp_error", "norm_error"))
-        names = some(group.variants) or "only the baseline"
+        names = some(group.variants)
         return (group.outcome, len(group.variants), *errors, names, group.where)
 
     columns = ("outcome", "count", "error", "ulps", "norm", "variants", "largest difference")
     caption = f"The error is {test.error_measure}.{_more(len(test.groups))}"
-    rows = list(map(row, test.groups[:ROWS_SHOWN]))
+    rows = [row(group) for group in test.groups if group.variants][:ROWS_SHOWN]
     return Table(f"Test {name}: variants with the same result", columns, rows, caption)
 
 
@@ -117,6 +118,8 @@ def _speeds(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
     caption = (
         f"No build beats one on the Pareto front (#) in both speed and error.{_more(len(timed))}"
     )
+    if test.baseline_seconds < SHORT_TEST:
+        caption += " The test is so short that starting it is much of its time."
     yield Table(f"Test {name}: speed", columns, rows, caption)
     if len({each.error for each in timed}) > 1:
         points = [

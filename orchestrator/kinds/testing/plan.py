@@ -19,7 +19,7 @@ from orchestrator.model.codec import short_digest
 from orchestrator.model.trial import Needs
 from workers.build.program import Program
 from workers.build.recipe import Role, load_recipe
-from workers.build.toolchain import Toolchain, search_path
+from workers.build.toolchain import PROBE_SECONDS, Toolchain, search_path, setup_environment
 from workers.errors import InputError
 from workers.process import template
 from workers.process.attempt import Attempt
@@ -90,7 +90,10 @@ def read_subject(
     has_ranks = any(test.ranks for test in section.tests.values())
     program = read_program(section.program, campaign, has_ranks, attempt)
     objects = None
-    if not program.own_build:
+    if program.own_build:
+        with campaign.at("program", "build"):
+            _check_build_tool(program.own_build.command, reader, attempt)
+    else:
         objects = len(load_recipe(program.listed, attempt.artifacts).having(Role.OBJECT))
         _check_languages(reader, program, attempt)
     tests = _TestReader(section, campaign, program, reader.toolchains, attempt)
@@ -102,6 +105,17 @@ def read_subject(
         baseline_place=campaign.place("baseline"),
         objects=objects,
     )
+
+
+def _check_build_tool(command: str, reader: VariantReader, attempt: Attempt) -> None:
+    if not (tool := re.match(r"\s*([a-z][\w.+-]*)(?:\s|$)", command)):
+        return
+    for toolchain in reader.toolchains.values():
+        environment = setup_environment(toolchain.setup, attempt)
+        asked = [*template.SHELL, 'type "$1"', "sweepyard", tool[1]]
+        known = attempt.run(asked, timeout=PROBE_SECONDS, environment=environment, record=False)
+        if not known.exit.ok:
+            raise InputError(f"there is no program `{tool[1]}`", "check its name, or install it")
 
 
 def _check_languages(reader: VariantReader, program: Program, attempt: Attempt) -> None:
@@ -182,6 +196,8 @@ class _TestReader:
             text += " ${baseline} ${variant}"
         with self.campaign.at(*keys, "compare"):
             command = checked_template(text, _SIDES)
-        own = CommandSection.model_construct(command=text, inputs=section.inputs)
+        own = CommandSection.model_construct(
+            command=text, inputs=section.inputs, directory=section.directory
+        )
         files = InputFinder(self.campaign, keys, {}, self.attempt).files(own, command, "compare")
         return Judge(command, dataclasses.replace(files, outputs=()), section.timeout)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from orchestrator.kinds.building.stages import Building, VariantBuild
 from orchestrator.kinds.contract import Run
+from orchestrator.kinds.phrases import some
 from orchestrator.kinds.testing.plan import Subject, TestPlan
 from orchestrator.model.trial import Answer, Finished, Needs, Trial
 from workers.build.trials import Built
@@ -38,6 +39,20 @@ class Reference:
     @property
     def timeout(self) -> float:
         return self.plan.timeout or max(60.0, round(PATIENCE * self.observation.exit.seconds))
+
+    @property
+    def blind_spots(self) -> list[str]:
+        """Why `equal` may mean less than it seems to."""
+        remarks = []
+        written = self.observation.outputs.files
+        for pattern in self.plan.test.files.outputs:
+            if not any(is_named(name, os.path.normpath(pattern)) for name in written):
+                remarks.append(f"the baseline does not write {pattern}, so it is only an input")
+        if others := self.observation.unlisted:
+            remarks.append(f"it also writes {some(others)}; add that to `files` to compare it")
+        if self.calibration.values == 0:
+            remarks.append("the test gives no numbers to compare")
+        return remarks
 
     @property
     def standard(self) -> Standard:
@@ -110,7 +125,7 @@ def _sound(finished: Finished[Observation], test: TestPlan) -> Observation:
     observation = _answer(finished, test)
     if observation.ending != Ending.OK:
         problem = f"the baseline fails test `{test.name}`: {observation.exit}"
-        remedy = "mend the test (it runs in a private folder; list what it reads under `inputs`)"
+        remedy = "mend the test (it runs in a copy of its `directory` that holds only its `inputs`)"
         raise InputError(problem, remedy, test.place, observation.log)
     return observation
 

@@ -27,6 +27,16 @@ ALIASES = "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + "".join(
 
 MISTAKES = [
     (COMMAND + "timeuot: 5\n", 5, "did you mean `timeout`?"),
+    (COMMAND.replace("[1, 2]", "1, 2"), 3, "would be a single value"),
+    (COMMAND.replace("[1, 2]", "1..8"), 3, "would be a single value"),
+    (COMMAND.replace("${n}", "$n"), 4, "write `${n}`"),
+    (COMMAND.replace("${n}", "${n} < in.nml"), 4, "there is no `in.nml`"),
+    (COMMAND + "directory: absent\n", 5, "there is no folder"),
+    (COMMAND + "environment:\n  PATH: /opt:${PATH}\n", 6, "write this one out"),
+    (SWEEP + "  - {compilers: gcc, levels: -O2 -O3}\n", 9, "write `[-O2, -O3]`"),
+    (SWEEP + "  - gcc -O2, -g\n", 9, "ends in a comma"),
+    (SWEEP + "bisect: statement\n", 9, "'function'"),
+    (SWEEP.replace("sources: [main.c]", "build: mkae\n  executable: a"), 3, "no program `mkae`"),
     (COMMAND + "command: echo\n", 5, "repeated from line 4"),
     (COMMAND + "Command: echo\n", 5, "`command` is repeated"),
     (COMMAND.replace("${n}", "${m}"), 4, "`${m}` is not known"),

@@ -45,3 +45,32 @@ def test_init_writes_a_campaign_that_runs(sweepyard, build_files, key, value):
     assert sweepyard.run(yaml.safe_dump(shorter))["outcomes"] == {"equal": 1}
     assert sorted((sweepyard.folder / "heat").rglob("*")) == before
     assert "exists" in sweepyard("init", "heat", status=2).stderr
+
+
+def test_init_finds_what_the_program_reads_and_writes(sweepyard):
+    source = """
+        program ocean
+          real(8) :: depth
+          namelist /setup/ depth
+          open (10, file='data/input.nml', status='old')
+          read (10, nml=setup)
+          open (11, file='field.txt')
+          write (11, *) depth / 3
+          write (*, *) 'done'
+        end program
+    """
+    sweepyard.write({"ocean/ocean.f90": source, "ocean/data/input.nml": "&setup depth = 7 /\n"})
+    sweepyard.write({"ocean/Makefile": "ocean:\n\tgfortran ocean.f90 -o ocean\n"})
+    sweepyard("init", "ocean")
+    campaign = yaml.safe_load((sweepyard.folder / "sweepyard.yaml").read_text())
+    test = campaign["tests"]["main"]
+    assert (test["inputs"], test["files"]) == (["data/input.nml"], ["field.txt"])
+
+    campaign |= {"variants": ["gcc -O2 -freciprocal-math"], "timing": False}
+    campaign["tests"]["unlisted"] = test | {"files": []}
+    sweepyard.run(yaml.safe_dump(campaign))
+    listed, unlisted = sweepyard.results()
+    assert (listed["outcome"], unlisted["outcome"]) == ("differs", "equal")
+    assert "also writes field.txt" in unlisted["findings"][0]["message"]
+    sweepyard("export", "-o", "rows.CSV")
+    assert (sweepyard.folder / "rows.CSV").read_text().startswith("result,")

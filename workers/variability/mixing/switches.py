@@ -59,10 +59,11 @@ def _size(units: int) -> int:
 
 
 def write_table(path: Path, units: int, chosen: Iterable[int]) -> None:
-    with path.open("wb") as file:
-        file.truncate(_size(units))
-        for switch in chosen:
-            os.pwrite(file.fileno(), b"\1", chosen_offset(switch))
+    table = np.zeros(_size(units), dtype=np.bool_)
+    table[[chosen_offset(switch) for switch in chosen]] = True
+    # Not truncated first: the file system would have to find its pages anew for every probe.
+    with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+        file.write(table.data)
 
 
 def reached_in(path: Path) -> tuple[int, ...]:
