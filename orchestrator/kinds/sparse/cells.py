@@ -49,6 +49,8 @@ class Entrant:
     timed: Timed | None = None
     relapse: tuple[Launched, bytes] | None = None
     """A launch that failed while timing, with its trial. It overrules the verification."""
+    untimed: str = ""
+    """Why a heat that it was in gave it no time."""
 
     @property
     def launched(self) -> Launched | None:

@@ -148,8 +148,8 @@ def _findings(cell: Cell, variant: int) -> Iterator[Finding]:
     entrant = cell.entrants[variant]
     if variant and (timed := cell.compared(variant)):
         yield Finding(_SAYINGS[verdict_of(timed)])
-    if entrant and entrant.timed and not entrant.timed.is_whole:
-        yield Finding("not timed, because the build that it was compared with failed meanwhile")
+    if entrant and entrant.untimed and not cell.timed(variant):
+        yield Finding(f"not timed, because {entrant.untimed}")
     inspected = cell.compiled[variant].inspected
     for loop in (inspected and inspected.loops) or ():
         remark = (

@@ -62,11 +62,15 @@ class Timekeeper:
         finishes = self.run.map([self._trial(group) for group in together.values()])
         for group, finished in zip(together.values(), finishes, strict=True):
             if not (times := finished.answer):
+                for entrant in (one for each in group for one in (each.anchor, *each.rivals)):
+                    entrant.untimed = f"its timing trial was abandoned: {finished.fault}"
                 continue
             for line_up, heat in zip(group, times.heats, strict=True):
                 entrants = (line_up.anchor, line_up.anchor, *line_up.rivals)
                 all_laps = (heat.anchor, heat.control, *heat.rivals)
                 for entrant, laps in zip(entrants, all_laps, strict=True):
+                    if heat.anchor.failure or heat.control.failure:
+                        entrant.untimed = "the build that it was compared with failed meanwhile"
                     if laps.failure and not entrant.relapse:
                         entrant.relapse = (laps.failure, finished.key)
                 anchor, _, *rivals = (Timed(laps, heat, times, finished.key) for laps in all_laps)

@@ -76,6 +76,7 @@ def test_elements_are_assembled(read):
     body = [" 1 3 5", " 1 2 3 2", "1. 2. 3. 10. 20. 30."]
     entries = read(card_file("RSE", "3 2 4 6", "(3I2) (4I2) (6F4.0)", *body))
     assert dense(entries).tolist() == [[1, 2, 0], [2, 33, 20], [0, 20, 10]]
+    assert len(entries.value) == 7
 
 
 @pytest.mark.parametrize(

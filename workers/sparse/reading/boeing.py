@@ -69,7 +69,9 @@ def read_boeing(title: str, text: Text) -> Entries:
         problem = "this is past all that the header promises"
         raise text.error(problem, "correct the header, or remove the rest")
     entries = Entries(header, row, column, values)
-    if header.is_half and not contents.is_elemental:
+    if contents.is_elemental:
+        return _assembled(whole(entries))
+    if header.is_half:
         check_half(entries, lines, text)
     return whole(entries)
 
@@ -176,3 +178,13 @@ def _element_places(
     places = [start + blocks[size] for start, size in zip(starts[:-1], sizes, strict=True)]
     row, column = variables[np.hstack([blocks[0], *places])]
     return row, column
+
+
+def _assembled(elements: Entries) -> Entries:
+    """With one entry for each place, where elements overlap."""
+    both = np.stack([elements.row, elements.column])
+    (row, column), place = np.unique(both, axis=1, return_inverse=True)
+    value = np.zeros(len(row), elements.value.dtype)
+    np.add.at(value, place.ravel(), elements.value)
+    is_pattern = elements.header.field == Field.PATTERN
+    return Entries(elements.header, row, column, np.ones(len(row)) if is_pattern else value)

@@ -14,7 +14,8 @@ static void shell_sort(const struct problem *p, int *nodes, int count) {
     for (; gap > 0; gap /= 3) {
         for (int i = gap; i < count; i++) {
             int node = nodes[i], j = i;
-            for (; j >= gap && precedes(p, node, nodes[j - gap]); j -= gap) nodes[j] = nodes[j - gap];
+            for (; j >= gap && precedes(p, node, nodes[j - gap]); j -= gap)
+                nodes[j] = nodes[j - gap];
             nodes[j] = node;
         }
     }

@@ -1,4 +1,4 @@
-/* DSOLVE on compressed rows: solves L U y = x. The matrix holds U, and L below its unit diagonal. */
+/* DSOLVE on compressed rows: solves L U y = x. The matrix is U, with L below the diagonal. */
 #include "sparse_kernel.h"
 
 void kernel(const struct problem *p) {
