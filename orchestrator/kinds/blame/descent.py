@@ -6,7 +6,6 @@ from typing import Protocol, TypeVar
 
 from orchestrator.kinds.blame.answer import (
     Bisection,
-    Culprit,
     Level,
     LevelAnswer,
     Status,
@@ -17,12 +16,12 @@ from orchestrator.kinds.blame.files import Suspects, blame_files, blame_link
 from orchestrator.kinds.blame.flags import FlagFinder
 from orchestrator.kinds.blame.parts import PartFinder
 from orchestrator.kinds.blame.probing import MixingError, Probing
+from orchestrator.kinds.blame.sources import with_sources
 from orchestrator.kinds.building.stages import VariantBuild
 from orchestrator.kinds.contract import Run
 from orchestrator.kinds.testing.reference import Reference
 from workers.build.builder import Build
 from workers.build.recipe import load_recipe
-from workers.process.snapshot import load_snapshot
 from workers.variability.mixing.objects import File, Sides, files_in_both
 from workers.variability.probe import SAME, Probed
 from workers.variability.search.inquiry import Depth, Inquiry
@@ -110,7 +109,8 @@ class Descent:
 
     def answer(self, status: Status, message: str) -> Bisection:
         executions = {"baseline": self._reference.executions, **self.probing.executions}
-        levels = tuple(map(self._with_sources, self.levels))
+        tree = load_recipe(self._reference.built.build.recipe, self._run.artifacts).tree
+        levels = tuple(with_sources(each, tree, self._run.artifacts) for each in self.levels)
         return Bisection(
             baseline=self._reference.baseline.variant.name,
             variant=self._variant.variant.name,
@@ -134,19 +134,3 @@ class Descent:
         return Sides(
             baseline, variant, files_in_both(recipes[0], recipes[1], self.probing.executables)
         )
-
-    def _with_sources(self, answer: LevelAnswer) -> LevelAnswer:
-        artifacts = self._run.artifacts
-        tree = load_snapshot(
-            load_recipe(self._reference.built.build.recipe, artifacts).tree, artifacts
-        )
-
-        def with_source(culprit: Culprit) -> Culprit:
-            if not (culprit.line and (entry := tree.get(culprit.file or "")) and entry.digest):
-                return culprit
-            lines = artifacts.read(entry.digest).splitlines()[culprit.line - 1 :][:1]
-            return dataclasses.replace(
-                culprit, source=b"".join(lines).decode(errors="replace").strip()[:200]
-            )
-
-        return dataclasses.replace(answer, culprits=tuple(map(with_source, answer.culprits)))

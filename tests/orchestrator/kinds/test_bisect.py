@@ -193,3 +193,24 @@ def test_the_command_and_the_sweeps_stage(sweepyard):
     assert sweepyard.json("verify")["ok"]
     said = sweepyard("bisect", "campaign.yaml", "--variant", "-O2", status=2).stderr
     assert said.startswith("--variant: `-O2` names no compiler")
+
+
+@needs_fma
+def test_an_inlined_accessor_is_not_blamed_for_its_callers_arithmetic(bisect):
+    source = """
+        #include <cstdio>
+        #include <vector>
+        __attribute__((noinline))
+        double dot(const std::vector<double> &x, const std::vector<int> &at,
+                   double scale)
+        {
+            double sum = -1;
+            for (int i : at)
+                sum += scale * x[at[i]];
+            return sum;
+        }
+        int main(int n, char **) { printf("%g", dot({n / 10.0}, {0}, 10 * n)); }
+    """
+    found = bisect({"main.cpp": source}, "gcc -O3 -mfma", level="line")
+    assert lines(found) == {("main.cpp", 9)}
+    assert [each.line for each in found.levels[-2].culprits] == [4]

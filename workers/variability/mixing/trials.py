@@ -13,9 +13,10 @@ from workers.process import native
 from workers.process.attempt import Attempt
 from workers.variability.mixing import contraction, fast_math
 from workers.variability.mixing.apart import AS_ASSEMBLY, assembly_apart, check_readable
-from workers.variability.mixing.assembly import Assembly, Symbol
+from workers.variability.mixing.assembly import Assembly, Symbol, arithmetic_in
 from workers.variability.mixing.candidates import Candidate, Place
 from workers.variability.mixing.contraction import Source
+from workers.variability.mixing.inlined import mend_lines
 from workers.variability.mixing.joining import joined
 from workers.variability.mixing.names import readable
 from workers.variability.mixing.objects import FileInBoth
@@ -130,17 +131,19 @@ def switch_functions(request: UnitRequest, attempt: Attempt) -> Parts:
 def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
     bench = Workbench(request.both, attempt)
     check_readable(bench.variant, bench.step)
-    whole = bench.read(bench.variant.translate(bench.step, AS_ASSEMBLY))
-    counts = Counter(contraction.fused_lines(whole))
+    text = bench.variant.translate(bench.step, AS_ASSEMBLY)
+    whole = bench.read(text)
     homes: dict[Source, Place] = {}
-    if counts:
+    explicit: list[Source] = []
+    if contraction.fused_lines(whole):
+        apart = bench.read(assembly_apart(bench.variant, bench.step))
+        homes = _homes(bench, whole) | _homes(bench, apart)
+        arithmetic = {s.source for s in apart.statements if s.source and arithmetic_in([s.word])[0]}
+        mend_lines(whole, text, arithmetic, bench.variant, bench.step, attempt)
         # What stays fused with contraction off is a call of `fma`, which the baseline fuses too.
         unfused = bench.variant.translate(bench.step, [*AS_ASSEMBLY, "-ffp-contract=off"])
-        for line in contraction.fused_lines(bench.read(unfused)):
-            del counts[line]
-        homes = _homes(bench, whole) | _homes(
-            bench, bench.read(assembly_apart(bench.variant, bench.step))
-        )
+        explicit = contraction.fused_lines(bench.read(unfused))
+    counts = Counter(line for line in contraction.fused_lines(whole) if line not in explicit)
     switches = {line: request.unit.switch(Band.LINES, n) for n, line in enumerate(sorted(counts))}
     candidates = [
         Candidate(Place(*line, homes[line].function), counts[line], (switch,), homes[line])
