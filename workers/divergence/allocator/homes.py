@@ -8,6 +8,7 @@ overwrite what a slow one has yet to read. They can meet only where all live lan
 from collections.abc import Container
 from dataclasses import dataclass
 
+from workers.divergence.allocator.scalars import CHEAP
 from workers.divergence.analysis import ordering
 from workers.divergence.analysis.calls import callee_of
 from workers.divergence.analysis.graph import Block
@@ -19,9 +20,6 @@ from workers.divergence.ptx import opcodes
 from workers.divergence.ptx.syntax import Instruction, Register, Symbol
 
 LONGEST_REPLAY = 6
-_CHEAP = frozenset(
-    {"mov", "cvta", "cvt", "add", "sub", "mul", "mad", "shl", "shr", "and", "or", "xor", "neg"}
-)
 _STEADY = ("%tid.", "%ntid.", "%ctaid.", "%nctaid.", "%laneid")
 
 
@@ -47,8 +45,6 @@ class Replay:
     instruction: Instruction
     length: int
     slots: frozenset[Register]
-    is_free: bool
-    """A parameter or a constant, which machine code names directly."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +53,7 @@ class Local:
 
 
 Home = Formula | Slot | Replay | Local
+_Definition = tuple[Block, Instruction, Value]
 
 
 def may_wait(instruction: Instruction) -> bool:
@@ -84,10 +81,10 @@ def can_meet(analysis: Analysis, waiting_functions: Container[str]) -> bool:
     return True
 
 
-def homes_of(analysis: Analysis, may_meet: bool) -> dict[Register, Home]:
-    """Predicates, and the registers of inline assembly, stay where they are."""
+def homes_of(analysis: Analysis, free: set[Register], may_meet: bool) -> dict[Register, Home]:
+    """Free registers, predicates, and the registers of inline assembly stay where they are."""
     ssa = analysis.ssa
-    definitions: dict[Register, list[tuple[Block, Instruction, Value]]] = {}
+    definitions: dict[Register, list[_Definition]] = {}
     staying: set[Register] = set()
     for block in ssa.blocks:
         for instruction in block.instructions:
@@ -98,33 +95,39 @@ def homes_of(analysis: Analysis, may_meet: bool) -> dict[Register, Home]:
                     staying.add(register)
 
     homes: dict[Register, Home] = {}
-    steady: dict[Register, Home] = {}
+    steady: dict[Register, Home | None] = {}
     for register, found in definitions.items():
         if register in staying:
             continue
-        blocks, instructions, values = zip(*found, strict=True)
-        first = values[0]
-        is_affine = first.is_affine and all(each.factors == first.factors for each in values)
-        is_affine &= first.is_uniform or opcodes.is_integer(register.type)
-        is_once = len(found) == 1 and not blocks[0].loop
-        is_together = may_meet and analysis.apart.keys().isdisjoint(blocks)
         # Only a definition that comes before every use can be repeated at one.
         is_steady = len(found) == 1 and register not in ssa.blocks[0].live
-        replay = _replay(analysis, instructions[0], steady) if is_steady else None
-
-        home: Home = Local()
-        if replay and replay.is_free:
-            home = replay
-        elif is_affine and all(each.is_fixed and each.residue == first.residue for each in values):
-            home = Formula(first)
-        elif is_affine and (is_once or is_together) and not any(i.guard for i in instructions):
-            home = Slot(first.factors, is_rewritten=not is_once)
-        elif replay:
-            home = replay
-        homes[register] = home
+        home: Home | None = None
+        if register not in free:
+            home = _proven_home(analysis, register, found, may_meet)
+            if home is None and is_steady:
+                home = _replay(analysis, found[0][1], steady)
+            home = homes[register] = home or Local()
         if is_steady and home != Local() and not _may_be_hidden(analysis, register):
             steady[register] = home
     return homes
+
+
+def _proven_home(
+    analysis: Analysis, register: Register, definitions: list[_Definition], may_meet: bool
+) -> Formula | Slot | None:
+    blocks, instructions, values = zip(*definitions, strict=True)
+    first = values[0]
+    if not first.is_affine or any(each.factors != first.factors for each in values):
+        return None
+    if not (first.is_uniform or opcodes.is_integer(register.type)):
+        return None
+    if all(each.is_fixed and each.residue == first.residue for each in values):
+        return Formula(first)
+    is_once = len(definitions) == 1 and not blocks[0].loop
+    is_together = may_meet and analysis.apart.keys().isdisjoint(blocks)
+    if (is_once or is_together) and not any(each.guard for each in instructions):
+        return Slot(first.factors, is_rewritten=not is_once)
+    return None
 
 
 def _may_fuse(node: Node) -> bool:
@@ -143,44 +146,27 @@ def _may_be_hidden(analysis: Analysis, register: Register) -> bool:
 
 
 def _replay(
-    analysis: Analysis, instruction: Instruction, steady: dict[Register, Home]
+    analysis: Analysis, instruction: Instruction, steady: dict[Register, Home | None]
 ) -> Replay | None:
     opcode = instruction.opcode
-    if instruction.guard or instruction.written != instruction.operands[:1]:
+    is_cheap = opcode.name in CHEAP and all(map(opcodes.is_integer, opcode.types))
+    if not is_cheap or instruction.guard or instruction.written != instruction.operands[:1]:
         return None
     symbols = [each.name for each in instruction.operands if isinstance(each, Symbol)]
-    if (opcode.name, opcode.space) == ("ld", "param"):
-        is_parameter = analysis.values[analysis.ssa.results[instruction][0]].is_uniform
-        return (
-            Replay(instruction, 1, frozenset(), True)
-            if is_parameter and not instruction.read
-            else None
-        )
-    is_cheap = opcode.name in _CHEAP and (
-        opcode.name == "mov" or all(map(opcodes.is_integer, opcode.types))
-    )
+    may_change = any(name[0] == "%" and not name.startswith(_STEADY) for name in symbols)
     is_hidden = not analysis.ssa.function.nested_names.isdisjoint(symbols)
-    if not is_cheap or is_hidden or any(s[0] == "%" and not s.startswith(_STEADY) for s in symbols):
+    if may_change or is_hidden or not steady.keys() >= set(instruction.read):
         return None
-
     length = 1
     slots: set[Register] = set()
-    is_free = opcode.name in ("mov", "cvta") and not any(s.startswith("%") for s in symbols)
     for register in set(instruction.read):
-        match steady.get(register):
-            case None:
-                return None
+        match steady[register]:
             case Replay() as source:
-                length += source.length * (not source.is_free)
+                length += source.length
                 slots |= source.slots
-                is_free &= source.is_free and source.length < LONGEST_REPLAY
-            case source:
-                length, is_free = length + 2, False
-                slots |= {register} if isinstance(source, Slot) else set()
-    if is_free:
-        length += sum(
-            each.length for r in instruction.read if isinstance(each := steady[r], Replay)
-        )
-    return (
-        Replay(instruction, length, frozenset(slots), is_free) if length <= LONGEST_REPLAY else None
-    )
+            case Slot():
+                length += 2
+                slots.add(register)
+            case Formula():
+                length += 1
+    return Replay(instruction, length, frozenset(slots)) if length <= LONGEST_REPLAY else None

@@ -19,6 +19,7 @@ from workers.divergence.allocator.homes import (
     homes_of,
     may_wait,
 )
+from workers.divergence.allocator.scalars import free_registers
 from workers.divergence.allocator.scan import scan
 from workers.divergence.analysis import calls
 from workers.divergence.analysis.solve import Analysis, analyse
@@ -41,6 +42,8 @@ STILL_FRESH = 8
 """For this many instructions after it was fetched or set, a register is not fetched again."""
 
 _OURS = "sweepyard"
+SCRATCH = tuple(f".reg .b{n} %{_OURS}_tid{n}, %{_OURS}_base{n};" for n in (16, 32, 64))
+"""Declares the registers that `add_identifiers` works in."""
 _ASYNCHRONOUS = ("wgmma", "tcgen05", "setmaxnreg")
 
 
@@ -49,8 +52,10 @@ class Policy(StrEnum):
     """The paper's baseline: whatever is evicted goes to local memory."""
     PAPER = "paper"
     """The paper's allocator: only divergent values do."""
-    DEMOTE = "demote"
+    DEMOTE_ALL = "demote-all"
     """The same, but divergent values are left for ptxas to spill, which can split their ranges."""
+    DEMOTE = "demote"
+    """The same again, but what ptxas can hold in the warp's uniform registers is left there."""
 
 
 class LeftAloneError(Exception):
@@ -87,18 +92,17 @@ class Allocator:
         self._kernel = kernel
         self._analysis = analyse(module, kernel, shape)
         self._shared_bytes = _static_shared_bytes(module, kernel) + dynamic_bytes
-        may_meet = module.architecture >= 70 and can_meet(
+        self._may_meet = module.architecture >= 70 and can_meet(
             self._analysis, calls.functions_that(module, may_wait)
         )
-        self._homes = homes_of(self._analysis, may_meet)
 
     def rewrite(self, budget: int, policy: Policy) -> Rewritten:
         """So that at most `budget` 32-bit words are live, as far as the policy allows."""
-        free = {r for r, home in self._homes.items() if isinstance(home, Replay) and home.is_free}
-        homes = self._homes
+        free = free_registers(self._analysis, uniform_unit=policy is Policy.DEMOTE)
+        homes = homes_of(self._analysis, free, self._may_meet)
         if policy is Policy.LOCAL:
             homes = dict.fromkeys(homes, Local())
-        elif policy is Policy.DEMOTE:
+        elif policy is not Policy.PAPER:
             homes = {register: home for register, home in homes.items() if home != Local()}
         evicted = scan(self._analysis.ssa.blocks, homes, free, budget)
         code = _SpillCode(self._analysis, homes, evicted)
@@ -176,8 +180,7 @@ class _SpillCode:
         return [*self._prologue(), *rest] if self._evicted else rest
 
     def _prologue(self) -> Iterator[str]:
-        for bits in (16, 32, 64):
-            yield f".reg .b{bits} %{_OURS}_tid{bits}, %{_OURS}_base{bits};"
+        yield from SCRATCH
         tid, base, row = (f"%{_OURS}_{name}" for name in ("tid32", "base32", "row"))
         if self.shared_bytes:
             yield f".shared .align 8 .b8 {_OURS}_slots[{self.shared_bytes}];"
@@ -210,7 +213,7 @@ class _SpillCode:
                 yield from add_identifiers(name, name, bits, factors, 1)
             case Replay(instruction):
                 for source in dict.fromkeys(instruction.read):
-                    yield from self._fetch(source)
+                    yield from self._fetch(source) if source in self._homes else ()
                 yield instruction.text
             case Local():
                 yield f"ld.local.b{bits} {name}, [%{_OURS}_frame+{offset}];"

@@ -29,7 +29,7 @@ def read_shape(text: str) -> Shape:
     return shape
 
 
-def shape_text(shape: Shape) -> str:
+def shape_text(shape: tuple[int, ...]) -> str:
     return ",".join(map(str, shape))
 
 
@@ -67,9 +67,11 @@ class Threads:
 
 
 def shape_of(function: Function, given: Shape | None) -> Shape | None:
-    """A kernel that requires a shape can be launched with no other."""
+    """A kernel's own directives overrule a shape with which it could not be launched."""
     required = padded(function.directives.get("reqntid", (0,)))
-    return required if _is_possible(required) else given
+    if _is_possible(required):
+        return required
+    return given if given and math.prod(given) <= most_threads(function) else None
 
 
 def most_threads(function: Function) -> int:

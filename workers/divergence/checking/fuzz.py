@@ -38,7 +38,7 @@ def examine(seed: int) -> Examination:
 
     chance = random.Random(seed)
     allocator = Allocator(module, kernel, chance.choice((None, launch.block)))
-    policy = chance.choice((Policy.LOCAL, *(Policy.PAPER, Policy.DEMOTE) * 4))
+    policy = chance.choice((*Policy, Policy.PAPER, Policy.DEMOTE_ALL, Policy.DEMOTE))
     rewritten = allocator.rewrite(chance.choice((0, 0, 4, 8)), policy)
     ptx = write(with_function(module, rewritten.kernel))
     changed = read(ptx).kernels[0]

@@ -22,15 +22,15 @@ class Place:
 
 
 class Places:
-    def __init__(self, module: Module, folder: str) -> None:
-        """Files under `folder` are named from there, and are the user's whatever their path."""
+    def __init__(self, module: Module, folder: str, root: str) -> None:
+        """Files under `root` are the user's whatever their path, and are named from `folder`."""
         self._ptx = module.name
         self._names = {}
         self._system = set()
         for number, path in module.files.items():
             plain = os.path.normpath(path)
-            self._names[number] = plain.removeprefix(f"{folder.rstrip('/')}/")
-            is_ours = self._names[number] != plain and "/site-packages/" not in plain
+            is_ours = plain.startswith(f"{root}/") and "/site-packages/" not in plain
+            self._names[number] = os.path.relpath(plain, folder) if is_ours else plain
             if not is_ours and _SYSTEM_HEADER.search(plain):
                 self._system.add(number)
 

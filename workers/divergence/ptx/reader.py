@@ -148,6 +148,7 @@ class _Reader:
             if found["opcode"]:
                 instruction = _instruction(found, scope, self.line, location)
                 function.body.append(instruction)
+                _check_addresses(instruction, function)
                 if instruction.opcode.name in opcodes.JUMPS:
                     jumps.append((instruction, scope))
                 continue
@@ -289,6 +290,18 @@ def _unknown_operands(text: str, scope: Scope) -> tuple[Operand, ...]:
             raise
         named = Group("{", tuple(filter(None, map(scope.register, re.findall(NAME, text)))))
         return (named, named)
+
+
+def _check_addresses(instruction: Instruction, function: Function) -> None:
+    if instruction.opcode.name not in ("ld", "st", "atom", "red"):
+        return
+    address = instruction.operands[instruction.opcode.name in ("ld", "atom")]
+    base = address.base if isinstance(address, Address) else address
+    if isinstance(base, Symbol) and re.fullmatch(NAME, base.name):
+        if base.name not in function.variables:
+            raise MalformedError(f"the variable {base.name} is not declared")
+    elif not isinstance(address, Address | Symbol):
+        raise MalformedError(f"`{instruction.opcode}` has no address in brackets")
 
 
 def _is_destination(opcode: Opcode, first: Operand) -> bool:

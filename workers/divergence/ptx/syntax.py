@@ -176,5 +176,9 @@ class Module:
 
     @property
     def architecture(self) -> int:
-        """90 for `sm_90a`."""
-        return int(re.sub(r"\D", "", self.target) or 0)
+        return architecture_of(self.target)
+
+
+def architecture_of(target: str) -> int:
+    """90 for `sm_90a`."""
+    return int(re.sub(r"\D", "", target)[:9] or 0)

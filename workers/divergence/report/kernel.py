@@ -1,8 +1,7 @@
 """Reports on a kernel together with the device functions that it calls."""
 
-import ctypes
 from collections import Counter
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from graphlib import CycleError, TopologicalSorter
 
 from workers.divergence.analysis import calls, ordering
@@ -16,34 +15,19 @@ from workers.divergence.ptx.places import Places
 from workers.divergence.ptx.syntax import Address, Function, Module, bits_of
 from workers.divergence.report.function import FunctionReporter
 from workers.divergence.report.model import KernelReport, Trouble
+from workers.divergence.selection import demangled
 from workers.errors import InputError
 
 NO_OVERFLOW = "no index overflows"
 IN_ROWS = "the block's width is a multiple of 32"
 
 
-@cache
-def demangled(name: str) -> str:
-    demangle = ctypes.CDLL("libstdc++.so.6")["__cxa_demangle"]
-    demangle.restype = ctypes.c_char_p
-    text = demangle(name.encode(), None, None, None) if name.startswith("_Z") else None
-    return text.decode() if text else name
-
-
-def is_called(kernel: Function, name: str) -> bool:
-    """By its symbol, or as the source names it, with or without scope and template arguments."""
-    signature = demangled(kernel.name).replace("(anonymous namespace)::", "")
-    qualified = signature.partition("(")[0].removeprefix("void ")
-    plain = qualified.partition("<")[0]
-    return name in (kernel.name, demangled(kernel.name), qualified, plain, plain.split("::")[-1])
-
-
 class Reporter:
-    def __init__(self, module: Module, mode: Mode, folder: str) -> None:
-        """Files under `folder` are named from there."""
+    def __init__(self, module: Module, mode: Mode, folder: str, root: str = "") -> None:
+        """Files under `root`, or else under `folder`, are named from `folder`."""
         self._module = module
         self._mode = mode
-        self._places = Places(module, folder)
+        self._places = Places(module, folder, root or folder)
         self._synchronising = calls.functions_that(module, ordering.synchronises)
         self._with_barriers = calls.functions_that(module, lambda i: is_block_barrier(i.opcode))
 

@@ -1,0 +1,8 @@
+name: pitfalls
+kind: divergence
+sources: ["*.cu"]
+block: 256
+blocks:
+  transpose_naive: [32, 32]
+  transpose_tiled: [32, 32]
+  transpose_padded: [32, 32]

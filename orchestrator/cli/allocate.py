@@ -1,0 +1,117 @@
+"""`allocate`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from cyclopts import Parameter
+
+from orchestrator.cli.divergence import BlockShape, KernelNames, NvccFlags, load_module
+from orchestrator.cli.output import Json, print_json, say
+from orchestrator.model.settings import Settings
+from orchestrator.model.view import Block, Note, Table
+from workers.errors import InputError
+
+if TYPE_CHECKING:
+    from workers.divergence.allocator.allocation import Allocation
+
+
+def allocate(
+    file: Path,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    registers: int | None = None,
+    block: BlockShape = "",
+    shared: int = 0,
+    kernel: KernelNames = (),
+    launches: Path | None = None,
+    policy: Literal["demote", "demote-all", "paper", "local"] | None = None,
+    arch: str = "",
+    flags: NvccFlags = "",
+    json: Json = False,
+) -> None:
+    """Rewrite CUDA kernels to spill less, and keep whichever version is best.
+
+    Parameters
+    ----------
+    file
+        CUDA source or PTX.
+    output
+        Where to write the PTX. Without it, the versions are only compared.
+    registers
+        The cap for each thread. Without it, the caps that would raise occupancy are tried.
+    shared
+        The bytes of dynamic shared memory that you launch with.
+    launches
+        A launch file. Its kernels are then run on this machine's GPU, and compared by time.
+    policy
+        Keep this rewrite even if it is not the best. It needs --registers.
+    arch
+        The GPU to compile for. Default: the PTX's own, or sm_90 for source.
+    """
+    from orchestrator.cli.draw import draw
+    from workers.divergence import toolkit
+    from workers.divergence.allocator.allocation import Request, allocate_module
+    from workers.divergence.allocator.compare import checked_cap
+    from workers.divergence.allocator.rewrite import Policy
+    from workers.divergence.analysis.threads import read_shape
+    from workers.divergence.gpu.device import Gpu
+    from workers.divergence.gpu.launches import read_launches
+    from workers.divergence.ptx.writer import write
+    from workers.divergence.selection import chosen_kernels
+    from workers.process.files import published
+
+    if policy and registers is None:
+        raise InputError("--policy needs a cap", "add --registers")
+    if shared < 0:
+        raise InputError(f"--shared cannot be {shared}", "give a number of bytes")
+    if output:
+        _check_output(output, file)
+    request = Request(
+        cap=None if registers is None else checked_cap(registers),
+        shape=read_shape(block) if block else None,
+        dynamic_bytes=shared,
+        policy=Policy(policy) if policy else None,
+        launches=read_launches(launches) if launches else (),
+    )
+    with toolkit.attempt_here(Settings.from_environment().home) as attempt:
+        gpu = Gpu(attempt) if launches else None
+        target = gpu.target if gpu else arch and toolkit.checked_architecture(arch)
+        module = load_module(file, target if toolkit.is_source(file) else "", flags)
+        kernels = chosen_kernels(module, kernel, str(file))
+        module, allocations = allocate_module(module, kernels, request, target, attempt, gpu)
+    if output:
+        with published(output) as draft:
+            draft.write_text(write(module))
+    if json:
+        print_json({"file": str(file), "output": output and str(output), "kernels": allocations})
+        return
+    draw(each for allocation in allocations for each in _view(allocation))
+    say(f"Wrote {output}." if output else "Nothing was written; name a file with -o.")
+
+
+def _check_output(output: Path, file: Path) -> None:
+    if output.exists() and file.exists() and output.samefile(file):
+        raise InputError(f"{output} is the input", "name another file with -o")
+    if output.is_dir() or output.suffix.lower() != ".ptx":
+        raise InputError(f"{output} is no name for PTX", "give -o a file name that ends in .ptx")
+    if not os.access(output.parent, os.W_OK):
+        raise InputError(f"cannot write in {output.parent}", "check that the folder is there")
+
+
+def _view(allocation: "Allocation") -> list[Block]:
+    columns = ("", "method", "cap", "budget", "registers", "shared bytes", "occupancy")
+    rows = [
+        (
+            "*" if each.kept else "",
+            *(each.method, each.cap, each.budget, each.registers, each.shared_bytes),
+            *(each.occupancy, each.local_accesses, each.local_traffic, each.speedup),
+        )
+        for each in allocation.candidates
+    ]
+    columns_shown = (*columns, "local accesses", "local traffic", "speed-up")
+    width = len(columns_shown) - (allocation.judged_by != "time")
+    caption = f"Kept {allocation.kept}, judged by {allocation.judged_by}."
+    table = Table(allocation.signature, columns_shown[:width], [r[:width] for r in rows], caption)
+    return [table, *map(Note, allocation.remarks)]

@@ -1,0 +1,107 @@
+"""The one stage of kind `divergence`, and how a kernel's report becomes a result."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.kinds.contract import Forecast, Kind, Run
+from orchestrator.kinds.divergence.plan import DivergencePlan, compiler_digest, make_plan
+from orchestrator.kinds.divergence.section import DivergenceCampaign
+from orchestrator.kinds.divergence.summary import FAULTS, DivergenceSummary, Problem, view_of
+from orchestrator.model.codec import short_digest, to_json
+from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
+from orchestrator.model.trial import Trial
+from orchestrator.model.view import Block
+from workers.divergence.report.model import KernelReport, Trouble
+from workers.divergence.toolkit import is_source
+from workers.divergence.trials import Inspection, inspect
+from workers.errors import InputError
+from workers.process.attempt import Attempt
+
+OK, BUILD_FAILED = "ok", "build_failed"
+
+_LINES = {
+    "divergent_barriers": Trouble.DIVERGENT_BARRIER,
+    "uncoalesced_accesses": Trouble.UNCOALESCED,
+    "bank_conflicts": Trouble.BANK_CONFLICT,
+    "divergent_branches": Trouble.DIVERGENT_BRANCH,
+}
+_METRICS = {name: Metric("lines", Direction.LOWER) for name in _LINES} | {
+    "divergent_share": Metric("", Direction.LOWER),
+    "instructions": Metric("", Direction.LOWER),
+}
+
+
+class DivergenceKind(Kind[DivergenceCampaign, DivergencePlan, DivergenceSummary]):
+    section = DivergenceCampaign
+    plan = DivergencePlan
+    summary = DivergenceSummary
+    outcomes = (OK, *(fault.value for fault in FAULTS), BUILD_FAILED)
+    failures = (Trouble.DIVERGENT_BARRIER.value, BUILD_FAILED)
+
+    def prepare(
+        self, section: DivergenceCampaign, campaign: Campaign, attempt: Attempt
+    ) -> DivergencePlan:
+        return make_plan(section, campaign, attempt)
+
+    def forecast(self, plan: DivergencePlan) -> Forecast:
+        return Forecast(len(plan.files), sum(is_source(Path(file)) for file in plan.files))
+
+    def metrics(self, plan: DivergencePlan) -> dict[str, Metric]:
+        return _METRICS
+
+    def check_resumable(self, plan: DivergencePlan, attempt: Attempt) -> None:
+        if plan.compiler and compiler_digest(attempt) != plan.compiler:
+            raise InputError("nvcc has changed since the run began", "start a new run")
+
+    def stages(self, plan: DivergencePlan, run: Run) -> DivergenceSummary:
+        return run.stage("analyse", lambda: _analyse(plan, run))
+
+    def view(self, summary: DivergenceSummary) -> Sequence[Block]:
+        return view_of(summary)
+
+
+def _analyse(plan: DivergencePlan, run: Run) -> DivergenceSummary:
+    settings, summary = plan.settings, DivergenceSummary()
+    unused = set(settings.blocks)
+    trials = [Trial(inspect, Inspection(file, settings)) for file in plan.files]
+    for file, finished in zip(plan.files, run.map(trials), strict=True):
+        answer = finished.answer
+        shared = Result({"file": file}, OK, trials=(finished.key,), node_type=finished.node_type)
+        if answer is None or answer.complaint:
+            outcome, why = (
+                (BUILD_FAILED, answer.complaint) if answer else (ABANDONED, finished.fault)
+            )
+            number = run.report(replace(shared, outcome=outcome, findings=(Finding(why, file),)))
+            telling = next((line for line in why.splitlines() if "error" in line), why)
+            summary.add_problem(Problem(number, file, "", outcome, telling.splitlines()[0]))
+            continue
+        unused.difference_update(answer.named)
+        summary.without_kernels += [] if answer.kernels else [file]
+        for report in answer.kernels:
+            result = replace(
+                _judged(shared, report),
+                artifacts={"report.json": run.artifacts.keep(to_json(report).encode())},
+                definition=short_digest((settings.mode, settings.architecture, report.block)),
+            )
+            summary.add(run.report(result), report)
+    if len(summary.without_kernels) == len(plan.files):
+        remedy = "a template kernel has to be instantiated or launched in the same file"
+        raise InputError("none of the sources has a kernel", remedy)
+    summary.unused_blocks = sorted(unused)
+    return summary
+
+
+def _judged(shared: Result, report: KernelReport) -> Result:
+    """A kernel is named by its signature, which unlike its symbol holds no hash of a path."""
+    figures: dict[str, float] = {name: report.lines_with(each) for name, each in _LINES.items()}
+    figures["divergent_share"] = report.values["divergent"] / max(1, sum(report.values.values()))
+    figures["instructions"] = report.instructions
+    return replace(
+        shared,
+        parameters={**shared.parameters, "kernel": report.signature},
+        outcome=next((fault.value for fault in FAULTS if report.lines_with(fault)), OK),
+        metrics={name: Measurement(float(value)) for name, value in figures.items()},
+        findings=tuple(Finding(each.message, each.file, each.line) for each in report.findings),
+    )

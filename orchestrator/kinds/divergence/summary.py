@@ -1,0 +1,74 @@
+"""What a `divergence` run comes to."""
+
+from dataclasses import dataclass, field
+
+from orchestrator.model.view import Block, Note, Table
+from workers.divergence.report.model import KernelReport, Remark, Trouble
+
+ROWS_SHOWN = 30
+FAULTS = (Trouble.DIVERGENT_BARRIER, Trouble.UNCOALESCED, Trouble.BANK_CONFLICT)
+"""The findings that decide an outcome, from the gravest down."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    result: int
+    place: str
+    kernel: str
+    outcome: str
+    message: str
+
+
+@dataclass
+class DivergenceSummary:
+    kernels: int = 0
+    instructions: int = 0
+    branches: int = 0
+    divergent_branches: int = 0
+    values: dict[str, int] = field(default_factory=dict)
+    gravest: list[Problem] = field(default_factory=list)
+    without_kernels: list[str] = field(default_factory=list)
+    unused_blocks: list[str] = field(default_factory=list)
+
+    def add(self, result: int, report: KernelReport) -> None:
+        self.kernels += 1
+        self.instructions += report.instructions
+        self.branches += len(report.branches)
+        self.divergent_branches += sum(branch.divergent for branch in report.branches)
+        for name, count in report.values.items():
+            self.values[name] = self.values.get(name, 0) + count
+        for finding in report.findings:
+            if finding.trouble in FAULTS:
+                self.add_problem(_problem(result, report, finding))
+
+    def add_problem(self, problem: Problem) -> None:
+        """A file that could not be read comes before any finding."""
+        rank: dict[str, int] = {fault: position for position, fault in enumerate(FAULTS)}
+        ranked = sorted([*self.gravest, problem], key=lambda each: rank.get(each.outcome, -1))
+        self.gravest = ranked[:ROWS_SHOWN]
+
+
+def _problem(result: int, report: KernelReport, finding: Remark) -> Problem:
+    kernel = report.signature.partition("(")[0].removeprefix("void ")
+    place = f"{finding.file}:{finding.line}"
+    return Problem(result, place, kernel, finding.trouble.value, finding.message)
+
+
+def view_of(summary: DivergenceSummary) -> list[Block]:
+    size = f"{summary.kernels:,} kernels of {summary.instructions:,} instructions"
+    branches = f"{summary.divergent_branches:,} of {summary.branches:,} branches diverge"
+    blocks: list[Block] = [Note(f"In {size}, {branches}.")]
+    if total := sum(summary.values.values()):
+        shares = [(name, count, 100 * count / total) for name, count in summary.values.items()]
+        blocks.append(Table("Values", ("class", "definitions", "%"), shares))
+    if summary.gravest:
+        rows = [(each.result, each.place, each.kernel, each.message) for each in summary.gravest]
+        caption = "Strides and conflicts assume that no index overflows."
+        if len(rows) == ROWS_SHOWN:
+            caption += f" This table stops at {ROWS_SHOWN} rows; `sweepyard export` gives them all."
+        blocks.append(Table("Gravest findings", ("#", "where", "kernel", "what"), rows, caption))
+    if summary.without_kernels:
+        blocks.append(Note(f"No kernel is in {', '.join(summary.without_kernels)}."))
+    if summary.unused_blocks:
+        blocks.append(Note(f"`blocks` names no kernel with {', '.join(summary.unused_blocks)}."))
+    return blocks

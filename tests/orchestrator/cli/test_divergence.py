@@ -1,0 +1,90 @@
+"""`divergence` and `allocate`, as a user runs them."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from tests.support.command import REPOSITORY
+from tests.workers.divergence.kernels import ptx
+from workers.divergence.checking.interpreter import interpret
+from workers.divergence.checking.launch import Launch, same_outputs
+from workers.divergence.ptx.reader import read_file
+
+EXAMPLES = REPOSITORY / "examples/divergence"
+
+
+def test_cuda_source_is_reported_by_its_own_lines(alone):
+    alone.write(
+        {
+            "my headers/step.h": "#define STEP (2 * SCALE)\n",
+            "k é.cu": """
+                #include "step.h"
+                __global__ void scale(volatile float *a, int n) {
+                  int i = blockIdx.x * blockDim.x + threadIdx.x;
+                  if (i < n)
+                    a[STEP * i] = 1;
+                }
+            """,
+        }
+    )
+    flags = ("--flags", "-I'my headers' -DSCALE=3", "--fail-on", "uncoalesced")
+    (kernel,) = alone.json("divergence", "k é.cu", "--block", "128,1,1", *flags, status=1)[
+        "kernels"
+    ]
+    assert (kernel["name"], kernel["file"]) == ("_Z5scalePVfi", "k é.cu")
+    assert [(each["line"], each["divergent"]) for each in kernel["branches"]] == [(4, True)]
+    assert [(a["line"], a["space"], a["stride"]) for a in kernel["accesses"]] == [(5, "global", 24)]
+
+
+def test_text_is_in_the_compiler_s_form_and_states_its_assumptions(alone):
+    alone.write(
+        {
+            "k.ptx": ptx(
+                "add.u32 %v, %x, %n; mad.wide.u32 %w, %v, 64, %data; st.global.u32 [%w], %v;"
+            )
+        }
+    )
+    text = alone("divergence", "k.ptx").stdout
+    assert "k.ptx:10: warning: uncoalesced global store: lanes are 64 bytes apart" in text
+    assert "assume that no index overflows" in text
+    assert "compile with -lineinfo" in text
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("divergence bad.ptx", "bad.ptx:10: `add` takes 3 operands, not 1; "),
+        ("divergence bad.cu", "bad.cu(1): error"),
+        ("divergence k.ptx --block 2048", "no GPU runs a block of 2048,1,1"),
+        ("divergence k.ptx --kernel other", "there is no kernel `other`; it has k"),
+        ("allocate k.ptx -o k.ptx", "k.ptx is the input"),
+        ("allocate k.ptx --registers 8", "ask for 24 to 255"),
+    ],
+)
+def test_bad_input(alone, words, message):
+    alone.write({"k.ptx": ptx(""), "bad.ptx": ptx("add.u32 %v;"), "bad.cu": "__global__ oops"})
+    assert message in alone(*words.split(), status=2).stderr
+
+
+def test_allocate_removes_spills_and_keeps_the_output(alone):
+    shutil.copy(EXAMPLES / "crowded.cu", alone.folder)
+    options = ("--registers", 32, "--block", 64, "--kernel", "evolve", "--policy", "demote")
+    (kernel,) = alone.json("allocate", "crowded.cu", *options, "-o", "out.ptx")["kernels"]
+    plain, ours = kernel["candidates"]
+    assert (kernel["kept"], ours["registers"]) == ("demote", 32)
+    assert ours["local_accesses"] < plain["local_accesses"]
+
+    chance = np.random.default_rng(0)
+    states, matrix = chance.random((6, 64), np.float32), chance.random((6, 6), np.float32)
+    launch = Launch((1, 1, 1), (64, 1, 1), (states, matrix, np.int32(2)))
+    evolve = read_file(alone.folder / "out.ptx").kernels[1]
+    outputs = interpret(evolve, launch)
+    assert np.allclose(outputs[0].reshape(6, 64), matrix @ matrix @ states / 9)
+    assert same_outputs(outputs, interpret(evolve, launch, seed=1))
+
+
+def test_allocate_keeps_an_original_that_does_not_spill(alone):
+    alone.write({"k.ptx": ptx("st.global.u32 [%own], %n;")})
+    assert "Kept original" in alone("allocate", "k.ptx", "-o", "out.ptx").stdout
+    assert "maxnreg" not in (alone.folder / "out.ptx").read_text()

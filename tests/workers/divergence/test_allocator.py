@@ -1,0 +1,160 @@
+import pytest
+
+from tests.workers.divergence.kernels import launch, ptx
+from workers.divergence.allocator.compare import Candidate, Contest
+from workers.divergence.allocator.machine import MachineCode, local_traffic, measure, occupancy
+from workers.divergence.allocator.rewrite import Allocator, LeftAloneError, Policy
+from workers.divergence.checking.interpreter import interpret
+from workers.divergence.checking.launch import same_outputs
+from workers.divergence.ptx.reader import read
+from workers.divergence.ptx.writer import with_function, write
+
+FILLER = "add.u32 %r39, %r39, 0;" * 12
+"""Keeps a use far from its definition."""
+ONE_OF_EACH = f"""
+    mov.u32 %r39, 0;
+    mad.lo.u32 %r0, %x, 3, 7; ld.global.u32 %r1, [%data+1000];
+    mad.lo.u32 %r2, %x, 5, %r1; ld.global.u32 %r3, [%own];
+    {FILLER}
+    add.u32 %v, %r0, %r1; add.u32 %v, %v, %r2; add.u32 %v, %v, %r3;
+    st.global.u32 [%own], %v;
+"""
+
+
+def summing(bound, extra=""):
+    return f"""
+        mov.u32 %r39, 0; mov.u32 %v, 0; ld.global.u32 %r1, [%data+1000]; {extra}
+        LOOP: add.u32 %r1, %r1, 1; {FILLER} mad.lo.u32 %v, %r1, %x, %v;
+        setp.lt.u32 %p0, %r1, {bound}; @%p0 bra LOOP;
+        st.global.u32 [%own], %v;
+    """
+
+
+def rewritten(body, policy=Policy.PAPER, shape=None, budget=0, dynamic_bytes=0, **more):
+    module = read(ptx(body, **more))
+    allocator = Allocator(module, module.kernels[0], shape, dynamic_bytes)
+    return write(with_function(module, allocator.rewrite(budget, policy).kernel))
+
+
+def output(text, seed=None):
+    return interpret(read(text).kernels[0], launch(n=9), seed)
+
+
+def test_each_class_goes_to_its_own_home():
+    text = rewritten(ONE_OF_EACH)
+    assert "mov.b32 %r0, 0x7;" in text
+    assert "ld.volatile.shared.b32 %r1," in text
+    assert "ld.volatile.shared.b32 %r2," in text
+    assert "mad.lo.u32 %r2, %sweepyard_tid32, 0x5, %r2;" in text
+    assert "ld.local.b32 %r3," in text
+    assert not any(f"ld.local.b32 %r{number}," in text for number in range(3))
+
+
+def test_the_baseline_has_only_local_slots_and_demotion_has_none():
+    baseline = rewritten(ONE_OF_EACH, Policy.LOCAL)
+    assert all(f"ld.local.b32 %r{number}," in baseline for number in range(4))
+    assert ".shared" not in baseline
+    assert ".local" not in rewritten(ONE_OF_EACH, Policy.DEMOTE)
+
+
+def test_a_kernel_within_its_budget_is_unchanged():
+    assert rewritten(ONE_OF_EACH, budget=32) == write(read(ptx(ONE_OF_EACH)))
+
+
+def test_a_slot_written_in_a_loop_needs_its_barrier_though_lockstep_hides_it():
+    original, text = output(ptx(summing("%n"))), rewritten(summing("%n"))
+    careless = text.replace("bar.warp.sync -1;", "")
+    assert all(same_outputs(original, output(text, seed)) for seed in range(5))
+    assert same_outputs(original, output(careless))
+    assert not all(same_outputs(original, output(careless, seed)) for seed in range(5))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        summing("%x"),
+        summing(
+            "%n",
+            "SPIN: atom.global.cas.b32 %r2, [%data], 0, 1; setp.ne.u32 %p1, %r2, 0; @%p1 bra SPIN;",
+        ),
+    ],
+    ids=["in a divergent loop", "behind a lock"],
+)
+def test_no_barrier_goes_where_some_lanes_could_not_reach_it(body):
+    text = rewritten(body)
+    assert "bar.warp.sync" not in text
+    assert "ld.local.b32 %r1," in text
+
+
+def test_a_product_that_ptxas_may_fuse_is_not_stored():
+    body = f"mov.u32 %r39, 0; ld.global.f32 %f0, [%data]; MUL %f1, %f0, %f0; {FILLER}"
+    body += "add.f32 %f2, %f1, %f0; st.global.f32 [%own], %f2;"
+    assert "], %f1;" not in rewritten(body.replace("MUL", "mul.f32"))
+    assert "], %f1;" in rewritten(body.replace("MUL", "mul.rn.f32"))
+
+
+def test_a_kernel_that_relies_on_a_shape_requires_it():
+    text = rewritten(ONE_OF_EACH, shape=(64, 2, 1), directives=".maxntid 256")
+    assert read(text).kernels[0].directives == {"reqntid": (64, 2, 1)}
+
+
+@pytest.mark.parametrize(
+    ("extra", "dynamic_bytes", "reason"),
+    [
+        ("new.thing %v;", 0, "`new.thing` at line 10 of the PTX is an unknown instruction"),
+        ("wgmma.fence.sync.aligned;", 0, "manages registers by itself"),
+        (".shared .b8 big[49100]; mov.u32 %v, big;", 0, "would exceed the 49152 bytes"),
+        ("", 49100, "would exceed the 49152 bytes"),
+    ],
+)
+def test_a_kernel_is_left_alone_with_the_reason(extra, dynamic_bytes, reason):
+    with pytest.raises(LeftAloneError, match=reason):
+        rewritten(extra + ONE_OF_EACH, dynamic_bytes=dynamic_bytes)
+
+
+def test_a_kernel_is_not_rewritten_twice():
+    module = read(rewritten(ONE_OF_EACH))
+    with pytest.raises(LeftAloneError, match="already"):
+        Allocator(module, module.kernels[0], None)
+
+
+def test_our_local_slots_survive_ptxas_and_are_counted_though_it_reports_no_spill(attempt):
+    code = measure(rewritten(summing("%n"), Policy.LOCAL), "k", "sm_90", attempt)
+    assert code.spill_bytes == 0
+    assert code.local_traffic > 4 * code.local_accesses > 0
+
+
+def test_traffic_counts_bytes_and_weighs_loops():
+    listing = """
+        /*0000*/  STL.64 [R1], R2 ;
+.L_x_0:
+        /*0010*/  @!P0 LDL.LU R3, [R1] ;
+        /*0020*/  @P1 BRA `(.L_x_0) ;
+        /*0030*/  LDL.U8 R4, [R1+0x8] ;
+    """
+    assert local_traffic(listing) == (3, 8 + 4 * 8 + 1)
+
+
+@pytest.mark.parametrize(
+    ("registers", "shared_bytes", "expected"),
+    [(32, 0, 1), (33, 0, 0.75), (64, 0, 0.5), (32, 40_000, 0.625)],
+)
+def test_occupancy(registers, shared_bytes, expected):
+    assert occupancy(MachineCode(registers, shared_bytes, 0, 0, 0), 90, 256, 0) == expected
+
+
+def candidate(method, traffic, share=1.0, **timing):
+    return Candidate(method, 32, None, None, MachineCode(32, 0, 0, 0, traffic), share, **timing)
+
+
+def test_untimed_the_least_traffic_wins_unless_it_costs_occupancy_and_a_tie_keeps_the_first():
+    first = candidate("ptxas", 40)
+    assert Contest([first, candidate("a", 40), candidate("b", 0, 0.5)], []).best is first
+    assert Contest([first, candidate("a", 8), candidate("b", 0, 0.5)], []).best.method == "a"
+
+
+def test_timed_only_a_clear_gain_wins():
+    first, unclear = candidate("ptxas", 40, speedup=1.0), candidate("a", 0, speedup=1.3)
+    assert Contest([first, unclear], []).best is first
+    clear = candidate("b", 80, speedup=1.1, is_faster=True)
+    assert Contest([first, unclear, clear], []).best is clear

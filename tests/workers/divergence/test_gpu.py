@@ -1,0 +1,94 @@
+"""All of the GPU command but CuPy itself: ptxas assembles each kernel, and the interpreter runs it."""
+
+import numpy as np
+import pytest
+
+from tests.workers.divergence.kernels import launch, ptx
+from workers.divergence.allocator.compare import Candidate, Contest
+from workers.divergence.analysis.solve import analyse
+from workers.divergence.analysis.transfer import Mode
+from workers.divergence.gpu.__main__ import main
+from workers.divergence.gpu.device import Emulator
+from workers.divergence.gpu.launches import read_launches
+from workers.divergence.gpu.probes import probe
+from workers.divergence.gpu.race import timed
+from workers.divergence.ptx.reader import read
+from workers.errors import InputError
+
+LAUNCH = """
+[[launch]]
+file = "k.ptx"
+kernel = "k"
+grid = 1
+block = [32, 2]
+arguments = ["u32[256] 1 to 9", "u32 5"]
+"""
+WIDENING = "add.s32 %r1, %x, %n; cvt.s64.s32 %w, %r1;"
+
+
+def test_the_command_checks_launches_and_generated_kernels(tmp_path, capsys):
+    (tmp_path / "k.ptx").write_text(ptx(WIDENING))
+    (tmp_path / "launches.toml").write_text(LAUNCH)
+    assert main([str(tmp_path / "launches.toml"), "--emulate", "--generated", "4"]) == 0
+    assert (
+        "9 versions were checked on the interpreter, not a GPU: 0 faults" in capsys.readouterr().out
+    )
+
+
+def test_probes_find_a_false_claim(attempt):
+    module = read(ptx(WIDENING))
+    analysis = analyse(module, module.kernels[0], (64, 1, 1), Mode.PAPER)
+    device = Emulator("sm_90", attempt)
+    assert probe(module, analysis, launch(n=7), device)[1] == []
+    _, false = probe(module, analysis, launch(n=2**31 - 9), device)
+    assert "%w" in {claim.register.name for claim in false}
+
+
+class Clocked(Emulator):
+    """Takes a kernel's time to be the length of its text."""
+
+    def stopwatches(self, versions, kernel, launch):
+        return [text.__len__ for text in versions]
+
+
+def test_a_timed_contest_drops_a_version_that_changes_the_output(attempt):
+    bodies = {"first": "mov.u32 %v, 1;" * 9, "short": "mov.u32 %v, 1;", "wrong": "mov.b32 %v,2;"}
+    modules = {
+        name: read(ptx(f"{body} st.global.u32 [%own], %v;")) for name, body in bodies.items()
+    }
+    entrants = [Candidate(name, 32, 0, m.kernels[0], None, 1.0) for name, m in modules.items()]
+    contest = timed(Contest(entrants, []), modules["first"], launch(), Clocked("sm_90", attempt))
+    assert contest.best.method == "short"
+    assert contest.remarks == ["wrong was dropped, because it changes the output"]
+
+
+def launch_of(tmp_path, text):
+    (tmp_path / "l.toml").write_text(text)
+    return read_launches(tmp_path / "l.toml")[0].launch(read(ptx("")).kernels[0])
+
+
+def test_a_launch_file(tmp_path):
+    made = launch_of(tmp_path, "\ufeff" + LAUNCH.replace("\n", "\r\n"))
+    assert (made.grid, made.block, made.arguments[1]) == ((1, 1, 1), (32, 2, 1), 5)
+    assert set(made.arguments[0]) == set(range(1, 10))
+    np.save(tmp_path / "own.npy", np.arange(4.0))
+    made = launch_of(tmp_path, LAUNCH.replace("u32[256] 1 to 9", "own.npy"))
+    assert made.arguments[0].tolist() == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("grid = 1", "", "`grid` is missing"),
+        ("grid = 1", "grid = [0]", "`grid` cannot be"),
+        ("grid = 1", "grids = 1", "not a key here"),
+        ("[32, 2]", "[64, 64]", "no GPU runs a block"),
+        ("u32 5", "u64 5", r"takes arguments of \[8, 4\] bytes"),
+        ("u32 5", "u32 -5", "cannot make the argument"),
+        ("u32 5", "five", "is not an argument"),
+    ],
+)
+def test_a_bad_launch_is_refused_with_its_line(tmp_path, old, new, problem):
+    with pytest.raises(InputError, match=problem) as raised:
+        launch_of(tmp_path, LAUNCH.replace(old, new))
+    assert raised.value.place.endswith("l.toml:2")

@@ -1,0 +1,150 @@
+"""On a GPU: tests the analysis's claims, checks the rewritten kernels, and times them."""
+
+import argparse
+import statistics
+import sys
+import tempfile
+from pathlib import Path
+
+from workers.divergence import toolkit
+from workers.divergence.allocator.compare import (
+    PTXAS,
+    SHARED_SPILLING,
+    budget_for,
+    checked_cap,
+    with_shared_spilling,
+)
+from workers.divergence.allocator.machine import RefusedError, assemble
+from workers.divergence.allocator.rewrite import Allocator, LeftAloneError, Policy, limited
+from workers.divergence.analysis.solve import analyse
+from workers.divergence.checking.generator import generate
+from workers.divergence.checking.launch import CannotRunError, Launch
+from workers.divergence.gpu.device import Device, Emulator, Gpu
+from workers.divergence.gpu.launches import Entry, read_launches
+from workers.divergence.gpu.probes import probe
+from workers.divergence.gpu.race import UNREPEATABLE, race
+from workers.divergence.ptx.reader import read
+from workers.divergence.ptx.syntax import Function, Module
+from workers.divergence.ptx.writer import alone, write
+from workers.divergence.selection import one_kernel
+from workers.errors import InputError
+from workers.process.attempt import Attempt
+
+_RATIOS = (
+    (Policy.PAPER, Policy.LOCAL),
+    (Policy.DEMOTE, Policy.LOCAL),
+    (Policy.PAPER, PTXAS),
+    (Policy.DEMOTE, PTXAS),
+    (Policy.DEMOTE, SHARED_SPILLING),
+)
+
+
+class Examiner:
+    def __init__(self, device: Device, attempt: Attempt) -> None:
+        self._device = device
+        self._attempt = attempt
+        self._modules: dict[tuple[Path, str], Module] = {}
+        self.claims = self.versions = self.faults = 0
+        self.speedups: list[dict[str, float]] = []
+        """Of each timed kernel's versions, over the original."""
+
+    def generated(self, seed: int) -> None:
+        made = generate(seed)
+        module = read(made.text.replace("sm_90", self._device.target))
+        kernel = module.kernels[0]
+        allocator = Allocator(module, kernel, made.launch.block)
+        versions = {"original": kernel, "paper": allocator.rewrite(0, Policy.PAPER).kernel}
+        self._check(f"generated kernel {seed}", module, versions, made.launch, is_timed=False)
+
+    def real(self, entry: Entry, cap: int) -> None:
+        key = (entry.folder / entry.file, entry.flags)
+        if key not in self._modules:
+            flags, target = toolkit.split_flags(entry.flags), self._device.target
+            folder = entry.folder.resolve()
+            self._modules[key] = toolkit.load(
+                Path(entry.file), target, flags, folder, self._attempt
+            )
+        module = self._modules[key]
+        kernel = one_kernel(module, entry.kernel, entry.place)
+        capped = limited(kernel, entry.block, cap)
+        versions = {"original": kernel, PTXAS: capped}
+        try:
+            allocator = Allocator(module, kernel, entry.block, entry.shared)
+            for policy in (Policy.LOCAL, Policy.PAPER, Policy.DEMOTE):
+                rewritten = allocator.rewrite(budget_for(policy, cap), policy)
+                versions[policy] = limited(rewritten.kernel, None, cap)
+            rival = with_shared_spilling(capped)
+            assemble(write(alone(module, rival)), self._device.target, self._attempt)
+            versions[SHARED_SPILLING] = rival
+        except (LeftAloneError, RefusedError) as reason:
+            print(f"{entry.kernel}: a version is missing: {reason}")
+        self._check(entry.kernel, module, versions, entry.launch(kernel), is_timed=True)
+
+    def _check(
+        self,
+        name: str,
+        module: Module,
+        versions: dict[str, Function],
+        launch: Launch,
+        is_timed: bool,
+    ) -> None:
+        try:
+            analysis = analyse(module, versions["original"], launch.block)
+            tested, false = probe(module, analysis, launch, self._device)
+            laps = race(module, list(versions.values()), launch, self._device, is_timed)
+        except (CannotRunError, RefusedError) as error:
+            # A fault spoils the GPU's context, so nothing after it could be trusted.
+            raise InputError(f"{name} cannot be run: {error}", "check its launch") from None
+        self.claims += tested
+        faults = [f"false claim at {claim}" for claim in false]
+        if laps is None:
+            print(f"{name}: {UNREPEATABLE}")
+        by_method = dict(zip(versions, laps or (), strict=False))
+        self.versions += max(0, len(by_method) - 1)
+        faults += [f"{m} changes the output" for m, lap in by_method.items() if not lap.is_right]
+        for fault in faults:
+            print(f"{name}: {fault}")
+        self.faults += len(faults)
+        speedups = {method: lap.speedup.value for method, lap in by_method.items() if lap.speedup}
+        if speedups and not faults:
+            self.speedups.append(speedups)
+            print(f"{name}:", ", ".join(f"{m} {ratio:.3f}x" for m, ratio in speedups.items()))
+
+    def summarise(self) -> None:
+        counts = f"{self.claims} claims and {self.versions} versions"
+        print(f"{counts} were checked on {self._device.name}: {self.faults} faults")
+        for ours, other in _RATIOS:
+            ratios = [s[ours] / s[other] for s in self.speedups if ours in s and other in s]
+            if ratios:
+                mean = statistics.geometric_mean(ratios)
+                print(f"{ours} over {other}: {mean:.3f}x, geometric mean of {len(ratios)} kernels")
+
+
+def main(words: list[str]) -> int:
+    parser = argparse.ArgumentParser(prog="python -m workers.divergence.gpu", description=__doc__)
+    parser.add_argument("launches", nargs="*", type=Path, help="launch files")
+    parser.add_argument("--registers", type=int, default=32, help="the cap (default: 32)")
+    parser.add_argument("--generated", type=int, default=100, help="random kernels (default: 100)")
+    parser.add_argument("--emulate", action="store_true", help="use the interpreter; time nothing")
+    options = parser.parse_args(words)
+    try:
+        cap = checked_cap(options.registers)
+        entries = [entry for file in options.launches for entry in read_launches(file)]
+        with tempfile.TemporaryDirectory() as home, toolkit.attempt_here(Path(home)) as attempt:
+            target = toolkit.DEFAULT_ARCHITECTURE
+            examiner = Examiner(
+                Emulator(target, attempt) if options.emulate else Gpu(attempt), attempt
+            )
+            for entry in entries:
+                examiner.real(entry, cap)
+            for seed in range(options.generated):
+                examiner.generated(seed)
+    except InputError as error:
+        print(error, file=sys.stderr)
+        return 2
+    examiner.summarise()
+    return 1 if examiner.faults else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
