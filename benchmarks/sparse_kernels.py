@@ -39,7 +39,6 @@ PRODUCT_MATRICES = (
     Generated(Family.GRID3D, 3_000_000),
     Generated(Family.BANDED, 800_000, 27),
 )
-LAYOUT_SEEDS = (0, 1)
 
 # The count is data, so two builds with different counts have the same instructions.
 REPEATED = """
@@ -132,8 +131,8 @@ def detection(workbench):
         source = REPEATED.format(source=C_FOLDER / "kernels" / kernel.file)
         ten, eleven = (workbench.build(source, f"gcc -O2 -DCALLS={calls}") for calls in (10, 11))
         layouts = [each for each in Layout if each.is_list == kernel.on_lists]
-        for matrix, layout, seed in itertools.product(DEFAULT_MATRICES, layouts, LAYOUT_SEEDS):
-            case = workbench.case(kernel.task, generate(matrix), layout, seed)
+        for matrix, layout in itertools.product(DEFAULT_MATRICES, layouts):
+            case = workbench.case(kernel.task, generate(matrix), layout)
             heats.append(Heat(case, ten, (eleven,)))
     times = race(Race(tuple(heats), 1, SparseTimingSection().policy), workbench.attempt)
     identical, planted = Counter(), Counter()

@@ -2,7 +2,5 @@
 # generated.
 kind: sparse
 baseline: gcc -O2
-variants:
-  - compilers: [gcc, clang]
-    levels: [-O2, -O3 -march=native]
+variants: [clang -O2]
 timing: {budget: 500ms}

@@ -75,4 +75,4 @@ def test_a_mistake_is_refused_with_its_line(prepare, text, message):
 
 def test_the_example_campaign_is_valid(shared_home):
     prepared = prepare_new(Campaign(REPOSITORY / "examples/sparse/compilers.yaml"), shared_home)
-    assert prepared.forecast.trials == 4 * 62
+    assert prepared.forecast.trials == 2 * 62
