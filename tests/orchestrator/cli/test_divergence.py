@@ -46,7 +46,7 @@ def test_text_is_in_the_compiler_s_form_and_states_its_assumptions(alone):
         }
     )
     text = alone("divergence", "k.ptx").stdout
-    assert "k.ptx:10: warning: uncoalesced global store: lanes are 64 bytes apart" in text
+    assert "k.ptx:11: warning: uncoalesced global store: lanes are 64 bytes apart" in text
     assert "assume that no index overflows" in text
     assert "compile with -lineinfo" in text
 
@@ -54,7 +54,7 @@ def test_text_is_in_the_compiler_s_form_and_states_its_assumptions(alone):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("divergence bad.ptx", "bad.ptx:10: `add` takes 3 operands, not 1; "),
+        ("divergence bad.ptx", "bad.ptx:11: `add` takes 3 operands, not 1; "),
         ("divergence bad.cu", "bad.cu(1): error"),
         ("divergence k.ptx --block 2048", "no GPU runs a block of 2048,1,1"),
         ("divergence k.ptx --kernel other", "there is no kernel `other`; it has k"),

@@ -37,7 +37,7 @@ def test_a_suite_gives_a_result_for_each_kernel(sweepyard):
     assert flip["parameters"] == {"file": "src/tiles.cu", "kernel": "flip(float*)"}
     assert flip["metrics"]["bank_conflicts"] == 1
     assert [(f["file"], f["line"]) for f in flip["findings"]] == [("../include/tile.cuh", 2)]
-    assert torn["findings"][0]["message"].startswith("src/torn.ptx:10: ")
+    assert torn["findings"][0]["message"].startswith("src/torn.ptx:11: ")
     assert "32-way bank conflict" in sweepyard("show").stdout
 
 

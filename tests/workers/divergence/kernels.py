@@ -9,7 +9,7 @@ from workers.divergence.analysis.transfer import Mode
 from workers.divergence.checking.launch import Launch
 from workers.divergence.ptx.reader import read
 
-HEAD = ".version 8.0\n.target sm_90\n.address_size 64\n"
+HEAD = ".version 8.7\n.target sm_90\n.address_size 64\n"
 
 
 def ptx(body, before="", directives=""):

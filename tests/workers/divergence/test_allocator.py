@@ -101,7 +101,7 @@ def test_a_kernel_that_relies_on_a_shape_requires_it():
 @pytest.mark.parametrize(
     ("extra", "dynamic_bytes", "reason"),
     [
-        ("new.thing %v;", 0, "`new.thing` at line 10 of the PTX is an unknown instruction"),
+        ("new.thing %v;", 0, "`new.thing` at line 11 of the PTX is an unknown instruction"),
         ("wgmma.fence.sync.aligned;", 0, "manages registers by itself"),
         (".shared .b8 big[49100]; mov.u32 %v, big;", 0, "would exceed the 49152 bytes"),
         ("", 49100, "would exceed the 49152 bytes"),

@@ -1,4 +1,4 @@
-"""All of the GPU command but CuPy itself: ptxas assembles each kernel, and the interpreter runs it."""
+"""All of the GPU command but CuPy: ptxas assembles each kernel, and the interpreter runs it."""
 
 import numpy as np
 import pytest

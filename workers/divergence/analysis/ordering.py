@@ -64,7 +64,7 @@ def unsettled(
     """The loads and collectives whose results may differ between lanes for this reason."""
     if not ssa.function.is_kernel:  # its callers may have done anything
         return {i for i in ssa.reads if i.opcode.name in opcodes.COLLECTIVE or _may_change(i)}
-    ballots, handovers = [], []
+    ballots, skews, handovers = [], [], []
     for site in sites_of(ssa.blocks, lambda i: synchronises(i) or callee_of(i) in synchronising):
         instruction = site.instruction
         is_call = instruction.opcode.name == "call"
@@ -74,12 +74,14 @@ def unsettled(
             is_apart(site) or not has_one_mask(instruction)
         )
         if is_call or is_loose or is_fence(instruction):
+            skews.append(site)
+        if is_call or is_unaligned_barrier(instruction) or is_fence(instruction):
             handovers.append(site)
 
     # Lanes that run one block together have passed the same collectives within it.
     out_of_step = [i for b in reached_from(site.block for site in ballots) for i in b.instructions]
     out_of_step += _beyond([site for site in ballots if site.instruction.guard], forwards=True)
-    between = _beyond(handovers, forwards=True) & _beyond(handovers, forwards=False)
+    between = _beyond(skews, forwards=True) & _beyond(handovers, forwards=False)
     found = {each for each in out_of_step if each.opcode.name in opcodes.COLLECTIVE}
     return found | {each for each in between if _may_change(each)}
 

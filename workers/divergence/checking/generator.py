@@ -29,7 +29,7 @@ _PROLOGUE = """\
 .visible .entry generated(
     .param .u64 rows, .param .u64 table, .param .u64 counter, .param .u32 a, .param .u32 b)
 {
-.reg .b32 %r<6>, %count<64>, %t, %thread, %racy;
+.reg .b32 %r<6>, %count<64>, %t, %thread, %spare;
 .reg .b64 %d<2>, %address, %row, %table, %counter;
 .reg .b16 %h;
 .reg .pred %p<2>, %q;
@@ -58,7 +58,7 @@ def generate(seed: int) -> Generated:
     chance = random.Random(seed)
     shape = chance.choice(_SHAPES)
     writer = _Writer(chance, shape)
-    writer.statements(chance.randint(5, 12), depth=0, jumps=())
+    writer.statements(chance.randint(4, 10), depth=0, jumps=())
     table = [chance.choice((*_EDGES, chance.getrandbits(32))) for _ in range(_TABLE)]
     blocks = chance.choice((1, 1, 1, 2))
     buffers = (
@@ -88,7 +88,7 @@ class _Writer:
         return "\n".join([_PROLOGUE, *counters, *self._lines, *stores, "END: ret;", "}", ""])
 
     def _emit(self, *lines: str) -> None:
-        self._lines += lines
+        self._lines += filter(None, lines)
 
     def _label(self) -> str:
         self._labels += 1
@@ -133,8 +133,10 @@ class _Writer:
                 self._exchange()
             elif 0.42 < roll < 0.5:
                 self._memory()
+            elif roll > 0.8:
+                self._index()
             else:
-                self._arithmetic()
+                self._arithmetic(self._word(), self._word())
 
     def _body(self, depth: int, jumps: tuple[str, ...]) -> None:
         self.statements(self._chance.randint(1, 3), depth + 1, jumps)
@@ -179,8 +181,8 @@ class _Writer:
         )
         options.append(
             "mov.u32 %t, board; mad.lo.u32 %t, %thread, 4, %t; st.shared.u32 [%t], {1};"
-            " bar.sync 0; and.b32 %t, {0}, 31; shl.b32 %t, %t, 2; mov.u32 %racy, board;"
-            " add.u32 %t, %t, %racy; ld.shared.u32 {0}, [%t]; bar.sync 0;"
+            " bar.sync 0; and.b32 %t, {0}, 31; shl.b32 %t, %t, 2; mov.u32 %spare, board;"
+            " add.u32 %t, %t, %spare; ld.shared.u32 {0}, [%t]; bar.sync 0;"
         )
         if self._threads % 32 == 0 and not self._has_left:
             way, clamp = self._pick(("idx", "idx", "down", "bfly")), self._pick((31, 31, 0x101F))
@@ -196,15 +198,29 @@ class _Writer:
             f"st.local.u32 [private], {source};",
             f"ld.local.u32 {target}, [private];",
             f"cvta.local.u64 %address, private; ld.u32 {target}, [%address];",
-            "atom.global.add.u32 %racy, [%counter], 1; ld.volatile.global.u32 %racy, [%counter];",
+            "atom.global.add.u32 %spare, [%counter], 1; ld.volatile.global.u32 %spare, [%counter];",
             f"ld.global.u32 %t, [%row+40]; mad.lo.u32 %t, %t, 31, {source};"
             " st.global.u32 [%row+40], %t;",
         )
         self._emit(self._pick(options))
 
-    def _arithmetic(self) -> None:
+    def _index(self) -> None:
+        """Values soon turn divergent. So make an affine one afresh, and try things on it."""
+        pick, index = self._pick, self._word()
+        self._emit(f"ld.param.u32 {index}, [{pick('ab')}];")
+        bases = ("", "", "mov.u32 {0}, {1};", "and.b32 {0}, {0}, {1};", "mul.lo.u32 {0}, {0}, {1};")
+        self._emit(pick(bases).format(index, pick((*_NUMBERS, *_EDGES))))
+        self._emit(f"mov.u32 %t, {pick(_SPECIAL[:-2])};")
+        self._emit(f"mad.lo.s32 {index}, %t, {pick((1, 1, 1, 2, 4, -1, 32, 2**26))}, {index};")
+        for _ in range(self._chance.randint(2, 4)):
+            self._arithmetic(pick((index, "%t", "%t")), index)
+        test = f"{pick(('eq', 'lt', 'le', 'gt', 'ge'))}.{pick('su')}32"
+        self._emit(f"add.s32 %t, {index}, {pick(_NUMBERS)};")
+        self._emit(f"setp.{test} {pick(('%p0', '%p1'))}, {index}, {pick(('%t', pick(_EDGES)))};")
+
+    def _arithmetic(self, d: str, a: str) -> None:
         pick, sign = self._pick, self._pick("su")
-        d, a, b = self._word(), self._word(), self._source()
+        b = self._source()
         long, other, small = self._long(), self._long(), pick((1, 2, 3, 4, 5, 6, 8, 31, 32))
         options = (
             *[f"mov.u32 {d}, {pick(_SPECIAL)};"] * 4,
@@ -214,8 +230,8 @@ class _Writer:
             *[f"{pick(('shl.b32', f'shr.{sign}32'))} {d}, {a}, {pick((small, small, b))};"] * 3,
             f"{pick(('mul.lo', 'mul.lo', 'mul.hi', 'mul24.lo', 'min'))}.{sign}32 {d}, {a}, {b};",
             f"mad.lo.s32 {d}, {a}, {b}, {self._word()};",
-            f"mov.u32 %t, %ctaid.x; mov.u32 {d}, %ntid.x; mov.u32 {a}, %tid.x;"
-            f" mad.lo.s32 {d}, %t, {d}, {a};",
+            f"mov.u32 %spare, %ctaid.x; mov.u32 %t, %ntid.x; mul.lo.s32 %spare, %spare, %t;"
+            f" mov.u32 %t, %tid.x; add.s32 {d}, %spare, %t;",
             f"{pick(('div', 'rem'))}.{sign}32 {d}, {a}, {pick((3, 4, 32, 64))};",
             f"{pick(('neg.s32', 'abs.s32', 'not.b32', 'popc.b32'))} {d}, {a};",
             f"selp.b32 {d}, {a}, {b}, {pick(('%p0', '%p1'))};",
@@ -232,5 +248,5 @@ class _Writer:
             f"mov.b64 {long}, {{{a}, {d}}};",
         )
         chosen = pick(options)
-        is_guarded = chosen.count(";") == 1 and self._chance.random() < 0.1
+        is_guarded = chosen.count(";") == 1 and self._chance.random() < 0.07
         self._emit(f"{self._guard()} {chosen}" if is_guarded else chosen)

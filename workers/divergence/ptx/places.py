@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import dataclass
 
-from workers.divergence.ptx.syntax import Function, Instruction, Module
+from workers.divergence.ptx.syntax import Function, Instruction, Location, Module
 
 _SYSTEM_HEADER = re.compile(
     r"^/usr/(include|lib)/|/(cuda(-?[\d.]+)?|cu\d+|targets/[^/]+|clang/\d+)/(bin/\.\./)*include/"
@@ -34,11 +34,28 @@ class Places:
             if not is_ours and _SYSTEM_HEADER.search(plain):
                 self._system.add(number)
 
+        self._borrowed: dict[Instruction, Location] = {}
+        for function in module.functions if self._system else ():
+            self._borrow_lines(function.instructions)
+
+    def _outside_system(self, location: Location | None) -> Location | None:
+        while location and location.file in self._system:
+            location = location.caller
+        return location
+
+    def _borrow_lines(self, instructions: list[Instruction]) -> None:
+        """clang does not say where a header's code was inlined: take the user's line before it."""
+        own = [self._outside_system(each.location) for each in instructions]
+        latest = next(filter(None, own), None)
+        for instruction, location in zip(instructions, own, strict=True):
+            latest = location or latest
+            if latest and not location:
+                self._borrowed[instruction] = latest
+
     def of(self, instruction: Instruction) -> Place:
         """What was inlined from a system header counts for the line that called it."""
-        location = instruction.location
-        while location and location.caller and location.file in self._system:
-            location = location.caller
+        own = self._outside_system(instruction.location)
+        location = own or self._borrowed.get(instruction) or instruction.location
         if location and location.file in self._names:
             return Place(self._names[location.file], location.line)
         return Place(self._ptx, instruction.line)
