@@ -47,7 +47,7 @@ def test_text_is_in_the_compiler_s_form_and_states_its_assumptions(alone):
     )
     text = alone("divergence", "k.ptx").stdout
     assert "k.ptx:11: warning: uncoalesced global store: lanes are 64 bytes apart" in text
-    assert "assume that no index overflows" in text
+    assert "assume that the block's width is a multiple of 32, no index overflows" in text
     assert "compile with -lineinfo" in text
 
 

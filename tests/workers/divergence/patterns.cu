@@ -24,6 +24,17 @@ __global__ void strides(float *out, const float *in, const Point *points, const 
   out[i] = sum;
 }
 
+__global__ void loops(float *out, const float *in, int n) {
+  int first = blockIdx.x * blockDim.x + threadIdx.x;
+#pragma unroll 4
+  for (int i = first; i < n; i += blockDim.x * gridDim.x)
+    out[i] = in[i];  //= over the grid
+  int found = first;
+  while (in[found] > 0)
+    ++found;
+  out[found + 9] = 1;  //= after a search
+}
+
 __global__ void banks(float *out, const float *in) {
   __shared__ float square[32][32], padded[32][33];
   __shared__ double wide[256];

@@ -80,6 +80,12 @@ def test_strides(report):
     assert {each.file for each in strided.accesses} == {"patterns.cu"}
 
 
+def test_a_stride_survives_unrolling_but_not_a_divergent_loop(report):
+    looping = report("loops").accesses
+    assert on("over the grid", looping, "stride") == {4}
+    assert on("after a search", looping, "stride") == {None}
+
+
 def test_a_stride_says_whether_it_is_assumed(report):
     assert on("unit", report("strides").accesses, "assumed") == {True}
     assert on("unit", report("strides", (128, 1, 1)).accesses, "assumed") == {False}

@@ -36,8 +36,13 @@ class Analysis:
         synchronising: Container[str],
         whole_block: bool = False,
         arguments: Arguments | None = None,
+        in_step: bool = False,
     ) -> None:
-        """With `whole_block`, "uniform" speaks of all threads of a block instead of a warp."""
+        """With `whole_block`, "uniform" speaks of all threads of a block instead of a warp.
+
+        With `in_step`, an index that starts a loop is assumed to keep its stride through joins.
+        Compilers put the odd iterations of an unrolled loop first, which would otherwise hide it.
+        """
         function = ssa.function
         self.ssa = ssa
         self.mode = mode
@@ -55,6 +60,7 @@ class Analysis:
 
         self._transfer = Transfer(function, self.threads, mode, arguments or {})
         self._ended = bare_endings(ssa.blocks, ENDINGS)
+        self._in_step = ssa.loop_starts() if in_step else set()
         self._joined: dict[Block, dict[Block, Node]] = {}
         self._parted_loops: dict[Loop, Node] = {}
         self._branches: dict[Node, list[Block]] = {}
@@ -137,8 +143,13 @@ class Analysis:
                     self._diverge(block, node)
 
     def _cause_among(self, node: Node) -> Node | None:
-        varying = [each for each in node.inputs if each in self.causes]
-        return min(varying, key=lambda each: self.values[each].is_affine, default=None)
+        """The input that varies most: a divergent one, or else one that varies along x."""
+        varying = {each: self.values[each] for each in node.inputs if each in self.causes}
+        return min(
+            varying,
+            key=lambda each: (varying[each].is_affine, varying[each].factors[:1] == (0,)),
+            default=None,
+        )
 
     def _evaluate(self, node: Node) -> tuple[Value | None, Node | None]:
         """The value as things stand, and the branch condition that spoilt it, if one did."""
@@ -150,7 +161,8 @@ class Analysis:
         else:
             inputs = [self.values[each] for each in node.inputs if each in self.values]
             value = reduce(merge, inputs) if inputs else None
-            gate = self._gate(node)
+            is_spared = node in self._in_step and value and not value.is_uniform
+            gate = None if is_spared else self._gate(node)
         is_tangled = node.loop and node.loop.tangled
         if is_tangled and value and not value.is_fixed:
             return DIVERGENT, None

@@ -57,6 +57,16 @@ class Ssa:
             for source in node.inputs:
                 source.users.append(node)
 
+    def loop_starts(self) -> set[Node]:
+        """All that goes into the values with which loops begin."""
+        phis = [phi for block, each in self.phis.items() if block.is_header for phi in each]
+        unread = [start for phi in phis for start in phi.inputs if start.number < phi.number]
+        found = set(unread)
+        for node in unread:
+            unread += (new := set(node.inputs) - found)
+            found |= new
+        return found
+
     def _add(self, origin: Origin, register: Register, block: Block, inputs: list[Node]) -> Node:
         node = Node(len(self.nodes), origin, register, block, block.loop, inputs)
         self.nodes.append(node)

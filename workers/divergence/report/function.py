@@ -1,13 +1,13 @@
 """Adds one function's branches, accesses and barriers to a kernel's report."""
 
 from collections.abc import Container
-from typing import Protocol
 
 from workers.divergence.analysis import ordering
 from workers.divergence.analysis.calls import callee_of
 from workers.divergence.analysis.gating import bare_endings, part
 from workers.divergence.analysis.graph import Block
 from workers.divergence.analysis.solve import Analysis
+from workers.divergence.analysis.ssa import Node
 from workers.divergence.analysis.threads import warps_of
 from workers.divergence.analysis.transfer import Mode
 from workers.divergence.analysis.values import DIVERGENT, Factor, Value
@@ -27,17 +27,14 @@ from workers.divergence.report.model import (
     Trouble,
     Unknown,
 )
-
-
-class Analyses(Protocol):
-    def __call__(self, mode: Mode, whole_block: bool = False) -> Analysis: ...
+from workers.divergence.report.views import Views
 
 
 class FunctionReporter:
-    def __init__(self, analyses: Analyses, mode: Mode, places: Places, into: KernelReport) -> None:
-        self._analyses = analyses
-        self._proven = analyses(mode)
-        self._assumed = analyses(Mode.PAPER)
+    def __init__(self, views: Views, places: Places, into: KernelReport) -> None:
+        self._views = views
+        self._proven = views.proven
+        self._assumed = views.assumed
         self._places = places
         self._report = into
         self._first_warp = FirstWarp(self._assumed)
@@ -62,7 +59,7 @@ class FunctionReporter:
         )
         for_some = [site for site in barriers if _is_for_part_of_block(site.instruction)]
         if for_all := [site for site in barriers if site not in for_some]:
-            self._barriers(for_all, self._analyses(self._proven.mode, whole_block=True))
+            self._barriers(for_all, self._views.of_block)
         if for_some:
             self._barriers(for_some, self._proven)
 
@@ -83,17 +80,22 @@ class FunctionReporter:
         if not condition:
             return
         message = "divergent branch"
-        test = condition.instruction
         if block not in self._assumed.divergent:
-            message += f", unless {self._report.assumptions.replace(', and', ' and')}"
-        elif test and test.opcode.name == "setp" and self._is_bound(test):
+            unknown_shape = "" if self._report.block else "the block's shape or "
+            message = f"branch that only {unknown_shape}an overflowing index could make diverge"
+        elif self._is_bound(condition):
             message += ", in a warp that straddles the bound"
         self._remark(jump, Trouble.DIVERGENT_BRANCH, message, chain)
 
-    def _is_bound(self, test: Instruction) -> bool:
-        values = [self._assumed.operand(test, each) for each in test.operands[1:]]
-        is_ordered = {"eq", "ne"}.isdisjoint(test.opcode.modifiers)
-        return is_ordered and all(value.is_affine for value in values)
+    def _is_bound(self, condition: Node, depth: int = 0) -> bool:
+        """Whether it is made of ordered comparisons of indices, such as `i < n && j < m`."""
+        test, values = condition.instruction, self._assumed.values
+        if values[condition].is_uniform or test is None or depth > 4:
+            return values[condition].is_uniform
+        if test.opcode.type == "pred":
+            return all(self._is_bound(each, depth + 1) for each in condition.inputs)
+        is_ordered = test.opcode.name == "setp" and {"eq", "ne"}.isdisjoint(test.opcode.modifiers)
+        return is_ordered and all(values[each].is_affine for each in condition.inputs)
 
     def _stride(self, address: Value) -> Factor:
         """Along the first axis on which neighbouring lanes differ."""
