@@ -157,6 +157,12 @@ def test_lanes_that_meet_from_different_instructions_see_different_results(meeti
     assert check([paper], launch((32, 1, 1))).false
 
 
+def test_a_barrier_for_the_whole_block_cannot_pair_with_one_for_a_warp():
+    body = f"{BY_LANE} @%p0 bar.warp.sync 31; ld.global.u32 %v, [%data];"
+    assert classed(body + "barrier.sync 0;") == "uniform"
+    assert classed(body + "bar.warp.sync -1;") == "divergent"
+
+
 def if_else(test, one, other):
     return f"{test} @%p0 bra ELSE; {one} bra END; ELSE: {other} END: {USE}"
 

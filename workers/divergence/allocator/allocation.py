@@ -94,6 +94,8 @@ def _contest(
         contest = comparison.contest(request.cap)
     if entry and device and len(contest.candidates) > 1:
         return timed(contest, module, entry.launch(kernel), device)
+    if request.launches and not entry:
+        return Contest(contest.candidates, [*contest.remarks, "not timed: no launch names it"])
     return contest
 
 

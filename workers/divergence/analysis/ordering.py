@@ -78,12 +78,22 @@ def unsettled(
         if is_call or is_unaligned_barrier(instruction) or is_fence(instruction):
             handovers.append(site)
 
+    if not any(_is_for_all(site) or callee_of(site.instruction) for site in skews):
+        # Then every lane passes such a barrier on the same side of any load.
+        handovers = [site for site in handovers if not _is_for_all(site)]
+
     # Lanes that run one block together have passed the same collectives within it.
     out_of_step = [i for b in reached_from(site.block for site in ballots) for i in b.instructions]
     out_of_step += _beyond([site for site in ballots if site.instruction.guard], forwards=True)
     between = _beyond(skews, forwards=True) & _beyond(handovers, forwards=False)
     found = {each for each in out_of_step if each.opcode.name in opcodes.COLLECTIVE}
     return found | {each for each in between if _may_change(each)}
+
+
+def _is_for_all(site: Site) -> bool:
+    """A barrier for the whole block, as cooperative groups write it."""
+    opcode, operands = site.instruction.opcode, site.instruction.operands
+    return opcode.name == "barrier" and opcode.modifiers[-1:] == ("sync",) and len(operands) == 1
 
 
 def _beyond(sites: Iterable[Site], forwards: bool) -> set[Instruction]:
