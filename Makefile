@@ -19,6 +19,8 @@ lint: .venv/installed-dev
 
 benchmarks: .venv/installed-dev system-packages
 	$(BIN)/python -m benchmarks.platform_costs
+	$(BIN)/python -m benchmarks.false_alarms
+	$(BIN)/python -m benchmarks.sparse_kernels
 
 system-packages:
 	deploy/install-packages

@@ -1,29 +1,59 @@
-"""A campaign file: the keys that every kind has, and errors that point into it."""
+"""A campaign file: the keys that every kind has."""
 
 import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import zoneinfo
+from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
-from typing import TypeVar
 
-from pydantic import ValidationError, field_validator
-from pydantic_core import ErrorDetails
+from cronsim import CronSim, CronSimError
+from pydantic import field_validator
 
-from orchestrator.campaign import document
-from orchestrator.campaign.document import Key
 from orchestrator.campaign.fields import Many, Section, mistake
-from workers.errors import InputError
+from orchestrator.campaign.keyed import KeyedFile
 from workers.process.environment import is_secret
 
-_EXPECTED = {
-    "string_type": "text",
-    "list_type": "a list",
-    "dict_type": "a mapping",
-    "model_type": "a mapping",
-    "bool_type": "true or false",
-    "bool_parsing": "true or false",
-}
+
+class ScheduleSection(Section):
+    shorthand = "cron"
+
+    cron: str
+    timezone: str = "UTC"
+
+    @field_validator("cron")
+    @classmethod
+    def _ever_due(cls, line: str) -> str:
+        remedy = "write minute, hour, day, month and weekday, like '30 2 * * 1-5'"
+        try:
+            if len(line.split()) == 5 and next(CronSim(line, datetime.now()), None):
+                return " ".join(line.split())
+        except CronSimError as error:
+            raise mistake(f"`{line}` is no cron line: {str(error).lower()}", remedy) from None
+        raise mistake(f"`{line}` is not five fields that are ever due", remedy)
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        zones = {each.lower(): each for each in zoneinfo.available_timezones()}
+        if name.lower() not in zones:
+            raise mistake(f"`{name}` is no time zone", "name one like Europe/Berlin or UTC")
+        return zones[name.lower()]
+
+
+class RepositorySection(Section):
+    shorthand = "url"
+
+    url: str
+    branch: str = "HEAD"
+
+    @field_validator("url")
+    @classmethod
+    def _storable(cls, url: str) -> str:
+        if is_secret("", url) or re.match(r"https?://[^/]*@", url):
+            remedy = "leave that to ssh or to git's credential helper"
+            raise mistake("this URL may hold a password, and this file gets stored", remedy)
+        return url
 
 
 class CampaignSection(Section):
@@ -33,6 +63,8 @@ class CampaignSection(Section):
     name: str = ""
     environment: dict[str, str] = {}
     secrets: Many[str] = []
+    schedule: ScheduleSection | None = None
+    repository: RepositorySection | None = None
 
     @field_validator("environment")
     @classmethod
@@ -46,61 +78,16 @@ class CampaignSection(Section):
         return environment
 
 
-Model = TypeVar("Model", bound=Section)
+class Campaign(KeyedFile):
+    complaint = ("this is not a campaign", "`sweepyard init DIR` writes one to start from")
 
-
-class Campaign:
-    def __init__(self, file: Path, options: Mapping[str, str] | None = None) -> None:
-        """`options` come from the command line, and take the place of the keys of their names."""
-        self.file = file
-        self.options = dict(options or {})
+    def __init__(
+        self, file: Path, options: Mapping[str, str] | None = None, text: str = ""
+    ) -> None:
+        super().__init__(file, options, text)
+        self.kind = self.word("kind")
         self.folder = Path(os.path.realpath(file.parent))
-        """What the file's paths are relative to."""
-        self.text = document.read_text(file)
-        self._root = document.parse(self.text, str(file))
-        if not isinstance(self._root.value, dict):
-            remedy = "`sweepyard init DIR` writes one to start from"
-            raise InputError("this is not a campaign", remedy, self.place())
-        kinds = [node.value for key, node in self._root.value.items() if key.lower() == "kind"]
-        own_kind = str(kinds[0] or "").strip().lower() if kinds else ""
-        self.kind = self.options.get("kind", own_kind)
+        """What the file's paths are relative to. With a `repository`, it becomes the checkout."""
 
-    def place(self, *keys: Key) -> str:
-        named = next((key for key in keys if key != ""), None)
-        if named in self.options:
-            return f"--{named}"
-        return f"{self.file}:{self._root.line_of(*keys)}"
-
-    @contextmanager
-    def at(self, *keys: Key) -> Iterator[None]:
-        """Give the line of these keys to any InputError that has none."""
-        try:
-            yield
-        except InputError as error:
-            raise error.at(self.place(*keys)) from None
-
-    def validate(self, model: type[Model]) -> Model:
-        given = {k: v for k, v in self._root.plain().items() if k.lower() not in self.options}
-        try:
-            return model.model_validate(given | self.options)
-        except ValidationError as error:
-            raise self._explain(error.errors()[0]) from None
-
-    def _explain(self, error: ErrorDetails) -> InputError:
-        keys = error["loc"]
-        name = next((key for key in reversed(keys) if isinstance(key, str)), "the campaign")
-        context = error.get("ctx", {})
-        if error["type"] == "mistake":
-            place = self.place(*keys, context["key"])
-            return InputError(context["problem"], context["remedy"], place)
-        if error["type"] == "missing":
-            return InputError(f"`{name}` is missing", "add it", self.place(*keys))
-        expected = _EXPECTED.get(error["type"]) or context.get("expected")
-        if expected is None:
-            return InputError(f"`{name}`: {error['msg'].lower()}", "correct it", self.place(*keys))
-        remedy = f"write {expected}"
-        if expected == "text" and error["input"] is not None:
-            remedy += ", in quotes if it holds `: ` or starts with a bracket"
-        found = {dict: "a mapping", list: "a list", type(None): "empty"}.get(type(error["input"]))
-        problem = f"`{name}` is {found or repr(error['input'])}"
-        return InputError(problem, remedy, self.place(*keys))
+    def name(self, section: CampaignSection) -> str:
+        return section.name.strip() or self.file.stem

@@ -96,7 +96,7 @@ def _size(text: Any) -> float:
     return float(number)
 
 
-def _seconds(text: Any) -> float:
+def seconds_in(text: Any) -> float:
     text = str(text).strip().lower()
     if clock := re.fullmatch(r"(\d{1,6}):(\d\d?):(\d\d?)", text):
         return int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3])
@@ -137,7 +137,7 @@ Whole = Annotated[int, BeforeValidator(whole_number)]
 Count = Annotated[Whole, AfterValidator(_positive)]
 Size = Annotated[float, BeforeValidator(_size)]
 """Zero or more; `2%` is 0.02."""
-Duration = Annotated[float, BeforeValidator(_seconds), AfterValidator(_positive)]
+Duration = Annotated[float, BeforeValidator(seconds_in), AfterValidator(_positive)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Words = Annotated[str, BeforeValidator(_joined)]
 """Flags, as one string or as a list."""

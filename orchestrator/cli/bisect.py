@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from orchestrator.cli.output import ExitStatus, Json
+from orchestrator.cli.conduct import Where
+from orchestrator.cli.output import ExitStatus, Json, SiteName
 from orchestrator.cli.run import FailOn, Prefect, Ray, conclude, start_run
 
 Variant = Annotated[
@@ -33,6 +34,7 @@ def bisect(
     test: Test = None,
     json: Json = False,
     fail_on: FailOn = (),
+    site: SiteName = "",
     ray: Ray = "",
     prefect: Prefect = "",
 ) -> int:
@@ -44,7 +46,7 @@ def bisect(
         "search": search,
         "test": test,
     }
-    return _ask(file, {"kind": "bisect", **options}, json, fail_on, ray, prefect)
+    return _ask(file, {"kind": "bisect", **options}, json, fail_on, Where(site, True, ray, prefect))
 
 
 def repair(
@@ -55,12 +57,17 @@ def repair(
     test: Test = None,
     json: Json = False,
     fail_on: FailOn = (),
+    site: SiteName = "",
     ray: Ray = "",
     prefect: Prefect = "",
 ) -> int:
     """Take a variant's flags back on just the files that make it differ."""
     return _ask(
-        file, {"kind": "repair", "variant": variant, "test": test}, json, fail_on, ray, prefect
+        file,
+        {"kind": "repair", "variant": variant, "test": test},
+        json,
+        fail_on,
+        Where(site, True, ray, prefect),
     )
 
 
@@ -69,13 +76,12 @@ def _ask(
     options: dict[str, str | int | None],
     json: bool,
     fail_on: FailOn,
-    ray: str,
-    prefect: str,
+    where: Where,
 ) -> int:
     from orchestrator.cli.describe import run_document
 
     given = {name: str(value) for name, value in options.items() if value is not None}
-    state, outcomes = start_run(file, given, fail_on, ray, prefect)
+    state, outcomes = start_run(file, given, fail_on, where)
     summary = run_document(state)["summary"]
     status = conclude(state, outcomes, json, {"run": state.id, **summary} if summary else None)
     return status if summary.get("built", True) else ExitStatus.BAD_INPUT

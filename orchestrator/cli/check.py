@@ -4,13 +4,14 @@ import os
 import tempfile
 from pathlib import Path
 
-from orchestrator.cli.output import Json, print_json, printable
+from orchestrator.cli.output import Json, SiteName, print_json, printable
 from orchestrator.model.settings import Settings
 
 
-def check(file: Path, /, *, json: Json = False) -> None:
+def check(file: Path, /, *, site: SiteName = "", json: Json = False) -> None:
     """Validate a campaign and count its work, running none of it."""
     from orchestrator.campaign.campaign import Campaign
+    from orchestrator.campaign.site import read_site
     from orchestrator.flows.prepare import check_needs, prepare_new, this_node
     from orchestrator.kinds.phrases import counted
     from orchestrator.store.database import open_store
@@ -20,7 +21,9 @@ def check(file: Path, /, *, json: Json = False) -> None:
     with open_store(settings), tempfile.TemporaryDirectory(dir=scratch_root()) as discarded:
         prepared = prepare_new(Campaign(file), settings.home, snapshot_into=Path(discarded))
     definition, forecast = prepared.definition, prepared.forecast
-    if not os.environ.get("RAY_ADDRESS"):
+    if site:
+        read_site(site, settings.home)
+    elif not (os.environ.get("RAY_ADDRESS") or os.environ.get("SLURM_JOB_ID")):
         check_needs(forecast, [this_node()])
     if json:
         counts = {"trials": forecast.trials, "compilations": forecast.compilations}

@@ -36,13 +36,17 @@ def outcome_counts(run: RunState) -> str:
     return ", ".join(f"{count} {outcome}" for outcome, count in counts) or "no results"
 
 
-def run_view(run: RunState) -> Iterator[Block]:
-    from orchestrator.kinds.registry import load_kind  # slow to import, and `runs` needs none
-
+def run_notes(run: RunState) -> Iterator[Note]:
     yield Note(f"{run.name}: run {run.id} is {run.status}, with {outcome_counts(run)}.")
     if run.status in (Status.RUNNING, Status.INTERRUPTED) and run.progress.stage:
         total = f" of {run.progress.total}" if run.progress.total else ""
         yield Note(f"Stage {run.progress.stage} has {run.progress.done}{total} trials done.")
+
+
+def run_view(run: RunState) -> Iterator[Block]:
+    from orchestrator.kinds.registry import load_kind  # slow to import, and `runs` needs none
+
+    yield from run_notes(run)
     if run.summary:
         try:
             kind = load_kind(run.kind)

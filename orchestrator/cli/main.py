@@ -3,24 +3,33 @@
 import os
 import sys
 from collections.abc import Callable
+from typing import Any
 
-from cyclopts import App, CycloptsError, Parameter
+from cyclopts import App, CycloptsError, Group, Parameter
 
 from orchestrator import __version__
 from orchestrator.cli import (
+    allocate,
     bisect,
     check,
+    compare,
     divergence,
+    events,
     export,
     init,
+    jobs,
     matrix,
+    night,
     replay,
     run,
     runs,
+    schedule,
+    services,
     show,
     verify,
 )
 from orchestrator.cli.output import ExitStatus, say
+from orchestrator.model.settings import load_saved_variables
 from workers.errors import InputError, UnfinishedError
 
 app = App(
@@ -31,27 +40,40 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
 )
-_COMMANDS: list[Callable[..., int | None]] = [
-    init.init,
-    check.check,
-    run.run,
-    run.resume,
-    bisect.bisect,
-    bisect.repair,
-    runs.runs,
-    show.show,
-    export.export,
-    replay.replay,
-    verify.verify,
-    matrix.matrix,
-    divergence.divergence,
-]
-for position, command in enumerate(_COMMANDS):
-    app.command(command, sort_key=position)
+_COMMANDS: dict[str, list[Callable[..., Any]]] = {
+    "Campaigns": [init.init, check.check, run.run, run.resume, jobs.status, jobs.logs, jobs.cancel],
+    "Results": [runs.runs, show.show, export.export, replay.replay, compare.compare],
+    "Analyses": [
+        bisect.bisect,
+        bisect.repair,
+        matrix.matrix,
+        divergence.divergence,
+        allocate.allocate,
+    ],
+    "Nightlies": [
+        night.night,
+        schedule.schedule,
+        events.events,
+        events.acknowledge,
+        events.accept,
+        events.bisect_commits,
+    ],
+    "Upkeep": [services.up, services.down, services.gc, verify.verify],
+}
+for title, commands in _COMMANDS.items():
+    group = Group.create_ordered(title)
+    for position, command in enumerate(commands):
+        if isinstance(command, App):
+            command.group, command.sort_key = group, position
+            app.command(command)
+        else:
+            app.command(command, group=group, sort_key=position)
+app.command(jobs.serve_allocation, show=False)
 
 
 def run_command() -> int:
     try:
+        load_saved_variables()
         status = app(exit_on_error=False, print_error=False)
         sys.stdout.flush()
     except CycloptsError as error:

@@ -11,6 +11,7 @@ Json = Annotated[bool, Parameter(help="Print one JSON document.")]
 RunName = Annotated[
     str, Parameter(help="A run's id or the start of it, a campaign's name, or `last`.")
 ]
+SiteName = Annotated[str, Parameter(help="A cluster's site file, or its name in the home folder.")]
 
 _CONTROL = re.compile(r"\x1b\[[0-9;]*[mK]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 

@@ -26,7 +26,7 @@ def replay(
     """Repeat one trial here, from the run's snapshot, and print its exact commands."""
     from orchestrator.cli import describe
     from orchestrator.dispatch.execute import attempt_trial
-    from orchestrator.flows.prepare import kind_of, local_attempt, workplace_of
+    from orchestrator.flows.prepare import check_whole, kind_of, local_attempt, workplace_of
     from orchestrator.store import queries
     from orchestrator.store.database import open_store
 
@@ -40,6 +40,7 @@ def replay(
         stored = queries.find_trial(store, state.id, key)
 
     kind_of(definition)
+    check_whole(state)
     workplace = dataclasses.replace(workplace_of(definition, settings.home), reuse_builds=False)
     with local_attempt(workplace) as attempt:
         again = dataclasses.replace(stored, record=attempt_trial(stored.order, attempt))

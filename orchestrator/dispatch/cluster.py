@@ -3,7 +3,7 @@
 import logging
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +25,7 @@ _survey = ray.remote(num_cpus=0, max_retries=2)(survey)
 @dataclass(frozen=True)
 class Node:
     id: str
+    name: str
     capacity: Capacity
 
 
@@ -34,6 +35,29 @@ class Cluster:
         self._home = home
         self._refreshed = -REFRESH_SECONDS
         self.refresh()
+
+    def await_nodes(self, count: int, check: Callable[[], None]) -> None:
+        """A node that never comes is done without. `check` raises if none ever will."""
+        deadline = time.monotonic() + SURVEY_SECONDS
+        while len(self.nodes) < count and time.monotonic() < deadline:
+            check()
+            time.sleep(0.2)
+            self._refreshed = -REFRESH_SECONDS
+            self.refresh()
+
+    def on_every_node(self, function: Callable[..., str], *arguments: Any) -> dict[str, str]:
+        """Its answers, by the nodes' names."""
+        task = ray.remote(num_cpus=0)(function)
+        pending = [
+            task.options(label_selector={NODE_LABEL: n.id}).remote(*arguments) for n in self.nodes
+        ]
+        return dict(
+            zip(
+                (node.name for node in self.nodes),
+                ray.get(pending, timeout=SURVEY_SECONDS),
+                strict=True,
+            )
+        )
 
     def refresh(self) -> None:
         """Notice nodes that have come or gone."""
@@ -51,22 +75,36 @@ class Cluster:
         }
         for node, pending in sorted(surveys.items()):
             try:
-                machine, sees_home = ray.get(pending, timeout=SURVEY_SECONDS)
+                machine, name, sees_home = ray.get(pending, timeout=SURVEY_SECONDS)
             except ray.exceptions.RayError as error:
                 cause = str(error).strip().splitlines()[-1]
                 raise UnfinishedError(f"a Ray node cannot run Sweepyard: {cause}") from None
             if not sees_home:
                 remedy = "set SWEEPYARD_HOME to a folder that all nodes share"
-                raise InputError(f"the node {machine.host} cannot see {self._home}", remedy)
+                raise InputError(f"the node {name} cannot see {self._home}", remedy)
             cores, gpus = int(living[node]["CPU"]), int(living[node].get("GPU", 0))
-            self.nodes.append(Node(node, Capacity(cores, gpus, machine.node_type)))
+            self.nodes.append(Node(node, name, Capacity(cores, gpus, machine.node_type)))
         self._refreshed = time.monotonic()
+
+    def are_alive(self, nodes: list[Node]) -> bool:
+        """By asking them, since Ray takes many seconds to give a node up."""
+        pending = [
+            _survey.options(label_selector={NODE_LABEL: node.id}).remote(self._home)
+            for node in nodes
+        ]
+        try:
+            ray.get(pending, timeout=SURVEY_SECONDS / 4)
+        except ray.exceptions.RayError:
+            for each in pending:
+                ray.cancel(each)
+            return False
+        return True
 
     def suited_to(self, needs: Needs) -> list[Node]:
         nodes = [node for node in self.nodes if node.capacity.meets(needs)]
-        if not nodes:
+        if len(nodes) < needs.nodes:
             # Ray would wait for such a node for ever, in silence.
-            raise UnfinishedError(f"no node that is left has {needs}")
+            raise UnfinishedError(f"too few of the nodes that are left have {needs}")
         if not needs.whole_node:
             return nodes
         # One task asks for one number of cores, and it must be all of them wherever it lands.
@@ -77,9 +115,9 @@ class Cluster:
         """How many such trials can run at once."""
         return sum(node.capacity.slots(needs) for node in self.suited_to(needs))
 
-    def task_options(self, needs: Needs) -> dict[str, Any]:
-        nodes = self.suited_to(needs)
-        cores = nodes[0].capacity.cores if needs.whole_node else needs.cores
+    def task_options(self, needs: Needs, on: Node | None = None) -> dict[str, Any]:
+        nodes = [on] if on else self.suited_to(needs)
+        cores = nodes[0].capacity.cores if needs.whole_node or on else needs.cores
         selector = {NODE_LABEL: f"in({','.join(node.id for node in nodes)})"}
         return {"num_cpus": cores, "num_gpus": needs.gpus, "label_selector": selector}
 

@@ -6,6 +6,7 @@ them may be the cause; one that is lost several times on its own is abandoned. A
 trial's function counts as a loss, since it may come from the node.
 """
 
+import dataclasses
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
@@ -13,10 +14,11 @@ from typing import Any
 
 import ray
 
-from orchestrator.dispatch.cluster import Cluster
+from orchestrator.dispatch.cluster import Cluster, Node
 from orchestrator.dispatch.execute import Delivery, attempt_chunk
 from orchestrator.model.codec import encode
 from orchestrator.model.trial import Needs, Order, Record
+from workers.errors import UnfinishedError
 from workers.process.attempt import Workplace
 
 AIM_SECONDS = 0.25
@@ -43,6 +45,8 @@ class Dispatcher:
         self._workplace = workplace
         self._queues: dict[Needs, deque[Order]] = defaultdict(deque)
         self._chunks: dict[Any, list[Order]] = {}
+        self._held: dict[Any, list[Node]] = {}
+        """The nodes of the tasks that span several."""
         self._sent = Counter[Needs]()
         self._seconds: dict[str, float] = {}
         self._losses = Counter[bytes]()
@@ -67,15 +71,41 @@ class Dispatcher:
             yield from self._receive(task)
 
     def _send(self) -> None:
+        """Trials that span nodes go first, and by themselves. Ray would starve them of nodes."""
+        spanning = [needs for needs, queue in self._queues.items() if queue and needs.nodes > 1]
+        if not (spanning or self._held):
+            self._send_chunks()
+        elif len(self._held) == len(self._chunks):
+            for needs in spanning:
+                self._send_spanning(needs)
+
+    def _send_spanning(self, needs: Needs) -> None:
+        if not (span := self._workplace.span):
+            raise UnfinishedError("a test spans nodes, and this is no allocation of Slurm's")
+        held = [node for nodes in self._held.values() for node in nodes]
+        free = [node for node in self._cluster.suited_to(needs) if node not in held]
+        while self._queues[needs] and len(free) >= needs.nodes:
+            nodes, free = free[: needs.nodes], free[needs.nodes :]
+            own = dataclasses.replace(span, hosts=tuple(node.name for node in nodes))
+            workplace = dataclasses.replace(self._workplace, span=own)
+            task = self._start([self._queues[needs].popleft()], workplace, nodes[0])
+            self._held[task] = nodes
+
+    def _start(self, orders: list[Order], workplace: Workplace, on: Node | None = None) -> Any:
+        needs = orders[0].needs
+        options = self._cluster.task_options(needs, on)
+        task = _attempt_chunk.options(**options).remote(workplace, needs, orders)
+        self._chunks[task] = orders
+        self._sent[needs] += 1
+        return task
+
+    def _send_chunks(self) -> None:
         for needs, queue in self._queues.items():
             if not queue and not self._sent[needs]:
                 continue
             slots = self._cluster.slots(needs)
             while queue and self._sent[needs] < 2 * slots:
-                orders = self._next_chunk(queue, slots)
-                task = _attempt_chunk.options(**self._cluster.task_options(needs))
-                self._chunks[task.remote(self._workplace, needs, orders)] = orders
-                self._sent[needs] += 1
+                self._start(self._next_chunk(queue, slots), self._workplace)
 
     def _next_chunk(self, queue: deque[Order], slots: int) -> list[Order]:
         orders = [queue.popleft()]
@@ -90,6 +120,7 @@ class Dispatcher:
         orders = self._chunks.pop(task)
         needs = orders[0].needs
         self._sent[needs] -= 1
+        held = self._held.pop(task, [])
         try:
             delivery: Delivery = ray.get(task)
         except (*_NODE_FAULTS, *_WORKER_FAULTS) as error:
@@ -98,6 +129,9 @@ class Dispatcher:
                 yield from self._lose(order, f"its worker died ({type(error).__name__})", blamed)
             return
 
+        if held and not self._cluster.are_alive(held):
+            yield from self._lose(orders[0], "one of its nodes died", blamed=False)
+            return
         records = delivery.records
         if records:
             mean = sum(record.seconds for record in records) / len(records)

@@ -19,7 +19,7 @@ from workers.process.watcher import Watcher, WatcherLostError
 CHUNK_SECONDS = 1.0
 """After this long a chunk hands its remaining trials back, so that slow ones spread out."""
 
-_watchers: dict[Path, Watcher] = {}
+_watchers: dict[tuple[Path, bool], Watcher] = {}
 
 
 @dataclass
@@ -58,7 +58,7 @@ def attempt_chunk(workplace: Workplace, needs: Needs, orders: Sequence[Order]) -
         workplace = dataclasses.replace(workplace, environment=environment)
         _attempt_in_turn(workplace, needs, orders, delivery.records)
     except WatcherLostError:
-        _watchers.pop(workplace.home).close()
+        _watchers.pop((workplace.home, needs.nodes > 1)).close()
         delivery.lost = "its supervising process was killed"
     except (InputError, UnfinishedError) as error:
         delivery.error = error
@@ -70,9 +70,9 @@ def attempt_chunk(workplace: Workplace, needs: Needs, orders: Sequence[Order]) -
 def _attempt_in_turn(
     workplace: Workplace, needs: Needs, orders: Sequence[Order], records: list[Record]
 ) -> None:
-    if workplace.home not in _watchers:
-        _watchers[workplace.home] = Watcher(workplace.home)
-    watcher = _watchers[workplace.home]
+    if (sort := (workplace.home, needs.nodes > 1)) not in _watchers:
+        _watchers[sort] = Watcher(*sort)
+    watcher = _watchers[sort]
     deadline = time.monotonic() + CHUNK_SECONDS
     count = len(os.sched_getaffinity(0)) if needs.whole_node else needs.cores
     with claimed_cores(count) as cores:
@@ -83,6 +83,7 @@ def _attempt_in_turn(
                 break
 
 
-def survey(home: Path) -> tuple[Machine, bool]:
-    """This node's facts, and whether it sees the folder that the driver has prepared."""
-    return this_machine(), (home / "native").is_dir()
+def survey(home: Path) -> tuple[Machine, str, bool]:
+    """This node's facts, its name, and whether it sees the folder that the driver has prepared."""
+    machine = this_machine()
+    return machine, os.environ.get("SLURMD_NODENAME", machine.host), (home / "native").is_dir()

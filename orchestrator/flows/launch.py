@@ -32,6 +32,15 @@ def point_at(url: str, home: Path) -> None:
     os.environ.update(QUIET, PREFECT_API_URL=url, PREFECT_HOME=str(home / "prefect"))
 
 
+def is_reachable(url: str) -> bool:
+    import httpx  # slow to import
+
+    try:
+        return httpx.get(f"{url.rstrip('/')}/health", timeout=10, trust_env=False).is_success
+    except (httpx.HTTPError, httpx.InvalidURL):
+        return False
+
+
 def start_prefect(home: Path) -> Service:
     """Start a server for this process alone, and give this process the password to it."""
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:

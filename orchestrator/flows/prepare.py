@@ -2,18 +2,19 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator import __version__
-from orchestrator.campaign.campaign import Campaign
+from orchestrator.campaign.campaign import Campaign, CampaignSection
 from orchestrator.campaign.checkout import checkout_of
+from orchestrator.campaign.repository import fetched
 from orchestrator.kinds.contract import Forecast
 from orchestrator.kinds.registry import AnyKind, load_kind
 from orchestrator.model.codec import decode, encode
 from orchestrator.model.result import ABANDONED
-from orchestrator.model.run import CompilerUsed, Definition, Provenance
+from orchestrator.model.run import CompilerUsed, Definition, Provenance, RunState
 from orchestrator.model.trial import Capacity
 from workers.build.toolchain import check_unchanged
 from workers.errors import InputError
@@ -36,16 +37,33 @@ class Prepared:
         return self.kind.forecast(self.plan)
 
 
-def prepare_new(campaign: Campaign, home: Path, snapshot_into: Path | None = None) -> Prepared:
-    """`snapshot_into` is for a caller that only checks, and wants no artifact kept."""
-    file = campaign.file
+def read_section(campaign: Campaign) -> tuple[AnyKind, CampaignSection]:
     with campaign.at("kind"):
         kind = load_kind(campaign.kind)
-    section = campaign.validate(kind.section)
+    return kind, campaign.validate(kind.section)
+
+
+def prepare_new(
+    campaign: Campaign, home: Path, snapshot_into: Path | None = None, fetch: bool = True
+) -> Prepared:
+    """`snapshot_into` is for a caller that only checks, and wants no artifact kept.
+
+    Without `fetch`, the campaign's folder is already the checkout that is wanted.
+    """
+    file = campaign.folder / campaign.file.name
+    kind, section = read_section(campaign)
     with campaign.at("secrets"):
         environment = inherited(os.environ) | section.environment
         workplace = Workplace(home, environment, _secrets(section.secrets))
-    with local_attempt(workplace) as attempt, campaign.at():
+    with ExitStack() as stack, campaign.at():
+        attempt = stack.enter_context(local_attempt(workplace))
+        if section.repository and fetch:
+            with campaign.at("repository"):
+                repository = stack.enter_context(
+                    fetched(section.repository.url, file.parent, attempt)
+                )
+                repository.check_out(repository.commit_of(section.repository.branch))
+            campaign.folder = repository.folder
         if snapshot_into:
             attempt.artifacts = Artifacts(snapshot_into)
         planned = kind.prepare(section, campaign, attempt)
@@ -54,7 +72,7 @@ def prepare_new(campaign: Campaign, home: Path, snapshot_into: Path | None = Non
     # The first start reads its plan back just as a resumed one will.
     stored_plan = decode(plan, kind.plan)
     provenance = Provenance(
-        campaign_file=str(campaign.folder / file.name),
+        campaign_file=str(file),
         campaign=campaign.text,
         sweepyard=__version__,
         driver=this_machine(),
@@ -70,7 +88,7 @@ def prepare_new(campaign: Campaign, home: Path, snapshot_into: Path | None = Non
         ),
     )
     definition = Definition(
-        name=section.name.strip() or file.stem,
+        name=campaign.name(section),
         kind=campaign.kind,
         plan=plan,
         metrics=kind.metrics(stored_plan),
@@ -103,6 +121,11 @@ def kind_of(definition: Definition) -> AnyKind:
     return kind
 
 
+def check_whole(state: RunState) -> None:
+    if state.purged:
+        raise InputError(f"`gc` has freed the sources of run {state.id}", "start a new run")
+
+
 def workplace_of(definition: Definition, home: Path) -> Workplace:
     provenance = definition.provenance
     return Workplace(home, provenance.environment, _secrets(provenance.secrets))
@@ -116,7 +139,11 @@ def local_attempt(workplace: Workplace) -> Iterator[Attempt]:
 
 def check_needs(forecast: Forecast, nodes: Sequence[Capacity]) -> None:
     for needs, place in forecast.needs.items():
-        if not any(node.meets(needs) for node in nodes):
+        suited = sum(node.meets(needs) for node in nodes)
+        if 0 < suited < needs.nodes:
+            problem = f"this needs {needs.nodes} nodes, and there are {suited}"
+            raise InputError(problem, "run it with `--site`, or in a larger allocation", place)
+        if not suited:
             offered = " or ".join(sorted(set(map(str, nodes)))) or "no node"
             remedy = f"ask for less, or join a cluster that has it (here there is {offered})"
             raise InputError(f"no node has {needs}", remedy, place)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import ClassVar, Generic, Protocol, TypeVar
 
 from orchestrator.campaign.campaign import Campaign, CampaignSection
-from orchestrator.model.result import Metric, Result
+from orchestrator.model.result import Metric, Parameter, Result
 from orchestrator.model.trial import Answer, Finished, Needs, Trial
 from orchestrator.model.view import Block
 from workers.build.toolchain import Toolchain
@@ -89,6 +89,10 @@ class Kind(ABC, Generic[SectionT, PlanT, SummaryT]):
 
     def metrics(self, plan: PlanT) -> dict[str, Metric]:
         return {}
+
+    def narrowed(self, plan: PlanT, parameters: Mapping[str, Parameter]) -> PlanT:
+        """A cheaper plan that still gives the result with these parameters, to try commits with."""
+        return plan
 
     def source_folder(self, section: SectionT, campaign: Campaign) -> Path:
         """The folder whose git commit is recorded."""

@@ -54,6 +54,8 @@ class Result:
     definition: str = ""
     """Stands for how it was measured. A change here starts a new series."""
     node_type: str = ""
+    numbers: str = ""
+    """Stands for what the program computed, timers aside. A change in it is an event."""
 
     def series(self, campaign: str) -> str:
         """The key of its history. A parameter counts as its text: 2, 2.0 and "2" are one."""

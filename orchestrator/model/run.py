@@ -85,3 +85,6 @@ class RunState:
     summary: bytes | None
     message: str
     """Why it failed or was interrupted."""
+    driven: bool = False
+    purged: bool = False
+    """Whether `gc` has freed its artifacts."""

@@ -1,9 +1,12 @@
 """Where Sweepyard keeps things."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
+
+SAVED_VARIABLES = "environment"
 
 
 @dataclass(frozen=True)
@@ -13,8 +16,29 @@ class Settings:
 
     @classmethod
     def from_environment(cls) -> Self:
-        data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-        home = Path(os.environ.get("SWEEPYARD_HOME") or data / "sweepyard")
-        return cls(
-            home.expanduser().resolve(), os.environ.get("SWEEPYARD_DATABASE_URL", "").strip()
-        )
+        return cls(home_folder(), os.environ.get("SWEEPYARD_DATABASE_URL", "").strip())
+
+
+def home_folder() -> Path:
+    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
+    return Path(os.environ.get("SWEEPYARD_HOME") or data / "sweepyard").expanduser().resolve()
+
+
+def load_saved_variables() -> None:
+    """Those that the shell does not set. This is how cron and batch jobs learn passwords."""
+    if os.path.isfile(file := home_folder() / SAVED_VARIABLES):
+        import dotenv  # slow to import, and most homes have no such file
+
+        dotenv.load_dotenv(file, interpolate=False, encoding="utf-8-sig")
+
+
+def save_variables(home: Path, variables: Mapping[str, str | None]) -> None:
+    """None removes one."""
+    import dotenv
+
+    (file := home / SAVED_VARIABLES).touch(mode=0o600)
+    for name, value in variables.items():
+        if value is not None:
+            dotenv.set_key(file, name, value)
+        elif name in dotenv.dotenv_values(file):
+            dotenv.unset_key(file, name)

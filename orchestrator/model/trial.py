@@ -23,6 +23,8 @@ class Needs:
     gpus: int = 0
     node_type: str = ""
     whole_node: bool = False
+    nodes: int = 1
+    """More than one are all held whole. The trial runs on the first, and is told the others."""
 
     def __str__(self) -> str:
         gpus = f" and {self.gpus} GPUs" if self.gpus else ""
@@ -68,7 +70,9 @@ class Order(NamedTuple):
     def of(function: str, description: bytes, needs: Needs, repeat: int) -> "Order":
         # Spelled out, so that a new field of Needs does not change the keys already stored.
         asked = (needs.cores, needs.gpus, needs.node_type, needs.whole_node)
-        identity = encode((function, description, asked, repeat))
+        identity = encode(
+            (function, description, asked, repeat, *[needs.nodes] * (needs.nodes > 1))
+        )
         key = hashlib.blake2b(identity, digest_size=KEY_BYTES).digest()
         return Order(key, function, description, needs, repeat)
 

@@ -12,6 +12,9 @@ from orchestrator.store import dialects
 from orchestrator.store.schema import REVISION
 from workers.errors import InputError
 
+Store = Engine
+"""What the other layers hold, and only pass back to this one."""
+
 VERSION_TABLE = "sweepyard_version"
 """Not Alembic's default, which Prefect uses and may share a database with us."""
 

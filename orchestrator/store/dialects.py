@@ -134,11 +134,12 @@ def insert_rows(connection: Connection, table: Table, rows: Sequence[tuple[Any, 
         raise DBAPIError.instance(statement, None, error, driver_error) from error
 
 
-def insert_if_new(connection: Connection, table: Table, row: dict[str, Any]) -> None:
+def insert_if_new(connection: Connection, table: Table, row: dict[str, Any]) -> bool:
     from sqlalchemy.dialects import postgresql, sqlite  # slow to import, and readers need one
 
     insert = postgresql.insert if _is_postgres(connection) else sqlite.insert
-    connection.execute(insert(table).values(row).on_conflict_do_nothing())
+    statement = insert(table).values(row).on_conflict_do_nothing().returning(table.c[0])
+    return connection.execute(statement).first() is not None
 
 
 def damage(connection: Connection) -> list[str]:

@@ -28,9 +28,9 @@ class StoredTrial:
     record: Record
 
 
-def list_runs(engine: Engine, limit: int | None = None) -> list[RunState]:
+def list_runs(engine: Engine, limit: int | None = None, name: str | None = None) -> list[RunState]:
     with engine.connect() as connection:
-        return _states(connection, limit=limit)
+        return _states(connection, *[runs.c.name == name] * (name is not None), limit=limit)
 
 
 def find_run(engine: Engine, name: str) -> RunState:
@@ -62,23 +62,28 @@ def _states(
 
 def _state(row: Any) -> RunState:
     status, message = Status(row.status), row.message
-    if status == Status.RUNNING and not lease.is_held(row.lease_holder, row.seconds_left):
+    is_driven = lease.is_held(row.lease_holder, row.seconds_left)
+    if row.site is not None and not is_driven and not row.finished:
+        status, message = Status.RUNNING, "it is waiting for an allocation"
+    elif status == Status.RUNNING and not is_driven:
         status, message = Status.INTERRUPTED, "its driver stopped without a word"
     return RunState(
         id=row.id,
         name=row.name,
         kind=row.kind,
         status=status,
-        created=_in_utc(row.created),
-        finished=row.finished and _in_utc(row.finished),
+        created=in_utc(row.created),
+        finished=row.finished and in_utc(row.finished),
         progress=Progress(row.stage, row.stage_done, row.stage_total),
         outcomes=json.loads(row.outcomes),
         summary=row.summary,
         message=message,
+        driven=is_driven,
+        purged=row.purged,
     )
 
 
-def _in_utc(time: datetime) -> datetime:
+def in_utc(time: datetime) -> datetime:
     """SQLite keeps no zone, and what is written is UTC."""
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
@@ -91,6 +96,13 @@ def definition_of(engine: Engine, run_id: str) -> Definition:
     with engine.connect() as connection:
         stored = connection.execute(select(runs.c.definition).where(runs.c.id == run_id))
         return decode(stored.scalar_one(), Definition)
+
+
+def machines_of(engine: Engine, run_id: str) -> list[Machine]:
+    used = select(trials.c.machine).where(trials.c.run == _number(run_id)).distinct()
+    with engine.connect() as connection:
+        stored = connection.scalars(select(machines.c.facts).where(machines.c.id.in_(used)))
+        return [decode(facts, Machine) for facts in stored]
 
 
 def results_of(engine: Engine, run: RunState) -> Iterator[tuple[int, Result]]:
@@ -140,6 +152,7 @@ def _result(row: Any, metrics: dict[str, Measurement]) -> Result:
         trials=tuple(row.trials[i : i + KEY_BYTES] for i in range(0, len(row.trials), KEY_BYTES)),
         definition=row.definition,
         node_type=row.node_type,
+        numbers=row.numbers,
     )
 
 

@@ -4,19 +4,24 @@ import struct
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     DateTime,
     Double,
+    ForeignKey,
+    Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
+    UniqueConstraint,
+    false,
 )
 
 from orchestrator.model.result import Measurement
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration. Named here so that opening a current store need not import Alembic."""
 
 metadata = MetaData(
@@ -50,6 +55,9 @@ runs = Table(
     Column("lease_holder", Text),
     Column("lease_expires", Double),
     Column("batches", BigInteger, nullable=False),
+    Column("reviewed", Boolean, nullable=False, server_default=false()),
+    Column("purged", Boolean, nullable=False, server_default=false()),
+    Column("site", LargeBinary),
 )
 
 machines = Table(
@@ -96,6 +104,8 @@ results = Table(
     Column("definition", Text, nullable=False),
     Column("node_type", Text, nullable=False),
     Column("series", Text, nullable=False),
+    Column("numbers", Text, nullable=False, server_default=""),
+    Index("results_series_index", "series"),
 )
 
 measurements = Table(
@@ -108,6 +118,71 @@ measurements = Table(
     Column("value", Double),
     Column("has_interval", Integer, nullable=False),
     Column("bits", LargeBinary, nullable=False),
+)
+
+events = Table(
+    "events",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("campaign", Text, nullable=False, index=True),
+    Column("series", Text, nullable=False),
+    Column("metric", Text, nullable=False),
+    Column("parameters", Text, nullable=False),
+    Column("verdict", Text, nullable=False),
+    Column("before", Double),
+    Column("after", Double),
+    Column("message", Text, nullable=False),
+    Column("last_good", Text, ForeignKey("runs.id"), nullable=False),
+    Column("first_bad", Text, ForeignKey("runs.id"), nullable=False),
+    Column("found_in", Text, ForeignKey("runs.id"), nullable=False),
+    Column("acknowledged", Text),
+    Column("culprit", Text),
+    UniqueConstraint("series", "metric", "first_bad"),
+)
+
+acceptances = Table(
+    "acceptances",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("run", Text, ForeignKey("runs.id"), nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("author", Text, nullable=False),
+    Column("created", DateTime(timezone=True), nullable=False),
+)
+
+schedules = Table(
+    "schedules",
+    metadata,
+    Column("campaign", Text, primary_key=True),
+    Column("file", Text, nullable=False),
+    Column("cron", Text, nullable=False),
+    Column("zone", Text, nullable=False),
+    Column("site", Text, nullable=False),
+    Column("created", DateTime(timezone=True), nullable=False),
+)
+
+nights = Table(
+    "nights",
+    metadata,
+    Column("campaign", Text, primary_key=True),
+    Column("due", DateTime(timezone=True), primary_key=True),
+    Column("run", Text, ForeignKey("runs.id")),
+    Column("problem", Text, nullable=False),
+    Column("starter", Text, nullable=False),
+    Column("claimed", DateTime(timezone=True), nullable=False),
+    Column("told", Boolean, nullable=False),
+)
+
+allocations = Table(
+    "allocations",
+    metadata,
+    Column("run", Text, ForeignKey("runs.id"), primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("job", Text, nullable=False),
+    Column("limit_seconds", Double, nullable=False),
+    Column("started", Double),
+    Column("ended", Double),
+    Column("trials_before", BigInteger),
 )
 
 

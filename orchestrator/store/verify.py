@@ -26,8 +26,9 @@ def find_damage(engine: Engine, artifacts: Artifacts) -> Iterator[str]:
             problems = [*_check_trials(engine, run, needed), *_check_results(engine, run, needed)]
         except (msgspec.DecodeError, ValueError) as error:
             problems = [f"a row cannot be read ({error})"]
-        problems += _check_artifacts(needed - checked, artifacts)
-        checked |= needed
+        if not run.purged:
+            problems += _check_artifacts(needed - checked, artifacts)
+            checked |= needed
         yield from (f"run {run.id}: {problem}" for problem in problems)
 
 

@@ -13,7 +13,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import msgspec
 from sqlalchemy import Connection, Engine, Update, bindparam, select
@@ -82,27 +82,6 @@ class Writer:
         self._closed = threading.Event()
         threading.Thread(target=self._renew_lease, name="lease", daemon=True).start()
 
-    @classmethod
-    def create(cls, engine: Engine, definition: Definition) -> Self:
-        run_id = secrets.token_hex(8)
-        with engine.begin() as connection:
-            connection.execute(
-                runs.insert().values(
-                    id=run_id,
-                    name=definition.name,
-                    kind=definition.kind,
-                    status=Status.INTERRUPTED,
-                    message="",
-                    created=datetime.now(UTC),
-                    definition=encode(definition),
-                    outcomes="{}",
-                    stage="",
-                    stage_done=0,
-                    batches=0,
-                )
-            )
-        return cls(engine, run_id)
-
     def answers(self, keys: Sequence[bytes]) -> dict[bytes, Answered]:
         """The answers that this run already has, of those asked for."""
         asked = {"run": self._number, "keys": keys}
@@ -156,6 +135,7 @@ class Writer:
                 result.definition,
                 result.node_type,
                 result.series(self._name),
+                result.numbers,
             )
         )
         self._measurements += (
@@ -233,7 +213,9 @@ class Writer:
     def _send(self, connection: Connection, changes: dict[str, Any]) -> None:
         stored_batches = connection.scalar(self._renewal(connection).returning(runs.c.batches))
         if stored_batches is None:
-            raise UnfinishedError(f"another driver has taken over run {self.id}")
+            raise UnfinishedError(
+                f"run {self.id} has been cancelled, or taken over by another driver"
+            )
         if stored_batches > self._batches:
             return
         for identity, machine in self._machines.items():
@@ -264,6 +246,36 @@ class Writer:
                     problem = f"cannot write to {describe(self._engine)}: {cause(error)}"
                     raise UnfinishedError(problem) from None
                 time.sleep(1)
+
+
+def create_run(engine: Engine, definition: Definition) -> str:
+    """A run that nobody drives yet."""
+    run_id = secrets.token_hex(8)
+    with engine.begin() as connection:
+        connection.execute(
+            runs.insert().values(
+                id=run_id,
+                name=definition.name,
+                kind=definition.kind,
+                status=Status.INTERRUPTED,
+                message="",
+                created=datetime.now(UTC),
+                definition=encode(definition),
+                outcomes="{}",
+                stage="",
+                stage_done=0,
+                batches=0,
+            )
+        )
+    return run_id
+
+
+def revoke(engine: Engine, run_id: str, message: str) -> None:
+    """End an unfinished run from outside. Its driver, if it has one, stops at its next batch."""
+    unfinished = runs.update().where(runs.c.id == run_id, runs.c.finished.is_(None))
+    ending = {"status": Status.INTERRUPTED, "message": _storable(message), "site": None}
+    with engine.begin() as connection:
+        connection.execute(unfinished.values(lease=None, lease_holder=None, **ending))
 
 
 def _json(value: object) -> str:

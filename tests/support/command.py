@@ -25,6 +25,7 @@ def write_files(folder, files):
 class Sweepyard:
     def __init__(self, folder, environment, warm=False):
         self.warm = warm
+        self.prefix = ()
         self.folder = folder
         self.environment = environment
         self.home = Path(environment["SWEEPYARD_HOME"])
@@ -34,7 +35,7 @@ class Sweepyard:
 
     def start(self, *arguments, prefix=()):
         return subprocess.Popen(
-            [*prefix, PROGRAM, *map(str, arguments)],
+            [*self.prefix, *prefix, PROGRAM, *map(str, arguments)],
             cwd=self.folder,
             env=self.environment,
             stdout=subprocess.PIPE,

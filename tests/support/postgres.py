@@ -1,5 +1,6 @@
 """A throw-away Postgres server, reachable only through a socket in its own folder."""
 
+import contextlib
 import glob
 import os
 import shutil
@@ -10,9 +11,10 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import psycopg
 
-from tests.support.waiting import wait_until
+from tests.support.waiting import is_gone, wait_until
 
 
 class Postgres:
@@ -37,6 +39,16 @@ class Postgres:
     def stop(self):
         self._server.send_signal(signal.SIGINT)
         self._server.wait()
+
+    def crash(self):
+        """SIGKILL for all of it, and then a recovery."""
+        server = psutil.Process(self._server.pid)
+        for process in [server, *(children := server.children())]:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        self._server.wait()
+        wait_until(lambda: all(map(is_gone, children)))
+        self.start()
 
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"

@@ -1,9 +1,13 @@
 """Small programs whose numbers change, under known flags, in known places."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
+NEWEST_CLANG = next(
+    (name for n in range(40, 15, -1) if shutil.which(name := f"clang-{n}")), "clang"
+)
 needs_fma = pytest.mark.skipif(
     " fma " not in Path("/proc/cpuinfo").read_text(), reason="this CPU has no fused multiply-add"
 )

@@ -5,14 +5,14 @@ from orchestrator.model.run import Definition, Provenance
 from orchestrator.model.trial import Needs, Order, Record
 from orchestrator.store import queries
 from orchestrator.store.database import open_store
-from orchestrator.store.writer import Writer
+from orchestrator.store.writer import Writer, create_run
 from workers.process.machine import this_machine
 
 
 def new_run(store, name="example"):
     provenance = Provenance("campaign.yaml", "", "0", this_machine(), {}, (), None)
     definition = Definition(name, "command", encode(None), {}, ("failed",), provenance, ())
-    return Writer.create(store, definition)
+    return Writer(store, create_run(store, definition))
 
 
 def add_trial(writer, number, artifacts=""):

@@ -19,7 +19,7 @@ PROBE_SECONDS = 120.0
 _PROBE_SOURCE = {Language.C: "probe.c", Language.CXX: "probe.cpp", Language.FORTRAN: "probe.f90"}
 _SHELLS_OWN = re.compile(r"_|PWD|OLDPWD|SHLVL|BASH_FUNC_.*")
 # `module` is a shell function, which a shell that is not a login shell has to be given.
-_LOAD_MODULES = '[ ! -r "$MODULESHOME/init/bash" ] || . "$MODULESHOME/init/bash"'
+LOAD_MODULES = '[ ! -r "$MODULESHOME/init/bash" ] || . "$MODULESHOME/init/bash"'
 
 _environments: dict[str, dict[str, str]] = {}
 _confirmed: set[tuple[str, str]] = set()
@@ -66,7 +66,7 @@ def setup_environment(setup: tuple[str, ...], attempt: Attempt) -> dict[str, str
     before = attempt.workplace.environment
     key = repr((setup, before))
     if key not in _environments:
-        script = "\n".join([_LOAD_MODULES, "set -e", "{", *setup, "} >&2", "env -0"])
+        script = "\n".join([LOAD_MODULES, "set -e", "{", *setup, "} >&2", "env -0"])
         shell = attempt.run(["bash", "-c", script], timeout=PROBE_SECONDS, record=False)
         if not shell.exit.ok:
             log = shell.stderr.decode(errors="replace")

@@ -1,12 +1,13 @@
 """Flags that stand for several others, and flags that undo others."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from workers.build.arguments import Option, grouped
+from workers.build.arguments import Option, flattened, grouped
 from workers.build.families import Language, families
 from workers.build.flags import Flags
+from workers.build.recipe import Step
 from workers.build.toolchain import PROBE_SECONDS, Toolchain, setup_environment
 from workers.process.attempt import Attempt
 
@@ -49,14 +50,20 @@ def parts_of(umbrella: Umbrella, attempt: Attempt) -> list[str]:
     return [flag for macro, flag in _FEATURES.items() if macro in macros.text.split()]
 
 
-def undoing(variant: Flags, baseline: Flags) -> tuple[str, ...]:
+def replaceable(steps: Iterable[Step]) -> list[Option]:
+    """The project's own flags that `as-built` stands for."""
+    own = (option for step in steps for option in grouped(step.words))
+    return [option for option in dict.fromkeys(own) if not Flags(()).keeps(option)]
+
+
+def undoing(variant: Flags, baseline: Flags, steps: Sequence[Step]) -> tuple[str, ...]:
     """What to put after the variant's flags to get the baseline's back: a guess, to be tried."""
-    theirs = grouped(baseline.added)
-    undone = [
-        flag for option in grouped(variant.added) if option not in theirs for flag in _undo(option)
-    ]
-    has_level = any(word.startswith("-O") for word in baseline.added)
-    return (*undone, *([] if has_level else ["-O0"]), *baseline.added)
+    ours, theirs = (
+        replaceable(steps) * each.as_built + grouped(each.added) for each in (variant, baseline)
+    )
+    undone = [flag for option in ours if option not in theirs for flag in _undo(option)]
+    has_level = any(option[0].startswith("-O") for option in theirs)
+    return (*undone, *([] if has_level else ["-O0"]), *flattened(theirs))
 
 
 def _undo(option: Option) -> Iterator[str]:

@@ -31,8 +31,9 @@ class Catalogue:
     others: list[int]
     """The switches of the level that is not searched. They stay on."""
 
-    def keep(self, artifacts: Artifacts) -> str:
-        return artifacts.keep(json.dumps(dataclasses.astuple(self)).encode())
+
+def keep_catalogue(catalogue: Catalogue, attempt: Attempt) -> str:
+    return attempt.artifacts.keep(json.dumps(dataclasses.astuple(catalogue)).encode())
 
 
 @dataclass(frozen=True)

@@ -42,11 +42,9 @@ class Scorer:
         return (place.file, place.function) == (site.function_file, site.place.function)
 
     def _leads_to(self, place: Place, site: Site) -> bool:
-        """Whether it is, holds or calls the site, however indirectly."""
-        if self._is_at(place, site) or (
-            self._depth == Depth.LINE and place.function == site.place.function
-        ):
-            return True
+        """Whether it is the site's function or calls it, however indirectly. No line stands in."""
+        if self._is_at(place, site) or self._depth == Depth.LINE:
+            return self._is_at(place, site)
         called: set[str] = set()
         unvisited = [place.function]
         while unvisited:

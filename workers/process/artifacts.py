@@ -66,8 +66,15 @@ class Artifacts:
         return digest
 
     def _holds(self, digest: str, size: int) -> bool:
-        """Whether it is here and whole: a crash can leave a renamed file short."""
-        return digest in self and self.path(digest).stat().st_size == size
+        """Whether it is here and whole: a crash can leave a renamed file short.
+
+        Its time is renewed, which tells `gc` that it is in use. Another user's is written anew.
+        """
+        try:
+            os.utime(self.path(digest))
+            return self.path(digest).stat().st_size == size
+        except (FileNotFoundError, PermissionError):
+            return False
 
     def read(self, digest: str) -> bytes:
         return self.existing(digest).read_bytes()

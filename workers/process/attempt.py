@@ -6,6 +6,8 @@ Every command that goes through an attempt is recorded, and becomes the trial's 
 import errno
 import os
 import shutil
+import signal
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,6 +20,7 @@ from workers.process.scratch import remove_folder
 from workers.process.watcher import Completion, Exit, Watcher
 
 SHORT_LOG = 4096
+CULL_SECONDS = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +41,15 @@ class Execution:
 
 
 @dataclass(frozen=True)
+class Span:
+    """How to start a program on several nodes, and which ones a trial holds."""
+
+    launcher: str
+    environment: Mapping[str, str]
+    hosts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Workplace:
     """What the attempts of one run share on one node."""
 
@@ -45,6 +57,7 @@ class Workplace:
     environment: Mapping[str, str]
     secrets: Mapping[str, str] = field(default_factory=dict)
     reuse_builds: bool = True
+    span: Span | None = None
 
 
 class Attempt:
@@ -80,6 +93,7 @@ class Attempt:
             completion = Completion(completion.exit, stdout, stderr, completion.truncated)
         if not completion.exit.ok:
             self._check_disk(completion)
+            self._check_spared(completion.exit)
         if record:
             public = {name: value for name, value in changes.items() if not is_secret(name, value)}
             log, whole_log = self._keep_log(completion.stdout + completion.stderr)
@@ -133,3 +147,11 @@ class Attempt:
         scratch = self._watcher.scratch
         if message.encode() in completion.stderr and shutil.disk_usage(scratch).free < 2**28:
             raise OSError(errno.ENOSPC, message, str(scratch))
+
+    def _check_spared(self, ended: Exit) -> None:
+        """A batch system ends a job by killing its processes in any order. If that is what this
+        was, the watcher is about to go as well, and the command's death is no outcome."""
+        killers = (signal.SIGTERM, signal.SIGKILL)
+        if not ended.timed_out and any(ended.status in (-each, 128 + each) for each in killers):
+            time.sleep(CULL_SECONDS)
+            self._watcher.run(["true"], "/", {"PATH": os.defpath}, timeout=60)

@@ -15,7 +15,10 @@ def scratch_root(parent: str | None = None) -> Path:
     root = Path(parent or tempfile.gettempdir()).resolve() / f"sweepyard-{os.getuid()}"
     if re.search(r"[\s:]", str(root)):
         # Neither LD_PRELOAD nor make has a way to quote these.
-        raise InputError(f"the path {root} has a space or a colon", "set TMPDIR to one without")
+        raise InputError(
+            f"the path {root} has a space or a colon",
+            "use a folder without, as TMPDIR or SWEEPYARD_HOME",
+        )
     root.mkdir(mode=0o700, exist_ok=True)
     status = root.lstat()
     if status.st_uid != os.getuid() or stat.S_IMODE(status.st_mode) & 0o077:

@@ -34,8 +34,14 @@ class Service:
         self._log = ""
         self._thread = threading.Thread()
 
-    def start(self, module: str, arguments: Sequence[str], environment: Mapping[str, str]) -> None:
-        command = [sys.executable, "-m", module, *arguments]
+    def start(
+        self,
+        module: str,
+        arguments: Sequence[str],
+        environment: Mapping[str, str],
+        launcher: Sequence[str] = (),
+    ) -> None:
+        command = [*launcher, sys.executable, "-m", module, *arguments]
         variables = {**environment, "HOME": str(self.folder)}
 
         def serve() -> None:
@@ -59,8 +65,12 @@ class Service:
             time.sleep(0.02)
         return file.read_text()
 
+    @property
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
+
     def check(self) -> None:
-        if not self._thread.is_alive():
+        if not self.is_alive:
             raise UnfinishedError(f"{self.name} has stopped{self._log}")
 
     def __enter__(self) -> Self:
@@ -69,6 +79,9 @@ class Service:
     def __exit__(
         self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
     ) -> None:
+        self.stop()
+
+    def stop(self) -> None:
         self._watcher.cut_lifeline()
         if self._thread.is_alive():
             self._thread.join()

@@ -82,9 +82,12 @@ class Completion:
 class Watcher:
     """Runs one command at a time. Its scratch folder goes when it or its owner does."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, shared: bool = False) -> None:
+        """A `shared` scratch folder is one that all nodes see."""
         program = compiled(Path(__file__).with_name("watcher.c"), home)
-        self.scratch = Path(tempfile.mkdtemp(prefix="", dir=scratch_root()))
+        self.scratch = Path(
+            tempfile.mkdtemp(prefix="", dir=scratch_root(str(home) if shared else None))
+        )
         self._guard = subprocess.Popen(
             [program, self.scratch],
             stdin=subprocess.PIPE,

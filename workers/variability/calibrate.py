@@ -18,6 +18,7 @@ from workers.variability.compare import (
     Verdict,
     compare,
     compare_parts,
+    numbers_of,
 )
 from workers.variability.difference import first_unlike, quoted
 from workers.variability.judge import Judge, ruling_of
@@ -49,6 +50,8 @@ class Calibration:
     """Whether some value is labelled like a timer, but has not been seen to vary."""
     values: int | None = None
     """How many numbers are left to compare."""
+    numbers: str = ""
+    """Stands for them, as a verdict's `result` does for a variant's."""
 
 
 def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
@@ -90,6 +93,7 @@ def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
         instability=_instability([compare_parts(expected, run, ignored, None) for run in reruns]),
         has_steady_timers=any(map(_is_timer, set(left))),
         values=len(left) + in_arrays,
+        numbers=numbers_of(expected, ignored),
     )
 
 

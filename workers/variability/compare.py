@@ -1,5 +1,6 @@
 """Judges a variant's outputs against the baseline's."""
 
+import dataclasses
 import functools
 import hashlib
 import math
@@ -55,6 +56,8 @@ class Verdict:
     line: int | None = None
     result: str = ""
     """Shared by the variants whose numbers are the same. Empty for the baseline's numbers."""
+    numbers: str = ""
+    """The same, whatever the user's command has said."""
 
 
 def compare(comparison: Comparison, attempt: Attempt) -> Verdict:
@@ -79,15 +82,17 @@ class Comparer:
         rules = self._rules
         if self._baseline.truncated or variant.truncated:
             result = variant.files[STDOUT]
-            return Verdict(Agreement.DIFFERS, math.inf, INCOMPARABLE, TRUNCATED, result=result)
+            return Verdict(
+                Agreement.DIFFERS, math.inf, INCOMPARABLE, TRUNCATED, result=result, numbers=result
+            )
         verdict = Verdict(Agreement.EQUAL, errors=Errors())
         if self._baseline != variant:
             actual = read_parts(variant, rules.ignore, kept)
             verdict = compare_parts(self._expected, actual, self._ignored, rules.tolerance)
         if rules.judge:
             ruling = ruling_of(rules.judge, self._baseline, variant, kept, self._attempt)
-            return _as_ruled(verdict, ruling)
-        return verdict
+            return dataclasses.replace(_as_ruled(verdict, ruling), numbers=verdict.result)
+        return dataclasses.replace(verdict, numbers=verdict.result)
 
 
 def compare_parts(
@@ -107,7 +112,6 @@ def compare_parts(
     measure = error_measure(tolerance)
     worst = max(differences, key=lambda each: (not each.tolerated, getattr(each.errors, measure)))
     errors = largest(each.errors for each in differences)
-    digests = (name.encode() + part.digest(timers[name]) for name, part in actual.items())
     return Verdict(
         agreement=Agreement.WITHIN_TOLERANCE if worst.tolerated else Agreement.DIFFERS,
         error=getattr(errors, measure),
@@ -115,8 +119,16 @@ def compare_parts(
         message=str(worst),
         part=worst.part,
         line=worst.line,
-        result=hashlib.sha256(b"".join(digests)).hexdigest(),
+        result=numbers_of(actual, ignored),
     )
+
+
+def numbers_of(parts: dict[str, Part], ignored: Ignored) -> str:
+    digests = (
+        name.encode() + part.digest(frozenset(ignored.get(name, ())))
+        for name, part in parts.items()
+    )
+    return hashlib.sha256(b"".join(digests)).hexdigest()
 
 
 def error_measure(tolerance: Tolerance | None) -> str:

@@ -1,6 +1,5 @@
 """A test of a built program, and how it is started."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,27 +7,13 @@ from pathlib import Path
 from workers.build.trials import Built, install
 from workers.process.attempt import Attempt
 from workers.process.folder import Files, furnish, stdin_path
-from workers.process.template import SHELL, Template
+from workers.process.scratch import remove_folder
+from workers.process.template import Template
 from workers.process.watcher import OUTPUT_LIMIT, Completion
+from workers.variability.ranks import MPI_DEFAULTS, across_nodes, in_rank_order, on_each_rank
 
-# All ranks share one node, where Sweepyard has chosen the cores. The user's own values win.
-MPI_DEFAULTS = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_btl": "^tcp,openib",
-    "OMPI_MCA_oob_tcp_if_include": "lo",
-    "OMPI_MCA_hwloc_base_binding_policy": "none",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "PRTE_MCA_hwloc_default_binding_policy": "none",
-    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
-}
 _LISTS = ("LD_PRELOAD", "ASAN_OPTIONS")
 """Variables to which we add, since the user may have set them too."""
-# Each rank's output goes to a file of its own, since a launcher merges them in any order.
-_PER_RANK = (
-    "rank=${OMPI_COMM_WORLD_RANK:-${PMIX_RANK:-${PMI_RANK:-${SLURM_PROCID:-0}}}}; "
-    f'"$@" | {{ head -c {OUTPUT_LIMIT + 1} >> "$0/$rank"; cat > /dev/null; }}'
-)
 
 
 @dataclass(frozen=True)
@@ -41,6 +26,8 @@ class Test:
     """Or else as the campaign's environment says, or else one."""
     launcher: tuple[str, ...] = ()
     """What starts the command on each MPI rank."""
+    spanning_ranks: int | None = None
+    """For ranks on several nodes, which the site's launcher starts instead."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +59,7 @@ class Installation:
         start = furnish(test.files, attempt.fresh_folder("work"), attempt.artifacts)
         ranks = attempt.fresh_folder("ranks")
         own = {**attempt.workplace.environment, **self._environment}
-        defaults = {**MPI_DEFAULTS, "OMP_NUM_THREADS": "1"}
+        defaults = {**({} if test.spanning_ranks else MPI_DEFAULTS), "OMP_NUM_THREADS": "1"}
         environment = {
             **{name: value for name, value in defaults.items() if name not in own},
             "TMPDIR": str(attempt.fresh_folder("tmp")),
@@ -85,17 +72,13 @@ class Installation:
         }
         paths = {key: str(self._folder / "bin" / name) for key, name in test.executables.items()}
         arguments = test.command.arguments(paths)
-        if test.launcher:
-            settings = [f"{name}={value}" for name, value in watching.items()]
-            arguments = (
-                *test.launcher,
-                *SHELL,
-                _PER_RANK,
-                str(ranks),
-                "env",
-                *settings,
-                *arguments,
-            )
+        if test.spanning_ranks:
+            span = attempt.workplace.span
+            launcher = across_nodes(span, test.spanning_ranks, ranks, timeout)
+            arguments = (*launcher, *on_each_rank(arguments, ranks, environment | watching))
+            environment |= span.environment if span else {}
+        elif test.launcher:
+            arguments = (*test.launcher, *on_each_rank(arguments, ranks, watching))
         else:
             environment |= watching
         completion = attempt.run(
@@ -107,12 +90,9 @@ class Installation:
             record=record,
         )
         by_rank = [path.read_bytes() for path in in_rank_order(ranks)]
+        remove_folder(ranks)
         truncated = completion.truncated or any(len(each) > OUTPUT_LIMIT for each in by_rank)
         stdout = attempt.without_secrets(b"".join([*by_rank, completion.stdout]))
         if record and by_rank:
             attempt.replace_log(stdout + completion.stderr)
         return Launched(completion, arguments, start, stdout, truncated)
-
-
-def in_rank_order(folder: Path) -> list[Path]:
-    return [folder / name for name in sorted(os.listdir(folder), key=int)]

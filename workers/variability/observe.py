@@ -14,7 +14,8 @@ from workers.process.attempt import Attempt
 from workers.process.folder import unlisted, written
 from workers.process.native import SHARED_LIBRARY, compiled
 from workers.process.watcher import OUTPUT_LIMIT, Exit
-from workers.variability.launch import Installation, Test, in_rank_order
+from workers.variability.launch import Installation, Test
+from workers.variability.ranks import in_rank_order
 
 STDOUT = "stdout"
 """The name of standard output among the files that a test wrote."""

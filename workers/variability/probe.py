@@ -29,7 +29,7 @@ class Standard:
     ignored: Ignored
     baseline: Outputs
     origin: Outputs | None = None
-    """What sizes are measured from, if the program differs even with no candidate taken."""
+    """What sizes and tolerances are measured from, if it differs with no candidate taken."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,30 @@ class ProbeRequest:
 @dataclass(frozen=True)
 class Probed:
     response: Response
-    message: str
-    outputs: Outputs | None
+    exact: str = SAME
+    """Equal for two probes if every compared bit is, whatever the tolerance."""
+    differs: bool = False
+    """From the baseline, beyond any tolerance."""
+    message: str = ""
+    outputs: Outputs | None = None
     seconds: float = 0.0
     reached: tuple[int, ...] = ()
+
+
+@dataclass(frozen=True)
+class Reassessment:
+    standard: Standard
+    outputs: Outputs
 
 
 def probe(request: ProbeRequest, attempt: Attempt) -> Probed:
     prober = Prober(request.standard, request.built, request.units, attempt, attempt.artifacts)
     return prober.probe(request.chosen)
+
+
+def reassess(request: Reassessment, attempt: Attempt) -> Response:
+    """For a probe that ran before the origin was known."""
+    return _Assessor(request.standard, attempt).assess(request.outputs, attempt.artifacts).response
 
 
 class Prober:
@@ -65,47 +80,46 @@ class Prober:
         self._kept = kept
         self._table = attempt.folder / "switches"
         self._observer = Observer(built, attempt, kept)
-        self._against_baseline = Comparer(
-            standard.baseline, standard.rules, standard.ignored, attempt
-        )
-        self._against_origin = standard.origin and Comparer(
-            standard.origin, standard.rules, standard.ignored, attempt
-        )
+        self._assessor = _Assessor(standard, attempt)
 
     def probe(
         self, chosen: Iterable[int], variables: Mapping[str, str] | None = None, record: bool = True
     ) -> Probed:
-        if not self._units:
-            return self._run(variables or {}, record)
-        switches.write_table(self._table, self._units, chosen)
-        probed = self._run({**(variables or {}), switches.VARIABLE: str(self._table)}, record)
-        return dataclasses.replace(probed, reached=switches.reached_in(self._table))
-
-    def _run(self, variables: Mapping[str, str], record: bool) -> Probed:
-        standard = self._standard
-        seen = self._observer.observe(standard.test, standard.timeout, variables, record)
-        if seen.ending != Ending.OK:
-            return Probed(
-                Response(self._coarse(seen.ending), math.inf),
-                seen.complaint,
-                None,
-                seen.exit.seconds,
-            )
-        verdict = measured = self._against_baseline.verdict(seen.outputs, self._kept)
-        if self._against_origin:
-            measured = self._against_origin.verdict(seen.outputs, self._kept)
-        result = self._coarse(verdict.result) if verdict.agreement == Agreement.DIFFERS else SAME
-        return Probed(
-            Response(result, self._size(measured)), verdict.message, seen.outputs, seen.exit.seconds
+        variables = dict(variables or {})
+        if self._units:
+            switches.write_table(self._table, self._units, chosen)
+            variables[switches.VARIABLE] = str(self._table)
+        seen = self._observer.observe(
+            self._standard.test, self._standard.timeout, variables, record
         )
+        if seen.ending == Ending.OK:
+            probed = self._assessor.assess(seen.outputs, self._kept)
+        else:
+            probed = Probed(Response(seen.ending, math.inf), seen.ending, True, seen.complaint)
+        reached = switches.reached_in(self._table) if self._units else ()
+        return dataclasses.replace(probed, seconds=seen.exit.seconds, reached=reached)
 
-    def _coarse(self, result: str) -> str:
-        """Under a tolerance, what is left out of an answer may still move the last bits."""
-        rules = self._standard.rules
-        return Agreement.DIFFERS if rules.tolerance or rules.judge else result
+
+class _Assessor:
+    def __init__(self, standard: Standard, attempt: Attempt) -> None:
+        rules, ignored = standard.rules, standard.ignored
+        self._rules = rules
+        self._baseline = Comparer(standard.baseline, rules, ignored, attempt)
+        self._origin = standard.origin and Comparer(standard.origin, rules, ignored, attempt)
+
+    def assess(self, outputs: Outputs, kept: Artifacts) -> Probed:
+        verdict = self._baseline.verdict(outputs, kept)
+        measured = self._origin.verdict(outputs, kept) if self._origin else verdict
+        result = verdict.numbers
+        if self._rules.tolerance or self._rules.judge:
+            # What is left out of such an answer may still move the last bits.
+            result = Agreement.DIFFERS if measured.agreement == Agreement.DIFFERS else SAME
+        differs = verdict.agreement == Agreement.DIFFERS
+        response = Response(result, self._size(measured))
+        return Probed(response, verdict.numbers, differs, verdict.message, outputs)
 
     def _size(self, verdict: Verdict) -> float:
         """The largest relative error is mostly that of a residual, which is all rounding."""
-        if verdict.errors and not self._standard.rules.tolerance:
+        if verdict.errors and not self._rules.tolerance:
             return verdict.errors.norm
         return verdict.error

@@ -20,7 +20,9 @@ _PHYSICS = re.compile(
     r"\b(sim|simulat\w+|physical|model|final|dt|time ?steps?|convergence|strain|growth|decay"
     r"|reaction|flow|error|m ?/ ?s)\b"
 )
-_WALL = re.compile(r"\b(wall.?(clock|time)|cpu\w*|elapsed|took|runtime|run time|per)\b")
+_WALL = re.compile(
+    r"\b(wall.?(clock|time)|cpu\w*|elapsed|took|runtime|run time|per|\w{3,} ?/ ?sec\w*)\b"
+)
 _UNIT = re.compile(
     r"\s*[(\[]?\s*(([mµun]?s|[mµun]?secs?|(milli|micro|nano)?seconds?|minutes?|[kmgtp]?flops?)\b"
     r"|(?!k?m/)\w+ ?(/|per) ?(s|sec|second)\b)(?!\s*[=:])"

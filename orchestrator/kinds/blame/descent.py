@@ -1,5 +1,6 @@
 """One bisection, level by level."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable, Collection
 from typing import Protocol, TypeVar
@@ -60,10 +61,12 @@ class Descent:
                 return self.answer(Status.UNEXPLAINED, f"no file explains it: {probed.message}")
             if suspects.files and inquiry.depth != Depth.FILE:
                 self._descend(PartFinder(self.probing, suspects, inquiry), inquiry.depth)
-            recipe = load_recipe(sides.variant.recipe, self._run.artifacts)
-            flags = self.at("flags", FlagFinder(self.probing, suspects, recipe).smallest)
         except MixingError as error:
             return self.answer(Status.UNEXPLAINED, str(error))
+        flags = None
+        with contextlib.suppress(MixingError):  # the culprits stand without them
+            recipe = load_recipe(sides.variant.recipe, self._run.artifacts)
+            flags = self.at("flags", FlagFinder(self.probing, suspects, recipe).smallest)
         status = Status.FOUND if all(each.verified for each in self.levels) else Status.UNEXPLAINED
         return dataclasses.replace(self.answer(status, probed.message), flags=flags)
 
@@ -125,9 +128,12 @@ class Descent:
         )
 
     def _descend(self, finder: PartFinder, depth: Depth) -> None:
-        self.levels.append(self.at(Level.FUNCTION, finder.functions))
-        if depth == Depth.LINE:
-            self.levels.append(self.at(Level.LINE, finder.lines))
+        in_other_files = self.levels[-1].remaining
+        finders = {Level.FUNCTION: finder.functions, Level.LINE: finder.lines}
+        for level in list(finders)[: 2 if depth == Depth.LINE else 1]:
+            answer = self.at(level, finders[level])
+            left = [each for each in (answer.remaining, in_other_files) if each is not None]
+            self.levels.append(dataclasses.replace(answer, remaining=max(left, default=None)))
 
     def _sides(self, baseline: Build, variant: Build) -> Sides:
         recipes = [load_recipe(each.recipe, self._run.artifacts) for each in (baseline, variant)]

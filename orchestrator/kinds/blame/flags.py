@@ -12,7 +12,8 @@ from workers.build.arguments import Option, flattened, grouped
 from workers.build.flags import AS_BUILT, Flags
 from workers.build.recipe import Recipe
 from workers.build.trials import Compilation, compile_object
-from workers.build.umbrellas import Umbrella, parts_of
+from workers.build.umbrellas import Umbrella, parts_of, replaceable
+from workers.variability.compare import Agreement
 from workers.variability.probe import SAME
 from workers.variability.search.minimise import minimise
 from workers.variability.search.oracle import NOTHING, Oracle, Response
@@ -27,6 +28,9 @@ class FlagFinder:
             recipe.steps[file.variant_step] for file in suspects.files or suspects.sides.files
         ]
         self._shared = _options(suspects.sides.baseline.flags)
+        settings = {_setting(option) for option in _options(suspects.sides.variant.flags)} - {""}
+        self._floor = [option for option in self._shared if _setting(option) in settings]
+        """Where the variant's level or target is dropped, the baseline's holds, and not none."""
 
     def smallest(self) -> tuple[str, ...]:
         """Without the flags that the baseline has too, which stay on throughout."""
@@ -48,8 +52,7 @@ class FlagFinder:
     def _opened(self, options: list[Option]) -> list[Option]:
         toolchain, language = self._suspects.sides.variant.toolchain, self._steps[0].language
         parts = self._probing.work(parts_of, [Umbrella(toolchain, language, o[0]) for o in options])
-        own = (option for step in self._steps for option in grouped(step.words))
-        replaced = [option for option in own if not Flags(()).keeps(option)]
+        replaced = replaceable(self._steps)
         opened: list[Option] = []
         for option, inner in zip(options, parts, strict=True):
             within = replaced if option == (AS_BUILT,) else grouped(inner)
@@ -59,13 +62,21 @@ class FlagFinder:
     def _responses(self, choices: Sequence[list[Option]]) -> list[Response]:
         """Flags that do not build without the others count as making no difference."""
         sides, files = self._suspects.sides, self._suspects.files
-        variants = [dataclasses.replace(sides.variant, flags=_flags(each)) for each in choices]
+        variants = [
+            dataclasses.replace(sides.variant, flags=_flags([*self._floor, *each]))
+            for each in choices
+        ]
         compilations = [Compilation(each, file.variant_step) for each in variants for file in files]
         self._probing.work(compile_object, compilations)
         builds = [dataclasses.replace(sides, variant=each).mixed(files) for each in variants]
         linked = self._probing.try_linking(builds)
         probed = iter(self._probing.run([(each, ()) for each in linked if not each.made.failure]))
-        return [Response(SAME) if each.made.failure else next(probed).response for each in linked]
+        differing = (not each.made.failure and next(probed).differs for each in linked)
+        return [Response(Agreement.DIFFERS if differs else SAME) for differs in differing]
+
+
+def _setting(option: Option) -> str:
+    return next((start for start in ("-O", "-march=") if option[0].startswith(start)), "")
 
 
 def _options(flags: Flags) -> list[Option]:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.kinds.blame.answer import Level, LevelAnswer
+from orchestrator.kinds.blame.answer import Culprit, Level, LevelAnswer
 from orchestrator.kinds.blame.files import Suspects
 from orchestrator.kinds.blame.probing import MixingError, Probing
 from workers.process.attempt import Attempt
@@ -71,19 +71,24 @@ class PartFinder:
         ]
         answer = self._blame(Level.FUNCTION, ways)
         if answer.faithful:
-            self._likely = {Place(c.file or "", 0, c.function or "") for c in answer.culprits}
+            self._likely = set(map(_function_of, answer.culprits))
         return answer
 
     def lines(self) -> LevelAnswer:
-        return self._blame(Level.LINE, [lambda: self._fused, lambda: self._strict])
+        answer = self._blame(Level.LINE, [lambda: self._fused, lambda: self._strict])
+        if answer.faithful or not self._likely:
+            return answer
+        # What a faithful search has cleared, an unfaithful one does not accuse.
+        culprits = tuple(each for each in answer.culprits if _function_of(each) in self._likely)
+        return dataclasses.replace(answer, culprits=culprits)
 
     def _blame(self, level: Level, ways: Iterable[Callable[[], Mixture]]) -> LevelAnswer:
-        wanted = [each.response.result for each in (self._suspects.origin, self._suspects.target)]
+        wanted = [each.exact for each in (self._suspects.origin, self._suspects.target)]
         unfaithful, reasons, faithful = [], [], True
         for way in ways:
             try:
                 mixture = way()
-                none, every = results = [each.response.result for each in mixture.ends]
+                none, every = results = [each.exact for each in mixture.ends]
                 if results == wanted:
                     return self._search(level, mixture, faithful=True)
                 faithful = False
@@ -97,11 +102,11 @@ class PartFinder:
         return LevelAnswer(level, faithful=faithful, remark="; ".join(dict.fromkeys(reasons)))
 
     def _search(self, level: Level, mixture: Mixture, faithful: bool) -> LevelAnswer:
-        none, every = mixture.ends
+        self._probing.measure_from(mixture.ends[0])
+        none, every = mixture.probed([[], mixture.candidates])
         reached = {*none.reached, *every.reached}
         candidates = [c for c in mixture.candidates if not c.switches or reached & set(c.switches)]
         weights = {index: self._weight(each) for index, each in enumerate(candidates)}
-        self._probing.measure_from(none)
         oracle = Oracle(
             lambda probes: [
                 each.response
@@ -172,3 +177,7 @@ class PartFinder:
             if each.failure:
                 raise MixingError(each.failure)
         return parts
+
+
+def _function_of(culprit: Culprit) -> Place:
+    return Place(culprit.file or "", 0, culprit.function or "")

@@ -12,10 +12,13 @@ from orchestrator.model.trial import Needs, Trial
 from workers.build.builder import Build
 from workers.build.trials import Built, Made, link_program
 from workers.process.attempt import Attempt
-from workers.variability.probe import SAME, Probed, ProbeRequest, probe
+from workers.variability.observe import Outputs
+from workers.variability.probe import SAME, Probed, ProbeRequest, Reassessment, probe, reassess
 from workers.variability.search.oracle import Response
 
 Answer = TypeVar("Answer")
+_Key = tuple[object, tuple[int, ...]]
+"""What a program loads, and the switches that are on."""
 
 
 class MixingError(Exception):
@@ -39,14 +42,13 @@ class Probing:
         """What the executions are counted under."""
         self._run = run
         self._standard = reference.standard
-        own = Probed(Response(SAME), "", reference.observation.outputs)
+        self._origins: dict[_Key, Outputs | None] = {}
+        own = Probed(Response(SAME), outputs=reference.observation.outputs)
         made = Made(0, executables=dict(reference.baseline.executables))
-        self._seen: dict[tuple[object, tuple[int, ...]], Probed] = {
-            (self._identity(Linked(reference.built, made)), ()): own
-        }
+        self._seen: dict[_Key, Probed] = {(self._identity(Linked(reference.built, made)), ()): own}
 
     def measure_from(self, origin: Probed) -> None:
-        outputs = None if origin.response.result == SAME else origin.outputs
+        outputs = origin.outputs if origin.differs else None
         self._standard = dataclasses.replace(self._standard, origin=outputs)
 
     def work(
@@ -87,7 +89,15 @@ class Probing:
             if key not in self._seen
         }
         self._seen.update(zip(new, self._execute(list(new.values())), strict=True))
-        return [self._seen[key] for key in keys]
+        self._origins.update(dict.fromkeys(new, self._standard.origin))
+        return [self._from_the_origin(key) for key in keys]
+
+    def _from_the_origin(self, key: _Key) -> Probed:
+        probed = self._seen[key]
+        if not probed.outputs or self._origins.get(key) == self._standard.origin:
+            return probed
+        (response,) = self.work(reassess, [Reassessment(self._standard, probed.outputs)])
+        return dataclasses.replace(probed, response=response)
 
     def again(self, linked: Linked) -> Probed:
         return self._execute([ProbeRequest(self._standard, linked.built)], repeat=1)[0]

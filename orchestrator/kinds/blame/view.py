@@ -63,7 +63,5 @@ def _caption(answer: LevelAnswer) -> str:
         return f"Not verified: {answer.remark}."
     checked = "Verified: these give the difference, and the others give none."
     if answer.remaining is not None:
-        checked = (
-            f"Each was verified alone. The others still give an error of {answer.remaining:.3g}."
-        )
+        checked = f"Each was verified alone. Others still give an error of {answer.remaining:.3g}."
     return checked if answer.faithful else f"{checked} Not faithful: {answer.remark}."

@@ -1,8 +1,9 @@
 """The one stage of kind `command`, and how the repeats of a combination become a result."""
 
+import dataclasses
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.inputs import files_for
@@ -51,6 +52,9 @@ class CommandKind(Kind[CommandCampaign, CommandPlan, CommandSummary]):
 
         run.stage("run", execute)
         return summary
+
+    def narrowed(self, plan: CommandPlan, parameters: Mapping[str, Parameter]) -> CommandPlan:
+        return dataclasses.replace(plan, matrix=plan.matrix.only(parameters))
 
     def view(self, summary: CommandSummary) -> Sequence[Block]:
         return view_of(summary)
@@ -116,6 +120,7 @@ def _result(
         trials=(*(each.key for each in repeats if each is not decisive), decisive.key),
         definition=definition,
         node_type=decisive.node_type,
+        numbers=short_digest(reading.files) if reading and reading.files else "",
     )
 
 

@@ -1,5 +1,6 @@
 """The combinations of a campaign's parameters, numbered so that none has to be held in memory."""
 
+import dataclasses
 import itertools
 import math
 import random
@@ -113,6 +114,14 @@ class Matrix:
         shuffled = _shuffled(math.prod(lengths), random.Random(seed))
         allowed = (n for n in shuffled if not self._excludes(_positions(n, lengths)))
         return tuple(sorted(itertools.islice(allowed, size)))
+
+    def only(self, parameters: Mapping[str, Parameter]) -> "Matrix":
+        """The one combination that was reported with these parameters."""
+        number = 0
+        for axis, length in zip(self.axes, self.lengths, strict=True):
+            fitting = (set(self.parameters[name].positions(str(parameters[name]))) for name in axis)
+            number = number * length + min(set.intersection(*fitting))
+        return dataclasses.replace(self, sample=(number,))
 
     def _excludes(self, positions: Sequence[int]) -> bool:
         return any(

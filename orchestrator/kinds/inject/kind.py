@@ -17,7 +17,8 @@ from orchestrator.model.codec import short_digest
 from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
 from orchestrator.model.trial import Finished, Trial
 from orchestrator.model.view import Block
-from workers.injection.locate import Catalogue, Injection, Located, locate
+from workers.errors import UnfinishedError
+from workers.injection.locate import Catalogue, Injection, Located, keep_catalogue, locate
 from workers.injection.perturbation import Perturbation
 from workers.injection.scoring import Outcome, Scorer
 from workers.process.attempt import Attempt
@@ -59,9 +60,14 @@ def _inject(
 ) -> InjectSummary:
     sites, depth = plan.wanted(program.sites), plan.inquiry.depth
     searched, others = (program.functions, program.lines)[:: -1 if depth == Depth.LINE else 1]
-    catalogue = Catalogue(searched, list(switches_of(others))).keep(run.artifacts)
+    kept = run.one(Trial(keep_catalogue, Catalogue(searched, list(switches_of(others)))))
+    if not (catalogue := kept.answer):
+        raise UnfinishedError(kept.fault)
     blank = Injection((), program.built, program.units, catalogue, program.standards, plan.inquiry)
-    needs = dataclasses.replace(plan.subject.most_needed, node_type=references[0].needs.node_type)
+    nodes = max(each.needs.nodes for each in references)
+    needs = dataclasses.replace(
+        plan.subject.most_needed, node_type=references[0].needs.node_type, nodes=nodes
+    )
     definition = short_digest(
         ([each.definition for each in references], depth, plan.inquiry.method)
     )

@@ -17,7 +17,9 @@ from orchestrator.kinds.testing.kind import ProgramKind
 from orchestrator.model.result import Direction, Finding, Measurement, Metric, Result
 from orchestrator.model.trial import Trial
 from orchestrator.model.view import Block
+from workers.build.recipe import load_recipe
 from workers.process.attempt import Attempt
+from workers.process.snapshot import load_snapshot
 from workers.process.timing import Policy
 from workers.variability.mixing.objects import Sides
 from workers.variability.speed import Race, race
@@ -82,7 +84,9 @@ def _repaired(repair: Repair, descents: list[Descent], timing: Policy | None, ru
         mending = mended(mending, descent, difference)
     if not descents[0].at("verify", lambda: mending.passes(descents)):
         raise MixingError("what mends one test makes another differ")
-    mending = descents[0].at("verify", lambda: by_appending(mending, descents))
+    recipe = load_recipe(first.variant.recipe, run.artifacts)
+    tree = load_snapshot(recipe.tree, run.artifacts)
+    mending = descents[0].at("verify", lambda: by_appending(mending, recipe, descents))
 
     names = list(dict.fromkeys(file.name for file in mending.files))
     also_link = not mending.sides.linked_as_variant
@@ -91,11 +95,11 @@ def _repaired(repair: Repair, descents: list[Descent], timing: Policy | None, ru
     return dataclasses.replace(
         repair,
         status=Outcome.REPAIRED,
-        bit_equal=not any(each.message for each in probed),
+        bit_equal=not any(each.exact for each in probed),
         files=tuple(names),
         link=also_link,
         flags=mending.undo,
-        cmake=cmake_fragment(names, mending.undo, also_link) if mending.undo else "",
+        cmake=cmake_fragment(names, mending.undo, also_link, tree) if mending.undo else "",
         make=make_fragment(names, mending.undo, also_link) if mending.undo else "",
         speeds=speeds,
     )

@@ -9,9 +9,10 @@ from orchestrator.kinds.blame.descent import Descent
 from orchestrator.kinds.blame.probing import MixingError
 from workers.build.builder import Build
 from workers.build.flags import Flags
+from workers.build.recipe import Recipe
 from workers.build.umbrellas import undoing
 from workers.variability.mixing.objects import File, Sides
-from workers.variability.probe import SAME, Probed
+from workers.variability.probe import Probed
 from workers.variability.search.inquiry import Depth, Inquiry
 
 
@@ -29,7 +30,7 @@ class Mending:
         return self.sides.mixed(set(self.sides.files) - set(self.files))
 
     def passes(self, descents: Sequence[Descent]) -> bool:
-        return all(_probed(each, self).response.result == SAME for each in descents)
+        return not any(_probed(each, self).differs for each in descents)
 
 
 def mended(mending: Mending, descent: Descent, differing: tuple[Sides, Probed]) -> Mending:
@@ -52,10 +53,11 @@ def mended(mending: Mending, descent: Descent, differing: tuple[Sides, Probed]) 
     return mending
 
 
-def by_appending(mending: Mending, descents: Sequence[Descent]) -> Mending:
+def by_appending(mending: Mending, recipe: Recipe, descents: Sequence[Descent]) -> Mending:
     """A build tool can add flags for one file, but can hardly take any away. So try adding."""
     baseline, variant = mending.sides.baseline, mending.sides.variant
-    undo = undoing(variant.flags, baseline.flags)
+    steps = [recipe.steps[file.variant_step] for file in mending.files or mending.sides.files]
+    undo = undoing(variant.flags, baseline.flags, steps)
     careful = dataclasses.replace(
         variant, flags=Flags((*variant.flags.added, *undo), variant.flags.as_built)
     )

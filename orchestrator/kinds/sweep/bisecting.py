@@ -15,7 +15,7 @@ def bisect_checks(
     run: Run, builds: Sequence[VariantBuild], checks: Sequence[Check | None], inquiry: Inquiry
 ) -> list[Bisection]:
     """`checks` are one test's. The variant with the fewest flags stands for all with its result."""
-    alike: dict[str, list[tuple[VariantBuild, Check]]] = {}
+    alike: dict[str | Check, list[tuple[VariantBuild, Check]]] = {}
     for build, check in zip(builds, checks, strict=True):
         if check and (result := _differing_result(check)):
             alike.setdefault(result, []).append((build, check))
@@ -28,10 +28,10 @@ def bisect_checks(
     return bisections
 
 
-def _differing_result(check: Check) -> str:
+def _differing_result(check: Check) -> str | Check:
     if check.reference.calibration.instability or not check.observation:
         return ""
     if not check.ran:
-        return check.observation.ending
+        return check  # two crashes need have nothing in common
     verdict = check.compared.answer if check.compared else None
     return verdict.result if verdict and verdict.agreement == Agreement.DIFFERS else ""

@@ -2,7 +2,7 @@
 variants are built, checked, compared and timed."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.kinds.building.changes import flag_change, not_varied
@@ -19,7 +19,7 @@ from orchestrator.kinds.sweep.timing import time_checks
 from orchestrator.kinds.sweep.view import view_of
 from orchestrator.kinds.testing.kind import ProgramKind
 from orchestrator.kinds.testing.reference import Reference, establish
-from orchestrator.model.result import Metric
+from orchestrator.model.result import Metric, Parameter
 from orchestrator.model.view import Block
 from workers.build.recipe import Role
 from workers.process.attempt import Attempt
@@ -79,6 +79,13 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
         reported = _report(run, references, builds, checks)
         summary = _summary(plan, building, references, builds, reported, conditions)
         return dataclasses.replace(summary, bisections=tuple(bisections))
+
+    def narrowed(self, plan: SweepPlan, parameters: Mapping[str, Parameter]) -> SweepPlan:
+        tests = tuple(each for each in plan.subject.tests if each.name == parameters["test"])
+        variants = tuple(each for each in plan.variants if each.name == parameters["variant"])
+        return SweepPlan(
+            dataclasses.replace(plan.subject, tests=tests), variants, plan.timing, None
+        )
 
     def view(self, summary: SweepSummary) -> Sequence[Block]:
         return list(view_of(summary))

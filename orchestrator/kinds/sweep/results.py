@@ -75,6 +75,7 @@ def result_of(build: VariantBuild, reference: Reference, check: Check | None) ->
         metrics=_errors(verdict) | _times(check) | peak,
         findings=tuple(_findings(build, check, verdict)),
         artifacts=observation.outputs.files,
+        numbers="" if instability else (verdict.result or reference.calibration.numbers)[:24],
     )
 
 

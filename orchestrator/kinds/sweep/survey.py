@@ -19,7 +19,7 @@ from workers.process import snapshot
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.template import SHELL
-from workers.variability.launch import MPI_DEFAULTS
+from workers.variability.ranks import MPI_DEFAULTS
 
 BUILD_SECONDS = 1800.0
 TEST_SECONDS = 20.0

@@ -1,6 +1,7 @@
 """From a campaign's `program`, `tests` and `baseline` to what a run stores of them."""
 
 import dataclasses
+import math
 import re
 import shutil
 from dataclasses import dataclass
@@ -40,6 +41,10 @@ class TestPlan:
     timeout: float | None
     place: str
 
+    @property
+    def _spread(self) -> tuple[int, ...]:
+        return (ranks, self.needs.nodes) if (ranks := self.test.spanning_ranks) else ()
+
     def definition(self, baseline: Variant) -> str:
         """Spelled out, so that a new field of any of these does not start a new series."""
         test, rules = self.test, self.rules
@@ -47,7 +52,7 @@ class TestPlan:
         limits = rules.tolerance or Tolerance()
         return short_digest(
             (
-                (test.command.words, test.threads, test.launcher),
+                (test.command.words, test.threads, test.launcher, *self._spread),
                 (test.files.stdin, test.files.outputs, sorted(each.content for each in inputs)),
                 (limits.ulp, limits.absolute, limits.relative, limits.norm),
                 (rules.ignore, rules.judge and rules.judge.command.words),
@@ -152,14 +157,19 @@ class _TestReader:
             files=files,
             executables={each: named[each] for each in command.names},
             threads=section.threads,
-            launcher=self._launcher(section.ranks, keys) if section.ranks else (),
+            launcher=self._launcher(section.ranks, keys)
+            if section.ranks and section.nodes == 1
+            else (),
+            spanning_ranks=section.ranks if section.nodes > 1 else None,
         )
-        cores = section.cores or (section.ranks or 1) * self._threads(section)
+        cores = section.cores or math.ceil((section.ranks or 1) / section.nodes) * self._threads(
+            section
+        )
         return TestPlan(
             name=name,
             test=test,
             rules=self._rules(section, keys),
-            needs=Needs(cores, section.gpus or 0, self.section.node_type),
+            needs=Needs(cores, section.gpus or 0, self.section.node_type, nodes=section.nodes),
             timeout=section.timeout
             if "timeout" in section.model_fields_set
             else self.section.timeout,

@@ -33,15 +33,18 @@ class TestSection(CommandSection):
     ignore: Many[Pattern] = []
     compare: str = ""
     ranks: Count | None = None
+    nodes: Count = 1
     threads: Count | None = None
     cores: Count | None = None
     gpus: Count | None = None
 
     @model_validator(mode="after")
-    def _one_judge(self) -> Self:
+    def _consistent(self) -> Self:
         for key in sorted(self.model_fields_set & {"tolerance", "ignore"}):
             if self.compare:
                 raise mistake(f"`compare` leaves `{key}` nothing to do", "keep one of them", key)
+        if self.nodes > (self.ranks or 1):
+            raise mistake("there are more nodes than ranks", "give `ranks` as well", "nodes")
         return self
 
 

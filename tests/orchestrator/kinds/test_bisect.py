@@ -2,7 +2,14 @@
 
 import pytest
 
-from tests.support.projects import C_FILES, CXX_FILES, FORTRAN_FILES, campaign_of, needs_fma
+from tests.support.projects import (
+    C_FILES,
+    CXX_FILES,
+    FORTRAN_FILES,
+    NEWEST_CLANG,
+    campaign_of,
+    needs_fma,
+)
 
 C_PROGRAM = "{sources: src/*.c}"
 
@@ -51,7 +58,9 @@ def test_the_biggest_file_is_verified_and_the_rest_measured(bisect):
 
 
 def test_clangs_flags_are_traced_to_lines_and_gccs_are_not(bisect):
-    found = bisect(C_FILES, "clang -O2 -freciprocal-math", C_PROGRAM, level="line")
+    found = bisect(
+        C_FILES, f"{NEWEST_CLANG} -O2 -freciprocal-math -ffinite-math-only", C_PROGRAM, level="line"
+    )
     assert (lines(found), found.faithful) == ({("src/parts.h", 2)}, True)
     found = bisect(C_FILES, "gcc -O2 -freciprocal-math", C_PROGRAM, level="line")
     assert (places(found), found.faithful) == ({("function", "src/parts.h", "third")}, True)
@@ -123,8 +132,9 @@ def test_contraction_across_inlining_is_traced_with_inlining_kept(bisect):
 
 
 @needs_fma
-def test_an_unfaithful_answer_stands_beside_the_finest_faithful_one(bisect):
-    found = bisect({"main.c": INLINED}, "gcc -O2 -mfma -freciprocal-math")
+@pytest.mark.parametrize("more", ["", "tolerance: {absolute: 1e-20}"])
+def test_an_unfaithful_answer_stands_beside_the_finest_faithful_one(bisect, more):
+    found = bisect({"main.c": INLINED}, "gcc -O2 -mfma -freciprocal-math", more=more)
     assert [(each.level, each.function, each.faithful) for each in found.culprits] == [
         ("function", "third", False),
         ("file", None, True),
@@ -133,8 +143,10 @@ def test_an_unfaithful_answer_stands_beside_the_finest_faithful_one(bisect):
 
 
 def test_a_tolerance_clears_what_stays_within_it(bisect):
-    found = bisect(C_FILES, "gcc -O2 -ffast-math", C_PROGRAM, more="tolerance: {ulp: 2}")
-    assert places(found) == {("function", "src/sum.c", "compensated")}
+    flushed = "volatile double tiny = 1e-308; double scaled(double x) { return tiny / 8; }"
+    files = C_FILES | {"src/scale.c": flushed}
+    found = bisect(files, "gcc -O2 -ffast-math", C_PROGRAM, more="tolerance: {ulp: 2}")
+    assert places(found) == {("link", None, None), ("function", "src/sum.c", "compensated")}
 
 
 def test_a_mixed_build_that_cannot_link_blames_nothing(bisect):
@@ -214,3 +226,31 @@ def test_an_inlined_accessor_is_not_blamed_for_its_callers_arithmetic(bisect):
     found = bisect({"main.cpp": source}, "gcc -O3 -mfma", level="line")
     assert lines(found) == {("main.cpp", 9)}
     assert [each.line for each in found.levels[-2].culprits] == [4]
+
+
+@needs_fma
+def test_what_both_builds_do_is_not_blamed(bisect):
+    source = INLINED.replace("product(a, 10)", "a * 10")
+    variant, baseline = "gcc -O3 -mfma -freciprocal-math", "gcc -O2 -mfma"
+    found = bisect({"main.c": source}, variant, baseline=baseline, level="line")
+    assert places(found) == {("function", "main.c", "third")}
+    assert (found.flags, found.faithful) == (("-freciprocal-math",), True)
+
+
+def test_static_variables_of_one_name_stay_with_their_functions(bisect):
+    counter = "double {}(double x) {{ static double c = {}; return c += x{}; }}\n"
+    source = "".join(
+        counter.format(*each) for each in [("f", 1, ""), ("g", 2, ""), ("h", 0, " / 3")]
+    )
+    source += '#include <stdio.h>\nint main(int n) { printf("%g %g %g", f(n), g(n), h(7 * n)); }'
+    found = bisect({"main.c": source}, "gcc -O2 -freciprocal-math")
+    assert (places(found), found.faithful) == ({("function", "main.c", "h")}, True)
+
+
+def test_a_sweep_bisects_each_crash_by_itself(local):
+    part = "int {0}(void) {{\n#ifdef {1}\nreturn 1;\n#endif\nreturn 0; }}"
+    local.write({f"{name}.c": part.format(name, name.upper()) for name in "ab"})
+    local.write({"main.c": "int a(void), b(void); int main(void) { return a() + b(); }"})
+    more = "variants: [gcc -DA, gcc -DB]\nbisect: file\ntiming: false"
+    local(campaign_of("{sources: '*.c'}", more=more))
+    assert [each.findings[-1].file for each in local.results] == ["a.c", "b.c"]

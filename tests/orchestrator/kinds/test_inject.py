@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from tests.support.command import REPOSITORY
-from tests.support.projects import CXX_FILES, campaign_of, needs_fma
+from tests.support.projects import CXX_FILES, NEWEST_CLANG, campaign_of, needs_fma
 from tests.support.waiting import wait_until
 from workers.errors import InputError
 from workers.injection import locate
@@ -81,7 +81,11 @@ def test_every_operation_is_a_site_and_is_found_or_explained(inject, local):
 
 
 def test_lines_last_bits_and_filters(inject, local):
-    inject("level: line\nperturbations: [ulp, bit]\nin_files: cube.h\nin_functions: cu*")
+    inject(
+        "level: line\nperturbations: [ulp, bit]\nin_files: cube.h\nin_functions: cu*",
+        program="{sources: '*.c'}",
+        baseline=f"{NEWEST_CLANG} -O2",
+    )
     found = [
         (r.parameters["line"], r.findings[-1].line) for r in local.results if r.outcome == "exact"
     ]
@@ -133,7 +137,7 @@ def test_a_crash_and_a_hang_are_located(inject, local):
 
 
 def test_the_search_cannot_see_the_site(inject, local, monkeypatch):
-    """All that it is told before its first probe is the same, wherever the site is."""
+    """It is told the candidates that ran and no more, so sites that turn no branch look alike."""
     told = []
     search = Inquiry.search
     monkeypatch.setattr(Inquiry, "search", lambda *given: told.append(given) or search(*given))

@@ -67,4 +67,17 @@ def test_the_command_measures_the_speed_that_is_kept(sweepyard):
     assert repair["flags"] == ["-fno-reciprocal-math", "-O0"]
     (row,) = sweepyard.results()
     assert row["metrics"]["speedup"] == pytest.approx(repair["speeds"]["t"]["repaired"]["value"])
-    assert "set_source_files_properties" in sweepyard("show").stdout
+    assert "APPEND PROPERTY COMPILE_OPTIONS" in sweepyard("show").stdout
+
+
+def test_the_projects_own_flags_are_undone_and_a_silent_judge_proves_no_equality(local):
+    judge = '#!/bin/sh\n[ "$(cut -d" " -f1 "$1/stdout")" = "$(cut -d" " -f1 "$2/stdout")" ]\n'
+    local.write(C_FILES | {"judge": judge, "src/main.c": C_FILES["src/main.c"].replace(".3f", "a")})
+    program, test = (
+        "{sources: src/*.c, flags: -O2 -ffast-math}",
+        "{command: '${exe}', compare: ./judge}",
+    )
+    campaign = campaign_of(program, "gcc -O1", "timing: false", test)
+    repair = local(campaign, kind="repair", variant="gcc as-built")
+    assert (repair.files, repair.flags) == (("src/sum.c",), ("-fno-fast-math", "-O1"))
+    assert not repair.bit_equal

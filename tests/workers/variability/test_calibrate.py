@@ -25,6 +25,7 @@ def calibrated(attempt, form):
         "assemblyTime: 0.@",
         "time per step 0.@",
         "total wall: 0.@",
+        "Update rate (quads x timesteps / second): 1.@",
         "Profile:\n  assemble 0.@",
         "Timing: min 0.@ max 0.@ avg 0.@",
         "3.@ GFLOP/s",

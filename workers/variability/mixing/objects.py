@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 from workers.build.builder import Build, Builder
 from workers.build.elf import fingerprint
@@ -82,11 +83,14 @@ def weigh_file(both: FileInBoth, attempt: Attempt) -> float:
     paths = [builder.cache.files.path(builder.product(step)) for builder, step in builders]
     if paths[0] == paths[1]:
         return 0
-    command = ["objdump", "--disassemble", "--reloc", "--no-show-raw-insn"]
-    listings = [attempt.run([*command, str(path)], timeout=600, record=False) for path in paths]
-    # An object for link-time optimisation has no code yet.
-    ours, theirs = (each.text.partition("Disassembly of")[2] for each in listings)
+    ours, theirs = (disassembly(path, attempt) for path in paths)
     if ours and ours == theirs and fingerprint(paths[:1]) == fingerprint(paths[1:]):
         return 0
     words = (re.findall(r":\t(v?[adfhmrs]\w+[sdpl]) ", listing) for listing in (ours, theirs))
     return weight_of(*map(arithmetic_in, words))
+
+
+def disassembly(path: Path, attempt: Attempt) -> str:
+    """Empty for an object for link-time optimisation, which has no code yet."""
+    command = ["objdump", "--disassemble", "--reloc", "--no-show-raw-insn", str(path)]
+    return attempt.run(command, timeout=600, record=False).text.partition("Disassembly of")[2]

@@ -5,6 +5,7 @@ Functions that both have are switched, and writable data that both have is share
 """
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -27,8 +28,12 @@ class Pairing:
     def __init__(self, baseline: Assembly, variant: Assembly) -> None:
         self.baseline, self.variant = baseline, variant
         ours, theirs = _by_stem(baseline), _by_stem(variant)
+        users = (_users(baseline), _users(variant))
         pairs = [
-            pair for stem in ours if stem in theirs for pair in _pairs(ours[stem], theirs[stem])
+            pair
+            for stem in ours
+            if stem in theirs
+            for pair in _pairs(ours[stem], theirs[stem], users)
         ]
         self.functions = [pair for pair in pairs if pair.baseline.is_function]
         self.data = [pair for pair in pairs if not pair.baseline.is_function]
@@ -69,13 +74,33 @@ def _can_be_shared(local: Symbol, stem: str) -> bool:
     return "." not in stem and bool(local.section and local.section.is_writable)
 
 
-def _pairs(ours: dict[str, Symbol], theirs: dict[str, Symbol]) -> Iterator[Pair]:
-    if len(ours) == len(theirs) == 1 or ours.keys() == theirs.keys():
-        for one, other in zip(sorted(ours), sorted(theirs), strict=True):
-            first, second = ours[one], theirs[other]
-            alike = (first.is_function, first.is_local) == (second.is_function, second.is_local)
-            if alike and (first.is_function or not first.is_local or first.size == second.size):
-                yield Pair(first, second)
+def _users(assembly: Assembly) -> dict[str, set[str]]:
+    """For each numbered symbol, the functions that mention it."""
+    users: dict[str, set[str]] = defaultdict(set)
+    for function in assembly.symbols.values():
+        for name in (name for statement in function.body for name in statement.mentions):
+            if _NUMBERED.fullmatch(name):
+                users[name].add(function.name.partition(".")[0])
+    return users
+
+
+def _pairs(
+    ours: dict[str, Symbol], theirs: dict[str, Symbol], users: tuple[dict[str, set[str]], ...]
+) -> Iterator[Pair]:
+    """Of symbols with one stem. Several functions may each have an `i`, so users must agree too."""
+
+    def are_one(first: Symbol, second: Symbol) -> bool:
+        if (first.is_function, first.is_local) != (second.is_function, second.is_local):
+            return False
+        if first.is_local and not first.is_function and first.size != second.size:
+            return False
+        if first.is_local and _NUMBERED.fullmatch(first.name):
+            return not users[0][first.name].isdisjoint(users[1][second.name])
+        return first.name == second.name
+
+    found = [(a, b) for a in ours for b in theirs if are_one(ours[a], theirs[b])]
+    uses = Counter(each for pair in found for each in enumerate(pair))
+    return (Pair(ours[a], theirs[b]) for a, b in found if uses[0, a] == uses[1, b] == 1)
 
 
 def _closure(function: Symbol, assembly: Assembly, paired: dict[str, str]) -> list[Symbol]:

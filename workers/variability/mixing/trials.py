@@ -13,13 +13,13 @@ from workers.process import native
 from workers.process.attempt import Attempt
 from workers.variability.mixing import contraction, fast_math
 from workers.variability.mixing.apart import AS_ASSEMBLY, assembly_apart, check_readable
-from workers.variability.mixing.assembly import Assembly, Symbol, arithmetic_in
+from workers.variability.mixing.assembly import FUSED, Assembly, Symbol, arithmetic_in
 from workers.variability.mixing.candidates import Candidate, Place
 from workers.variability.mixing.contraction import Source
 from workers.variability.mixing.inlined import mend_lines
 from workers.variability.mixing.joining import joined
 from workers.variability.mixing.names import readable
-from workers.variability.mixing.objects import FileInBoth
+from workers.variability.mixing.objects import FileInBoth, disassembly
 from workers.variability.mixing.pairing import Pairing
 from workers.variability.mixing.switches import RUNTIME, Band, Unit
 
@@ -143,6 +143,7 @@ def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
         # What stays fused with contraction off is a call of `fma`, which the baseline fuses too.
         unfused = bench.variant.translate(bench.step, [*AS_ASSEMBLY, "-ffp-contract=off"])
         explicit = contraction.fused_lines(bench.read(unfused))
+        explicit += _fused_by_the_baseline(bench, arithmetic, attempt)
     counts = Counter(line for line in contraction.fused_lines(whole) if line not in explicit)
     switches = {line: request.unit.switch(Band.LINES, n) for n, line in enumerate(sorted(counts))}
     candidates = [
@@ -151,6 +152,18 @@ def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
     ]
     lines = contraction.with_twins(whole, switches, request.unit)
     return Parts(bench.as_one([_assembled(bench.variant, bench.step, lines)]), candidates)
+
+
+def _fused_by_the_baseline(
+    bench: Workbench, arithmetic: set[Source], attempt: Attempt
+) -> list[Source]:
+    builder, step = bench.baseline, bench.file.baseline_step
+    if not FUSED.search(disassembly(builder.cache.files.path(builder.product(step)), attempt)):
+        return []
+    text = builder.translate(step, AS_ASSEMBLY)
+    assembly = Assembly(text, functools.partial(builder.source_name, step))
+    mend_lines(assembly, text, arithmetic, builder, step, attempt)
+    return contraction.fused_lines(assembly)
 
 
 def _homes(bench: Workbench, assembly: Assembly) -> dict[Source, Place]:

@@ -1,0 +1,79 @@
+"""A checkout of a git repository, with its submodules, in the home folder."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from workers.errors import InputError
+from workers.process.artifacts import digest_of
+from workers.process.attempt import Attempt
+from workers.process.files import locked
+
+GIT_SECONDS = 3600.0
+
+_TO_CONNECT = re.compile(
+    r"SSH_\w+|GIT_(SSH|SSL|CONFIG|ASKPASS)\w*|XDG_CONFIG_HOME|KRB5\w+|(?i:\w+_proxy)"
+)
+
+
+class Repository:
+    def __init__(self, url: str, folder: Path, attempt: Attempt) -> None:
+        self.folder = folder
+        self._url = url
+        self._attempt = attempt
+
+    def fetch(self) -> None:
+        self.folder.mkdir(exist_ok=True)
+        self._git("init", "--quiet")
+        self._git("config", "remote.origin.url", self._url)
+        every = ("+refs/heads/*:refs/remotes/origin/*", "+HEAD:refs/remotes/default")
+        self._git("fetch", "--quiet", "--force", "--prune", "--tags", "origin", *every)
+
+    def commit_of(self, name: str) -> str:
+        """A branch, a tag or a commit."""
+        for each in ["default"] if name == "HEAD" else [f"origin/{name}", name]:
+            asked = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{each}^{{commit}}"]
+            if commit := self._git(*asked, may_fail=True).strip():
+                return commit
+        raise InputError(f"{self._url} has no branch, tag or commit `{name}`", "check its name")
+
+    def check_out(self, commit: str) -> None:
+        self._git("checkout", "--quiet", "--force", "--detach", commit)
+        self._git("submodule", "sync", "--quiet", "--recursive")
+        # git lets only a repository that is itself on this machine name submodules that are.
+        local = ["-c", "protocol.file.allow=always"] * os.path.isdir(self._url)
+        self._git(*local, "submodule", "update", "--quiet", "--init", "--recursive", "--force")
+        self._git("clean", "--quiet", "-ffdx")
+
+    def commits_between(self, good: str, bad: str) -> dict[str, str]:
+        """Those after `good` up to `bad`, oldest first, with their subjects. A merge is one."""
+        log = self._git("log", "--first-parent", "--reverse", "--format=%H %s", f"{good}..{bad}")
+        return dict(line.partition(" ")[::2] for line in log.split("\n") if line)
+
+    def _git(self, *words: str, may_fail: bool = False) -> str:
+        environment = {k: v for k, v in os.environ.items() if _TO_CONNECT.fullmatch(k)}
+        done = self._attempt.run(
+            ["git", *words],
+            timeout=GIT_SECONDS,
+            folder=self.folder,
+            environment=environment | {"GIT_TERMINAL_PROMPT": "0"},
+            record=False,
+        )
+        if not (done.exit.ok or may_fail):
+            remedy = "check that `git clone` of it works here without a prompt"
+            raise InputError(f"git failed on {self._url}", remedy, log=done.log)
+        return done.text
+
+
+@contextmanager
+def fetched(url: str, beside: Path, attempt: Attempt) -> Iterator[Repository]:
+    """Up to date, and ours alone for the while. A path may be relative to `beside`."""
+    if os.path.isdir(path := beside / os.path.expanduser(url)):
+        url = str(path.resolve())
+    folder = attempt.workplace.home / "repositories" / digest_of(url)[:16]
+    with locked(folder.with_suffix(".lock")):
+        repository = Repository(url, folder, attempt)
+        repository.fetch()
+        yield repository

@@ -1,0 +1,145 @@
+"""`events`, `acknowledge`, `accept` and `bisect-commits`."""
+
+import getpass
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from orchestrator.cli.conduct import Conductor, Where
+from orchestrator.cli.output import Json, RunName, print_json, printable, say
+from orchestrator.cli.run import Prefect, Ray
+from orchestrator.model.settings import Settings
+from workers.errors import InputError
+
+Reason = Annotated[str, Parameter(help="Why; it is kept.", allow_leading_hyphen=True)]
+
+
+def events(
+    campaign: Annotated[
+        str | None, Parameter(help="Only this one's, after a look at its new runs.")
+    ] = None,
+    /,
+    *,
+    all: Annotated[bool, Parameter(help="Improvements and acknowledged ones too.")] = False,
+    json: Json = False,
+) -> None:
+    """List the slowdowns and changed results that have been found over time."""
+    from orchestrator.cli.draw import draw
+    from orchestrator.model.view import Note, Table, describe
+    from orchestrator.store import history, queries
+    from orchestrator.store.database import open_store
+    from orchestrator.trends.origins import differences
+    from orchestrator.trends.review import Reviewer
+
+    with open_store(Settings.from_environment()) as store:
+        if campaign is not None:
+            campaign = queries.find_run(store, campaign).name
+            Reviewer(store, campaign).catch_up()
+        found = history.list_events(store, campaign, only_open=not all)
+        pairs = dict.fromkeys((each.last_good, each.first_bad) for each in found)
+        unlike = {pair: differences(store, *pair) for pair in pairs}
+    if json:
+        print_json(
+            [
+                {
+                    "event": e.number,
+                    **vars(e.change),
+                    **{k: v for k, v in vars(e).items() if k not in ("change", "number")},
+                    "provenance": unlike[e.last_good, e.first_bad],
+                }
+                for e in found
+            ]
+        )
+        return
+    rows = [
+        (
+            each.number,
+            each.campaign,
+            each.change.verdict,
+            describe(each.change.parameters),
+            f"{each.change.metric} {each.change.message}".strip(),
+            each.first_bad[:8],
+            each.culprit or "\n".join(map(str, unlike[each.last_good, each.first_bad][:3])),
+            each.acknowledged,
+        )
+        for each in found
+    ]
+    columns = (
+        "#",
+        "campaign",
+        "verdict",
+        "of",
+        "what",
+        "since run",
+        "what else changed",
+        "acknowledged",
+    )
+    draw(
+        [
+            Table("Events", columns, rows)
+            if rows
+            else Note(f"There is no {'' if all else 'open '}event.")
+        ]
+    )
+
+
+def acknowledge(*event: int, reason: Reason = "") -> None:
+    """Close events that have been seen to."""
+    from orchestrator.store import history
+    from orchestrator.store.database import open_store
+
+    if not event:
+        raise InputError("no event is named", "give the numbers that `sweepyard events` lists")
+    with open_store(Settings.from_environment()) as store:
+        numbers = [history.find_event(store, each).number for each in event]
+        history.annotate(
+            store, numbers, acknowledged=": ".join(filter(None, [getpass.getuser(), reason]))
+        )
+
+
+def accept(run: RunName, /, *, reason: Reason) -> None:
+    """Make a run's results the reference that every later night of its campaign is held to."""
+    from orchestrator.model.run import Status
+    from orchestrator.store import history, queries
+    from orchestrator.store.database import open_store
+    from orchestrator.trends.review import Reviewer
+
+    with open_store(Settings.from_environment()) as store:
+        state = queries.find_run(store, run)
+        if state.status != Status.COMPLETE:
+            raise InputError(f"run {state.id} is {state.status}", "accept a complete one")
+        if not reason.strip():
+            raise InputError("the reason is empty", "say why these results are right")
+        Reviewer(store, state.name).catch_up()
+        history.accept(store, state.name, state.id, reason, getpass.getuser())
+    say(f"run {state.id} is now the reference of {state.name}")
+
+
+def bisect_commits(
+    event: int, /, *, json: Json = False, ray: Ray = "", prefect: Prefect = ""
+) -> None:
+    """Find the commit behind an event."""
+    from orchestrator.flows.commits import find_commit
+    from orchestrator.store import history
+    from orchestrator.store.database import open_store
+    from orchestrator.store.writer import create_run
+
+    settings = Settings.from_environment()
+    with (
+        open_store(settings) as store,
+        Conductor(store, settings, Where(ray=ray, prefect=prefect)).driving() as drive,
+    ):
+        answer = find_commit(
+            store,
+            settings.home,
+            history.find_event(store, event),
+            lambda prepared: drive(prepared, lambda: create_run(store, prepared.definition)),
+        )
+    if json:
+        print_json({"event": event, **vars(answer)})
+    elif answer.commit:
+        print(printable(f"Event {event} began with commit {answer.commit}: {answer.subject}"))
+        for commit in answer.skipped:
+            print(f"  or with {commit}, which does not build")
+    else:
+        print(f"Event {event} is inconclusive: {answer.subject}.")

@@ -1,0 +1,117 @@
+"""`schedule add`, `schedule list` and `schedule remove`."""
+
+import os
+import shlex
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cyclopts import App
+
+from orchestrator.cli.output import Json, SiteName, print_json, printable
+from orchestrator.cli.run import Prefect
+from orchestrator.model.settings import Settings
+from workers.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestrator.model.night import Schedule
+
+schedule = App(name="schedule", help="Have a campaign run every night.")
+
+
+@schedule.command
+def add(file: Path, /, *, site: SiteName = "", prefect: Prefect = "", json: Json = False) -> None:
+    """Register a campaign's `schedule:`, with Prefect if there is one, and print its cron entry."""
+    from orchestrator.campaign.campaign import Campaign
+    from orchestrator.campaign.site import read_site
+    from orchestrator.flows.launch import point_at
+    from orchestrator.flows.prepare import read_section
+    from orchestrator.model.night import Cron, Schedule
+    from orchestrator.store.database import open_store
+    from orchestrator.store.nights import put_schedule
+
+    settings, campaign = Settings.from_environment(), Campaign(file)
+    _, section = read_section(campaign)
+    if not section.schedule:
+        remedy = "add `schedule: {cron: '30 2 * * *', timezone: Europe/Berlin}`"
+        raise InputError("there is no schedule", remedy, campaign.place())
+    if site:
+        read_site(site, settings.home)
+        site = os.path.abspath(site) if os.path.isfile(site) else site
+    cron = Cron(section.schedule.cron, section.schedule.timezone)
+    added = Schedule(campaign.name(section), os.path.abspath(file), cron, site, datetime.now(UTC))
+    with open_store(settings) as store:
+        if prefect:
+            point_at(prefect, settings.home)
+            from orchestrator.flows.deployments import deploy
+
+            deploy(added)
+        put_schedule(store, added)
+    if json:
+        print_json({**_document(added, settings.home), "deployed": bool(prefect)})
+        return
+    how = "It is deployed on Prefect. Without that" if prefect else "`sweepyard up` will run it. Or"
+    print(printable(f"{how}, put this in crontab or scrontab:\n\n{_entry(added, settings.home)}"))
+
+
+@schedule.command(name="list")
+def list_all(*, json: Json = False) -> None:
+    """List the schedules, each with how its last night went."""
+    from orchestrator.cli.draw import draw
+    from orchestrator.flows.night import last_night
+    from orchestrator.model.view import Note, Table
+    from orchestrator.store.database import open_store
+    from orchestrator.store.nights import list_schedules
+
+    settings = Settings.from_environment()
+    with open_store(settings) as store:
+        documents = [
+            {**_document(each, settings.home), "last_night": last_night(store, each)}
+            for each in list_schedules(store).values()
+        ]
+    if json:
+        print_json(documents)
+        return
+    columns = ("campaign", "cron", "timezone", "next", "last_night", "site", "file")
+    rows = [[str(each[column]) for column in columns] for each in documents]
+    draw([Table("Schedules", columns, rows) if rows else Note("There is no schedule.")])
+
+
+@schedule.command
+def remove(campaign: str, /, *, prefect: Prefect = "") -> None:
+    """Remove a campaign's schedule. Its runs stay, and so does any entry in a crontab."""
+    from orchestrator.campaign.fields import suggest
+    from orchestrator.flows.launch import point_at
+    from orchestrator.store.database import open_store
+    from orchestrator.store.nights import list_schedules, remove_schedule
+
+    settings = Settings.from_environment()
+    with open_store(settings) as store:
+        if campaign not in (known := list_schedules(store)):
+            raise InputError(f"`{campaign}` has no schedule", suggest(campaign, known))
+        if prefect:
+            point_at(prefect, settings.home)
+            from orchestrator.flows.deployments import withdraw
+
+            withdraw(campaign)
+        remove_schedule(store, campaign)
+
+
+def _document(added: "Schedule", home: Path) -> dict[str, Any]:
+    return {
+        "campaign": added.campaign,
+        "file": added.file,
+        "site": added.site,
+        "cron": added.cron.line,
+        "timezone": added.cron.zone,
+        "next": next(added.cron.after(datetime.now(UTC))),
+        "entry": _entry(added, home),
+    }
+
+
+def _entry(added: "Schedule", home: Path) -> str:
+    """Many crons know only the machine's own zone. So it asks every hour, and a night runs once."""
+    variables = [f"SWEEPYARD_HOME={home}", f"PATH={os.environ.get('PATH', os.defpath)}"]
+    minutes, *_ = added.cron.line.split()
+    command = shlex.join(["env", *variables, *added.command]).replace("%", r"\%")
+    return f"{minutes} * * * * {command} > /dev/null"

@@ -1,0 +1,179 @@
+"""The chain of batch jobs that carries a run past time limits and pre-emption.
+
+Each job, as it starts, queues one successor that waits for it to end. If the run ends first, the
+successor is cancelled. So no process has to outlive a job, and nothing runs on a login node.
+"""
+
+import contextlib
+import shlex
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from orchestrator.dispatch.scheduler import BusyError, Job, Scheduler
+from orchestrator.model.run import RunState, Status
+from orchestrator.model.site import Allocation, Site
+from orchestrator.store import allocations, queries
+from orchestrator.store.database import Store
+from orchestrator.store.writer import revoke
+from workers.build.toolchain import LOAD_MODULES
+from workers.errors import InputError
+
+STALLS_TO_END = 3
+FIRST_PAUSE, LONGEST_PAUSE = 2.0, 300.0
+SHORTEST_JOB = 60.0
+
+
+class Chain:
+    def __init__(self, store: Store, run_id: str, home: Path, scheduler: Scheduler) -> None:
+        self._store = store
+        self._run = run_id
+        self._home = home
+        self._scheduler = scheduler
+
+    def log_of(self, number: int) -> Path:
+        return self._home / "logs" / f"{self._run}-{number}.log"
+
+    def allocations(self) -> list[Allocation]:
+        return allocations.allocations_of(self._store, self._run)
+
+    def begin(self, site: Site, say: Callable[[str], None]) -> str:
+        """Submit the first job, waiting out any limit on submissions."""
+        allocations.set_site(self._store, self._run, site)
+        try:
+            if not (job := self._submit(site, "", say, threading.Event())):
+                raise InputError("the site's `node_hours` are used up", "raise them")
+        except BaseException as error:
+            revoke(self._store, self._run, f"it was not submitted: {error}")
+            raise
+        return job
+
+    @contextmanager
+    def serving(self, number: int, job: str, say: Callable[[str], None]) -> Iterator[bool]:
+        """Inside a job. Yields whether the run is still to be driven."""
+        site = allocations.site_of(self._store, self._run)
+        now, trials = time.time(), allocations.count_trials(self._store, self._run)
+        earlier = [each for each in self.allocations() if each.number < number and each.started]
+        for each in earlier:
+            allocations.note(self._store, self._run, each.number, ended=each.ended or now)
+        if (
+            site
+            and [each.trials_before for each in earlier[-STALLS_TO_END:]]
+            == [trials] * STALLS_TO_END
+        ):
+            revoke(
+                self._store, self._run, f"{STALLS_TO_END} allocations in a row finished no trial"
+            )
+            site = None
+        if site is None or self._state().finished:
+            yield False
+            return
+
+        allocations.note(self._store, self._run, number, job=job, started=now, trials_before=trials)
+        over = threading.Event()
+        queueing = threading.Thread(target=self._queue_successor, args=(site, job, say, over))
+        queueing.start()
+        try:
+            yield True
+        except InputError as error:
+            revoke(self._store, self._run, str(error))
+            raise
+        finally:
+            over.set()
+            queueing.join()
+            self._leave(number)
+
+    def reconcile(self) -> dict[str, str]:
+        """The states of the run's living jobs. If it waits for one and has none, that ends it."""
+        known = self.allocations()
+        living = self._scheduler.states() if known else {}
+        ours = {each.job: living[each.job] for each in known if each.job in living}
+        is_being_submitted = known != self.allocations() or (known and not known[-1].job)
+        state = self._state()
+        if not (ours or is_being_submitted or state.driven) and state.status == Status.RUNNING:
+            revoke(self._store, self._run, f"its jobs have ended; see `sweepyard logs {self._run}`")
+        return ours
+
+    def wait(self) -> RunState:
+        """The store is asked often, and the scheduler seldom."""
+        pause, asked = FIRST_PAUSE, time.monotonic()
+        while (state := self._state()).status == Status.RUNNING:
+            time.sleep(FIRST_PAUSE)
+            if not state.driven and time.monotonic() - asked > pause:
+                with contextlib.suppress(BusyError):
+                    self.reconcile()
+                pause, asked = min(2 * pause, LONGEST_PAUSE), time.monotonic()
+        return state
+
+    def cancel(self) -> None:
+        revoke(self._store, self._run, "it was cancelled")
+        self._cancel_jobs(after=0)
+
+    def _state(self) -> RunState:
+        return queries.find_run(self._store, self._run)
+
+    def _leave(self, number: int) -> None:
+        allocations.note(self._store, self._run, number, ended=time.time())
+        state = self._state()
+        if state.finished or not allocations.site_of(self._store, self._run):
+            allocations.set_site(self._store, self._run, None)
+            self._cancel_jobs(after=number)
+        elif not any(each.job for each in self.allocations() if each.number > number):
+            revoke(self._store, self._run, "no further job could be had within the site's limits")
+
+    def _cancel_jobs(self, after: int) -> None:
+        unended = [each for each in self.allocations() if each.number > after and not each.ended]
+        self._scheduler.cancel([each.job for each in reversed(unended) if each.job])
+
+    def _queue_successor(
+        self, site: Site, job: str, say: Callable[[str], None], over: threading.Event
+    ) -> None:
+        try:
+            successor = self._submit(site, job, say, over)
+            say(f"job {successor} will follow" if successor else "no job will follow")
+        except InputError as error:
+            say(f"no job will follow: {error}")
+
+    def _submit(
+        self, site: Site, after: str, say: Callable[[str], None], over: threading.Event
+    ) -> str:
+        """Empty if the budget is used up, or if `over` is set before the scheduler takes it."""
+        known, seconds = self.allocations(), site.seconds
+        if site.node_hours is not None:
+            used = sum(each.seconds_used for each in known)
+            if (seconds := min(seconds, site.node_hours * 3600 / site.nodes - used)) < SHORTEST_JOB:
+                return ""
+        number = len(known) + 1
+        allocations.add_allocation(self._store, self._run, Allocation(number, "", seconds))
+        self.log_of(number).parent.mkdir(exist_ok=True)
+        name = f"sweepyard-{self._run[:8]}"
+        job = Job(site, name, self._script(site, number), seconds, self.log_of(number), after)
+        pause = FIRST_PAUSE
+        while True:
+            try:
+                submitted = self._scheduler.submit(job)
+                allocations.note(self._store, self._run, number, job=submitted)
+                return submitted
+            except BusyError as error:
+                say(f"{error}; trying again in {pause:.0f} s")
+                if over.wait(pause):
+                    return ""
+                pause = min(2 * pause, LONGEST_PAUSE)
+
+    def _script(self, site: Site, number: int) -> str:
+        """Passwords reach the job through its environment, and are never written here."""
+        variables = {"SWEEPYARD_HOME": str(self._home), "SWEEPYARD_LAUNCHER": site.launcher}
+        command = [
+            sys.executable,
+            "-m",
+            "orchestrator.cli",
+            "serve-allocation",
+            self._run,
+            str(number),
+        ]
+        exports = (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
+        lines = ["#!/bin/bash", LOAD_MODULES, "set -e", *site.setup, *exports, "unset RAY_ADDRESS"]
+        return "\n".join([*lines, f"exec {shlex.join(command)}", ""])

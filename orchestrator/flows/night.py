@@ -1,0 +1,78 @@
+"""One night of a campaign: claimed once, never beside the last one, and accounted for if missed."""
+
+import itertools
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+
+from orchestrator.model.night import Cron, Night, Schedule
+from orchestrator.model.run import Status
+from orchestrator.store import lease, nights, queries
+from orchestrator.store.database import Store
+
+DAILY = Cron("0 0 * * *", "UTC")
+"""For a campaign with no `schedule`."""
+MISSED = "nothing started it"
+MOST_MISSED = 100
+LATE = timedelta(hours=1)
+LONGEST_START = timedelta(hours=2)
+
+
+def claim_night(store: Store, campaign: str, cron: Cron) -> tuple[Night, bool]:
+    """The night that is due, and whether it is this caller's to start."""
+    now = datetime.now(UTC)
+    ours = Night(campaign, cron.latest(now), None, "", lease.this_holder(), now)
+    _record_missed(store, ours, cron)
+    earlier = [
+        each for each in nights.list_nights(store, campaign, MOST_MISSED) if each.due < ours.due
+    ]
+    if busy := next((each for each in earlier if is_under_way(store, each)), None):
+        ours = replace(
+            ours,
+            problem=f"it was skipped, since that of {busy.due:%Y-%m-%d %H:%M} UTC was still going",
+        )
+    if nights.claim(store, ours):
+        return ours, not ours.problem
+    theirs = next(
+        each for each in nights.list_nights(store, campaign, MOST_MISSED) if each.due == ours.due
+    )
+    # One that got no run may be tried again.
+    if not (theirs.run or ours.problem or is_under_way(store, theirs)) and nights.change(
+        store, theirs, **vars(ours)
+    ):
+        return ours, True
+    return theirs, False
+
+
+def is_under_way(store: Store, night: Night) -> bool:
+    state = queries.find_run(store, night.run) if night.run else None
+    if state or night.problem:
+        return bool(state and state.status == Status.RUNNING)
+    left = night.claimed + LONGEST_START - datetime.now(UTC)
+    return lease.is_held(night.starter, left.total_seconds())
+
+
+def _record_missed(store: Store, night: Night, cron: Cron) -> None:
+    schedule = nights.list_schedules(store).get(night.campaign)
+    since = [each.due for each in nights.list_nights(store, night.campaign, 1)]
+    since += [schedule.created] if schedule else []
+    if since and cron is not DAILY:
+        for due in itertools.islice(cron.after(max(since)), MOST_MISSED):
+            if due < night.due:
+                nights.claim(store, replace(night, due=due, problem=MISSED))
+
+
+def last_night(store: Store, schedule: Schedule) -> str:
+    """How it went, in words. Whoever asks learns of a missed one, even if nothing runs at all."""
+    due = schedule.cron.latest(datetime.now(UTC) - LATE)
+    latest = next(iter(nights.list_nights(store, schedule.campaign, 1)), None)
+    if due > (latest.due if latest else schedule.created):
+        return f"missed: {MISSED}"
+    if latest is None:
+        return "none yet"
+    if not latest.run:
+        return (
+            "starting"
+            if is_under_way(store, latest)
+            else f"missed: {latest.problem or 'its starter died'}"
+        )
+    return queries.find_run(store, latest.run).status

@@ -1,0 +1,26 @@
+"""Checks that a node has what a run will need, before any trial finds out the hard way."""
+
+from collections.abc import Sequence
+
+from orchestrator.flows.prepare import local_attempt
+from orchestrator.model.settings import Settings
+from orchestrator.store.database import open_store
+from workers.build.toolchain import Toolchain, check_unchanged
+from workers.errors import InputError
+from workers.process.attempt import Workplace
+
+
+def node_problem(workplace: Workplace, toolchains: Sequence[Toolchain]) -> str:
+    """Empty if there is none. A successor's driver may land on any node, so each needs Postgres."""
+    try:
+        if (settings := Settings.from_environment()).database_url:
+            with open_store(settings):
+                pass
+        with local_attempt(workplace) as attempt:
+            attempt.artifacts.keep(b"")
+            for toolchain in toolchains:
+                for language in toolchain.compilers:
+                    check_unchanged(toolchain, language, attempt)
+    except (InputError, OSError) as error:
+        return str(error)
+    return ""

@@ -1,0 +1,43 @@
+"""A change in one series, from one run to another."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+RESULT = ""
+"""In a metric's place: the outcome and the numbers of a result, taken together."""
+
+
+class Verdict(StrEnum):
+    REGRESSION = "regression"
+    CHANGED = "changed"
+    IMPROVEMENT = "improvement"
+    INCONCLUSIVE = "inconclusive"
+    UNCHANGED = "unchanged"
+    NEW = "new"
+    GONE = "gone"
+
+
+@dataclass(frozen=True)
+class Change:
+    parameters: Mapping[str, str | int | float]
+    metric: str
+    verdict: Verdict
+    before: float | None = None
+    after: float | None = None
+    message: str = ""
+    series: str = ""
+
+
+@dataclass(frozen=True)
+class Event:
+    campaign: str
+    change: Change
+    last_good: str
+    first_bad: str
+    found_in: str
+    """Three runs. A slowdown is found some nights after its first."""
+    number: int = 0
+    acknowledged: str | None = None
+    culprit: str | None = None
+    """What `bisect-commits` found."""

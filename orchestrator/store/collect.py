@@ -1,0 +1,94 @@
+"""Frees artifacts and cached builds, the oldest first. No row goes."""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from sqlalchemy import Engine, select
+
+from orchestrator.model.run import RunState, Status
+from orchestrator.store import history, queries
+from orchestrator.store.schema import runs, trials
+from workers.process.artifacts import Artifacts
+
+GRACE_SECONDS = 3600.0
+"""A file that was kept or used this recently may belong to a run that has not recorded it yet."""
+
+
+@dataclass(frozen=True)
+class Freed:
+    runs: list[str]
+    files: int
+    bytes: int
+    bytes_left: int
+
+
+def collect(
+    engine: Engine, home: Path, age: float | None, size: float | None, dry_run: bool
+) -> Freed:
+    """A running run, and each campaign's accepted one, keep their artifacts whatever is asked."""
+    now, artifacts = time.time(), Artifacts.in_home(home)
+    stored, cached = dict(_files(artifacts.root)), dict(_files(home / "builds"))
+    accepted = {each.run for each in history.references(engine).values()}
+    states = [run for run in queries.list_runs(engine) if not run.purged]
+    pinned = [run for run in states if run.status == Status.RUNNING or run.id in accepted]
+    kept: set[Path] = set()
+    room = float("inf") if size is None else size
+
+    def try_keeping(paths: set[Path], when: float, must: bool) -> bool:
+        nonlocal room
+        cost = sum((stored.get(path) or cached[path]).st_size for path in paths - kept)
+        if not must and (cost > room or (age is not None and now - when > age)):
+            return False
+        room -= cost
+        kept.update(paths)
+        return True
+
+    purged: list[str] = []
+    for run in [*pinned, *(each for each in states if each not in pinned)]:
+        paths = set(map(artifacts.path, _needed_by(engine, run))) & stored.keys()
+        when = (run.finished or run.created).timestamp()
+        if (purged and run not in pinned) or not try_keeping(paths, when, run in pinned):
+            purged.append(run.id)
+    for path in sorted(cached, key=lambda path: -cached[path].st_mtime):
+        try_keeping({path}, cached[path].st_mtime, must=False)
+
+    busy = any(run.status == Status.RUNNING for run in states)
+    grace = GRACE_SECONDS if busy else min(GRACE_SECONDS, age or 0)
+    every = stored | cached
+    doomed = [
+        path
+        for path, status in every.items()
+        if path not in kept and now - status.st_mtime >= grace
+    ]
+    if not dry_run:
+        # First, so that a stop half-way leaves spare files and no damage.
+        with engine.begin() as connection:
+            for run_id in purged:
+                connection.execute(runs.update().where(runs.c.id == run_id).values(purged=True))
+        for path in doomed:
+            with contextlib.suppress(FileNotFoundError):
+                if path.stat().st_mtime == every[path].st_mtime:
+                    path.unlink()
+    freed = sum(every[path].st_size for path in doomed)
+    return Freed(purged, len(doomed), freed, sum(each.st_size for each in every.values()) - freed)
+
+
+def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(FileNotFoundError):
+                yield Path(parent, name), os.stat(Path(parent, name))
+
+
+def _needed_by(engine: Engine, run: RunState) -> set[str]:
+    needed = set(queries.definition_of(engine, run.id).artifacts)
+    number = select(runs.c.number).where(runs.c.id == run.id).scalar_subquery()
+    added = select(trials.c.artifacts).where(trials.c.run == number, trials.c.artifacts != "")
+    with engine.connect() as connection:
+        for digests in connection.execution_options(yield_per=queries.PAGE).scalars(added):
+            needed.update(digests.split())
+    return needed

@@ -1,0 +1,125 @@
+"""Finds the series whose last few nights have stepped away from the nights before.
+
+For each length of step, the mean logarithm of those nights is tested against that of up to a
+fortnight before them, with Student's t and Bonferroni's correction over series and lengths.
+
+- What all series do together on a night is taken out first. Only if that itself makes a lasting
+  step is it left in, so that a slowdown of everything is found.
+- A series' noise comes from its differences from night to night, which drift hardly touches, with
+  outliers clipped. It is pooled with other series' as far as they are alike (Smyth, 2004).
+- A step must hold on nearly each of its nights, and for three at least, so outliers make none.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+NIGHTS_READ = 60
+FEWEST_BEFORE, MOST_BEFORE = 4, 14
+SHORTEST_SURE, LONGEST = 3, 7
+FALSE_ALARMS_A_NIGHT = 0.01
+SMALLEST_STEP = 0.02
+LEAST_NOISE = 0.002
+FEWEST_FOR_A_CROWD = 12
+
+Floats = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Step:
+    series: int
+    first: int
+    """The column of its first night."""
+    before: float
+    after: float
+    sure: bool
+    """Otherwise it is large, but too young to be told from an outlier."""
+
+
+def find_steps(values: Floats, starts: NDArray[np.intp]) -> list[Step]:
+    """`values` has a row for each series and a column for each night, with NaN for none.
+
+    `starts` are the columns at which the series last stepped.
+    """
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", RuntimeWarning)  # the mean of no nights is rightly NaN
+        own = np.log(values)
+        shown = np.where(np.arange(own.shape[1]) >= starts[:, None], own, np.nan)
+        crowd = _crowd(own) if len(own) >= FEWEST_FOR_A_CROWD else np.zeros(own.shape[1])
+        noise = _noise(own - crowd)
+        together = _steps(crowd[None], crowd[None], _noise(crowd[None]))
+        if together and together[0].sure:
+            crowd = np.where(
+                np.arange(len(crowd)) >= together[0].first,
+                crowd - np.log(together[0].after / together[0].before),
+                crowd,
+            )
+        return _steps(shown - crowd, shown, noise)
+
+
+def _crowd(logarithms: Floats) -> Floats:
+    levels = np.nanmedian(logarithms, axis=1, keepdims=True)
+    return np.nan_to_num(np.nanmedian(logarithms - levels, axis=0))
+
+
+def _noise(logarithms: Floats) -> tuple[Floats, Floats]:
+    """Each series' standard deviation, and its degrees of freedom."""
+    moves = np.abs(np.diff(logarithms)) / np.sqrt(2)
+    typical = np.maximum(np.nanmedian(moves, axis=1, keepdims=True) / 0.6745, LEAST_NOISE)
+    moves = np.where(moves > 5 * typical, np.nan, moves)
+    variance = np.maximum(np.nanmean(moves**2, axis=1), LEAST_NOISE**2)
+    freedom = 2 / 3 * np.sum(~np.isnan(moves), axis=1)  # neighbouring differences share a night
+    known = freedom >= 2
+    if known.sum() >= FEWEST_FOR_A_CROWD:
+        half = freedom[known] / 2
+        unbiased = np.log(variance[known]) - special.digamma(half) + np.log(half)
+        unlike = max(unbiased.var() - special.polygamma(1, half).mean(), 0)
+        prior = 2 / (unlike + 1 / len(half))
+        variance = (prior * np.exp(unbiased.mean()) + freedom * variance) / (prior + freedom)
+        freedom = freedom + prior
+    return np.sqrt(variance), freedom
+
+
+def _steps(tested: Floats, shown: Floats, noise: tuple[Floats, Floats]) -> list[Step]:
+    """Of each series, the length that fits best. `shown` must have moved as `tested` has."""
+    deviation, freedom = noise
+    threshold = -special.stdtrit(freedom, FALSE_ALARMS_A_NIGHT / (2 * LONGEST * len(tested)))
+    best = threshold.copy()
+    steps: dict[int, Step] = {}
+    for length in range(1, min(LONGEST, tested.shape[1] - FEWEST_BEFORE) + 1):
+        first = tested.shape[1] - length
+        earlier = slice(max(first - MOST_BEFORE, 0), first)
+        level, count = _level(tested[:, earlier], deviation)
+        departures = tested[:, first:] - level[:, None]
+        shift, nights = _level(departures, deviation)
+        score = np.abs(shift) / (deviation * np.sqrt(1 / nights + 1 / count))
+        holding = departures / shift[:, None] > 0.5
+        before, after = (
+            np.nanmedian(shown[:, each], axis=1) for each in (earlier, slice(first, None))
+        )
+        found = (
+            (score > best)
+            & (count >= FEWEST_BEFORE)
+            & (np.abs(shift) >= SMALLEST_STEP)
+            & ((after - before) / shift > 0.25)
+            & holding[:, [0, -1]].all(axis=1)
+            & (holding.sum(axis=1) >= max(length - 1, min(length, SHORTEST_SURE)))
+        )
+        # A step that has lasted is preferred to a shorter one that merely fits better.
+        best = np.where(found & (length >= SHORTEST_SURE), score, best)
+        for series in map(int, np.flatnonzero(found)):
+            was, now = float(np.exp(before[series])), float(np.exp(after[series]))
+            steps[series] = Step(series, first, was, now, sure=length >= SHORTEST_SURE)
+    return list(steps.values())
+
+
+def _level(nights: Floats, deviation: Floats) -> tuple[Floats, Floats]:
+    """Their mean, with wild ones drawn in to the median, and how many there are."""
+    middle = np.nanmedian(nights, axis=1, keepdims=True)
+    reach = 3 * deviation[:, None]
+    return np.nanmean(np.clip(nights, middle - reach, middle + reach), axis=1), np.sum(
+        ~np.isnan(nights), axis=1
+    ).astype(float)

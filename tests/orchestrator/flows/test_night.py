@@ -1,0 +1,51 @@
+import dataclasses
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from orchestrator.flows.night import claim_night, last_night
+from orchestrator.model.night import Cron, Night, Schedule
+from orchestrator.model.settings import Settings
+from orchestrator.store import nights
+from orchestrator.store.database import open_store
+from tests.support.stored import new_run
+
+YEARLY = Cron("0 0 1 6 *", "UTC")
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, tmp_path, postgres):
+    url = postgres.new_database() if request.param == "postgres" else ""
+    with open_store(Settings(tmp_path, url)) as opened:
+        yield opened
+
+
+def test_only_the_first_caller_gets_a_night_unless_it_fails_to_start(store):
+    night, is_ours = claim_night(store, "heat", YEARLY)
+    assert is_ours
+    assert claim_night(store, "heat", YEARLY) == (night, False)
+    nights.change(store, night, problem="no such branch")
+    assert claim_night(store, "heat", YEARLY)[1]
+
+
+def test_a_night_is_skipped_while_the_last_is_running(store):
+    then = YEARLY.latest(datetime.now(UTC)) - timedelta(days=1)
+    nights.claim(store, Night("heat", then, new_run(store).id, "", "", then))
+    night, is_ours = claim_night(store, "heat", YEARLY)
+    assert not is_ours
+    assert "still going" in night.problem
+
+
+def test_a_schedule_that_nothing_runs_is_seen_to_be_missed(store):
+    schedule = Schedule("heat", "", Cron("0 * * * *", "UTC"), "", datetime.now(UTC))
+    assert last_night(store, schedule) == "none yet"
+    older = dataclasses.replace(schedule, created=schedule.created - timedelta(hours=3))
+    assert last_night(store, older).startswith("missed")
+
+
+def test_a_night_comes_once_when_the_clocks_change():
+    cron = Cron("30 2 * * *", "Europe/Berlin")
+    for start in (datetime(2026, 3, 28, tzinfo=UTC), datetime(2026, 10, 24, tzinfo=UTC)):
+        times = [time for time, _ in zip(cron.after(start), range(3), strict=False)]
+        assert [time.day - start.day for time in times] == [0, 1, 2]
+        assert [cron.latest(time + timedelta(hours=3)) for time in times] == times
