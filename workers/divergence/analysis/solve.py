@@ -6,7 +6,7 @@ divergent, gating names the phis and loop exits at which lanes now choose differ
 
 import heapq
 from collections import Counter
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import reduce
 
 from workers.divergence.analysis import calls, ordering
@@ -16,8 +16,10 @@ from workers.divergence.analysis.ssa import Node, Origin, Ssa
 from workers.divergence.analysis.threads import Shape, most_threads, shape_of, threads_of
 from workers.divergence.analysis.transfer import Arguments, Mode, Transfer
 from workers.divergence.analysis.values import DIVERGENT, Class, Value, merge, mix, unbounded
-from workers.divergence.ptx.opcodes import ENDINGS
+from workers.divergence.ptx.opcodes import ENDINGS, PURE
 from workers.divergence.ptx.syntax import Function, Instruction, Module, Operand, Register
+
+_STRICT = (PURE - {"selp"}) | {"ld"}
 
 
 def analyse(
@@ -37,11 +39,14 @@ class Analysis:
         whole_block: bool = False,
         arguments: Arguments | None = None,
         in_step: bool = False,
+        only: Iterable[Node] | None = None,
     ) -> None:
         """With `whole_block`, "uniform" speaks of all threads of a block instead of a warp.
 
         With `in_step`, an index that starts a loop is assumed to keep its stride through joins.
         Compilers put the odd iterations of an unrolled loop first, which would otherwise hide it.
+
+        `only` limits the work to some nodes, which must include their inputs and all conditions.
         """
         function = ssa.function
         self.ssa = ssa
@@ -67,7 +72,7 @@ class Analysis:
         for block in ssa.blocks:
             for condition in self.conditions(block):
                 self._branches.setdefault(condition, []).append(block)
-        self._queue = list(range(len(ssa.nodes)))
+        self._queue = sorted(node.number for node in (ssa.nodes if only is None else only))
         self._queued = set(ssa.nodes)
 
         self._settle()
@@ -83,7 +88,7 @@ class Analysis:
         return self.ssa.reads[last[0]] if len(block.successors) > 1 or is_trap else []
 
     def operand(self, instruction: Instruction, operand: Operand, bits: int = 64) -> Value:
-        values = [self.values[node] for node in self.ssa.reads[instruction]]
+        values = [self.values.get(node, DIVERGENT) for node in self.ssa.reads[instruction]]
         known = dict(zip(instruction.read, values, strict=True))
         return self._transfer.operand(operand, bits, known)
 
@@ -144,12 +149,14 @@ class Analysis:
 
     def _cause_among(self, node: Node) -> Node | None:
         """The input that varies most: a divergent one, or else one that varies along x."""
-        varying = {each: self.values[each] for each in node.inputs if each in self.causes}
-        return min(
-            varying,
-            key=lambda each: (varying[each].is_affine, varying[each].factors[:1] == (0,)),
-            default=None,
-        )
+        cause = None
+        for each in node.inputs:
+            if each in self.causes:
+                if self.values[each] is DIVERGENT:
+                    return each
+                if cause is None or self.values[cause].factors[0] == 0:
+                    cause = each
+        return cause
 
     def _evaluate(self, node: Node) -> tuple[Value | None, Node | None]:
         """The value as things stand, and the branch condition that spoilt it, if one did."""
@@ -187,7 +194,9 @@ class Analysis:
             values = [self.values[each] for each in node.inputs]
         except KeyError:
             return None
-        if instruction in self.unsettled:
+        # Most values end here. Only a choice or a collective can hide a divergent operand.
+        is_spoilt = DIVERGENT in values and instruction.opcode.name in _STRICT
+        if (is_spoilt and not instruction.guard) or instruction in self.unsettled:
             return DIVERGENT
         known = dict(zip(instruction.read, values, strict=True))
         value = self._transfer.result(instruction, node.register, known)

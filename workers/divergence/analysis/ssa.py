@@ -7,8 +7,10 @@ A copy makes no node.
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cached_property
 
 from workers.divergence.analysis.graph import Block, Loop, graph_of
+from workers.divergence.ptx.opcodes import COLLECTIVE, PURE
 from workers.divergence.ptx.syntax import Function, Instruction, Register
 
 
@@ -60,12 +62,21 @@ class Ssa:
     def loop_starts(self) -> set[Node]:
         """All that goes into the values with which loops begin."""
         phis = [phi for block, each in self.phis.items() if block.is_header for phi in each]
-        unread = [start for phi in phis for start in phi.inputs if start.number < phi.number]
-        found = set(unread)
-        for node in unread:
-            unread += (new := set(node.inputs) - found)
-            found |= new
-        return found
+        return _sources([each for phi in phis for each in phi.inputs if each.number < phi.number])
+
+    @cached_property
+    def steering(self) -> set[Node]:
+        """All that goes into guards, addresses, barriers and calls, as against mere data."""
+        roots: list[Node] = []
+        for instruction, reads in self.reads.items():
+            opcode = instruction.opcode
+            if opcode.name == "st" and opcode.space != "param":
+                roots += reads[:1]
+            elif opcode.name not in PURE and opcode.name not in COLLECTIVE:
+                roots += reads
+            if instruction.guard:
+                roots.append(reads[-1])
+        return _sources(roots)
 
     def _add(self, origin: Origin, register: Register, block: Block, inputs: list[Node]) -> Node:
         node = Node(len(self.nodes), origin, register, block, block.loop, inputs)
@@ -127,6 +138,15 @@ class Ssa:
                 current[register] = node
                 results.append(node)
         return current
+
+
+def _sources(nodes: list[Node]) -> set[Node]:
+    found: set[Node] = set()
+    while nodes:
+        if (node := nodes.pop()) not in found:
+            found.add(node)
+            nodes += node.inputs
+    return found
 
 
 def _is_copy(move: Instruction) -> bool:

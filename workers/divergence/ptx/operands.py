@@ -24,6 +24,7 @@ _NAMED = re.compile(rf"([!-]?)\s*({NAME})(\.\w+)?")
 _DISPLACED = re.compile(rf"({NAME})\s*(?:\+|(?=-))\s*(.+)", re.S)
 _ELEMENT = re.compile(rf"({NAME})\[[^\[\]]+\]")
 _EXPRESSION = re.compile(r"(?:[-+*/<>&|^~()\s]*+(?:\d\w*+|WARP_SZ)(?!\s+\w))++[)\s]*")
+_MAY_ENCLOSE = re.compile(r"[{(]|\[[^\]]*[,\[]")
 _CLOSING = {"{": "}", "(": ")", "[": "]"}
 _MOST_NESTED = 8
 
@@ -73,6 +74,8 @@ class Scope:
         return self._operands[text]
 
     def _operand(self, text: str) -> Operand:
+        if text[:1] == "%" and (register := self.register(text)):
+            return register
         if named := _NAMED.fullmatch(text):
             return self._named(named[1], named[2], named[3] or "")
         if (number := number_in(text)) is not None:
@@ -126,16 +129,17 @@ def number_in(text: str) -> int | float | None:
 
 def _split(text: str) -> list[str]:
     """At the commas that no bracket encloses."""
+    if not _MAY_ENCLOSE.search(text):
+        return [part.strip() for part in text.split(",")] if text else []
     parts: list[str] = []
     depth = 0
-    for piece in text.split(",") if text else ():
+    for piece in text.split(","):
         if depth:
             parts[-1] += f",{piece}"
         else:
             parts.append(piece)
-        if "[" in piece or "{" in piece or "(" in piece or depth:
-            depth += sum(map(piece.count, "[{("))
-            if depth > _MOST_NESTED:
-                raise MalformedError(f"brackets nest more than {_MOST_NESTED} deep")
-            depth -= sum(map(piece.count, ")}]"))
+        depth += sum(map(piece.count, "[{("))
+        if depth > _MOST_NESTED:
+            raise MalformedError(f"brackets nest more than {_MOST_NESTED} deep")
+        depth -= sum(map(piece.count, ")}]"))
     return [part.strip() for part in parts]

@@ -58,7 +58,7 @@ class FunctionReporter:
             blocks, lambda i: opcodes.is_block_barrier(i.opcode) or callee_of(i) in with_barriers
         )
         for_some = [site for site in barriers if _is_for_part_of_block(site.instruction)]
-        if for_all := [site for site in barriers if site not in for_some]:
+        if for_all := [site for site in barriers if not _is_for_part_of_block(site.instruction)]:
             self._barriers(for_all, self._views.of_block)
         if for_some:
             self._barriers(for_some, self._proven)

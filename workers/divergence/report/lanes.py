@@ -12,7 +12,7 @@ from typing import NamedTuple
 from workers.divergence.analysis.solve import Analysis
 from workers.divergence.analysis.ssa import Node, Origin
 from workers.divergence.analysis.threads import warps_of
-from workers.divergence.analysis.values import Value, as_signed
+from workers.divergence.analysis.values import Factors, Value, as_signed
 from workers.divergence.ptx.opcodes import is_integer
 from workers.divergence.ptx.syntax import WARP, Address, Instruction, Operand, Register, Symbol
 from workers.divergence.report.accesses import Offsets
@@ -58,16 +58,20 @@ class FirstWarp:
         self._analysis = analysis
         self._threads = warps_of(analysis.threads.shape or (WARP, 1, 1))[0]
         self._known: dict[Node, Lanes | None] = {}
+        self._patterns: dict[tuple[int, Factors], Offsets] = {}
 
     def address(self, instruction: Instruction, address: Address) -> Offsets | None:
-        lanes = self._operand(instruction, address.base, 0)
+        value = self._analysis.operand(instruction, address.base)
+        lanes = self._affine(value) if value.is_affine else None
+        lanes = lanes or self._operand(instruction, address.base, 0)
         return lanes.offsets if lanes else None
 
     def _affine(self, value: Value) -> Lanes:
         base = as_signed(value.residue, value.bits) if value.is_fixed else 0
-        x, y, z = (factor or 0 for factor in value.factors)
-        offsets = tuple([base + x * at[0] + y * at[1] + z * at[2] for at in self._threads])
-        return Lanes(offsets, value.is_fixed)
+        if (key := (base, value.factors)) not in self._patterns:
+            x, y, z = (factor or 0 for factor in value.factors)
+            self._patterns[key] = tuple(base + x * i + y * j + z * k for i, j, k in self._threads)
+        return Lanes(self._patterns[key], value.is_fixed)
 
     def _operand(self, instruction: Instruction, operand: Operand, depth: int) -> Lanes | None:
         if isinstance(operand, Register):

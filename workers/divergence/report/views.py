@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 
 from workers.divergence.analysis import calls, ordering
 from workers.divergence.analysis.solve import Analysis
@@ -23,33 +23,29 @@ class Views:
 
     @cached_property
     def proven(self) -> Analysis:
-        """For branches."""
-        return self._solve(self.mode, lambda caller: caller.proven)
+        """For branches, and the classes of all values."""
+        return self._solver(lambda caller: caller.proven)(mode=self.mode)
 
     @cached_property
     def assumed(self) -> Analysis:
         """For strides."""
-        return self._solve(Mode.PAPER, lambda caller: caller.assumed, in_step=True)
+        solve = self._solver(lambda caller: caller.assumed)
+        return solve(mode=Mode.PAPER, in_step=True, only=self.ssa.steering)
 
     @cached_property
     def of_block(self) -> Analysis:
         """For barriers."""
-        return self._solve(self.mode, lambda caller: caller.of_block, whole_block=True)
+        solve = self._solver(lambda caller: caller.of_block)
+        return solve(mode=self.mode, whole_block=True, only=self.ssa.steering)
 
     @cached_property
     def _calls(self) -> list[ordering.Site]:
         return ordering.sites_of(self.ssa.blocks, lambda each: each.opcode.name == "call")
 
-    def _solve(
-        self,
-        mode: Mode,
-        view_of: "Callable[[Views], Analysis]",
-        whole_block: bool = False,
-        in_step: bool = False,
-    ) -> Analysis:
+    def _solver(self, view_of: "Callable[[Views], Analysis]") -> Callable[..., Analysis]:
         arguments = self._arguments(view_of)
-        return Analysis(
-            self.ssa, self.shape, mode, self.synchronising, whole_block, arguments, in_step
+        return partial(
+            Analysis, self.ssa, self.shape, synchronising=self.synchronising, arguments=arguments
         )
 
     def _arguments(self, view_of: "Callable[[Views], Analysis]") -> Arguments:
