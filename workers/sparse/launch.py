@@ -59,7 +59,7 @@ class Launcher:
         self._attempt = attempt
 
     def launch(self, window: float, record: bool) -> Launched:
-        """Time the kernel for `window` seconds or, with 0, call it once."""
+        """Time the kernel for `window` seconds or, with 0, only check two calls of it."""
         # Every build runs from a fresh copy at one path. Otherwise the length of its name and the
         # pages that its file happens to have would be a lasting difference between builds.
         folder = self._attempt.fresh_folder("launch")
@@ -76,9 +76,12 @@ class Launcher:
             return Launched(ending, completion.complaint)
         if not (reports := _REPORT.findall(completion.text)):
             return Launched(Ending.CRASHED, "the kernel ended the program")
-        judgement = self._judge((folder / "answer").read_bytes())
-        if judgement.fault:
-            return Launched(Ending.WRONG, judgement.fault, judgement.error)
+        with (folder / "answer").open("rb") as answers:
+            judgement = self._judge(answers.read(self._judge.answer_bytes))
+            if judgement.fault:
+                return Launched(Ending.WRONG, judgement.fault, judgement.error)
+            if not window and (again := self._judge(answers.read())).fault:
+                return Launched(Ending.WRONG, f"on a second call, {again.fault}", again.error)
         seconds, preparing = map(float, reports[-1])
         whole = max(seconds, min(completion.exit.seconds, completion.exit.cpu_seconds))
         return Launched(Ending.VERIFIED, "", judgement.error, seconds, preparing, whole)

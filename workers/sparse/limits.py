@@ -1,5 +1,7 @@
 """How large a matrix may be. Sizes are judged before anything is allocated."""
 
+from decimal import Decimal
+
 import psutil
 
 from workers.errors import InputError
@@ -19,8 +21,9 @@ def check_size(rows: int, columns: int, entries: int, per_entry: int) -> None:
     available = psutil.virtual_memory().available
     size = f"a {rows:,} by {columns:,} matrix of {entries:,} entries"
     if needed > available:
+        gibibytes = Decimal(needed) / 2**30  # a header can claim more than a float holds
         problem = (
-            f"{size} needs {needed / 2**30:,.1f} GiB of memory, "
+            f"{size} needs {gibibytes:,.1f} GiB of memory, "
             f"and {available / 2**30:,.1f} GiB are free"
         )
         raise InputError(problem, "correct the size, or use a larger machine")

@@ -14,8 +14,9 @@ def main(script: str, folder: Path) -> None:
         y = reference(sparse.load_npz(folder / "matrix.npz"), np.load(folder / "x.npy"))
     except NotImplementedError as reason:
         (folder / "reason").write_text(str(reason) or "its reference declines the matrix")
-    else:
-        np.save(folder / "y.npy", np.asarray(y, np.float64).ravel())
+        return
+    if y is not None:
+        np.save(folder / "y.npy", np.asarray(y).astype(np.float64, casting="same_kind").ravel())
 
 
 if __name__ == "__main__":

@@ -104,16 +104,15 @@ def _pose_own(task: OwnTask, matrix: sparse.csr_array, request: Posing, attempt:
     caller = Path(__file__).with_name("own_reference.py")
     command = [sys.executable, "-P", str(caller), task.name, "."]
     called = attempt.run(command, timeout=request.timeout, folder=folder)
-    if not called.exit.ok:
-        remedy = "correct it; `raise NotImplementedError(why)` declines a matrix"
-        raise InputError(
-            f"{task.name} failed ({called.exit})", remedy, task.place, attempt.last_log
-        )
     if (folder / "reason").exists():
         raise NotApplicableError((folder / "reason").read_text())
+    if not called.exit.ok or not (folder / "y.npy").exists():
+        problem = "returned no numbers" if called.exit.ok else f"failed ({called.exit})"
+        remedy = "correct it; `raise NotImplementedError(why)` declines a matrix"
+        raise InputError(f"{task.name} {problem}", remedy, task.place, attempt.last_log)
     y = np.load(folder / "y.npy")
     if not len(y) or not np.isfinite(y).all():
-        raise NotApplicableError(f"{task.name} returns nothing, or numbers that are not finite")
+        raise NotApplicableError(f"the answer of {task.name} is empty, or not finite")
     return Posed(matrix, x, y=y, scale=abs(y) + abs(y).mean())
 
 
@@ -130,6 +129,7 @@ class Judge:
         self._scale = load_array(problem.scale, np.float64, artifacts) + NEGLIGIBLE
         self._indices = load_array(problem.indices, np.int32, artifacts)
         self._tolerance = tolerance
+        self.answer_bytes = self._y.nbytes + self._indices.nbytes
 
     def __call__(self, answer: bytes) -> Judgement:
         """`answer` is all of `y`, and then all of `indices`."""

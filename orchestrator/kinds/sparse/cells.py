@@ -87,6 +87,8 @@ class Cell:
     entrants: list[Entrant | None] = field(default_factory=list)
     duels: dict[tuple[Entrant, Entrant], Timed] = field(default_factory=dict)
     """By the entrants before and after a transformation, the times of the second."""
+    definition: str = ""
+    """Of its results' series."""
 
     @property
     def distinct_entrants(self) -> list[Entrant]:

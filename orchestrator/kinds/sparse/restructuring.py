@@ -14,7 +14,15 @@ from workers.process.timing import Estimate
 from workers.sparse.race import Heat
 from workers.sparse.suite import Layout, conversion_for
 from workers.sparse.tasks import Task
-from workers.sparse.verdicts import Verdict, estimate, geometric_mean, typical, verdict
+from workers.sparse.verdicts import (
+    Logs,
+    Verdict,
+    estimate,
+    geometric_mean,
+    paired,
+    typical,
+    verdict,
+)
 
 BEYOND_DRIFT = 2.5
 """A node's speed drifts between heats, so a smaller ratio of their times is settled by a duel."""
@@ -25,7 +33,23 @@ class Payoff:
     gain: Estimate
     verdict: Verdict
     repetitions: float | None
-    """Infinite if it is no faster. None if its cost was not measured."""
+    """Infinite if it is no faster. None if it has no cost, or that was not measured."""
+
+
+@dataclass(frozen=True)
+class Trade:
+    """The measurements that a `Payoff` sums up."""
+
+    gain: Estimate
+    gains: Logs
+    """Round by round."""
+    verdict: Verdict
+    seconds_after: float
+    cost: float | None
+
+    def repetitions(self, gain: float) -> float:
+        saved = self.seconds_after * (gain - 1)
+        return (self.cost or 0) / saved if saved > 0 else math.inf
 
 
 @dataclass(frozen=True)
@@ -35,24 +59,36 @@ class Duel:
     heat: Heat
     rough_gain: Estimate
     """From the times that each had in its own cell."""
+    rough_gains: Logs
     seconds_after: float
+
+    @property
+    def is_needed(self) -> bool:
+        return 1 / BEYOND_DRIFT < self.rough_gain.value < BEYOND_DRIFT
 
 
 def needed_duels(cell: Cell, grid: Grid) -> list[Duel]:
     duels = filter(None, (_duel(cell, variant, grid) for variant in range(len(cell.entrants))))
-    close = (each for each in duels if 1 / BEYOND_DRIFT < each.rough_gain.value < BEYOND_DRIFT)
-    return list({(each.before, each.after): each for each in close}.values())
+    return list({(each.before, each.after): each for each in duels if each.is_needed}.values())
 
 
 def payoff(cell: Cell, variant: int, grid: Grid) -> Payoff | None:
+    if not (trade := trade_of(cell, variant, grid)):
+        return None
+    repetitions = trade.repetitions(trade.gain.value) if trade.cost else None
+    return Payoff(trade.gain, trade.verdict, repetitions)
+
+
+def trade_of(cell: Cell, variant: int, grid: Grid) -> Trade | None:
     if not (duel := _duel(cell, variant, grid)):
         return None
-    gain, control = duel.rough_gain, None
     if (held := cell.duels.get((duel.before, duel.after))) and held.is_whole:
-        gain, control = estimate(held.gains), estimate(held.control_gains)
-    saved, cost = duel.seconds_after * (gain.value - 1), _cost(cell, variant, grid)
-    repetitions = math.inf if saved <= 0 else cost and cost / saved
-    return Payoff(gain, verdict(gain, control), repetitions)
+        gain, gains = estimate(held.gains), held.gains
+        judged = verdict(gain, estimate(held.control_gains))
+    else:
+        gain, gains = duel.rough_gain, duel.rough_gains
+        judged = Verdict.INCONCLUSIVE if duel.is_needed else verdict(gain)
+    return Trade(gain, gains, judged, duel.seconds_after, _cost(cell, variant, grid))
 
 
 def _duel(cell: Cell, variant: int, grid: Grid) -> Duel | None:
@@ -72,14 +108,15 @@ def _between(old: Cell, new: Cell, variant: int) -> Duel | None:
     case = replace(new.case, tolerance=max(old.case.tolerance, new.case.tolerance))
     heat = Heat(case, before.built, (after.built,), anchor_layout=old.layout)
     gain = geometric_mean([(1, np.log(theirs.laps.seconds)), (-1, np.log(ours.laps.seconds))])
-    return Duel(before, after, heat, gain, typical(ours.laps.seconds))
+    gains = paired(theirs.laps.seconds, ours.laps.seconds)
+    return Duel(before, after, heat, gain, gains, typical(ours.laps.seconds))
 
 
 def _cost(cell: Cell, variant: int, grid: Grid) -> float | None:
     if cell.kernel.version_of:
         timed = cell.timed(variant)
         preparing = timed.laps.preparing_seconds if timed else ()
-        return typical(preparing) if len(preparing) > 1 else 0.0
+        return typical(preparing) if len(preparing) > 1 else None
     conversion = conversion_for(Task(cell.kernel.name))
     timed = grid[cell.matrix, conversion.name, cell.layout].timed(variant)
     return typical(timed.laps.seconds) if timed else None

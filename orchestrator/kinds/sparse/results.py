@@ -6,8 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from orchestrator.kinds.sparse.cells import Cell, Compiled, Grid, Timed
-from orchestrator.kinds.sparse.restructuring import payoff
-from orchestrator.model.codec import short_digest
+from orchestrator.kinds.sparse.restructuring import Trade, trade_of
 from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
 from workers.process.timing import Estimate
 from workers.sparse.launch import Case, Ending
@@ -24,12 +23,15 @@ METRICS = {
     "control_speedup": Metric("x"),
     "bandwidth_share": Metric("", Direction.HIGHER),
     "bandwidth": Metric("B/s", Direction.HIGHER),
-    "restructuring_gain": Metric("x", Direction.HIGHER),
-    "repetitions_to_repay": Metric("", Direction.LOWER),
+    # These two also move when the form that they start from gets faster, which is no regression.
+    # With no direction, they need their samples: without, any noise would count as a change.
+    "restructuring_gain": Metric("x"),
+    "repetitions_to_repay": Metric(),
     "prepare_seconds": Metric("s", Direction.LOWER),
     "compile_seconds": Metric("s", Direction.LOWER),
     "code_bytes": Metric("B", Direction.LOWER),
-    "vectorised_loops": Metric("", Direction.HIGHER),
+    # Exact. As a trend of ratios, the loss of a kernel's only vectorised loop would go unseen.
+    "vectorised_loops": Metric(),
     "error": Metric("", Direction.LOWER),
 }
 
@@ -54,7 +56,7 @@ def result_of(cell: Cell, variant: int, grid: Grid, node_type: str) -> Result:
             "flags": build.variant.flags_text,
         },
         outcome=ABANDONED,
-        definition=_definition(cell),
+        definition=cell.definition,
         node_type=node_type,
     )
 
@@ -92,12 +94,6 @@ def verdict_of(timed: Timed) -> Verdict:
     return verdict(estimate(timed.gains), estimate(timed.control_gains))
 
 
-def _definition(cell: Cell) -> str:
-    case = cell.case
-    posed = case and (case.problem.matrix, case.problem.x, case.seed, case.threads)
-    return short_digest((cell.kernel.program.listed, posed, cell.compiled[0].build.variant.name))
-
-
 def _measured(samples: Sequence[float]) -> Measurement:
     return _estimated(estimate(np.log(samples)), samples)
 
@@ -114,20 +110,27 @@ def _speed(cell: Cell, case: Case, variant: int, grid: Grid) -> dict[str, Measur
     seconds_at_best = steps * case.working_bytes / timed.race.bandwidth
     metrics = {
         "ns_per_nonzero": _measured([1e9 * each / visits for each in timed.laps.seconds]),
-        "seconds": _estimated(estimate(logs)),
+        "seconds": _measured(timed.laps.seconds),
         "bandwidth_share": _estimated(estimate(np.log(seconds_at_best) - logs)),
         "bandwidth": Measurement(timed.race.bandwidth),
     }
     if variant == 0:
         metrics["control_speedup"] = _measured(np.exp(timed.control_gains).tolist())
     if cell.compared(variant):
-        metrics["speedup"] = _estimated(estimate(timed.gains))
+        metrics["speedup"] = _measured(np.exp(timed.gains).tolist())
     if len(timed.laps.preparing_seconds) > 1:
         metrics["prepare_seconds"] = _measured(timed.laps.preparing_seconds)
-    if won := payoff(cell, variant, grid):
-        metrics["restructuring_gain"] = _estimated(won.gain)
-        if won.repetitions is not None:
-            metrics["repetitions_to_repay"] = Measurement(won.repetitions)
+    if trade := trade_of(cell, variant, grid):
+        metrics |= _restructuring(trade)
+    return metrics
+
+
+def _restructuring(trade: Trade) -> dict[str, Measurement]:
+    gain, gains = trade.gain, np.exp(trade.gains).tolist()
+    metrics = {"restructuring_gain": _estimated(gain, gains)}
+    if trade.cost:
+        repetitions = Estimate(*map(trade.repetitions, (gain.value, gain.high, gain.low)))
+        metrics["repetitions_to_repay"] = _estimated(repetitions, [*map(trade.repetitions, gains)])
     return metrics
 
 

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from orchestrator.kinds.building.stages import Building, VariantBuild
 from orchestrator.kinds.contract import Run
 from orchestrator.kinds.sparse.cells import Cell, Compiled, Entrant, Grid
-from orchestrator.kinds.sparse.plan import SparsePlan
+from orchestrator.kinds.sparse.plan import Kernel, MatrixPlan, SparsePlan
+from orchestrator.model.codec import short_digest
 from orchestrator.model.trial import Finished, Needs, Trial
 from workers.build.program import Program
 from workers.errors import InputError
@@ -83,8 +84,20 @@ def make_grid(plan: SparsePlan, offers: Offers, compiled: dict[Program, list[Com
             case = Case(problem, layout, plan.seed, *rules) if problem else None
             cell = Cell(kernel, matrix.name, layout, offer, case, compiled[kernel.program])
             cell.entrants = _entrants(cell)
+            cell.definition = _definition(plan, matrix, kernel)
             grid[matrix.name, kernel.name, layout] = cell
     return grid
+
+
+def _definition(plan: SparsePlan, matrix: MatrixPlan, kernel: Kernel) -> str:
+    """What was asked, and nothing that a trial computed, which may vary from node to node.
+
+    A user's kernel is the program under test, so its history goes on when its source changes.
+    """
+    task = kernel.task.script if isinstance(kernel.task, OwnTask) else kernel.version_of
+    inputs = (matrix.stored or matrix.generated, plan.seed)
+    rules = (kernel.threads, kernel.tolerance, plan.variants[0].name)
+    return short_digest((task or kernel.program.listed, inputs, rules))
 
 
 def _entrants(cell: Cell) -> list[Entrant | None]:

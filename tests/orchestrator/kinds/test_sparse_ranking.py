@@ -58,7 +58,7 @@ def test_a_variant_that_failed_once_is_not_ranked():
 
 
 def test_a_conversion_is_repaid_by_the_time_saved_or_never():
-    lists = cell("spmatvec", 8, 1, layout=Layout.SHUFFLED)
+    lists = cell("spmatvec", 8, 0.5, layout=Layout.SHUFFLED)
     cells = [lists, cell("spmatvec", 2, 2), cell("compress", 30, 30, layout=Layout.SHUFFLED)]
     grid = {("m", each.kernel.name, each.layout): each for each in cells}
     won, lost = payoff(lists, 0, grid), payoff(lists, 1, grid)
@@ -72,5 +72,7 @@ def test_a_close_gain_is_settled_by_a_duel():
     grid = {("m", each.kernel.name, each.layout): each for each in cells}
     (duel,) = needed_duels(lists, grid)
     assert (duel.before, duel.heat.anchor_layout) == (lists.entrants[1], Layout.SHUFFLED)
+    assert payoff(lists, 1, grid).verdict == "inconclusive"
     lists.duels[duel.before, duel.after] = cell("side by side", 3, 2).timed(1)
     assert payoff(lists, 1, grid).gain.value == pytest.approx(1.5, rel=0.01)
+    assert payoff(lists, 1, grid).verdict == "faster"

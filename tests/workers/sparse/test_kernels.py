@@ -5,10 +5,11 @@ import pytest
 from scipy import sparse
 
 from tests.workers.sparse.workbench import Workbench
+from workers.errors import InputError
 from workers.process.timing import Policy
 from workers.sparse.generate import Family, Generated, generate
 from workers.sparse.inspection import Inspection, inspect
-from workers.sparse.problem import Judge
+from workers.sparse.problem import Judge, OwnTask
 from workers.sparse.race import Heat, Race, race
 from workers.sparse.stored import load_array
 from workers.sparse.suite import C_FOLDER, CEILING, SUITE, Layout, conversion_for
@@ -129,6 +130,28 @@ def test_a_kernel_that_misbehaves_gets_no_time(workbench, body, ending, complain
     launched = workbench.verify(built, workbench.case(Task.SPMATVEC, GRAPH, timeout=timeout))
     assert (launched.ending, launched.seconds) == (ending, 0)
     assert launched.complaint.startswith(complaint)
+
+
+def test_a_kernel_that_works_only_on_its_first_call_is_wrong(workbench):
+    ordering = (C_FOLDER / "kernels" / "cmck.c").read_text()
+    never_cleared = ordering.replace("for (int i = 0; i < n; i++) is_placed[i] = 0;", "")
+    launched = workbench.verify(workbench.build(never_cleared), workbench.case(Task.CMCK, GRAPH))
+    assert launched.ending == "wrong"
+    assert launched.complaint.startswith("on a second call, indices[0] is -1")
+
+
+@pytest.mark.parametrize(
+    ("body", "problem"),
+    [
+        ("matrix @ x", "r.py returned no numbers"),
+        ("raise SystemExit", "r.py returned no numbers"),
+        ("return 1j * x", "r.py failed"),
+    ],
+)
+def test_a_faulty_reference_is_an_error_and_declines_nothing(workbench, attempt, body, problem):
+    script = attempt.artifacts.keep(f"def reference(matrix, x):\n    {body}\n".encode())
+    with pytest.raises(InputError, match=f"^c.yaml:3: {problem}"):
+        workbench.offer(OwnTask("r.py", script, "c.yaml:3"), GRAPH)
 
 
 def test_a_race_has_a_control_and_judges_every_sample(workbench, attempt):

@@ -91,8 +91,9 @@ def test_every_number_is_rounded_as_python_rounds_it(read):
         lzma.compress(SMALL.encode()),
         archive_of({"x/x_b.mtx": column_of(["1"]), "x/x.mtx": SMALL, "x/x_notes.txt": ""}),
         archive_of({"README.txt": "", "other.mtx": SMALL}),
+        SMALL.replace("a comment", "mustard".rjust(len("ustard") + 255 - len(GENERAL))),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_file_reads_the_same_however_it_was_saved(read, saved):
     assert dense(read(saved)).tolist() == SMALL_DENSE
@@ -110,6 +111,7 @@ def test_a_file_reads_the_same_however_it_was_saved(read, saved):
         (SYMMETRIC + "2 3 0\n", "2: a symmetric matrix cannot be 2 by 3"),
         (GENERAL + "9 9 1e15\n", "2: a 9 by 9 matrix of 1,000,000,000,000,000 entries needs"),
         (GENERAL + "1e13 1 0\n", "2: a 10,000,000,000,000 by 1 matrix of 0 entries needs"),
+        (GENERAL.replace("coordinate", "array") + "1e200 1e200\n", "2: a 99,999,999,999,"),
         (SMALL.replace("2 3 3", "2 3 4"), "6: the file ends after 3 of its 4 entries"),
         (SMALL.replace("2 3 3", "2 3 2"), "6: this is past the 2 entries that line 3 promises"),
         (SMALL[:-3], "6: this line of entries should have 3 numbers, and has 2; if it was cut"),
@@ -146,4 +148,9 @@ def test_damaged_packing_is_refused(refusal):
     archive = archive_of({"x/x.mtx": long_file(5000)})
     assert refusal(archive[:9000], "x.tar.gz").startswith("x.tar.gz(x/x.mtx):")
     assert "CRC check failed" in refusal(archive[:-8] + bytes(8))
+
+
+def test_an_archive_of_several_matrices_is_refused(refusal):
     assert "none is named after it" in refusal(archive_of({"a.mtx": SMALL, "b.mtx": SMALL}))
+    both = archive_of({"a/a.mtx": SMALL, "b/b.mtx": SMALL})
+    assert refusal(both, "b.tar.gz").startswith("b.tar.gz: both `a/a.mtx` and `b/b.mtx` could be")

@@ -3,7 +3,8 @@
  * Every variant links the same object of this file, made without its flags. So no optimiser sees
  * that calls repeat, and the code around the kernel is a constant.
  *
- * Prints the seconds of one call, and those of `prepare`.
+ * Prints the seconds of one call, and those of `prepare`. With no window to time it in, the kernel
+ * is called twice, and both answers are written.
  */
 #define _GNU_SOURCE
 #include <stdint.h>
@@ -149,17 +150,35 @@ static double measure(const struct problem *p, double window) {
     return fastest;
 }
 
+struct outputs {
+    void *y, *indices;
+    size_t y_bytes, indices_bytes;
+};
+
+/* With all bits set, an output that the kernel forgets reads as NaN or -1. */
+static void spoil(struct outputs out) {
+    memset(out.y, 0xff, out.y_bytes);
+    memset(out.indices, 0xff, out.indices_bytes);
+}
+
+static void write_answer(struct outputs out, const char *path, const char *mode) {
+    FILE *answer = fopen(path, mode);
+    if (!answer || fwrite(out.y, 1, out.y_bytes, answer) != out.y_bytes ||
+        fwrite(out.indices, 1, out.indices_bytes, answer) != out.indices_bytes || fclose(answer))
+        fail(path);
+}
+
 int main(int count, char **argument) {
     if (count != ARGUMENTS) {
         fputs("this program is started by Sweepyard; `sweepyard replay` shows how\n", stderr);
         return 2;
     }
     struct problem p = set_up(argument);
-    /* With all bits set, an output that the kernel forgets reads as NaN or -1. */
-    size_t y_bytes = atoll(argument[Y_COUNT]) * sizeof(double);
-    size_t indices_bytes = atoll(argument[INDICES_COUNT]) * sizeof(int);
-    double *y = p.y = memset(allocate(y_bytes), 0xff, y_bytes);
-    int *indices = p.indices = memset(allocate(indices_bytes), 0xff, indices_bytes);
+    struct outputs out = {.y_bytes = atoll(argument[Y_COUNT]) * sizeof(double),
+                          .indices_bytes = atoll(argument[INDICES_COUNT]) * sizeof(int)};
+    out.y = p.y = allocate(out.y_bytes);
+    out.indices = p.indices = allocate(out.indices_bytes);
+    spoil(out);
 
     double preparing = 0;
     if (prepare) {
@@ -167,12 +186,14 @@ int main(int count, char **argument) {
         prepare(&p);
         preparing = seconds_since(start);
     }
-    double seconds = measure(&p, atof(argument[WINDOW]));
-
-    FILE *answer = fopen(argument[ANSWER_FILE], "wb");
-    if (!answer || fwrite(y, 1, y_bytes, answer) != y_bytes ||
-        fwrite(indices, 1, indices_bytes, answer) != indices_bytes || fclose(answer))
-        fail(argument[ANSWER_FILE]);
+    double window = atof(argument[WINDOW]), seconds = measure(&p, window);
+    write_answer(out, argument[ANSWER_FILE], "wb");
+    if (window == 0) {
+        /* A kernel whose later calls skip work would otherwise pass on what its first one left. */
+        spoil(out);
+        kernel(&p);
+        write_answer(out, argument[ANSWER_FILE], "ab");
+    }
     printf("\nseconds %.9e %.9e\n", seconds, preparing);
     return 0;
 }

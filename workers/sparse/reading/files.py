@@ -14,7 +14,7 @@ from workers.errors import InputError
 from workers.sparse.reading.boeing import read_boeing
 from workers.sparse.reading.entries import Entries
 from workers.sparse.reading.market import read_market
-from workers.sparse.reading.text import FETCH_AGAIN, Text
+from workers.sparse.reading.text import FETCH_AGAIN, Text, quoted
 
 _UNPACKERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -22,7 +22,7 @@ _UNPACKERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
     b"\xfd7zXZ": lzma.open,
 }
 _PACKING_SUFFIXES = (".gz", ".bz2", ".xz", ".tgz", ".tar")
-_TAR_MARK = slice(257, 262)
+_TAR_MARKS, _TAR_MARK_OFFSET = (b"ustar\0", b"ustar  \0"), 257
 _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, tarfile.TarError)
 
 
@@ -37,12 +37,13 @@ def read_matrix(path: Path, home: Path) -> Entries:
         unpack = next((each for mark, each in _UNPACKERS.items() if start.startswith(mark)), None)
         stream = unpack(file) if unpack else file
         try:
-            if stream.peek(_TAR_MARK.stop)[_TAR_MARK] != b"ustar":
+            if not stream.peek(tarfile.BLOCKSIZE).startswith(_TAR_MARKS, _TAR_MARK_OFFSET):
                 return _read(str(path), stream, home)
             with tarfile.open(fileobj=stream, mode="r:") as archive:
                 member = _main_member(archive, path)
                 unpacked = cast(io.BufferedReader, archive.extractfile(member))
                 entries = _read(f"{path}({member.name})", unpacked, home)
+                _refuse_rivals(archive, path)
             while stream.read(2**20):  # the checksum comes last
                 pass
             return entries
@@ -62,10 +63,9 @@ def _main_member(archive: tarfile.TarFile, path: Path) -> tarfile.TarInfo:
     """SuiteSparse keeps `name/name.mtx` beside right-hand sides such as `name/name_b.mtx`."""
     others = []
     for member in archive:
-        name = PurePosixPath(member.name)
-        if member.isfile() and name.suffix.lower() != ".txt" and not name.name.startswith("."):
-            if name.stem in (name.parent.name, matrix_name(path)):
-                return member
+        if _is_main(member, path):
+            return member
+        if _may_be_matrix(member):
             others.append(member)
     if len(others) != 1:
         problem = (
@@ -73,6 +73,24 @@ def _main_member(archive: tarfile.TarFile, path: Path) -> tarfile.TarInfo:
         )
         raise InputError(problem, "unpack it, and name the matrix", str(path))
     return others[0]
+
+
+def _refuse_rivals(archive: tarfile.TarFile, path: Path) -> None:
+    """Called after the main member is read, since going back in a packed file unpacks it anew."""
+    names = [quoted(member.name) for member in archive if _is_main(member, path)]
+    if len(names) > 1:
+        problem = f"both {names[0]} and {names[1]} could be this archive's matrix"
+        raise InputError(problem, "unpack it, and name the matrix", str(path))
+
+
+def _may_be_matrix(member: tarfile.TarInfo) -> bool:
+    name = PurePosixPath(member.name)
+    return member.isfile() and name.suffix.lower() != ".txt" and not name.name.startswith(".")
+
+
+def _is_main(member: tarfile.TarInfo, path: Path) -> bool:
+    name = PurePosixPath(member.name)
+    return _may_be_matrix(member) and name.stem in (name.parent.name, matrix_name(path))
 
 
 def _read(name: str, stream: io.BufferedReader, home: Path) -> Entries:
