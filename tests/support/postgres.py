@@ -36,6 +36,10 @@ class Postgres:
         )
         wait_until(self._answers)
 
+    @property
+    def process_id(self):
+        return self._server.pid
+
     def stop(self):
         self._server.send_signal(signal.SIGINT)
         self._server.wait()

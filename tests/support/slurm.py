@@ -24,6 +24,7 @@ AuthInfo=socket={folder}/munge.socket
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool-%n
+TmpFS={folder}/tmp-%n
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd-%n.pid
 SlurmctldLogFile={folder}/slurmctld.log
@@ -42,6 +43,7 @@ PartitionName=batch Nodes=n1,n2 Default=YES MaxTime=600
 """
 START = """
 ip link set lo up && ip address add 127.0.0.2/8 dev lo
+mkdir tmp-n1 tmp-n2
 head -c 128 /dev/urandom > munge.key && chmod 600 munge.key
 munged --force --key-file=munge.key --socket="$PWD/munge.socket" --pid-file=munge.pid \
     --log-file=munge.log --seed-file=munge.seed

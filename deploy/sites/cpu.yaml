@@ -1,0 +1,10 @@
+# Whole nodes of a CPU partition. Copy this to sites/ in the home folder.
+partition: compute
+account: my-project
+nodes: 4
+time: 4h
+node_hours: 64
+setup:
+  - module load gcc openmpi
+options: [--qos=low]
+launcher: srun --mpi=pmix --nodelist=${hosts} --nodes=${nodes} --ntasks=${ranks} --whole

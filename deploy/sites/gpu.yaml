@@ -1,0 +1,8 @@
+# Part of one GPU node.
+partition: gpu
+cores: 16
+gpus: 2
+time: 1:00:00
+options: [--mem=64G]
+setup:
+  - module load cuda
