@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.kinds.contract import Forecast, Kind, Run
 from orchestrator.kinds.sparse import stages
+from orchestrator.kinds.sparse.narrowing import narrow
 from orchestrator.kinds.sparse.plan import SparsePlan, make_plan
 from orchestrator.kinds.sparse.results import BUILD_FAILED, METRICS, OUTCOMES, result_of
 from orchestrator.kinds.sparse.section import SparseCampaign
 from orchestrator.kinds.sparse.summary import SparseSummary, summarise
 from orchestrator.kinds.sparse.timing import Timekeeper
 from orchestrator.kinds.sparse.view import view_of
-from orchestrator.model.result import Metric
+from orchestrator.model.result import Metric, Parameter
 from orchestrator.model.trial import Needs
 from orchestrator.model.view import Block
 from workers.build.recipe import load_recipe
@@ -44,6 +45,9 @@ class SparseKind(Kind[SparseCampaign, SparsePlan, SparseSummary]):
 
     def metrics(self, plan: SparsePlan) -> dict[str, Metric]:
         return METRICS
+
+    def narrowed(self, plan: SparsePlan, parameters: Mapping[str, Parameter]) -> SparsePlan:
+        return narrow(plan, parameters)
 
     def sources(self, plan: SparsePlan, artifacts: Artifacts) -> Mapping[str, str]:
         trees = (load_recipe(kernel.program.listed, artifacts).tree for kernel in plan.kernels)

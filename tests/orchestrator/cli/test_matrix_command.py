@@ -17,3 +17,11 @@ def test_a_matrix_is_described_in_json_or_refused_with_its_line(alone):
     refused = alone("matrix", "cut.mtx", "--json", status=2)
     assert refused.stdout == ""
     assert refused.stderr.startswith("cut.mtx:4: the file ends after 2 of its 5 entries")
+
+
+def test_a_fault_of_the_home_folder_is_not_blamed_on_the_matrix(alone):
+    alone.write({"good.mtx": HERMITIAN, "taken": ""})
+    alone.environment["SWEEPYARD_HOME"] = str(alone.folder / "taken")
+    refused = alone("matrix", "good.mtx", status=3)
+    assert "taken" in refused.stderr
+    assert "damaged" not in refused.stderr

@@ -47,6 +47,26 @@ def test_names_are_spelled_freely_and_a_conversion_comes_with_its_kernel(prepare
 
 
 @pytest.mark.parametrize(
+    ("kernel", "layout", "expected"),
+    [
+        (
+            "dsolve",
+            "shuffled",
+            ["dsolve shuffled", "dsolve compressed", "compress_factors shuffled"],
+        ),
+        ("k", "compressed", ["pcg compressed", "k compressed"]),
+    ],
+)
+def test_a_commit_is_tried_with_only_what_one_result_rests_on(prepare, kernel, layout, expected):
+    prepared = prepare("baseline: gcc -O0\nown_kernels: {k: {source: k.c, version_of: pcg}}")
+    result = {"kernel": kernel, "layout": layout, "matrix": "grid2d-4096", "variant": "gcc -O2"}
+    plan = prepared.kind.narrowed(prepared.plan, result)
+    assert [" ".join([each.name, *each.layouts]) for each in plan.kernels] == expected
+    assert [each.name for each in plan.matrices] == ["grid2d-4096"]
+    assert [each.name for each in plan.variants] == ["gcc -O0", "gcc -O2"]
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         ("kernels: [spmatvek]", "c.yaml:3: `spmatvek` is not a kernel; did you mean `spmatvec`?"),

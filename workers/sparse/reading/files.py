@@ -14,7 +14,7 @@ from workers.errors import InputError
 from workers.sparse.reading.boeing import read_boeing
 from workers.sparse.reading.entries import Entries
 from workers.sparse.reading.market import read_market
-from workers.sparse.reading.text import FETCH_AGAIN, Text, quoted
+from workers.sparse.reading.text import FETCH_AGAIN, Scanner, Text, load_scanner, quoted
 
 _UNPACKERS: dict[bytes, Callable[[io.BufferedReader], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -28,6 +28,7 @@ _DAMAGE = (EOFError, OSError, zlib.error, lzma.LZMAError, tarfile.TarError)
 
 def read_matrix(path: Path, home: Path) -> Entries:
     """`home` is where the scanner is compiled to, on first use."""
+    scan = load_scanner(home)
     try:
         file = path.open("rb")
     except OSError as error:
@@ -38,11 +39,11 @@ def read_matrix(path: Path, home: Path) -> Entries:
         stream = unpack(file) if unpack else file
         try:
             if not stream.peek(tarfile.BLOCKSIZE).startswith(_TAR_MARKS, _TAR_MARK_OFFSET):
-                return _read(str(path), stream, home)
+                return _read(str(path), stream, scan)
             with tarfile.open(fileobj=stream, mode="r:") as archive:
                 member = _main_member(archive, path)
                 unpacked = cast(io.BufferedReader, archive.extractfile(member))
-                entries = _read(f"{path}({member.name})", unpacked, home)
+                entries = _read(f"{path}({member.name})", unpacked, scan)
                 _refuse_rivals(archive, path)
             while stream.read(2**20):  # the checksum comes last
                 pass
@@ -93,10 +94,10 @@ def _is_main(member: tarfile.TarInfo, path: Path) -> bool:
     return _may_be_matrix(member) and name.stem in (name.parent.name, matrix_name(path))
 
 
-def _read(name: str, stream: io.BufferedReader, home: Path) -> Entries:
+def _read(name: str, stream: io.BufferedReader, scan: Scanner) -> Entries:
     sound = _UpToDamage(stream)
     lines = io.TextIOWrapper(io.BufferedReader(sound), "utf-8-sig", errors="replace")
-    text = Text(name, lines, home)
+    text = Text(name, lines, scan)
     try:
         if (first := text.next_line()) is None:
             raise text.error("the file is empty", FETCH_AGAIN)

@@ -21,6 +21,9 @@ BLOCK = 2**18
 
 FETCH_AGAIN = "if it was cut short, fetch it again"
 
+Scanner = Callable[..., int]
+"""`scan` of scan.c."""
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -43,14 +46,14 @@ class Numbers:
 
 
 class Text:
-    def __init__(self, name: str, stream: TextIO, home: Path) -> None:
+    def __init__(self, name: str, stream: TextIO, scan: Scanner) -> None:
         self.name = name
         self.line = 0
         """The number of the last line read."""
         self.unended: str | None = None
         """The file's last line, once it has been met, if it has no line end."""
         self._stream = stream
-        self._scan = _scanner(home)
+        self._scan = scan
         self._block = b""
         self._offset = 0
 
@@ -147,7 +150,7 @@ def quoted(text: str) -> str:
 
 
 @functools.cache
-def _scanner(home: Path) -> Callable[..., int]:
+def load_scanner(home: Path) -> Scanner:
     library = compiled(Path(__file__).with_name("scan.c"), home, SHARED_LIBRARY)
     scan = ctypes.CDLL(str(library)).scan
     address = ctypes.c_void_p
