@@ -116,7 +116,13 @@ class Builder:
             (folder / "text").write_bytes(text)
             source = str(folder / "text")
         rest = [*options, "-w", source, "-o", str(folder / "translated")]
-        self._run(step, [*self._compiler_call(step, folder), *rest], folder)
+        # Debug information has to name the real files.
+        call = [
+            word.replace("-ffile-prefix-map=", "-fmacro-prefix-map=")
+            for word in self._compiler_call(step, folder)
+            if not word.startswith("-fdebug-prefix-map=")
+        ]
+        self._run(step, [*call, *rest], folder)
         return (folder / "translated").read_bytes()
 
     def tool(self, index: int, command: Sequence[str]) -> Completion:
@@ -243,7 +249,6 @@ class Builder:
         # -t makes the linker name each file that it reads.
         linked = self._run(step, [self._driver(step), *words, "-Wl,-t", "-o", str(product)], folder)
         names = re.findall(r"^\(?(/[^()\n]+)", linked.text, re.MULTILINE)
-        self._attempt.replace_log(linked.stderr)
         return product, (Path(os.path.realpath(name)) for name in names)
 
     def libraries_of(self, step: Step) -> list[int]:
@@ -274,6 +279,8 @@ class Builder:
             folder=self._root / step.directory,
             environment=self._environment | fixed,
         )
+        if step.role in (Role.LIBRARY, Role.EXECUTABLE):
+            self._attempt.replace_log(completion.stderr)
         if not completion.exit.ok:
             raise BuildError(f"{step.name}: {completion.complaint}")
         return completion

@@ -4,7 +4,7 @@ It comes last, so that only the files known to matter are compiled again.
 """
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from orchestrator.kinds.blame.files import Suspects
 from orchestrator.kinds.blame.probing import Probing
@@ -13,10 +13,12 @@ from workers.build.flags import AS_BUILT, Flags
 from workers.build.recipe import Recipe
 from workers.build.trials import Compilation, compile_object
 from workers.build.umbrellas import Umbrella, parts_of, replaceable
-from workers.variability.compare import Agreement
 from workers.variability.probe import SAME
 from workers.variability.search.minimise import minimise
 from workers.variability.search.oracle import NOTHING, Oracle, Response
+
+LEAST_SHARE = 0.02
+"""Of the variant's error. A flag that does less is not the one that the user is looking for."""
 
 
 class FlagFinder:
@@ -34,19 +36,28 @@ class FlagFinder:
 
     def smallest(self) -> tuple[str, ...]:
         """Without the flags that the baseline has too, which stay on throughout."""
-        options = self._minimised(_options(self._suspects.sides.variant.flags))
-        while (opened := self._opened(options)) != options and self._responses([opened])[0].result:
-            options = self._minimised(opened)
+        self._probing.measure_from(None)
+        options = _options(self._suspects.sides.variant.flags)
+        (whole,) = self._responses([options])
+
+        def matters(response: Response) -> bool:
+            return response.result != SAME and response.size >= LEAST_SHARE * whole.size
+
+        options = self._minimised(options, matters)
+        while (opened := self._opened(options)) != options and matters(*self._responses([opened])):
+            options = self._minimised(opened, matters)
         return tuple(" ".join(option) for option in options if option not in self._shared)
 
-    def _minimised(self, options: list[Option]) -> list[Option]:
+    def _minimised(
+        self, options: list[Option], matters: Callable[[Response], bool]
+    ) -> list[Option]:
         weights = {index: 1.0 for index, each in enumerate(options) if each not in self._shared}
 
         def kept(chosen: frozenset[int]) -> list[Option]:
             return [each for i, each in enumerate(options) if i in chosen or i not in weights]
 
         oracle = Oracle(lambda probes: self._responses(list(map(kept, probes))))
-        search = minimise(NOTHING, frozenset(weights), weights, lambda got: got.result != SAME)
+        search = minimise(NOTHING, frozenset(weights), weights, matters)
         return kept(oracle.conduct(search))
 
     def _opened(self, options: list[Option]) -> list[Option]:
@@ -71,8 +82,7 @@ class FlagFinder:
         builds = [dataclasses.replace(sides, variant=each).mixed(files) for each in variants]
         linked = self._probing.try_linking(builds)
         probed = iter(self._probing.run([(each, ()) for each in linked if not each.made.failure]))
-        differing = (not each.made.failure and next(probed).differs for each in linked)
-        return [Response(Agreement.DIFFERS if differs else SAME) for differs in differing]
+        return [Response(SAME) if each.made.failure else next(probed).response for each in linked]
 
 
 def _setting(option: Option) -> str:

@@ -47,8 +47,8 @@ class Probing:
         made = Made(0, executables=dict(reference.baseline.executables))
         self._seen: dict[_Key, Probed] = {(self._identity(Linked(reference.built, made)), ()): own}
 
-    def measure_from(self, origin: Probed) -> None:
-        outputs = origin.outputs if origin.differs else None
+    def measure_from(self, origin: Probed | None) -> None:
+        outputs = origin.outputs if origin and origin.differs else None
         self._standard = dataclasses.replace(self._standard, origin=outputs)
 
     def work(

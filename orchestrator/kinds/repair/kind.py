@@ -100,7 +100,7 @@ def _repaired(repair: Repair, descents: list[Descent], timing: Policy | None, ru
         link=also_link,
         flags=mending.undo,
         cmake=cmake_fragment(names, mending.undo, also_link, tree) if mending.undo else "",
-        make=make_fragment(names, mending.undo, also_link) if mending.undo else "",
+        make=make_fragment(names, mending.undo, also_link, tree) if mending.undo else "",
         speeds=speeds,
     )
 

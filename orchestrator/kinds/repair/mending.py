@@ -1,5 +1,6 @@
 """Finds the files to take a variant's flags back from, so that every test passes."""
 
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Sequence
@@ -55,24 +56,24 @@ def mended(mending: Mending, descent: Descent, differing: tuple[Sides, Probed]) 
 
 def by_appending(mending: Mending, recipe: Recipe, descents: Sequence[Descent]) -> Mending:
     """A build tool can add flags for one file, but can hardly take any away. So try adding."""
-    baseline, variant = mending.sides.baseline, mending.sides.variant
     steps = [recipe.steps[file.variant_step] for file in mending.files or mending.sides.files]
-    undo = undoing(variant.flags, baseline.flags, steps)
-    careful = dataclasses.replace(
-        variant, flags=Flags((*variant.flags.added, *undo), variant.flags.as_built)
-    )
+    undo = undoing(mending.sides.variant.flags, mending.sides.baseline.flags, steps)
+    still_optimised = tuple(flag for flag in undo if not flag.startswith("-O"))
+    for flags in filter(None, (still_optimised, undo)):
+        with contextlib.suppress(MixingError):
+            if (appended := _appended(mending, flags)).passes(descents):
+                return appended
+    return mending
 
+
+def _appended(mending: Mending, undo: tuple[str, ...]) -> Mending:
     def own(file: File) -> File:
         return dataclasses.replace(file, baseline_step=file.variant_step)
 
-    sides = dataclasses.replace(
-        mending.sides, baseline=careful, files=tuple(map(own, mending.sides.files))
-    )
-    appended = Mending(sides, tuple(map(own, mending.files)), undo)
-    try:
-        return appended if appended.passes(descents) else mending
-    except MixingError:
-        return mending
+    sides, flags = mending.sides, mending.sides.variant.flags
+    careful = dataclasses.replace(sides.variant, flags=Flags((*flags.added, *undo), flags.as_built))
+    sides = dataclasses.replace(sides, baseline=careful, files=tuple(map(own, sides.files)))
+    return Mending(sides, tuple(map(own, mending.files)), undo)
 
 
 def _probed(descent: Descent, mending: Mending) -> Probed:

@@ -66,5 +66,6 @@ def view_of(repair: Repair) -> Iterator[Block]:
     if repair.flags is None:
         yield Note(f"\nNo added flag does that, so build these apart, with `{repair.baseline}`.")
     else:
-        yield Note(f"\nFor CMake, above the targets that use these files:\n\n{repair.cmake}")
-        yield Note(f"\nFor Make:\n\n{repair.make}")
+        yield Note(f"\nFor CMake 3.19 or newer, at the end of the top file:\n\n{repair.cmake}")
+        yield Note(f"\nFor Make, if objects have rules that use these variables:\n\n{repair.make}")
+        yield Note("\nOnce it is in, a sweep of the `as-built` variant shows whether it took.")

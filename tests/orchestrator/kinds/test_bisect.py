@@ -45,7 +45,7 @@ def test_static_and_header_functions_are_named(bisect, local, variant):
     assert found.faithful
     assert found.culprits[0].effect > found.culprits[1].effect > 0
     assert found.culprits[1].source == "static inline double third(double x) {"
-    assert "-freciprocal-math" in found.flags
+    assert "-fassociative-math" in found.flags
     assert not {"-g", "-ffast-math", "-Ofast"} & set(found.flags)
     runs = [o for o in local.trials if o.function.endswith((":probe", ":observe"))]
     assert found.executions == len(runs)

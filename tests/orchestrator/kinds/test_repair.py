@@ -15,8 +15,10 @@ CMAKE = """
 cmake_minimum_required(VERSION 3.16)
 project(parts C)
 set(CMAKE_C_FLAGS "{flags}")
+add_subdirectory(src)
+add_executable(main src/main.c)
+target_link_libraries(main parts)
 {fragment}
-add_executable(main src/main.c src/sum.c src/scale.c)
 """
 BUILDS = {
     "make": ("Makefile", MAKEFILE, "make -B"),
@@ -42,6 +44,7 @@ def test_the_fragments_give_the_baselines_numbers_under_real_build_tools(local):
         command = f"({build}) >&2 && out/main"
         return subprocess.check_output(command, shell=True, cwd=local.folder)
 
+    local.write({"src/CMakeLists.txt": "project(inner C)\nadd_library(parts sum.c scale.c)"})
     expected = output("make", "-O0")
     assert output("make", "-Ofast") != expected
     assert output("make", "-Ofast", repair.make) == expected
@@ -64,7 +67,7 @@ def test_the_command_measures_the_speed_that_is_kept(sweepyard):
     sweepyard.write(C_FILES | {"campaign.yaml": campaign})
     repair = sweepyard.json("repair", "campaign.yaml", "--variant", "gcc -O2 -freciprocal-math")
     assert (repair["status"], repair["files"]) == ("repaired", ["src/main.c"])
-    assert repair["flags"] == ["-fno-reciprocal-math", "-O0"]
+    assert repair["flags"] == ["-fno-reciprocal-math"]
     (row,) = sweepyard.results()
     assert row["metrics"]["speedup"] == pytest.approx(repair["speeds"]["t"]["repaired"]["value"])
     assert "APPEND PROPERTY COMPILE_OPTIONS" in sweepyard("show").stdout
@@ -79,5 +82,5 @@ def test_the_projects_own_flags_are_undone_and_a_silent_judge_proves_no_equality
     )
     campaign = campaign_of(program, "gcc -O1", "timing: false", test)
     repair = local(campaign, kind="repair", variant="gcc as-built")
-    assert (repair.files, repair.flags) == (("src/sum.c",), ("-fno-fast-math", "-O1"))
+    assert (repair.files, repair.flags) == (("src/sum.c",), ("-fno-fast-math",))
     assert not repair.bit_equal
