@@ -56,7 +56,7 @@ CXX_FILES = {
             return rest;
         }
         struct Shape { virtual ~Shape() {} virtual double area() const = 0; };
-        struct Named { virtual ~Named() {} std::vector<int> letters{1, 2}; };
+        struct Named { Named(); virtual ~Named() {} std::vector<int> letters{1, 2}; };
         struct Ring : Named, Shape {
             double outer, hole;
             Ring(double r, double s) : outer(r), hole(s * s) {}
@@ -68,6 +68,7 @@ CXX_FILES = {
     "shapes.cpp": """
         #include "shapes.hpp"
         static std::vector<double> history(1, 0.5);
+        Named::Named() {}
         Shape *ring(double radius) { return new Ring(radius, radius); }
         double checked(double x) {
             history.push_back(x);

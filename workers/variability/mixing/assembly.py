@@ -14,7 +14,8 @@ TEXTS = (".string", ".ascii", ".asciz", ".base64", ".ident")
 
 _STATEMENT = re.compile(r"(?:([^\s:#\"]+):)?\s*(?:([^\s#]+)\s*(.*))?", re.ASCII)
 _SECTION = re.compile(r'("[^"]*"|[^,\s]+)(?:,"(\w*)"(?:,.*?([^,]+),comdat)?)?')
-_DECLARATIONS = (".type", ".size", ".comm", ".set", *BINDINGS, *VISIBILITIES)
+DECLARATIONS = (".type", ".size", ".comm", ".set", *BINDINGS, *VISIBILITIES)
+"""These stand in whichever section came last, and do not belong to it."""
 _ONLY_DESCRIBES = (".file", ".addrsig", ".addrsig_sym", ".cfi_sections")
 _WRITABLE = re.compile(r"\.[lt]?(data|bss)(?!\.rel\.ro)\b")
 _ARITHMETIC = re.compile(
@@ -87,7 +88,7 @@ class Assembly:
 
     def _declare(self, statement: Statement) -> None:
         word = statement.word
-        if word != ":" and word not in _DECLARATIONS:
+        if word != ":" and word not in DECLARATIONS:
             return
         name, *rest = map(str.strip, statement.operands.split(","))
         symbol = self.symbols.setdefault(name, Symbol(name))
@@ -155,7 +156,7 @@ def _statements(text: str, source_name: Callable[[str], str]) -> Iterator[Statem
             continue
         elif word == ".size":
             source = None
-        if word in _DECLARATIONS or not sections[-1].name.startswith(".debug_"):
+        if word in DECLARATIONS or not sections[-1].name.startswith(".debug_"):
             if label:
                 yield Statement(":", label, sections[-1])
             if word and word not in _ONLY_DESCRIBES:

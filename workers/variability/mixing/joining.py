@@ -7,7 +7,14 @@ baseline's copy is the one that both use.
 
 from collections.abc import Iterator, Mapping
 
-from workers.variability.mixing.assembly import BINDINGS, SYMBOL, VISIBILITIES, Statement, Symbol
+from workers.variability.mixing.assembly import (
+    BINDINGS,
+    DECLARATIONS,
+    SYMBOL,
+    VISIBILITIES,
+    Statement,
+    Symbol,
+)
 from workers.variability.mixing.pairing import Pair, Pairing
 from workers.variability.mixing.switches import TABLE, Unit, chosen_offset, reached_offset
 
@@ -74,7 +81,8 @@ class _Side:
 
     def lines(self) -> Iterator[str]:
         for statement in self._assembly.statements:
-            if not (self._is_variant and statement.section.name.startswith(_RUNS_BY_ITSELF)):
+            runs_twice = self._is_variant and statement.section.name.startswith(_RUNS_BY_ITSELF)
+            if not runs_twice or statement.word in DECLARATIONS:
                 yield from map(str, self._rewritten(statement))
         for name in self._definitions.values():
             yield from (f"\t.globl {name}", f"\t.hidden {name}")
