@@ -82,6 +82,11 @@ def test_a_range_or_an_alignment_is_such_a_proof():
     assert classed(INDEX + widen, "%w") == "divergent"
 
 
+def test_a_narrow_range_is_no_proof_if_the_coefficients_themselves_wrapped():
+    body = "mov.u32 %r1, %laneid; shl.b32 %r2, %r1, 26; cvt.s64.s32 %w, %r2;"
+    assert not check([analysed(body, (65, 2, 1))], launch((65, 2, 1))).false
+
+
 @pytest.mark.parametrize("mode", [Mode.SOUND, Mode.PAPER])
 @pytest.mark.parametrize(
     "body",

@@ -170,7 +170,7 @@ class Arithmetic:
             return True
         if not a.is_affine:
             return False
-        if self._varying_bits(a) < a.bits:
+        if self._aligned_bits(a) < a.bits:
             return True
         # Two congruent differences are equal if together they span less than the modulus.
         low, high = a.bounds(signed)
@@ -182,9 +182,12 @@ class Arithmetic:
         if a.is_uniform:
             return 0
         low, high = a.bounds(False)
-        by_range = (low ^ high).bit_length()
+        return min((low ^ high).bit_length(), self._aligned_bits(a))
+
+    def _aligned_bits(self, a: Value) -> int:
+        """The same, because no carry gets that far. Unlike a range, this also rules out a wrap."""
         reach = _carry_reach(self.threads, a.factors, a.residue) if a.is_affine else None
-        return by_range if reach is None or reach > a.known else min(reach, by_range)
+        return a.bits if reach is None or reach > a.known else reach
 
     def _varying_mask(self, a: Value) -> int:
         return ((1 << self._varying_bits(a)) - 1) & (-1 << _steady_bits(a))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from workers.divergence.analysis.threads import Shape
+from workers.divergence.analysis.threads import Shape, shape_of
 from workers.divergence.checking.launch import Array, CannotRunError, Launch
 from workers.divergence.ptx.syntax import (
     WARP,
@@ -45,6 +45,8 @@ def identifiers(shape: Shape) -> Array:
 
 class State:
     def __init__(self, kernel: Function, launch: Launch) -> None:
+        if shape_of(kernel, launch.block) != launch.block:
+            raise CannotRunError("its launch bounds rule out such a block")
         tids = identifiers(launch.block)
         self.size = tids.shape[1]
         self._registers: dict[Register, Array] = {}
