@@ -6,7 +6,13 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from orchestrator.cli.divergence import BlockShape, KernelNames, NvccFlags, load_module
+from orchestrator.cli.divergence import (
+    BlockShape,
+    KernelNames,
+    NvccFlags,
+    load_module,
+    warn_of_overruled,
+)
 from orchestrator.cli.output import Json, print_json, say
 from orchestrator.model.settings import Settings
 from orchestrator.model.view import Block, Note, Table
@@ -14,6 +20,8 @@ from workers.errors import InputError
 
 if TYPE_CHECKING:
     from workers.divergence.allocator.allocation import Allocation
+
+_CANNOT_LAUNCH = "it cannot be launched: one block needs more than a multiprocessor has"
 
 
 def allocate(
@@ -58,6 +66,7 @@ def allocate(
     from workers.divergence.analysis.threads import read_shape
     from workers.divergence.gpu.device import Gpu
     from workers.divergence.gpu.launches import read_launches
+    from workers.divergence.ptx.syntax import architecture_of
     from workers.divergence.ptx.writer import write
     from workers.divergence.selection import chosen_kernels
     from workers.process.files import published
@@ -79,8 +88,15 @@ def allocate(
         gpu = Gpu(attempt) if launches else None
         target = gpu.target if gpu else arch and toolkit.checked_architecture(arch)
         module = load_module(file, target if toolkit.is_source(file) else "", flags)
+        if target and architecture_of(target) < module.architecture:
+            problem = f"PTX for {module.target} cannot be assembled for the older {target}"
+            raise InputError(problem, f"compile it with -arch={target}", str(file))
         kernels = chosen_kernels(module, kernel, str(file))
+        warn_of_overruled(request.shape, kernels)
         module, allocations = allocate_module(module, kernels, request, target, attempt, gpu)
+    for allocation in allocations:
+        if any(each.kept and each.occupancy == 0 for each in allocation.candidates):
+            allocation.remarks.append(_CANNOT_LAUNCH)
     if output:
         with published(output) as draft:
             draft.write_text(write(module))

@@ -1,6 +1,7 @@
 """Kernels' names, and the kernels that a user means by one."""
 
 import ctypes
+import re
 from collections.abc import Sequence
 from functools import cache
 
@@ -8,6 +9,8 @@ from workers.divergence.ptx.syntax import Function, Module
 from workers.errors import InputError
 
 _MOST_LISTED = 10
+_UNTYPED = re.compile(r"\s+|\([\w:\s]+\)(?=-?\d)|(?<=\d)[uUlL]+(?=\s*[,>])")
+"""Spaces, and the casts and suffixes of template arguments, as in `k<(Side)1, 4u>`."""
 
 
 @cache
@@ -18,12 +21,26 @@ def demangled(name: str) -> str:
     return text.decode() if text else name
 
 
+def short_name(signature: str) -> str:
+    """Without its result and its parameters. Either may hold brackets, and so may the name."""
+    text = signature.replace("(anonymous namespace)::", "").removeprefix("void ")
+    depth = 0
+    for position in reversed(range(len(text))):
+        depth += (text[position] == ")") - (text[position] == "(")
+        if depth == 0:
+            return text[:position] if text[position] == "(" else text
+    return text
+
+
 def is_called(kernel: Function, name: str) -> bool:
     """By its symbol, or as the source names it, with or without scope and template arguments."""
-    signature = demangled(kernel.name).replace("(anonymous namespace)::", "")
-    qualified = signature.partition("(")[0].removeprefix("void ")
-    plain = qualified.partition("<")[0]
-    return name in (kernel.name, demangled(kernel.name), qualified, plain, plain.split("::")[-1])
+    signature = demangled(kernel.name)
+    plain, bracket, arguments = short_name(signature).partition("<")
+    scopes = plain.split("::")
+    names = ["::".join(scopes[first:]) for first in range(len(scopes))]
+    names += [f"{each}{bracket}{arguments}" for each in names]
+    spellings = {_UNTYPED.sub("", each) for each in (kernel.name, signature, *names)}
+    return _UNTYPED.sub("", name) in spellings
 
 
 def chosen_kernels(module: Module, names: Sequence[str], file: str) -> list[Function]:
@@ -34,8 +51,10 @@ def chosen_kernels(module: Module, names: Sequence[str], file: str) -> list[Func
         raise InputError("there is no kernel here", remedy, file)
     for name in names:
         if not any(is_called(kernel, name) for kernel in kernels):
-            known = dict.fromkeys(demangled(each.name).partition("(")[0] for each in kernels)
-            listed = ", ".join(each.removeprefix("void ") for each in [*known][:_MOST_LISTED])
+            known = list(dict.fromkeys(short_name(demangled(each.name)) for each in kernels))
+            listed = ", ".join(known[:_MOST_LISTED])
+            if len(known) > _MOST_LISTED:
+                listed += f" and {len(known) - _MOST_LISTED} more"
             raise InputError(f"there is no kernel `{name}`", f"it has {listed}", file)
     return [each for each in kernels if not names or any(is_called(each, n) for n in names)]
 

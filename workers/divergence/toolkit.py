@@ -81,9 +81,19 @@ def compile_to_ptx(
     return output
 
 
+def read_ptx(file: Path, name: str) -> Module:
+    try:
+        return read_file(file, name)
+    except InputError as error:
+        if file.suffix.lower() == ".ptx" or not error.place.startswith(f"{name}:"):
+            raise
+        remedy = "this was read as PTX: CUDA source needs a name such as .cu, and no binary will do"
+        raise InputError(error.problem, remedy, error.place) from None
+
+
 def load(
     file: Path, architecture: str, flags: Sequence[str], folder: Path, attempt: Attempt
 ) -> Module:
     if not is_source(file):
-        return read_file(folder / file, str(file))
+        return read_ptx(folder / file, str(file))
     return read_file(compile_to_ptx(file, architecture, flags, folder, attempt), f"{file}.ptx")

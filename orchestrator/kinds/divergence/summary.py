@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from orchestrator.model.view import Block, Note, Table
 from workers.divergence.report.model import KernelReport, Remark, Trouble
+from workers.divergence.selection import short_name
 
 ROWS_SHOWN = 30
 FAULTS = (Trouble.DIVERGENT_BARRIER, Trouble.UNCOALESCED, Trouble.BANK_CONFLICT)
@@ -49,14 +50,14 @@ class DivergenceSummary:
 
 
 def _problem(result: int, report: KernelReport, finding: Remark) -> Problem:
-    kernel = report.signature.partition("(")[0].removeprefix("void ")
+    kernel = short_name(report.signature)
     place = f"{finding.file}:{finding.line}"
     return Problem(result, place, kernel, finding.trouble.value, finding.message)
 
 
 def view_of(summary: DivergenceSummary) -> list[Block]:
     size = f"{summary.kernels:,} kernels of {summary.instructions:,} instructions"
-    branches = f"{summary.divergent_branches:,} of {summary.branches:,} branches diverge"
+    branches = f"{summary.divergent_branches:,} of {summary.branches:,} branches may diverge"
     blocks: list[Block] = [Note(f"In {size}, {branches}.")]
     if total := sum(summary.values.values()):
         shares = [(name, count, 100 * count / total) for name, count in summary.values.items()]

@@ -58,12 +58,15 @@ def test_text_is_in_the_compiler_s_form_and_states_its_assumptions(alone):
         ("divergence bad.cu", "bad.cu(1): error"),
         ("divergence k.ptx --block 2048", "no GPU runs a block of 2048,1,1"),
         ("divergence k.ptx --kernel other", "there is no kernel `other`; it has k"),
+        ("divergence k.txt", "this was read as PTX: CUDA source needs a name such as .cu"),
+        ("allocate k.ptx --arch sm_80", "PTX for sm_90 cannot be assembled for the older sm_80"),
         ("allocate k.ptx -o k.ptx", "k.ptx is the input"),
         ("allocate k.ptx --registers 8", "ask for 24 to 255"),
     ],
 )
 def test_bad_input(alone, words, message):
     alone.write({"k.ptx": ptx(""), "bad.ptx": ptx("add.u32 %v;"), "bad.cu": "__global__ oops"})
+    alone.write({"k.txt": "__global__ void k() {}"})
     assert message in alone(*words.split(), status=2).stderr
 
 
@@ -88,3 +91,32 @@ def test_allocate_keeps_an_original_that_does_not_spill(alone):
     alone.write({"k.ptx": ptx("st.global.u32 [%own], %n;")})
     assert "Kept original" in alone("allocate", "k.ptx", "-o", "out.ptx").stdout
     assert "maxnreg" not in (alone.folder / "out.ptx").read_text()
+
+
+@pytest.mark.parametrize(
+    ("command", "directive", "takes"),
+    [
+        ("divergence", ".maxntid 128", "at most 128 threads"),
+        ("allocate", ".reqntid 8, 8", "only blocks of 8,8,1"),
+    ],
+)
+def test_a_shape_that_the_kernel_overrules_is_not_dropped_in_silence(
+    alone, command, directive, takes
+):
+    alone.write({"k.ptx": ptx("", directives=directive)})
+    done = alone(command, "k.ptx", "--block", 256)
+    assert f"--block is ignored for k: it takes {takes}." in done.stderr
+    assert "--block" not in done.stdout
+
+
+def test_ptx_cut_between_two_kernels_gets_a_warning(alone):
+    cut = ptx(".loc 1 2 3\nst.global.u32 [%own], %n;")
+    alone.write({"cut.ptx": cut, "whole.ptx": f'{cut}.file 1 "k.cu"\n'})
+    assert "may have been cut short" in alone("divergence", "cut.ptx").stderr
+    assert not alone("divergence", "whole.ptx").stderr
+
+
+def test_allocate_says_when_no_block_fits(alone):
+    alone.write({"k.ptx": ptx("")})
+    (kernel,) = alone.json("allocate", "k.ptx", "--shared", 999_999)["kernels"]
+    assert "it cannot be launched" in kernel["remarks"][-1]

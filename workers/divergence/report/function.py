@@ -1,6 +1,7 @@
 """Adds one function's branches, accesses and barriers to a kernel's report."""
 
 from collections.abc import Container
+from itertools import pairwise
 
 from workers.divergence.analysis import ordering
 from workers.divergence.analysis.calls import callee_of
@@ -132,9 +133,12 @@ class FunctionReporter:
         )
         self._report.accesses.append(access)
         if touch.space in ("global", "generic", "shared"):
-            self._judge(instruction, touch, access, is_scaled=address is not DIVERGENT)
+            spacing = _spacing(stride, offsets or ())
+            self._judge(instruction, touch, access, spacing, is_scaled=address is not DIVERGENT)
 
-    def _judge(self, at: Instruction, touch: Touch, access: Access, is_scaled: bool) -> None:
+    def _judge(
+        self, at: Instruction, touch: Touch, access: Access, spacing: str, is_scaled: bool
+    ) -> None:
         what = f"{access.space} {access.operation}"
         is_shared = access.space == "shared"
         if access.transactions is None or access.fewest is None:
@@ -148,14 +152,13 @@ class FunctionReporter:
                 why = "its stride is set at run time" if is_scaled else "it has no known stride"
                 self._remark(at, Trouble.IRREGULAR, f"cannot judge this {what}: {why}", chain)
         elif access.transactions > access.fewest:
-            apart = "unevenly spaced" if not access.stride else f"{access.stride} bytes apart"
             if is_shared:
                 ways = access.transactions / access.fewest
-                message = f"{ways:.3g}-way bank conflict in a {what}: lanes are {apart}"
+                message = f"{ways:.3g}-way bank conflict in a {what}: {spacing}"
                 self._remark(at, Trouble.BANK_CONFLICT, message)
             else:
                 cost = f"{access.transactions} sectors where {access.fewest} would do"
-                message = f"uncoalesced {what}: lanes are {apart}, and touch {cost}"
+                message = f"uncoalesced {what}: {spacing}, and touch {cost}"
                 self._remark(at, Trouble.UNCOALESCED, message)
 
     def _barriers(self, sites: list[ordering.Site], analysis: Analysis) -> None:
@@ -180,6 +183,17 @@ class FunctionReporter:
                 others = "go on without it" if analysis.is_apart(site) else "exit without it"
                 message = f"{what} under divergent control: some threads may {others}"
                 self._remark(barrier, Trouble.DIVERGENT_BARRIER, message, chain)
+
+
+def _spacing(stride: Factor, offsets: Offsets) -> str:
+    """In a warp of several rows, the distance between them may be what costs."""
+    if stride is None:
+        return "lanes are unevenly spaced"
+    steps = (after - before for before, after in pairwise(offsets))
+    row = next((lane for lane, step in enumerate(steps, 1) if step != stride), None)
+    if row is None:
+        return f"lanes are {stride} bytes apart"
+    return f"lanes are {stride} bytes apart, in rows {offsets[row] - offsets[0]} bytes apart"
 
 
 def _is_for_part_of_block(barrier: Instruction) -> bool:

@@ -2,7 +2,8 @@
 
 Tiled kernels index with `tid % 16`, `tid / 16` and swizzles, which are not affine. But whatever is
 computed from thread identifiers and constants alone can simply be evaluated, and stays known, up
-to an amount that all lanes share, when a uniform value is added to it.
+to an amount that all lanes share, when a uniform value is added to it. The same goes for `i / 2`
+and `i % 16` of a global index, since the low bits of its base are known.
 """
 
 import operator
@@ -68,10 +69,13 @@ class FirstWarp:
 
     def _affine(self, value: Value) -> Lanes:
         base = as_signed(value.residue, value.bits) if value.is_fixed else 0
-        if (key := (base, value.factors)) not in self._patterns:
-            x, y, z = (factor or 0 for factor in value.factors)
+        return Lanes(self._pattern(base, value.factors), value.is_fixed)
+
+    def _pattern(self, base: int, factors: Factors) -> Offsets:
+        if (key := (base, factors)) not in self._patterns:
+            x, y, z = (factor or 0 for factor in factors)
             self._patterns[key] = tuple(base + x * i + y * j + z * k for i, j, k in self._threads)
-        return Lanes(self._patterns[key], value.is_fixed)
+        return self._patterns[key]
 
     def _operand(self, instruction: Instruction, operand: Operand, depth: int) -> Lanes | None:
         if isinstance(operand, Register):
@@ -108,6 +112,8 @@ class FirstWarp:
             return None
         exact = name != "cvta" and all(each.exact for each in inputs)
         is_narrow = target.bits < 32 or any(each[1:] in ("8", "16") for each in opcode.types)
+        if name in ("and", "or", "xor", "shr") and not (exact or is_narrow):
+            return self._on_low_bits(instruction)
         if name in _ON_NATURALS or is_narrow:
             is_bitwise = name in ("and", "or", "xor")
             least = min(min(each.offsets) for each in inputs)
@@ -120,6 +126,26 @@ class FirstWarp:
                 return None
         results = map((_LINEAR | _ON_NATURALS)[name], *(each.offsets for each in inputs))
         return Lanes(tuple(as_signed(result, target.bits) for result in results), exact)
+
+    def _on_low_bits(self, instruction: Instruction) -> Lanes | None:
+        """A shift or a mask that treats all the unknown bits of an affine value alike."""
+        name, (target, *sources) = instruction.opcode.name, instruction.operands
+        if len(sources) != 2 or not isinstance(target, Register):
+            return None
+        value, other = (self._analysis.operand(instruction, s, target.bits) for s in sources)
+        if not value.is_affine or other.number is None:
+            return None
+        number = as_signed(other.number, other.bits)
+        high = number >> value.known
+        if name == "shr":
+            fits = 0 <= number <= value.known
+        else:
+            fits = high == 0 or (high == -1 and name == "and")
+        if not fits:
+            return None
+        lanes = self._pattern(value.residue, value.factors)
+        results = tuple(_ON_NATURALS[name](lane, number) for lane in lanes)
+        return Lanes(results, exact=name == "and" and high == 0)
 
     def _induction(self, phi: Node, depth: int) -> Lanes | None:
         """A pointer that each iteration moves by a uniform step keeps its first pattern."""
