@@ -2,12 +2,19 @@ import pytest
 
 from tests.workers.divergence.kernels import launch, ptx
 from workers.divergence.allocator.compare import Candidate, Contest
-from workers.divergence.allocator.machine import MachineCode, local_traffic, measure, occupancy
+from workers.divergence.allocator.machine import (
+    MachineCode,
+    assemble,
+    local_traffic,
+    measure,
+    occupancy,
+)
 from workers.divergence.allocator.rewrite import Allocator, LeftAloneError, Policy
 from workers.divergence.checking.interpreter import interpret
 from workers.divergence.checking.launch import same_outputs
 from workers.divergence.ptx.reader import read
 from workers.divergence.ptx.writer import with_function, write
+from workers.divergence.toolkit import find_tool
 
 FILLER = "add.u32 %r39, %r39, 0;" * 12
 """Keeps a use far from its definition."""
@@ -93,6 +100,31 @@ def test_a_product_that_ptxas_may_fuse_is_not_stored():
     assert "], %f1;" in rewritten(body.replace("MUL", "mul.rn.f32"))
 
 
+@pytest.mark.parametrize(
+    "product",
+    [
+        "div.approx.f32 %f3, %f0, %f1;",
+        "div.full.f32 %f3, %f0, %f1;",
+        "rcp.approx.f32 %f3, %f0;",
+        "mul.f32 %f4, %f0, %f1; mov.b64 %w, {%f4, %f0}; mov.b64 {%f3, %f5}, %w;",
+        """mov.u32 %r1, 0;
+        LOOP: mul.f32 %f4, %f0, %f1; ld.volatile.global.f32 %f0, [%own];
+        add.u32 %r1, %r1, 1; setp.lt.u32 %p0, %r1, 2; @%p0 bra LOOP;
+        mov.f32 %f3, %f4;""",
+    ],
+    ids=["div.approx", "div.full", "rcp.approx", "repacked", "out of a loop"],
+)
+def test_what_ptxas_does_fuse_is_not_stored(attempt, product):
+    body = f"mov.u32 %r39, 0; ld.global.v2.f32 {{%f0, %f1}}, [%data]; {product} {FILLER}"
+    body += "add.f32 %f6, %f3, %f1; st.global.f32 [%own], %f6;"
+    cubin, _ = assemble(ptx(body), "sm_90", attempt)
+    listing = attempt.run([find_tool("nvdisasm", attempt), cubin.name], timeout=60).log
+    assert "FFMA" in listing
+    assert "FADD" not in listing
+    assert "], %f1;" in rewritten(body)
+    assert "], %f3;" not in rewritten(body)
+
+
 def test_a_kernel_that_relies_on_a_shape_requires_it():
     text = rewritten(ONE_OF_EACH, shape=(64, 2, 1), directives=".maxntid 256")
     assert read(text).kernels[0].directives == {"reqntid": (64, 2, 1)}
@@ -104,6 +136,8 @@ def test_a_kernel_that_relies_on_a_shape_requires_it():
         ("new.thing %v;", 0, "`new.thing` at line 11 of the PTX is an unknown instruction"),
         ("wgmma.fence.sync.aligned;", 0, "manages registers by itself"),
         (".shared .b8 big[49100]; mov.u32 %v, big;", 0, "would exceed the 49152 bytes"),
+        ("mov.u32 %v, %total_smem_size;", 0, "reads the size of its shared memory"),
+        ("mov.u32 %v, %aggr_smem_size;", 0, "reads the size of its shared memory"),
         ("", 49100, "would exceed the 49152 bytes"),
     ],
 )

@@ -5,9 +5,10 @@ import pytest
 
 from tests.workers.divergence.kernels import launch, ptx
 from workers.divergence.allocator.compare import Candidate, Contest
+from workers.divergence.allocator.machine import REGISTER_FILE, measure
 from workers.divergence.analysis.solve import analyse
 from workers.divergence.analysis.transfer import Mode
-from workers.divergence.gpu.__main__ import main
+from workers.divergence.gpu.__main__ import Examiner, main
 from workers.divergence.gpu.device import Emulator
 from workers.divergence.gpu.launches import read_launches
 from workers.divergence.gpu.probes import probe
@@ -27,12 +28,67 @@ WIDENING = "add.s32 %r1, %x, %n; cvt.s64.s32 %w, %r1;"
 
 
 def test_the_command_checks_launches_and_generated_kernels(tmp_path, capsys):
-    (tmp_path / "k.ptx").write_text(ptx(WIDENING))
+    (tmp_path / "k.ptx").write_text(ptx(WIDENING + "st.global.u32 [%own], %r1;"))
     (tmp_path / "launches.toml").write_text(LAUNCH)
     assert main([str(tmp_path / "launches.toml"), "--emulate", "--generated", "4"]) == 0
     assert (
         "9 versions were checked on the interpreter, not a GPU: 0 faults" in capsys.readouterr().out
     )
+
+
+def test_a_launch_that_writes_nothing_is_not_counted_as_compared(tmp_path, capsys):
+    (tmp_path / "k.ptx").write_text(ptx(WIDENING))
+    (tmp_path / "launches.toml").write_text(LAUNCH)
+    main([str(tmp_path / "launches.toml"), "--emulate", "--generated", "0"])
+    printed = capsys.readouterr().out
+    assert "k: not compared: the launch changes no buffer" in printed
+    assert " 0 versions were checked" in printed
+
+
+class Restless(Emulator):
+    """Gives another output each time."""
+
+    runs = 0
+
+    def run(self, ptx, kernel, launch):
+        first, *others = super().run(ptx, kernel, launch)
+        self.runs += 1
+        return [first + self.runs, *others]
+
+
+def test_a_generated_kernel_that_disagrees_with_itself_is_a_fault(attempt):
+    examiner = Examiner(Restless("sm_90", attempt), attempt)
+    examiner.generated(0)
+    assert (examiner.faults, examiner.versions) == (1, 0)
+
+
+@pytest.mark.parametrize("target", ["sm_75", "sm_120"])
+def test_generated_kernels_suit_older_and_newer_gpus(attempt, target):
+    examiner = Examiner(Emulator(target, attempt), attempt)
+    examiner.generated(0)
+    assert (examiner.faults, examiner.versions) == (0, 1)
+
+
+def test_only_claims_that_are_reached_count_as_tested(attempt):
+    module = read(ptx("setp.eq.u32 %p0, %n, 0; @%p0 ret; add.u32 %v, %n, 1;"))
+    analysis, device = analyse(module, module.kernels[0]), Emulator("sm_90", attempt)
+    short, whole = (probe(module, analysis, launch(n=n), device)[0] for n in (0, 1))
+    assert whole == short + 1
+
+
+class Counting(Emulator):
+    def run(self, ptx, kernel, launch):
+        self.registers = measure(ptx, kernel, self.target, self._attempt).registers
+        return list(launch.arguments)
+
+
+def test_a_probed_kernel_fits_the_largest_block(attempt):
+    loads = [f"ld.volatile.global.u32 %q{n}, [%own];" for n in range(80)]
+    stores = [f"st.volatile.global.u32 [%own], %q{n};" for n in range(80)]
+    module = read(ptx("".join([".reg .b32 %q<80>;", *loads, *stores])))
+    device = Counting("sm_90", attempt)
+    probe(module, analyse(module, module.kernels[0]), launch((1024, 1, 1)), device)
+    assert device.registers * 1024 <= REGISTER_FILE
 
 
 def test_probes_find_a_false_claim(attempt):

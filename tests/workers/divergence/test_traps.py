@@ -99,6 +99,7 @@ def test_a_narrow_range_is_no_proof_if_the_coefficients_themselves_wrapped():
         ".local .b32 mine; ld.local.u32 %v, [mine];",
         "ld.u32 %v, [%data];",
         "ld.volatile.global.u32 %v, [%data];",
+        "ld.global.cv.u32 %v, [%data];",
         "ld.acquire.gpu.global.u32 %v, [%data];",
         "mov.u32 %v, %clock;",
         "mov.u32 %v, %warpid;",

@@ -13,7 +13,7 @@ from workers.divergence.analysis import ordering
 from workers.divergence.analysis.calls import callee_of
 from workers.divergence.analysis.graph import Block
 from workers.divergence.analysis.solve import Analysis
-from workers.divergence.analysis.ssa import Node
+from workers.divergence.analysis.ssa import Node, Ssa
 from workers.divergence.analysis.transfer import ORDERINGS
 from workers.divergence.analysis.values import Factors, Value
 from workers.divergence.ptx import opcodes
@@ -86,12 +86,13 @@ def homes_of(analysis: Analysis, free: set[Register], may_meet: bool) -> dict[Re
     ssa = analysis.ssa
     definitions: dict[Register, list[_Definition]] = {}
     staying: set[Register] = set()
+    fusable = _fusable(ssa)
     for block in ssa.blocks:
         for instruction in block.instructions:
             for register, node in zip(instruction.written, ssa.results[instruction], strict=True):
                 entry = (block, instruction, analysis.values[node])
                 definitions.setdefault(register, []).append(entry)
-                if register.bits not in (16, 32, 64) or register.nested or _may_fuse(node):
+                if register.bits not in (16, 32, 64) or register.nested or node in fusable:
                     staying.add(register)
 
     homes: dict[Register, Home] = {}
@@ -130,14 +131,33 @@ def _proven_home(
     return None
 
 
-def _may_fuse(node: Node) -> bool:
-    """ptxas may fuse such a product with a sum. Storing it would round it, and change results."""
-    while node.instruction and node.instruction.opcode.name == "neg" and node.inputs:
-        node = node.inputs[0]
-    opcode = node.instruction.opcode if node.instruction else None
-    if opcode is None or opcode.name != "mul" or opcodes.is_integer(opcode.type):
+def _fusable(ssa: Ssa) -> set[Node]:
+    """The products that ptxas may fuse with a sum. Storing one would round it, and change results.
+
+    ptxas sees through copies, and through the joins of a loop that it unrolls.
+    """
+    unvisited = [node for node in ssa.nodes if node.instruction and _is_product(node.instruction)]
+    found = set(unvisited)
+    while unvisited:
+        for user in unvisited.pop().users:
+            if user not in found and (not user.instruction or _passes_on(user.instruction)):
+                found.add(user)
+                unvisited.append(user)
+    return found
+
+
+def _is_product(instruction: Instruction) -> bool:
+    """With no rounding of its own. An approximate division ends in a multiplication."""
+    opcode = instruction.opcode
+    if opcode.name not in ("mul", "div", "rcp") or opcodes.is_integer(opcode.type):
         return False
     return {"rn", "rz", "rm", "rp"}.isdisjoint(opcode.modifiers)
+
+
+def _passes_on(instruction: Instruction) -> bool:
+    opcode = instruction.opcode
+    keeps_type = opcode.name == "cvt" and len(set(opcode.types)) == 1
+    return keeps_type or opcode.name in ("mov", "neg", "selp")
 
 
 def _may_be_hidden(analysis: Analysis, register: Register) -> bool:

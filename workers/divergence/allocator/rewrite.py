@@ -45,6 +45,7 @@ _OURS = "sweepyard"
 SCRATCH = tuple(f".reg .b{n} %{_OURS}_tid{n}, %{_OURS}_base{n};" for n in (16, 32, 64))
 """Declares the registers that `add_identifiers` works in."""
 _ASYNCHRONOUS = ("wgmma", "tcgen05", "setmaxnreg")
+_SHARED_SIZES = ("%total_smem_size", "%aggr_smem_size")
 
 
 class Policy(StrEnum):
@@ -129,9 +130,7 @@ def _check_safety(module: Module, kernel: Function) -> None:
         if opcode.name in _ASYNCHRONOUS:
             raise LeftAloneError(f"`{opcode}` at {where} manages registers by itself")
     for function in calls.callees_of(module, kernel):
-        if any(
-            "smem_size" in each.text and "%total" in each.text for each in function.instructions
-        ):
+        if any(name in each.text for each in function.instructions for name in _SHARED_SIZES):
             raise LeftAloneError("it reads the size of its shared memory, which would change")
 
 

@@ -37,7 +37,8 @@ Arguments = Mapping[Address, Value]
 """What every caller passes to a device function, by the address from which it is loaded."""
 
 FULL_MASK = 2**WARP - 1
-ORDERINGS = frozenset({"volatile", "relaxed", "acquire", "mmio"})
+ORDERINGS = frozenset({"volatile", "relaxed", "acquire", "mmio", "cv"})
+"""Each marks a load of what may change while the kernel runs."""
 _LARGEST_GRID = (2**31 - 1, 65535, 65535)
 _SAME_FOR_A_BLOCK = (
     *("%gridid", "%nwarpid", "%nsmid", "%cluster", "%ncluster", "%is_explicit_cluster"),

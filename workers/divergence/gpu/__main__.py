@@ -22,9 +22,9 @@ from workers.divergence.checking.launch import CannotRunError, Launch
 from workers.divergence.gpu.device import Device, Emulator, Gpu
 from workers.divergence.gpu.launches import Entry, read_launches
 from workers.divergence.gpu.probes import probe
-from workers.divergence.gpu.race import UNREPEATABLE, race
+from workers.divergence.gpu.race import IncomparableError, Lap, race
 from workers.divergence.ptx.reader import read
-from workers.divergence.ptx.syntax import Function, Module
+from workers.divergence.ptx.syntax import Function, Module, architecture_of
 from workers.divergence.ptx.writer import alone, write
 from workers.divergence.selection import one_kernel
 from workers.errors import InputError
@@ -50,11 +50,13 @@ class Examiner:
 
     def generated(self, seed: int) -> None:
         made = generate(seed)
-        module = read(made.text.replace("sm_90", self._device.target))
+        # Newer GPUs take this PTX as it is, and its version is too old to name them.
+        architecture = min(architecture_of(self._device.target), 90)
+        module = read(made.text.replace("sm_90", f"sm_{architecture}"))
         kernel = module.kernels[0]
         allocator = Allocator(module, kernel, made.launch.block)
         versions = {"original": kernel, "paper": allocator.rewrite(0, Policy.PAPER).kernel}
-        self._check(f"generated kernel {seed}", module, versions, made.launch, is_timed=False)
+        self._check(f"generated kernel {seed}", module, versions, made.launch, is_real=False)
 
     def real(self, entry: Entry, cap: int) -> None:
         key = (entry.folder / entry.file, entry.flags)
@@ -78,7 +80,7 @@ class Examiner:
             versions[SHARED_SPILLING] = rival
         except (LeftAloneError, RefusedError) as reason:
             print(f"{entry.kernel}: a version is missing: {reason}")
-        self._check(entry.kernel, module, versions, entry.launch(kernel), is_timed=True)
+        self._check(entry.kernel, module, versions, entry.launch(kernel), is_real=True)
 
     def _check(
         self,
@@ -86,20 +88,26 @@ class Examiner:
         module: Module,
         versions: dict[str, Function],
         launch: Launch,
-        is_timed: bool,
+        is_real: bool,
     ) -> None:
+        """A real kernel is timed. A generated one is made to be compared, so it must be."""
+        faults: list[str] = []
+        laps: list[Lap] = []
         try:
             analysis = analyse(module, versions["original"], launch.block)
             tested, false = probe(module, analysis, launch, self._device)
-            laps = race(module, list(versions.values()), launch, self._device, is_timed)
+            self.claims += tested
+            faults += [f"false claim at {claim}" for claim in false]
+            laps = race(module, list(versions.values()), launch, self._device, is_timed=is_real)
+        except IncomparableError as reason:
+            if is_real:
+                print(f"{name}: not compared: {reason}")
+            else:
+                faults.append(str(reason))
         except (CannotRunError, RefusedError) as error:
             # A fault spoils the GPU's context, so nothing after it could be trusted.
             raise InputError(f"{name} cannot be run: {error}", "check its launch") from None
-        self.claims += tested
-        faults = [f"false claim at {claim}" for claim in false]
-        if laps is None:
-            print(f"{name}: {UNREPEATABLE}")
-        by_method = dict(zip(versions, laps or (), strict=False))
+        by_method = dict(zip(versions, laps, strict=False))
         self.versions += max(0, len(by_method) - 1)
         faults += [f"{m} changes the output" for m, lap in by_method.items() if not lap.is_right]
         for fault in faults:

@@ -2,6 +2,7 @@
 
 At each claim, the lanes that happen to be together, and are in the same iteration of every loop,
 match their bases. A lane that finds a difference sets the claim's flag in one more buffer.
+A second flag says that the claim was reached at all.
 """
 
 import re
@@ -10,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from workers.divergence.allocator.rewrite import SCRATCH, add_identifiers
+from workers.divergence.allocator.rewrite import SCRATCH, add_identifiers, limited
 from workers.divergence.analysis.graph import Loop
 from workers.divergence.analysis.solve import Analysis
 from workers.divergence.checking.claims import Claim, claims_of
@@ -35,10 +36,13 @@ def probe(
 ) -> tuple[int, list[Claim]]:
     """How many claims were put to the test, and the false ones."""
     claims = [claim for claim in claims_of(analysis) if _can_be_probed(claim)]
-    kernel = _instrumented(analysis, claims)
-    flagged = replace(launch, arguments=(*launch.arguments, np.zeros(len(claims) + 1, np.uint32)))
+    # Told the shape, ptxas keeps the probes' registers to what such a block can be given.
+    kernel = limited(_instrumented(analysis, claims), launch.block, None)
+    lowered = np.zeros(2 * len(claims) + 2, np.uint32)
+    flagged = replace(launch, arguments=(*launch.arguments, lowered))
     flags = device.run(write(alone(module, kernel)), kernel.name, flagged)[-1]
-    return len(claims), [claims[number] for number in np.flatnonzero(flags)]
+    false, reached = flags.reshape(-1, 2).T
+    return int(reached.sum()), [claims[number] for number in np.flatnonzero(false)]
 
 
 def _can_be_probed(claim: Claim) -> bool:
@@ -82,7 +86,8 @@ def _instrumented(analysis: Analysis, claims: Sequence[Claim]) -> Function:
 
 def _test(claim: Claim, number: int, key: str) -> Iterator[str]:
     value, name = claim.value, claim.register.name
-    flag = f"@!%probe_holds st.global.u32 [%probe_flags+{4 * number}], 1;"
+    flag = f"@!%probe_holds st.global.u32 [%probe_flags+{8 * number}], 1;"
+    yield f"st.global.u32 [%probe_flags+{8 * number + 4}], 1;"
     if value.bits == 1:
         yield f"selp.b64 %probe_value, 1, 0, {name};"
     else:

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from workers.divergence.allocator.compare import Contest
 from workers.divergence.checking.launch import Launch, same_outputs
 from workers.divergence.gpu.device import Device
@@ -10,8 +12,11 @@ from workers.divergence.ptx.syntax import Function, Module
 from workers.divergence.ptx.writer import alone, write
 from workers.process.timing import Estimate, Policy, interleave
 
-UNREPEATABLE = "the kernel's own output changes from run to run, so nothing can be compared with it"
 _POLICY = Policy(precision=0.01, budget=1.0)
+
+
+class IncomparableError(Exception):
+    """With the reason why equal outputs would prove nothing, or unequal ones no fault."""
 
 
 @dataclass(frozen=True)
@@ -27,14 +32,16 @@ def race(
     launch: Launch,
     device: Device,
     is_timed: bool = True,
-) -> list[Lap] | None:
-    """None if the first version does not even agree with itself."""
+) -> list[Lap]:
     name = versions[0].name
     texts = [write(alone(module, version)) for version in versions]
     expected = device.run(texts[0], name, launch)
+    given = [each for each in launch.arguments if isinstance(each, np.ndarray)]
+    if same_outputs(given, expected):
+        raise IncomparableError("the launch changes no buffer, so there is no output to compare")
     verdicts = [same_outputs(expected, device.run(text, name, launch)) for text in texts]
     if not verdicts[0]:
-        return None
+        raise IncomparableError("the kernel's own output changes from run to run")
     speedups: list[Estimate | None] = [None] * len(texts)
     if is_timed and (watches := device.stopwatches(texts, name, launch)):
         timings = interleave(watches[0], watches[1:], _POLICY)
@@ -44,9 +51,10 @@ def race(
 
 def timed(contest: Contest, module: Module, launch: Launch, device: Device) -> Contest:
     """With each candidate's speed-up, and without any that changes the output."""
-    laps = race(module, [each.kernel for each in contest.candidates], launch, device)
-    if laps is None:
-        return Contest(contest.candidates, [*contest.remarks, f"not timed: {UNREPEATABLE}"])
+    try:
+        laps = race(module, [each.kernel for each in contest.candidates], launch, device)
+    except IncomparableError as reason:
+        return Contest(contest.candidates, [*contest.remarks, f"not timed: {reason}"])
     candidates, remarks = [], list(contest.remarks)
     for candidate, lap in zip(contest.candidates, laps, strict=True):
         if not lap.is_right:
