@@ -1,6 +1,7 @@
 """Drives the real `sweepyard` command over a small project."""
 
 import json
+import signal
 import subprocess
 import sys
 import textwrap
@@ -41,6 +42,8 @@ class Sweepyard:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,
+            # A suite that is run in the background would pass on its deafness to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
 
     def __call__(self, *arguments, status=0, prefix=()):
