@@ -23,7 +23,7 @@ from workers.divergence.checking.fuzz import examine
 from workers.divergence.ptx.reader import read_file
 from workers.divergence.ptx.writer import with_function, write
 from workers.divergence.report.kernel import Reporter
-from workers.divergence.selection import demangled
+from workers.divergence.selection import demangled, short_name
 from workers.divergence.toolkit import attempt_here
 
 CAP = 32
@@ -96,7 +96,7 @@ def allocator(folder, attempt):
                 row[policy.value] = comparison.rewritten(policy, CAP, budget_for(policy, CAP))
             row["shared-spilling"] = comparison.shared_spilling(CAP)
             counts = {method: each and each.code.local_accesses for method, each in row.items()}
-            print(file.stem, demangled(kernel.name).partition("(")[0], counts, flush=True)
+            print(file.stem, short_name(demangled(kernel.name)), counts, flush=True)
             rows.append(row)
     report(f"kernels that spill at {CAP} registers", len(rows))
     for method in rows[0] if rows else ():
