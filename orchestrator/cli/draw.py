@@ -10,7 +10,7 @@ from rich.table import Table as RichTable
 from rich.text import Text
 
 from orchestrator.cli.output import printable
-from orchestrator.model.view import Block, Cell, Note, Scatter, Table
+from orchestrator.model.view import Block, Cell, Code, Note, Scatter, Table
 
 PIPED_WIDTH = 160
 CHART_COLUMNS = 60
@@ -23,13 +23,22 @@ def draw(blocks: Iterable[Block]) -> None:
     for block in blocks:
         if isinstance(block, Note):
             console.print(printable(block.text), soft_wrap=True)
-            continue
-        console.print(f"\n{printable(block.title)}", style="bold")
-        with console.capture() as captured:
-            console.print(_table(block) if isinstance(block, Table) else _scatter(block))
-        print("\n".join(line.rstrip() for line in captured.get().splitlines()))
-        if isinstance(block, Table) and block.caption:
-            console.print(printable(block.caption), style="dim", soft_wrap=True)
+        elif isinstance(block, Code):
+            console.print(f"\n{printable(block.title)}", style="bold")
+            console.print(printable(block.text), soft_wrap=True)
+        elif isinstance(block, Scatter):
+            _titled(console, block.title, _scatter(block))
+        elif isinstance(block, Table) and not block.lengthy:
+            _titled(console, block.title, _table(block))
+            if block.caption:
+                console.print(printable(block.caption), style="dim", soft_wrap=True)
+
+
+def _titled(console: Console, title: str, drawing: RichTable | Text) -> None:
+    console.print(f"\n{printable(title)}", style="bold")
+    with console.capture() as captured:
+        console.print(drawing)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
 def _table(table: Table) -> RichTable:

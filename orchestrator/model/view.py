@@ -1,4 +1,8 @@
-"""A summary as things to draw. Kinds make them; whatever shows a run draws them."""
+"""A summary as things to draw. Kinds make them, and whatever shows a run draws them.
+
+Pages draw all of them. A terminal draws notes, code, scatter plots and all but lengthy tables,
+so what a reader must know goes in one of those.
+"""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +21,16 @@ class Table:
     columns: Sequence[str]
     rows: Sequence[Sequence[Cell]]
     caption: str = ""
+    lengthy: bool = False
+    """Too long for a terminal, so only pages show it, with a box to search it."""
+
+
+@dataclass(frozen=True)
+class Code:
+    """Text whose layout matters, such as a formula or a patch."""
+
+    title: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -38,7 +52,68 @@ class Scatter:
     logarithmic_x: bool = False
 
 
-Block = Note | Table | Scatter
+@dataclass(frozen=True)
+class Lines:
+    """A line through the points of each label."""
+
+    title: str
+    x_label: str
+    y_label: str
+    points: Sequence[Point]
+    logarithmic_x: bool = False
+    logarithmic_y: bool = False
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    value: float
+    group: str = ""
+
+
+@dataclass(frozen=True)
+class Bars:
+    """The groups of one label stand side by side, or end to end if they are parts of a whole."""
+
+    title: str
+    value_label: str
+    bars: Sequence[Bar]
+    stacked: bool = False
+
+
+@dataclass(frozen=True)
+class Square:
+    row: str
+    column: str
+    value: float | str | None
+    """A number sets the depth of one colour; a word picks a colour of its own."""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class Grid:
+    title: str
+    value_label: str
+    squares: Sequence[Square]
+
+
+@dataclass(frozen=True)
+class Remark:
+    line: int
+    text: str
+    weight: float = 1.0
+    """From 0 to 1: how strongly the line is tinted."""
+
+
+@dataclass(frozen=True)
+class Listing:
+    """Remarks on one of the files that `Kind.sources` names."""
+
+    path: str
+    remarks: Sequence[Remark]
+
+
+Block = Note | Table | Code | Scatter | Lines | Bars | Grid | Listing
 
 
 def describe(parameters: Mapping[str, object]) -> str:
