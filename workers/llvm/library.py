@@ -1,0 +1,138 @@
+"""Finds the libLLVM that belongs to a clang, and declares the part of its C API that we call."""
+
+import ctypes
+import functools
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from workers.errors import InputError
+
+OLDEST = 14
+
+_TYPES = {
+    "p": ctypes.c_void_p,
+    "s": ctypes.c_char_p,
+    "i": ctypes.c_int,
+    "u": ctypes.c_uint,
+    "l": ctypes.c_longlong,
+    "z": ctypes.c_size_t,
+    "d": ctypes.c_double,
+    "v": None,
+}
+_FUNCTIONS = {
+    "p": "ContextCreate CreatePassBuilderOptions",
+    "pp": """
+        AliasGetAliasee BasicBlockAsValue GetAllocatedType GetBasicBlockParent GetCalledValue
+        GetBasicBlockTerminator GetCalledFunctionType GetElementType GetErrorMessage GetTypeContext
+        GetFirstBasicBlock GetFirstFunction GetFirstGlobal GetFirstGlobalAlias GetFirstGlobalIFunc
+        GetFirstInstruction GetFirstUse GetGEPSourceElementType GetGlobalIFuncResolver GetIndices
+        GetInitializer GetInstructionParent GetModuleDataLayout GetNextBasicBlock GetNextFunction
+        GetNextGlobal GetNextGlobalAlias GetNextGlobalIFunc GetNextInstruction GetNextUse
+        GetParamParent GetReturnType GetSubprogram GetTypeAttributeValue GetUser GlobalGetValueType
+        PrintValueToString TypeOf ValueAsBasicBlock ValueAsMetadata WriteBitcodeToMemoryBuffer
+        GetBufferStart GetDiagInfoDescription DIGlobalVariableExpressionGetVariable
+        DIVariableGetFile DIVariableGetScope InstructionGetDebugLoc DILocationGetInlinedAt
+        DILocationGetScope DIScopeGetFile""",
+    "ip": """
+        GetConstOpcode GetDiagInfoSeverity GetFCmpPredicate GetICmpPredicate GetInstructionOpcode
+        GetLinkage GetMetadataKind GetNumOperands GetTypeKind GetValueKind IsDeclaration
+        IsFunctionVarArg IsGlobalConstant TypeIsSized""",
+    "up": """
+        CountIncoming CountParams CountParamTypes CountStructElementTypes GetArrayLength
+        GetIntTypeWidth GetMDNodeNumOperands GetNumArgOperands GetNumIndices GetNumSuccessors
+        GetVectorSize PointerSize DISubprogramGetLine DIVariableGetLine DILocationGetLine
+        DILocationGetColumn""",
+    "sp": "GetStructName GetTarget",
+    "lp": "ConstIntGetSExtValue",
+    "zp": "GetBufferSize DITypeGetOffsetInBits DITypeGetSizeInBits",
+    "vp": """
+        ContextDispose DisposeErrorMessage DisposeMemoryBuffer DisposeMessage DisposeModule
+        DisposePassBuilderOptions DisposeValueMetadataEntries""",
+    "ppu": """
+        GetElementAsConstant GetIncomingBlock GetOperand GetParam GetSuccessor
+        StructGetTypeAtIndex ValueMetadataEntriesGetMetadata""",
+    "ppp": """
+        DIFileGetDirectory DIFileGetFilename GetAsString GetMDString GetValueName2
+        GlobalCopyAllMetadata MetadataAsValue""",
+    "vpp": "GetMDNodeOperands GetParamTypes",
+    "ipp": "LinkModules2",
+    "dpp": "ConstRealGetDouble",
+    "zpp": "ABISizeOfType",
+    "zppu": "OffsetOfElement",
+    "usz": "GetEnumAttributeKindForName",
+    "vpi": "SetIsNewDbgInfoFormat",
+    "vpuu": "RemoveEnumAttributeAtIndex",
+    "ppuu": "GetCallSiteEnumAttribute GetEnumAttributeAtIndex",
+    "vppp": "ContextSetDiagnosticHandler",
+    "ipip": "VerifyModule",
+    "pszs": "CreateMemoryBufferWithMemoryRangeCopy",
+    "ipppp": "ParseIRInContext",
+    "ppspp": "RunPasses",
+}
+"""By signature: the result's letter in `_TYPES`, then each argument's."""
+_SIGNATURES = {name: letters for letters, names in _FUNCTIONS.items() for name in names.split()}
+
+
+class Library:
+    """Its attributes are the C functions, without their `LLVM` prefix. Handles are integers."""
+
+    def __init__(self, path: str, version: str) -> None:
+        self.path = path
+        self.version = version
+        self.major = int(version.partition(".")[0])
+        # These calls are too short to be worth giving up the interpreter's lock for.
+        self._loaded = ctypes.PyDLL(path)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _SIGNATURES:
+            raise AttributeError(name)
+        function = getattr(self._loaded, f"LLVM{name}")
+        function.restype, *arguments = (_TYPES[letter] for letter in _SIGNATURES[name])
+        function.argtypes = arguments
+        setattr(self, name, function)
+        return function
+
+    def sized_bytes(self, function: Any, handle: int) -> bytes:
+        """From a function that returns characters and writes down how many."""
+        length = ctypes.c_size_t()
+        start = function(handle, ctypes.byref(length))
+        return ctypes.string_at(start, length.value) if start else b""
+
+    def sized_text(self, function: Any, handle: int) -> str:
+        return self.sized_bytes(function, handle).decode(errors="replace")
+
+    def take_message(self, message: int | None) -> str:
+        text = ctypes.string_at(message).decode(errors="replace") if message else ""
+        self.DisposeMessage(message)
+        return text
+
+
+@functools.cache
+def library_of(clang: str = "clang") -> Library:
+    """`clang` is a name on PATH, or a path."""
+    found = shutil.which(clang)
+    if found is None:
+        raise InputError(f"there is no `{clang}`", "install clang, or put it on PATH")
+    program = Path(found).resolve()
+    version = re.search(r"clang version (\d+[.\d]*)", _output(found, "--version"))
+    if version is None:
+        raise InputError(f"`{clang}` is not a clang", "LLVM IR needs one")
+    major = int(version[1].partition(".")[0])
+    if major < OLDEST:
+        raise InputError(f"`{clang}` is of LLVM {version[1]}", f"use clang {OLDEST} or later")
+    linked = re.findall(r"=> (/.*/libLLVM[-.][^/]*) \(", _output("ldd", str(program)))
+    # A clang may be linked statically, or stand behind a wrapper such as ccache.
+    resources = Path(_output(found, "-print-resource-dir").strip())
+    beside = sorted(resources.parent.parent.glob(f"libLLVM*{major}*"))
+    for path in [*linked, *map(str, beside)]:
+        if ".so" in Path(path).name:
+            return Library(path, version[1])
+    remedy = "use a clang from your distribution or from conda-forge, which come with it"
+    raise InputError(f"`{clang}` has no shared libLLVM {major} to read IR with", remedy)
+
+
+def _output(*command: str) -> str:
+    return subprocess.run(command, capture_output=True, text=True, timeout=120).stdout

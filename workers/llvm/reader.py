@@ -1,0 +1,185 @@
+"""Parses bitcode or textual IR, links it, and runs passes over it.
+
+LLVM answers some damaged input by ending the process. So IR that our own clang did not just make
+is first read by a process of its own, which is this module run as a program.
+"""
+
+import ctypes
+import re
+import string
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Self
+
+from workers.errors import InputError
+from workers.llvm.library import Library
+from workers.llvm.values import Value, Values
+
+_BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+_SIX_BIT_CHARACTERS = string.ascii_lowercase + string.ascii_uppercase + string.digits + "._"
+_RETURN_STATUS = 2
+_THE_FUNCTION_ITSELF = 2**32 - 1
+_Handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
+
+
+class Unit:
+    """One module of LLVM's. Linking and passes end the life of the values got from it before."""
+
+    def __init__(self, reader: "Reader", handle: int, name: str) -> None:
+        self.name = name
+        self.handle = handle
+        self._llvm = reader.library
+        self._reader = reader
+        self._values = Values(self._llvm, handle)
+
+    @property
+    def pointer_size(self) -> int:
+        return self._values.types.pointer_size
+
+    @property
+    def target(self) -> str:
+        return str(self._llvm.GetTarget(self.handle).decode(errors="replace"))
+
+    @property
+    def functions(self) -> Iterator[Value]:
+        """Declarations too."""
+        first = self._llvm.GetFirstFunction(self.handle)
+        return self._values.chain(first, self._llvm.GetNextFunction)
+
+    @property
+    def variables(self) -> Iterator[Value]:
+        return self._values.chain(self._llvm.GetFirstGlobal(self.handle), self._llvm.GetNextGlobal)
+
+    @property
+    def aliases(self) -> Iterator[Value]:
+        first = self._llvm.GetFirstGlobalAlias(self.handle)
+        return self._values.chain(first, self._llvm.GetNextGlobalAlias)
+
+    def run_passes(self, pipeline: str) -> None:
+        """Spelled as for `opt -passes=`. Functions marked `optnone` are not spared."""
+        llvm = self._llvm
+        optnone = llvm.GetEnumAttributeKindForName(b"optnone", 7)
+        for function in self.functions:
+            llvm.RemoveEnumAttributeAtIndex(function.handle, _THE_FUNCTION_ITSELF, optnone)
+        options = llvm.CreatePassBuilderOptions()
+        error = llvm.RunPasses(self.handle, pipeline.encode(), None, options)
+        llvm.DisposePassBuilderOptions(options)
+        if error:
+            why = ctypes.string_at(llvm.GetErrorMessage(error)).decode()
+            raise InputError(f"LLVM {llvm.version} cannot run `{pipeline}`: {why}")
+        self.refresh()
+
+    def bitcode(self) -> bytes:
+        llvm = self._llvm
+        buffer = llvm.WriteBitcodeToMemoryBuffer(self.handle)
+        written = ctypes.string_at(llvm.GetBufferStart(buffer), llvm.GetBufferSize(buffer))
+        llvm.DisposeMemoryBuffer(buffer)
+        return written
+
+    def refresh(self) -> None:
+        if self._llvm.major >= 19:
+            # Variables are then named by calls of llvm.dbg.*, as in earlier versions.
+            self._llvm.SetIsNewDbgInfoFormat(self.handle, False)
+        self._values = Values(self._llvm, self.handle)
+
+
+class Reader:
+    """Owns the units that it reads. They and their values must not be used once it is closed."""
+
+    def __init__(self, library: Library) -> None:
+        self.library = library
+        self._context = library.ContextCreate()
+        self._errors: list[str] = []
+        # Without a handler, LLVM prints a link error and exits.
+        self._handler = _Handler(self._note)
+        library.ContextSetDiagnosticHandler(self._context, self._handler, None)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.library.ContextDispose(self._context)
+
+    def read(self, content: bytes, name: str, *, trusted: bool = False) -> Unit:
+        """`trusted` is for what the library's own clang has just written."""
+        llvm = self.library
+        if not content.startswith(_BITCODE):
+            content = content.removeprefix(b"\xef\xbb\xbf")
+        if not trusted:
+            self._try_apart(content, name)
+        buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(content, len(content), b"")
+        module, message = ctypes.c_void_p(), ctypes.c_void_p()
+        llvm.ParseIRInContext(self._context, buffer, ctypes.byref(module), ctypes.byref(message))
+        if not module.value:
+            raise self._unreadable(content, name, llvm.take_message(message.value))
+        unit = Unit(self, module.value, name)
+        unit.refresh()
+        return unit
+
+    def link(self, units: Sequence[Unit]) -> Unit:
+        """The units are used up. Halves are joined, as each link scans all that it adds to."""
+        if len(units) == 1:
+            return units[0]
+        first, second = self.link(units[: len(units) // 2]), self.link(units[len(units) // 2 :])
+        if self.library.LinkModules2(first.handle, second.handle):
+            problem = f"the files cannot be linked: {self._errors[-1]}"
+            raise InputError(problem, "give the files of one program, and each of them once")
+        first.refresh()
+        return first
+
+    def _note(self, diagnostic: int, _: int) -> None:
+        llvm = self.library
+        if llvm.GetDiagInfoSeverity(diagnostic) == 0:
+            self._errors.append(llvm.take_message(llvm.GetDiagInfoDescription(diagnostic)))
+
+    def _try_apart(self, content: bytes, name: str) -> None:
+        command = [sys.executable, "-m", __name__, self.library.path, self.library.version]
+        root = Path(__file__).parents[2]
+        tried = subprocess.run(command, input=content, capture_output=True, cwd=root)
+        if tried.returncode != 0:
+            why = tried.stderr.decode(errors="replace").strip() or "it crashed LLVM's reader"
+            raise self._unreadable(content, name, why)
+
+    def _unreadable(self, content: bytes, name: str, why: str) -> InputError:
+        ours = f"LLVM {self.library.version}"
+        found = re.search(r"(?:(\d+):\d+: )?error: (.*)", why)
+        line, reason = found.groups() if found else ("", why.partition("\n")[0])
+        reason = re.sub(r" \(Producer: .*", "", reason)[:300]
+        if not content.startswith(_BITCODE):
+            remedy = "if a later LLVM wrote it, use that version's clang"
+            place = f"{name}:{line}" if line else name
+            return InputError(f"{ours} cannot read this as IR: {reason}", remedy, place)
+        theirs = producer_of(content)
+        is_later = theirs and int(theirs.partition(".")[0]) > self.library.major
+        remedy = "use the clang that wrote it" if is_later else "it is damaged, so make it again"
+        source = f"LLVM {theirs}" if theirs else "an LLVM that it does not name"
+        return InputError(f"{ours} cannot read this bitcode from {source}: {reason}", remedy, name)
+
+
+def producer_of(content: bytes) -> str:
+    """The version of LLVM that wrote this bitcode, or nothing. It stands near the start in
+    characters of six bits, after their number."""
+    bits = int.from_bytes(content[:96], "little") if content.startswith(_BITCODE) else 0
+    for start in range(bits.bit_length()):
+        length, *codes = ((bits >> at) & 63 for at in range(start, start + 6 * 32, 6))
+        text = "".join(_SIX_BIT_CHARACTERS[code] for code in codes[:length])
+        if found := re.match(r"LLVM(\d[\d.]*)", text):
+            return found[1]
+    return ""
+
+
+def _verify_standard_input(path: str, version: str) -> str | None:
+    llvm, message = Library(path, version), ctypes.c_void_p()
+    content = sys.stdin.buffer.read()
+    buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(content, len(content), b"")
+    module = ctypes.c_void_p()
+    failed = llvm.ParseIRInContext(
+        llvm.ContextCreate(), buffer, ctypes.byref(module), ctypes.byref(message)
+    ) or llvm.VerifyModule(module, _RETURN_STATUS, ctypes.byref(message))
+    return llvm.take_message(message.value) if failed else None
+
+
+if __name__ == "__main__":
+    sys.exit(_verify_standard_input(*sys.argv[1:]))
