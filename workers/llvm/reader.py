@@ -109,7 +109,7 @@ class Reader:
             content = content.removeprefix(b"\xef\xbb\xbf")
         if not trusted:
             self._try_apart(content, name)
-        buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(content, len(content), b"")
+        buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(content, len(content), b"IR")
         module, message = ctypes.c_void_p(), ctypes.c_void_p()
         llvm.ParseIRInContext(self._context, buffer, ctypes.byref(module), ctypes.byref(message))
         if not module.value:
@@ -173,7 +173,7 @@ def producer_of(content: bytes) -> str:
 def _verify_standard_input(path: str, version: str) -> str | None:
     llvm, message = Library(path, version), ctypes.c_void_p()
     content = sys.stdin.buffer.read()
-    buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(content, len(content), b"")
+    buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(content, len(content), b"IR")
     module = ctypes.c_void_p()
     failed = llvm.ParseIRInContext(
         llvm.ContextCreate(), buffer, ctypes.byref(module), ctypes.byref(message)
