@@ -78,7 +78,7 @@ def _ask(
     fail_on: FailOn,
     where: Where,
 ) -> int:
-    from orchestrator.cli.describe import run_document
+    from orchestrator.reporting.describe import run_document
 
     given = {name: str(value) for name, value in options.items() if value is not None}
     state, outcomes = start_run(file, given, fail_on, where)

@@ -26,6 +26,7 @@ def events(
     """List the slowdowns and changed results that have been found over time."""
     from orchestrator.cli.draw import draw
     from orchestrator.model.view import Note, Table, describe
+    from orchestrator.reporting.describe import event_document
     from orchestrator.store import history, queries
     from orchestrator.store.database import open_store
     from orchestrator.trends.origins import differences
@@ -40,15 +41,7 @@ def events(
         unlike = {pair: differences(store, *pair) for pair in pairs}
     if json:
         print_json(
-            [
-                {
-                    "event": e.number,
-                    **vars(e.change),
-                    **{k: v for k, v in vars(e).items() if k not in ("change", "number")},
-                    "provenance": unlike[e.last_good, e.first_bad],
-                }
-                for e in found
-            ]
+            [{**event_document(e), "provenance": unlike[e.last_good, e.first_bad]} for e in found]
         )
         return
     rows = [

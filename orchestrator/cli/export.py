@@ -24,8 +24,8 @@ def export(
     ] = None,
 ) -> None:
     """Write a run's results, a row for each."""
-    from orchestrator.cli.formats import WRITERS, Export
     from orchestrator.model.run import Status
+    from orchestrator.reporting.formats import WRITERS, Export
     from orchestrator.store import queries
     from orchestrator.store.database import open_store
     from workers.process.files import published

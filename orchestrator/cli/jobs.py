@@ -26,7 +26,7 @@ def _opened(where: Where | None = None) -> Iterator[tuple["Store", Conductor]]:
 
 def status(run: RunName = "last", /, *, json: Json = False) -> None:
     """Say how far a run has got, and what its batch jobs are doing."""
-    from orchestrator.cli import describe
+    from orchestrator.reporting import describe
     from orchestrator.store import queries
 
     with _opened() as (store, conductor):

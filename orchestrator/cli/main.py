@@ -13,6 +13,7 @@ from orchestrator.cli import (
     bisect,
     check,
     compare,
+    dashboard,
     divergence,
     events,
     export,
@@ -43,6 +44,7 @@ app = App(
 _COMMANDS: dict[str, list[Callable[..., Any]]] = {
     "Campaigns": [init.init, check.check, run.run, run.resume, jobs.status, jobs.logs, jobs.cancel],
     "Results": [runs.runs, show.show, export.export, replay.replay, compare.compare],
+    "Pages": [dashboard.dashboard, dashboard.report, dashboard.reader],
     "Analyses": [
         bisect.bisect,
         bisect.repair,

@@ -24,9 +24,9 @@ def replay(
     json: Json = False,
 ) -> None:
     """Repeat one trial here, from the run's snapshot, and print its exact commands."""
-    from orchestrator.cli import describe
     from orchestrator.dispatch.execute import attempt_trial
     from orchestrator.flows.prepare import check_whole, kind_of, local_attempt, workplace_of
+    from orchestrator.reporting import describe
     from orchestrator.store import queries
     from orchestrator.store.database import open_store
 

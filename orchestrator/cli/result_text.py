@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from orchestrator.cli.describe import execution_text
 from orchestrator.cli.output import printable
 from orchestrator.model.codec import decode
 from orchestrator.model.result import Measurement, Metric, Result
 from orchestrator.model.run import Definition
 from orchestrator.model.view import describe
+from orchestrator.reporting.describe import execution_text
 from orchestrator.store.queries import StoredTrial
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Execution

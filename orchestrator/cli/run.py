@@ -97,9 +97,9 @@ def failing(fail_on: Sequence[str], outcomes: Iterable[str]) -> set[str]:
 
 def conclude(state: "RunState", fail_on: set[str], json: bool, document: object = None) -> int:
     """`document` is the JSON to print, if not the run's."""
-    from orchestrator.cli import describe
     from orchestrator.cli.draw import draw
     from orchestrator.model.run import Status
+    from orchestrator.reporting import describe
 
     if json:
         print_json(document or describe.run_document(state))

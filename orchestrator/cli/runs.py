@@ -20,9 +20,9 @@ Limit = Annotated[
 
 def runs(*, json: Json = False, limit: Limit = None) -> None:
     """List runs, newest first."""
-    from orchestrator.cli import describe
     from orchestrator.cli.draw import draw
     from orchestrator.model.view import Note, Table
+    from orchestrator.reporting import describe
     from orchestrator.store import queries
     from orchestrator.store.database import open_store
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from orchestrator.cli.output import Json, print_json, say
-from orchestrator.model.settings import SAVED_VARIABLES, Settings
+from orchestrator.model.settings import DASHBOARD_PORT, DASHBOARD_TOKEN, SAVED_VARIABLES, Settings
 from workers.errors import InputError
 
 Port = Annotated[int, Parameter(show_default=True, validator=validators.Number(gt=0, lt=2**16))]
@@ -20,14 +20,16 @@ def up(
     ] = "127.0.0.1",
     postgres_port: Port = 5439,
     prefect_port: Port = 4200,
+    dashboard_port: Port = DASHBOARD_PORT,
     foreground: Annotated[bool, Parameter(help="Stay, as systemd and Compose want.")] = False,
 ) -> None:
-    """Start a team's Postgres, unless one is given, a Prefect server and the schedule runner."""
+    """Start Postgres (unless one is given), Prefect, the schedule runner and the dashboard."""
     from orchestrator.flows import team
+    from orchestrator.model.listener import url_of
 
     home = Settings.from_environment().home
     home.mkdir(parents=True, exist_ok=True)
-    addresses = team.Addresses(host, postgres_port, prefect_port)
+    addresses = team.Addresses(host, postgres_port, prefect_port, dashboard_port)
     if supervisor := team.supervisor_of(home):
         say(f"the services are up already, on {supervisor.split()[0]}")
     elif foreground:
@@ -35,6 +37,9 @@ def up(
     else:
         team.bring_up(home, addresses)
         print(f"Prefect is at {addresses.prefect.removesuffix('/api')}.")
+        print(
+            f"The dashboard is at {url_of(host, dashboard_port)}; its token is {DASHBOARD_TOKEN}."
+        )
         print(f"Commands find the services, and their passwords, in {home / SAVED_VARIABLES}.")
 
 

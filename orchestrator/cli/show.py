@@ -19,9 +19,10 @@ def show(
     ] = None,
 ) -> None:
     """Show a run's report, or its results."""
-    from orchestrator.cli import describe, result_text
+    from orchestrator.cli import result_text
     from orchestrator.cli.draw import draw
     from orchestrator.model.view import Note
+    from orchestrator.reporting import describe
     from orchestrator.store import queries
     from orchestrator.store.database import open_store
 

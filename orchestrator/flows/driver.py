@@ -97,7 +97,8 @@ class Driver:
 
         def carry_out(flow_run: str) -> None:
             stop.listen()  # Prefect has just put in a handler of its own
-            writer.flush(flow_run=flow_run)
+            page = flow.page_of(flow_run) if self._joins_prefect else None
+            writer.flush(flow_run=flow_run, flow_page=page)
             dispatcher = Dispatcher(self._cluster, workplace)
             run = StoredRun(
                 writer, dispatcher, Artifacts.in_home(self._home), flow.as_task, on_progress

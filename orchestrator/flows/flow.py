@@ -15,6 +15,7 @@ from prefect.exceptions import PrefectException
 from prefect.runtime import flow_run
 from prefect.settings import get_current_settings
 from prefect.states import Crashed
+from prefect.utilities.urls import url_for
 
 from workers.errors import InputError, UnfinishedError
 from workers.process.service import Service
@@ -53,6 +54,12 @@ def as_flow(kind: str, run_id: str, work: Callable[[str], None]) -> None:
         campaign()
     except (httpx.HTTPError, PrefectException) as error:
         raise UnfinishedError(f"Prefect failed: {error!r}") from None
+
+
+def page_of(flow_run_id: str) -> str | None:
+    """Its address in the server's own pages, with no password."""
+    url = url_for("flow-run", obj_id=flow_run_id)
+    return url and str(httpx.URL(url).copy_with(userinfo=b""))
 
 
 def close_dead_flow(flow_run_id: str) -> None:

@@ -76,3 +76,20 @@ def last_night(store: Store, schedule: Schedule) -> str:
             else f"missed: {latest.problem or 'its starter died'}"
         )
     return queries.find_run(store, latest.run).status
+
+
+def missed_nights(store: Store, since: datetime) -> list[Night]:
+    """Those that got no run, newest first, with the ones that nothing has recorded yet."""
+    now = datetime.now(UTC)
+    recorded = nights.nights_since(store, since)
+    missed = [
+        replace(each, problem=each.problem or "its starter died")
+        for each in recorded
+        if not (each.run or is_under_way(store, each))
+    ]
+    for name, schedule in nights.list_schedules(store).items():
+        last = max([since, schedule.created, *(e.due for e in recorded if e.campaign == name)])
+        dues = itertools.islice(schedule.cron.after(last), MOST_MISSED)
+        late = itertools.takewhile(lambda due: due < now - LATE, dues)
+        missed += (Night(name, due, None, MISSED, "", due) for due in late)
+    return sorted(missed, key=lambda each: each.due, reverse=True)

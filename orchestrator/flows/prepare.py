@@ -108,6 +108,7 @@ def prepare_again(definition: Definition, home: Path) -> Prepared:
         for toolchain in kind.toolchains(plan).values():
             for language in toolchain.compilers:
                 check_unchanged(toolchain, language, attempt)
+        kind.check_resumable(plan, attempt)
     return Prepared(definition, kind, plan, workplace)
 
 

@@ -1,11 +1,11 @@
-"""A team's resident services: Postgres, a Prefect server on it, and the schedule runner."""
+"""A team's resident services: Postgres, a Prefect server on it, the schedule runner and the
+dashboard."""
 
 import contextlib
 import fcntl
 import os
 import secrets
 import signal
-import socket
 import subprocess
 import sys
 import threading
@@ -17,7 +17,8 @@ from pathlib import Path
 import psutil
 
 from orchestrator.flows import launch
-from orchestrator.model.settings import Settings, save_variables
+from orchestrator.model.listener import listen, url_of
+from orchestrator.model.settings import DASHBOARD_TOKEN, Settings, save_variables
 from orchestrator.store.database import open_store
 from orchestrator.store.server import PREFECT_SCHEMA, PostgresServer, room_for_prefect
 from workers.errors import InputError, UnfinishedError
@@ -31,10 +32,11 @@ class Addresses:
     host: str
     postgres_port: int
     prefect_port: int
+    dashboard_port: int
 
     @property
     def prefect(self) -> str:
-        return f"http://{self.host}:{self.prefect_port}/api"
+        return f"{url_of(self.host, self.prefect_port)}/api"
 
 
 def supervisor_of(home: Path) -> str:
@@ -152,13 +154,7 @@ def _starters(home: Path, addresses: Addresses) -> dict[str, Callable[[], Servic
             f"--port={addresses.prefect_port}",
             "--log-level=error",
         ]
-        try:
-            socket.create_server((addresses.host, addresses.prefect_port)).close()
-        except OSError as error:
-            raise InputError(
-                f"cannot serve {addresses.prefect}: {error.strerror}",
-                "give another --host or --prefect-port",
-            ) from None
+        listen(addresses.host, addresses.prefect_port, "--prefect-port").close()
         service = Service("Prefect", home)
         service.start(
             "uvicorn",
@@ -181,4 +177,15 @@ def _starters(home: Path, addresses: Addresses) -> dict[str, Callable[[], Servic
         service.start("orchestrator.flows.runner", [], environment, ["env", f"HOME={Path.home()}"])
         return service
 
-    return {"Prefect": prefect, "The schedule runner": runner}
+    def dashboard() -> Service:
+        listen(addresses.host, addresses.dashboard_port, "--dashboard-port").close()
+        if not os.environ.get(DASHBOARD_TOKEN):
+            os.environ[DASHBOARD_TOKEN] = secrets.token_urlsafe(24)
+            save_variables(home, {DASHBOARD_TOKEN: os.environ[DASHBOARD_TOKEN]})
+        service = Service("The dashboard", home)
+        where = [f"--host={addresses.host}", f"--port={addresses.dashboard_port}"]
+        environment = os.environ | {"SWEEPYARD_HOME": str(home)}
+        service.start("orchestrator.cli", ["dashboard", *where], environment)
+        return service
+
+    return {"The dashboard": dashboard, "Prefect": prefect, "The schedule runner": runner}

@@ -105,3 +105,7 @@ class Kind(ABC, Generic[SectionT, PlanT, SummaryT]):
     def toolchains(self, plan: PlanT) -> Mapping[str, Toolchain]:
         """For provenance. A run is not resumed if one of their compilers has changed."""
         return {}
+
+    def check_resumable(self, plan: PlanT, attempt: Attempt) -> None:
+        """Raise `InputError` if anything else that the run began with has changed."""
+        return

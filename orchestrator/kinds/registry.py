@@ -1,6 +1,7 @@
 """Finds the installed kinds, ours and third parties' alike."""
 
-from importlib.metadata import entry_points
+import functools
+from importlib.metadata import EntryPoints, entry_points
 from typing import Any
 
 from orchestrator.campaign.fields import suggest
@@ -10,8 +11,13 @@ from workers.errors import InputError
 AnyKind = Kind[Any, Any, Any]
 
 
+@functools.cache
+def installed_kinds() -> EntryPoints:
+    return entry_points(group="sweepyard.kinds")
+
+
 def load_kind(name: str) -> AnyKind:
-    installed = entry_points(group="sweepyard.kinds")
+    installed = installed_kinds()
     if name not in installed.names:
         problem = f"no kind `{name}` is installed" if name else "`kind` is missing"
         raise InputError(problem, suggest(name, installed.names))

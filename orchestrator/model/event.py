@@ -1,5 +1,6 @@
 """A change in one series, from one run to another."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
@@ -27,6 +28,13 @@ class Change:
     after: float | None = None
     message: str = ""
     series: str = ""
+
+    @property
+    def size(self) -> float:
+        """The logarithm of the ratio, either way. A changed result is larger than any."""
+        if not (self.before and self.after and 0 < self.after / self.before < math.inf):
+            return math.inf
+        return abs(math.log(self.after / self.before))
 
 
 @dataclass(frozen=True)

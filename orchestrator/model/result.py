@@ -59,9 +59,9 @@ class Result:
 
     def series(self, campaign: str) -> str:
         """The key of its history. A parameter counts as its text: 2, 2.0 and "2" are one."""
-        texts = [(name, _text(value)) for name, value in self.parameters.items()]
+        texts = [(name, text_of(value)) for name, value in self.parameters.items()]
         return short_digest((campaign, sorted(texts), self.definition, self.node_type))
 
 
-def _text(value: Parameter) -> str:
+def text_of(value: Parameter) -> str:
     return value if isinstance(value, str) else str(value).removesuffix(".0")

@@ -88,3 +88,14 @@ class RunState:
     driven: bool = False
     purged: bool = False
     """Whether `gc` has freed its artifacts."""
+    number: int = 0
+    """Its place in the store: later runs have higher ones."""
+    commit: str | None = None
+    reviewed: bool = False
+    """Whether its events have been looked for."""
+    flow_page: str | None = None
+    """Its page on the Prefect server that it joined."""
+
+    @property
+    def result_count(self) -> int:
+        return sum(self.outcomes.values())

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Self
 
 SAVED_VARIABLES = "environment"
+DASHBOARD_TOKEN = "SWEEPYARD_DASHBOARD_TOKEN"
+DASHBOARD_PORT = 8470
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,8 @@ class Table:
     caption: str = ""
     lengthy: bool = False
     """Too long for a terminal, so only pages show it, with a box to search it."""
+    excerpt: bool = False
+    """The first few results. A page has a table of them all instead."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,7 @@ class Scatter:
     y_label: str
     points: Sequence[Point]
     logarithmic_x: bool = False
+    marked_label: str = "marked"
 
 
 @dataclass(frozen=True)
@@ -113,7 +116,15 @@ class Listing:
     remarks: Sequence[Remark]
 
 
-Block = Note | Table | Code | Scatter | Lines | Bars | Grid | Listing
+@dataclass(frozen=True)
+class Explorer:
+    """A chart of the run's results, whose reader may choose another parameter or metric."""
+
+    parameter: str
+    metric: str
+
+
+Block = Note | Table | Code | Scatter | Lines | Bars | Grid | Listing | Explorer
 
 
 def describe(parameters: Mapping[str, object]) -> str:

@@ -1,5 +1,6 @@
 """Opens the store, and brings its schema up to date."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,29 +20,67 @@ VERSION_TABLE = "sweepyard_version"
 """Not Alembic's default, which Prefect uses and may share a database with us."""
 
 
+class UnusableError(InputError):
+    """The database is down, damaged, or will not let us in."""
+
+
 @contextmanager
 def open_store(settings: Settings) -> Iterator[Engine]:
+    engine = _engine(settings)
+    try:
+        with _explaining(engine):
+            _bring_up_to_date(engine)
+            yield engine
+    finally:
+        engine.dispose()
+
+
+class Reader:
+    """The store for a server, which only reads, and which starts and lives on without it."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._engine = _engine(settings)
+        self._is_current = False
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def reading(self) -> Iterator[Engine]:
+        with _explaining(self._engine):
+            with self._lock:
+                if not self._is_current:
+                    _bring_up_to_date(self._engine)
+                    dialects.only_read(self._engine)
+                    self._is_current = True
+            yield self._engine
+
+
+def _engine(settings: Settings) -> Engine:
     try:
         settings.home.mkdir(parents=True, exist_ok=True)
     except OSError as error:
         problem = f"cannot make {settings.home}: {error.strerror}"
         raise InputError(problem, "set SWEEPYARD_HOME to a folder that you can write") from None
     if settings.database_url:
-        engine = dialects.postgres_engine(settings.database_url)
-        remedy = "check that the server is up, and that SWEEPYARD_DATABASE_URL is right"
-    else:
-        engine = dialects.sqlite_engine(settings.home / "sweepyard.sqlite")
-        remedy = "check the file and its disk, or set SWEEPYARD_HOME to another folder"
+        return dialects.postgres_engine(settings.database_url)
+    return dialects.sqlite_engine(settings.home / "sweepyard.sqlite")
+
+
+@contextmanager
+def _explaining(engine: Engine) -> Iterator[None]:
     try:
-        with engine.connect() as connection:
-            current = _revision(connection) == REVISION
-        if not current:
-            _migrate(engine)
-        yield engine
+        yield
     except DBAPIError as error:
-        raise InputError(f"cannot use {describe(engine)}: {cause(error)}", remedy) from None
-    finally:
-        engine.dispose()
+        remedy = "check that the server is up, and that SWEEPYARD_DATABASE_URL is right"
+        if engine.dialect.name == "sqlite":
+            remedy = "check the file and its disk, or set SWEEPYARD_HOME to another folder"
+        raise UnusableError(f"cannot use {describe(engine)}: {cause(error)}", remedy) from None
+
+
+def _bring_up_to_date(engine: Engine) -> None:
+    with engine.connect() as connection:
+        is_current = _revision(connection) == REVISION
+    if not is_current:
+        _migrate(engine)
 
 
 def describe(engine: Engine) -> str:

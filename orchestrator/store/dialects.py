@@ -92,6 +92,26 @@ def _can_lock(folder: Path) -> bool:
     return True
 
 
+def only_read(engine: Engine) -> None:
+    """Make every later connection refuse to write."""
+    settings = ["PRAGMA query_only = ON"]
+    if engine.dialect.name == "postgresql":
+        settings = [
+            "SET default_transaction_read_only = on",
+            # Runs differ in size a millionfold, so no one plan suits them all.
+            "SET plan_cache_mode = force_custom_plan",
+            "SET jit = off",
+        ]
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, record: object) -> None:
+        for setting in settings:
+            connection.execute(setting)
+        connection.commit()
+
+    engine.dispose()
+
+
 def _is_postgres(connection: Connection) -> bool:
     return connection.dialect.name == "postgresql"
 

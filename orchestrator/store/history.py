@@ -11,9 +11,11 @@ from sqlalchemy import ColumnElement, Engine, select
 from orchestrator.model.event import RESULT, Change, Event, Verdict
 from orchestrator.model.run import Status
 from orchestrator.store import dialects
-from orchestrator.store.queries import in_utc
+from orchestrator.store.queries import MissingError, in_utc
 from orchestrator.store.schema import acceptances, events, measurements, results, runs
-from workers.errors import InputError
+
+IS_OPEN = events.c.acknowledged.is_(None) & (events.c.verdict != Verdict.IMPROVEMENT)
+"""An improvement needs no acknowledging."""
 
 
 @dataclass(frozen=True)
@@ -68,25 +70,28 @@ def record_review(engine: Engine, run_id: str, found: Iterable[Event]) -> None:
 def list_events(
     engine: Engine, campaign: str | None = None, only_open: bool = False
 ) -> list[Event]:
-    """Newest first. An improvement needs no acknowledging."""
     conditions = [events.c.campaign == campaign] * (campaign is not None)
-    if only_open:
-        conditions += [events.c.acknowledged.is_(None), events.c.verdict != Verdict.IMPROVEMENT]
-    return _events(engine, conditions)
+    return events_where(engine, [*conditions, *[IS_OPEN] * only_open])
 
 
 def find_event(engine: Engine, number: int) -> Event:
-    if not (found := _events(engine, [events.c.number == number]) if 0 < number < 2**31 else []):
-        raise InputError(f"there is no event {number}", "`sweepyard events --all` lists them")
+    if not (
+        found := events_where(engine, [events.c.number == number]) if 0 < number < 2**31 else []
+    ):
+        raise MissingError(f"there is no event {number}", "`sweepyard events --all` lists them")
     return found[0]
 
 
-def _events(engine: Engine, conditions: Sequence[ColumnElement[bool]]) -> list[Event]:
+def events_where(
+    engine: Engine,
+    conditions: Sequence[ColumnElement[bool]],
+    limit: int | None = None,
+    offset: int = 0,
+) -> list[Event]:
+    """Newest first."""
+    query = select(events).where(*conditions).order_by(events.c.number.desc())
     with engine.connect() as connection:
-        rows = connection.execute(
-            select(events).where(*conditions).order_by(events.c.number.desc())
-        )
-        return list(map(_event, rows))
+        return list(map(_event, connection.execute(query.limit(limit).offset(offset))))
 
 
 def _event(row: Any) -> Event:

@@ -1,5 +1,6 @@
 """Schedules, and their nights. A night's row is the claim by which it runs only once."""
 
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Engine, select
@@ -49,7 +50,15 @@ def list_nights(engine: Engine, campaign: str, limit: int) -> list[Night]:
     """Newest first."""
     query = select(nights).where(nights.c.campaign == campaign)
     with engine.connect() as connection:
-        return [
-            Night(**{**row._asdict(), "due": in_utc(row.due), "claimed": in_utc(row.claimed)})
-            for row in connection.execute(query.order_by(nights.c.due.desc()).limit(limit))
-        ]
+        return list(
+            map(_night, connection.execute(query.order_by(nights.c.due.desc()).limit(limit)))
+        )
+
+
+def nights_since(engine: Engine, time: datetime) -> list[Night]:
+    with engine.connect() as connection:
+        return list(map(_night, connection.execute(select(nights).where(nights.c.due >= time))))
+
+
+def _night(row: Any) -> Night:
+    return Night(**{**row._asdict(), "due": in_utc(row.due), "claimed": in_utc(row.claimed)})

@@ -1,4 +1,4 @@
-"""Everything that reads the store. Large answers come a page at a time."""
+"""Reads runs, results and trials. Large answers come a page at a time."""
 
 import json
 from collections import defaultdict
@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Engine, ScalarSelect, select
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Engine, ScalarSelect, null, select
 
 from orchestrator.model.codec import decode
 from orchestrator.model.result import Finding, Measurement, Result
@@ -20,6 +21,12 @@ from workers.process.machine import Machine
 
 PAGE = 2000
 
+_read_findings = msgspec.json.Decoder(tuple[Finding, ...]).decode
+
+
+class MissingError(InputError):
+    """The store has nothing of that name."""
+
 
 @dataclass(frozen=True)
 class StoredTrial:
@@ -30,34 +37,39 @@ class StoredTrial:
 
 def list_runs(engine: Engine, limit: int | None = None, name: str | None = None) -> list[RunState]:
     with engine.connect() as connection:
-        return _states(connection, *[runs.c.name == name] * (name is not None), limit=limit)
+        return states(connection, *[runs.c.name == name] * (name is not None), limit=limit)
 
 
 def find_run(engine: Engine, name: str) -> RunState:
     """By id, by the start of one, by its campaign's name (the newest), or `last`."""
     name = name.strip()
     with engine.connect() as connection:
-        found = _states(connection, runs.c.name == name, limit=1)
+        found = states(connection, runs.c.name == name, limit=1)
         if not found and name.lower() == "last":
-            found = _states(connection, limit=1)
+            found = states(connection, limit=1)
         if not found and name:
-            found = _states(
-                connection, runs.c.id.startswith(name.lower(), autoescape=True), limit=2
-            )
+            found = states(connection, runs.c.id.startswith(name.lower(), autoescape=True), limit=2)
     if not found:
-        raise InputError(f"there is no run `{name}`", "`sweepyard runs` lists them")
+        raise MissingError(f"there is no run `{name}`", "`sweepyard runs` lists them")
     if len(found) > 1:
         raise InputError(f"more than one run starts with `{name}`", "give more of its id")
     return found[0]
 
 
-def _states(
-    connection: Connection, *conditions: ColumnElement[bool], limit: int | None
+def states(
+    connection: Connection,
+    *conditions: ColumnElement[bool],
+    limit: int | None,
+    offset: int = 0,
+    summaries: bool = True,
 ) -> list[RunState]:
+    """Newest first."""
     seconds_left = (runs.c.lease_expires - dialects.clock(connection)).label("seconds_left")
-    columns = [column for column in runs.c if column is not runs.c.definition]
-    query = select(*columns, seconds_left).where(*conditions).order_by(runs.c.number.desc())
-    return [_state(row) for row in connection.execute(query.limit(limit))]
+    columns = [column for column in runs.c if column.name not in ("definition", "summary")]
+    summary = runs.c.summary if summaries else null().label("summary")
+    query = select(*columns, summary, seconds_left).where(*conditions)
+    query = query.order_by(runs.c.number.desc()).limit(limit).offset(offset)
+    return [_state(row) for row in connection.execute(query)]
 
 
 def _state(row: Any) -> RunState:
@@ -80,6 +92,10 @@ def _state(row: Any) -> RunState:
         message=message,
         driven=is_driven,
         purged=row.purged,
+        number=row.number,
+        commit=row.git_commit,
+        reviewed=row.reviewed,
+        flow_page=row.flow_page,
     )
 
 
@@ -107,48 +123,51 @@ def machines_of(engine: Engine, run_id: str) -> list[Machine]:
 
 def results_of(engine: Engine, run: RunState) -> Iterator[tuple[int, Result]]:
     """Each result that the run had when its state was read, in order and with its number."""
-    last = sum(run.outcomes.values())
-    for first in range(1, last + 1, PAGE):
-        yield from _results_between(engine, run.id, first, min(first + PAGE - 1, last))
+    numbers = range(1, run.result_count + 1)
+    for start in range(0, len(numbers), PAGE):
+        yield from results_numbered(engine, run, numbers[start : start + PAGE]).items()
 
 
 def result_of(engine: Engine, run: RunState, number: int) -> Result:
-    count = sum(run.outcomes.values())
-    found = _results_between(engine, run.id, number, number) if 0 < number <= count else []
+    count = run.result_count
+    found = results_numbered(engine, run, [number]) if 0 < number <= count else {}
     if not found:
         remedy = f"it has {count}, which `sweepyard show {run.id} --results` lists"
-        raise InputError(f"run {run.id} has no result {number}", remedy)
-    return found[0][1]
+        raise MissingError(f"run {run.id} has no result {number}", remedy)
+    return found[number]
 
 
-def _results_between(
-    engine: Engine, run_id: str, first: int, last: int
-) -> list[tuple[int, Result]]:
-    run = _number(run_id)
+def results_numbered(engine: Engine, run: RunState, numbers: Sequence[int]) -> dict[int, Result]:
+    """In the order of `numbers`, without any that are missing."""
+
+    def is_wanted(number: ColumnElement[int]) -> ColumnElement[bool]:
+        if isinstance(numbers, range):
+            return number.between(numbers.start, numbers.stop - 1)
+        return number.in_(numbers)
+
+    figures = measurements.c["result", "metric", "bits", "has_interval"]
+    metrics: dict[int, dict[str, Measurement]] = defaultdict(dict)
     with engine.connect() as connection:
         rows = connection.execute(
-            select(results)
-            .where(results.c.run == run, results.c.number.between(first, last))
-            .order_by(results.c.number)
+            select(results).where(results.c.run == run.number, is_wanted(results.c.number))
         ).all()
-        measured = connection.execute(
-            select(measurements)
-            .where(measurements.c.run == run, measurements.c.result.between(first, last))
+        for number, name, bits, has_interval in connection.execute(
+            select(*figures)
+            .where(measurements.c.run == run.number, is_wanted(measurements.c.result))
             .order_by(measurements.c.result, measurements.c.metric)
-        ).all()
-    metrics: dict[int, dict[str, Measurement]] = defaultdict(dict)
-    for row in measured:
-        metrics[row.result][row.metric] = from_bits(row.bits, row.has_interval)
-    return [(row.number, _result(row, metrics[row.number])) for row in rows]
+        ).all():
+            metrics[number][name] = from_bits(bits, has_interval)
+    found = {row.number: _result(row, metrics[row.number]) for row in rows}
+    return {number: found[number] for number in numbers if number in found}
 
 
 def _result(row: Any, metrics: dict[str, Measurement]) -> Result:
     return Result(
-        parameters=json.loads(row.parameters),
+        parameters=msgspec.json.decode(row.parameters),
         outcome=row.outcome,
         metrics=metrics,
-        findings=tuple(Finding(**finding) for finding in json.loads(row.findings)),
-        artifacts=json.loads(row.artifacts),
+        findings=_read_findings(row.findings),
+        artifacts=msgspec.json.decode(row.artifacts),
         trials=tuple(row.trials[i : i + KEY_BYTES] for i in range(0, len(row.trials), KEY_BYTES)),
         definition=row.definition,
         node_type=row.node_type,

@@ -1,5 +1,6 @@
 """The tables. A change here needs a migration, and a test checks that the two agree."""
 
+import math
 import struct
 
 from sqlalchemy import (
@@ -19,10 +20,13 @@ from sqlalchemy import (
     false,
 )
 
-from orchestrator.model.result import Measurement
+from orchestrator.model.result import Measurement, Parameter, text_of
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Named here so that opening a current store need not import Alembic."""
+
+LONGEST_INDEXED = 400
+"""Characters. Postgres takes no index entry of over 2,700 bytes."""
 
 metadata = MetaData(
     naming_convention={
@@ -58,6 +62,8 @@ runs = Table(
     Column("reviewed", Boolean, nullable=False, server_default=false()),
     Column("purged", Boolean, nullable=False, server_default=false()),
     Column("site", LargeBinary),
+    Column("git_commit", Text),
+    Column("flow_page", Text),
 )
 
 machines = Table(
@@ -69,7 +75,7 @@ machines = Table(
     Column("facts", LargeBinary, nullable=False),
 )
 
-# The three large tables have no foreign keys, which Postgres would check row by row. The one
+# The large tables have no foreign keys, which Postgres would check row by row. The one
 # writer keeps their references whole, and `sweepyard verify` checks them.
 trials = Table(
     "trials",
@@ -105,7 +111,20 @@ results = Table(
     Column("node_type", Text, nullable=False),
     Column("series", Text, nullable=False),
     Column("numbers", Text, nullable=False, server_default=""),
-    Index("results_series_index", "series"),
+    Index("results_series_index", "series", "run"),
+    Index("results_outcome_index", "run", "outcome", "number"),
+)
+
+# Each result's parameters again, to filter and sort by. `results.parameters` decides.
+parameter_index = Table(
+    "parameter_index",
+    metadata,
+    Column("run", Integer, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("number", Double, primary_key=True),
+    Column("text", Text, primary_key=True),
+    Column("result", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
 )
 
 measurements = Table(
@@ -118,6 +137,9 @@ measurements = Table(
     Column("value", Double),
     Column("has_interval", Integer, nullable=False),
     Column("bits", LargeBinary, nullable=False),
+    Column("low", Double),
+    Column("high", Double),
+    Index("measurements_value_index", "run", "metric", "value", "result"),
 )
 
 events = Table(
@@ -184,6 +206,21 @@ allocations = Table(
     Column("ended", Double),
     Column("trials_before", BigInteger),
 )
+
+
+def storable(text: str) -> str:
+    """Postgres has no place in its text for a NUL, and programs print them."""
+    return text.replace("\0", "\ufffd")
+
+
+def index_key(value: Parameter) -> tuple[float, str]:
+    """Numbers sort by size, and before any other text."""
+    text = storable(text_of(value)[:LONGEST_INDEXED])
+    try:
+        number = float(text)
+    except ValueError:
+        return math.inf, text
+    return number if math.isfinite(number) else math.inf, text
 
 
 def to_bits(measurement: Measurement) -> bytes:

@@ -26,10 +26,13 @@ from orchestrator.model.trial import Order, Record
 from orchestrator.store import dialects, lease
 from orchestrator.store.database import cause, describe
 from orchestrator.store.schema import (
+    index_key,
     machines,
     measurements,
+    parameter_index,
     results,
     runs,
+    storable,
     to_bits,
     trials,
 )
@@ -76,6 +79,7 @@ class Writer:
         self._unsent: dict[bytes, Answered] = {}
         self._trials: list[tuple[Any, ...]] = []
         self._results: list[tuple[Any, ...]] = []
+        self._parameters: list[tuple[Any, ...]] = []
         self._measurements: list[tuple[Any, ...]] = []
         self._machines: dict[str, Machine] = {}
         self._sent_at = time.monotonic()
@@ -104,7 +108,7 @@ class Writer:
                 encode(order.needs),
                 order.repeat,
                 record.answer,
-                _storable(record.fault),
+                storable(record.fault),
                 record.executions,
                 record.artifacts,
                 record.started,
@@ -138,10 +142,14 @@ class Writer:
                 result.numbers,
             )
         )
-        self._measurements += (
-            (self._number, number, name, m.value, int(m.interval is not None), to_bits(m))
-            for name, m in result.metrics.items()
+        self._parameters += (
+            (self._number, storable(name), *index_key(value), number)
+            for name, value in result.parameters.items()
         )
+        for name, each in result.metrics.items():
+            figures = (each.value, int(each.interval is not None), to_bits(each))
+            ends = each.interval or (None, None)
+            self._measurements.append((self._number, number, name, *figures, *ends))
         return number
 
     def flush_if_due(self) -> None:
@@ -154,7 +162,7 @@ class Writer:
         self._transact(lambda connection: self._send(connection, changes))
         self._batches += 1
         self._sent_at = time.monotonic()
-        for gathered in (self._trials, self._results, self._measurements):
+        for gathered in (self._trials, self._results, self._parameters, self._measurements):
             gathered.clear()
         self._unsent.clear()
         self._machines.clear()
@@ -167,7 +175,7 @@ class Writer:
         self.flush(
             status=status,
             summary=summary,
-            message=_storable(message),
+            message=storable(message),
             finished=None if status == Status.INTERRUPTED else datetime.now(UTC),
             lease_holder=None,
         )
@@ -223,6 +231,7 @@ class Writer:
             dialects.insert_if_new(connection, machines, {"id": identity, **facts})
         dialects.insert_rows(connection, trials, self._trials)
         dialects.insert_rows(connection, results, self._results)
+        dialects.insert_rows(connection, parameter_index, self._parameters)
         dialects.insert_rows(connection, measurements, self._measurements)
         connection.execute(
             self._renewal(connection).values(
@@ -250,7 +259,7 @@ class Writer:
 
 def create_run(engine: Engine, definition: Definition) -> str:
     """A run that nobody drives yet."""
-    run_id = secrets.token_hex(8)
+    run_id, checkout = secrets.token_hex(8), definition.provenance.checkout
     with engine.begin() as connection:
         connection.execute(
             runs.insert().values(
@@ -265,6 +274,7 @@ def create_run(engine: Engine, definition: Definition) -> str:
                 stage="",
                 stage_done=0,
                 batches=0,
+                git_commit=checkout and checkout.commit,
             )
         )
     return run_id
@@ -273,15 +283,10 @@ def create_run(engine: Engine, definition: Definition) -> str:
 def revoke(engine: Engine, run_id: str, message: str) -> None:
     """End an unfinished run from outside. Its driver, if it has one, stops at its next batch."""
     unfinished = runs.update().where(runs.c.id == run_id, runs.c.finished.is_(None))
-    ending = {"status": Status.INTERRUPTED, "message": _storable(message), "site": None}
+    ending = {"status": Status.INTERRUPTED, "message": storable(message), "site": None}
     with engine.begin() as connection:
         connection.execute(unfinished.values(lease=None, lease_holder=None, **ending))
 
 
 def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()
-
-
-def _storable(text: str) -> str:
-    """Postgres has no place in its text for a NUL, and programs print them."""
-    return text.replace("\0", "\ufffd")

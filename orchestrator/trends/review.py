@@ -142,7 +142,7 @@ class Reviewer:
 
     def _read_results(self, run: str) -> dict[str, Result]:
         state = queries.find_run(self._store, run)
-        if sum(state.outcomes.values()) > MOST_RESULTS:
+        if state.result_count > MOST_RESULTS:
             problem = f"run {run} has over {MOST_RESULTS:,} results, too many to follow"
             raise InputError(problem, "give the nightly campaign a `sample`, and a name of its own")
         return {

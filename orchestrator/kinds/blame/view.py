@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from orchestrator.kinds.blame.answer import Bisection, Culprit, Level, LevelAnswer, Status
-from orchestrator.model.view import Block, Cell, Note, Table
+from orchestrator.model.view import Bar, Bars, Block, Cell, Listing, Note, Remark, Table
 
 _TITLES = {Level.FILE: "Files", Level.FUNCTION: "Functions", Level.LINE: "Lines"}
 _STOPS_AT = {Level.FUNCTION: "file", Level.LINE: "function"}
@@ -25,8 +25,33 @@ def bisection_view(bisection: Bisection) -> Iterator[Block]:
         )
     for level in bisection.levels:
         yield from _level(level)
+    yield from _on_the_source(bisection)
     counts = ", ".join(f"{level} {count}" for level, count in bisection.executions_by_level.items())
     yield Note(f"\n{bisection.executions} executions: {counts}.")
+
+
+def _on_the_source(bisection: Bisection) -> Iterator[Block]:
+    culprits = [each for level in bisection.levels for each in level.culprits]
+    bars = [Bar(_name(each), each.effect, each.level) for each in culprits]
+    if bars:
+        yield Bars(f"The error that each culprit causes in {bisection.variant}", "error", bars)
+    remarks: dict[str, list[Remark]] = {}
+    for each in culprits:
+        if each.file and each.line:
+            what = "This line" if each.level == Level.LINE else short_name(each.function or "")
+            text = f"{what} causes an error of {each.effect:.3g}{', with others' * each.joint}"
+            weight = 1 if each.level == Level.LINE else 0.3
+            remarks.setdefault(each.file, []).append(Remark(each.line, text, weight))
+    yield from (Listing(file, found) for file, found in remarks.items())
+
+
+def _name(culprit: Culprit) -> str:
+    return {
+        Level.LINK: "the link step",
+        Level.FILE: culprit.file or "",
+        Level.FUNCTION: short_name(culprit.function or ""),
+        Level.LINE: f"{culprit.file}:{culprit.line}",
+    }[culprit.level]
 
 
 def _level(answer: LevelAnswer) -> Iterator[Block]:

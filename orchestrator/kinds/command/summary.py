@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from orchestrator.model.result import Metric, Parameter, Result
-from orchestrator.model.view import Block, Note, Table, describe
+from orchestrator.model.view import Block, Explorer, Table, describe
 from workers.command import Ending
 
 ROWS_SHOWN = 30
@@ -84,9 +84,16 @@ def view_of(summary: CommandSummary) -> list[Block]:
             for row in summary.first_problems
         ]
         blocks.append(Table("Problems", ("#", "parameters", "outcome", "why"), rows))
-    if summary.results > ROWS_SHOWN:
-        blocks.append(Note(f"Tables stop at {ROWS_SHOWN} rows; `sweepyard export` gives them all."))
-    return blocks
+    return [*blocks, *_explorer(summary)]
+
+
+def _explorer(summary: CommandSummary) -> list[Explorer]:
+    """At first, the user's own metric against a parameter that is a number."""
+    parameters = summary.first_results[0].parameters
+    if not (parameters and summary.spreads):
+        return []
+    parameter = min(parameters, key=lambda name: isinstance(parameters[name], str))
+    return [Explorer(parameter, next(name for name in summary.metrics if name in summary.spreads))]
 
 
 def _results_table(summary: CommandSummary) -> Table:
@@ -100,7 +107,11 @@ def _results_table(summary: CommandSummary) -> Table:
         )
         for row in summary.first_results
     ]
-    return Table("Results", ("#", *parameters, "outcome", *summary.metrics), rows)
+    caption = f"Tables stop at {ROWS_SHOWN} rows; `sweepyard export` gives them all."
+    caption *= summary.results > ROWS_SHOWN
+    return Table(
+        "Results", ("#", *parameters, "outcome", *summary.metrics), rows, caption, excerpt=True
+    )
 
 
 def _spreads_table(summary: CommandSummary) -> Table:

@@ -1,6 +1,7 @@
 """The one stage of kind `divergence`, and how a kernel's report becomes a result."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,7 +18,9 @@ from workers.divergence.report.model import KernelReport, Trouble
 from workers.divergence.toolkit import is_source
 from workers.divergence.trials import Inspection, inspect
 from workers.errors import InputError
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
+from workers.process.snapshot import load_snapshot
 
 OK, BUILD_FAILED = "ok", "build_failed"
 
@@ -50,6 +53,13 @@ class DivergenceKind(Kind[DivergenceCampaign, DivergencePlan, DivergenceSummary]
 
     def metrics(self, plan: DivergencePlan) -> dict[str, Metric]:
         return _METRICS
+
+    def sources(self, plan: DivergencePlan, artifacts: Artifacts) -> Mapping[str, str]:
+        files = load_snapshot(plan.settings.snapshot, artifacts).items()
+        folder = f"/{plan.settings.directory}"
+        return {
+            os.path.relpath(f"/{name}", folder): each.digest for name, each in files if each.digest
+        }
 
     def check_resumable(self, plan: DivergencePlan, attempt: Attempt) -> None:
         if plan.compiler and compiler_digest(attempt) != plan.compiler:

@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from orchestrator.model.view import Block, Note, Table
+from orchestrator.model import view
+from orchestrator.model.view import Bar, Bars, Block, Listing, Note, Table
 from workers.divergence.report.model import KernelReport, Remark, Trouble
 from workers.divergence.selection import short_name
 
 ROWS_SHOWN = 30
+FILES_SHOWN = 8
+REMARKS_KEPT = 200
 FAULTS = (Trouble.DIVERGENT_BARRIER, Trouble.UNCOALESCED, Trouble.BANK_CONFLICT)
 """The findings that decide an outcome, from the gravest down."""
 
@@ -30,6 +33,10 @@ class DivergenceSummary:
     gravest: list[Problem] = field(default_factory=list)
     without_kernels: list[str] = field(default_factory=list)
     unused_blocks: list[str] = field(default_factory=list)
+    first_kernels: dict[str, dict[str, int]] = field(default_factory=dict)
+    """Their values, by class."""
+    remarks: dict[str, list[view.Remark]] = field(default_factory=dict)
+    """On the first few files that have any."""
 
     def add(self, result: int, report: KernelReport) -> None:
         self.kernels += 1
@@ -38,9 +45,21 @@ class DivergenceSummary:
         self.divergent_branches += sum(branch.divergent for branch in report.branches)
         for name, count in report.values.items():
             self.values[name] = self.values.get(name, 0) + count
+        if len(self.first_kernels) < ROWS_SHOWN:
+            self.first_kernels.setdefault(short_name(report.signature), report.values)
         for finding in report.findings:
+            self._annotate(finding)
             if finding.trouble in FAULTS:
                 self.add_problem(_problem(result, report, finding))
+
+    def _annotate(self, finding: Remark) -> None:
+        if finding.file in self.remarks or len(self.remarks) < FILES_SHOWN:
+            kept = self.remarks.setdefault(finding.file, [])
+            remark = view.Remark(
+                finding.line, finding.message, 1 if finding.trouble in FAULTS else 0.25
+            )
+            if remark not in kept and len(kept) < REMARKS_KEPT:
+                kept.append(remark)
 
     def add_problem(self, problem: Problem) -> None:
         """A file that could not be read comes before any finding."""
@@ -62,6 +81,7 @@ def view_of(summary: DivergenceSummary) -> list[Block]:
     if total := sum(summary.values.values()):
         shares = [(name, count, 100 * count / total) for name, count in summary.values.items()]
         blocks.append(Table("Values", ("class", "definitions", "%"), shares))
+        blocks.append(_class_shares({"all kernels": summary.values, **summary.first_kernels}))
     if summary.gravest:
         rows = [(each.result, each.place, each.kernel, each.message) for each in summary.gravest]
         caption = "Strides and conflicts assume that no index overflows."
@@ -72,4 +92,13 @@ def view_of(summary: DivergenceSummary) -> list[Block]:
         blocks.append(Note(f"No kernel is in {', '.join(summary.without_kernels)}."))
     if summary.unused_blocks:
         blocks.append(Note(f"`blocks` names no kernel with {', '.join(summary.unused_blocks)}."))
-    return blocks
+    return [*blocks, *(Listing(file, remarks) for file, remarks in summary.remarks.items())]
+
+
+def _class_shares(kernels: dict[str, dict[str, int]]) -> Bars:
+    bars = [
+        Bar(kernel, 100 * count / max(sum(values.values()), 1), name)
+        for kernel, values in kernels.items()
+        for name, count in values.items()
+    ]
+    return Bars("The classes of values", "% of definitions", bars, stacked=True)

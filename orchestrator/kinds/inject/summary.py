@@ -47,6 +47,7 @@ class InjectSummary:
     """A number of executions, how many injections took it, and how many would under halving."""
     functions: list[Sensitivity]
     lines: list[Sensitivity]
+    outcomes: dict[Outcome, int] = field(default_factory=dict)
 
 
 @dataclass
@@ -103,6 +104,7 @@ class Tally:
             executions=[(count, self._executions[count], self._halving[count]) for count in counts],
             functions=_map(self._functions),
             lines=_map(self._lines),
+            outcomes={each: self._outcomes[each] for each in Outcome},
         )
 
 

@@ -1,13 +1,16 @@
 """An injection campaign's summary as text and tables."""
 
+import bisect
 from collections.abc import Iterator, Sequence
 
 from orchestrator.kinds.blame.view import short_name
 from orchestrator.kinds.inject.summary import InjectSummary, Sensitivity
 from orchestrator.kinds.phrases import counted
-from orchestrator.model.view import Block, Note, Table
+from orchestrator.model.view import Bar, Bars, Block, Lines, Listing, Note, Point, Remark, Table
+from workers.injection.scoring import Outcome
 
 ROWS_SHOWN = 20
+FILES_SHOWN = 8
 
 
 def view_of(summary: InjectSummary) -> Iterator[Block]:
@@ -19,6 +22,7 @@ def view_of(summary: InjectSummary) -> Iterator[Block]:
     )
     if summary.left_out:
         yield Note(f"{counted(summary.left_out, 'operation')} could not be made a site.")
+    yield _outcomes(summary)
     if summary.recall is not None:
         scores = f"precision is {summary.precision or 0:.1%} and recall {summary.recall:.1%}"
         yield Note(f"To the {summary.level}, {scores}.")
@@ -28,6 +32,7 @@ def view_of(summary: InjectSummary) -> Iterator[Block]:
         )
         columns = ("executions", f"injections ({summary.search})", "by FLiT's halving (simulated)")
         yield Table("Executions", columns, summary.executions, caption)
+        yield _executions(summary)
         seen = [each for each in summary.functions if each.median_effect is not None]
         yield _table(
             "The most sensitive functions",
@@ -38,6 +43,40 @@ def view_of(summary: InjectSummary) -> Iterator[Block]:
         if blind:
             blind.sort(key=lambda each: -each.never_executed - each.absorbed)
             yield _table(f"Blind spots, by {name}", blind)
+    yield from _sensitivity_map(summary.lines)
+
+
+def _outcomes(summary: InjectSummary) -> Bars:
+    unseen = {"never executed": summary.never_executed, "absorbed": summary.absorbed}
+    bars = [
+        Bar(each, count, each)
+        for each, count in summary.outcomes.items()
+        if each != Outcome.NOT_MEASURABLE
+    ]
+    bars += (Bar(why, count, Outcome.NOT_MEASURABLE) for why, count in unseen.items())
+    return Bars("Outcomes", "injections", bars)
+
+
+def _executions(summary: InjectSummary) -> Lines:
+    searches = {1: f"by {summary.search} search", 2: "by FLiT's halving (simulated)"}
+    points = [
+        Point(row[0], row[i], label) for i, label in searches.items() for row in summary.executions
+    ]
+    return Lines("Executions to find an injection", "executions", "injections", points)
+
+
+def _sensitivity_map(lines: Sequence[Sensitivity]) -> list[Listing]:
+    """A line's tint is the rank of its effect, since effects span many magnitudes."""
+    effects = sorted(each.median_effect for each in lines if each.median_effect is not None)
+    remarks: dict[str, list[Remark]] = {}
+    for each in lines:
+        said = [f"median effect {each.median_effect:.2g}"] if each.median_effect is not None else []
+        said += [f"{each.absorbed} of {each.injections} absorbed"] * bool(each.absorbed)
+        said += ["never executed"] * bool(each.never_executed)
+        weight = bisect.bisect(effects, each.median_effect or -1) / max(len(effects), 1)
+        remarks.setdefault(each.file, []).append(Remark(each.line, ", ".join(said), weight))
+    fullest = sorted(remarks, key=lambda file: -len(remarks[file]))[:FILES_SHOWN]
+    return [Listing(file, remarks[file]) for file in fullest]
 
 
 def _table(title: str, spots: Sequence[Sensitivity]) -> Table:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from orchestrator.kinds.phrases import conditions_note, interval_text
-from orchestrator.model.view import Block, Note, Table
+from orchestrator.model.view import Block, Code, Note, Table
 from workers.process.conditions import Conditions
 from workers.process.timing import Estimate
 
@@ -66,6 +66,6 @@ def view_of(repair: Repair) -> Iterator[Block]:
     if repair.flags is None:
         yield Note(f"\nNo added flag does that, so build these apart, with `{repair.baseline}`.")
     else:
-        yield Note(f"\nFor CMake 3.19 or newer, at the end of the top file:\n\n{repair.cmake}")
-        yield Note(f"\nFor Make, if objects have rules that use these variables:\n\n{repair.make}")
+        yield Code("For CMake 3.19 or newer, at the end of the top file", repair.cmake)
+        yield Code("For Make, if objects have rules that use these variables", repair.make)
         yield Note("\nOnce it is in, a sweep of the `as-built` variant shows whether it took.")

@@ -4,6 +4,7 @@ import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
 
+from orchestrator.kinds.sparse.charts import charts_of
 from orchestrator.kinds.sparse.ranking import Ranking
 from orchestrator.kinds.sparse.restructuring import Payoff
 from orchestrator.kinds.sparse.summary import Failure, SparseSummary, Speed
@@ -36,6 +37,7 @@ def view_of(summary: SparseSummary) -> Iterator[Block]:
         _failures(summary),
         *([_overall(summary.overall, summary)] if summary.overall else []),
     ]
+    yield from charts_of(summary)
     yield from (table for table in tables if table.rows)
     if summary.timing:
         yield _conditions(summary)

@@ -12,7 +12,7 @@ from orchestrator.kinds.sweep.summary import (
     Winner,
     with_baseline,
 )
-from orchestrator.model.view import Block, Note, Point, Scatter, Table
+from orchestrator.model.view import Block, Grid, Note, Point, Scatter, Square, Table
 
 ROWS_SHOWN = 24
 SHORT_TEST = 0.02
@@ -80,6 +80,9 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
     if ignored:
         yield Table(f"Test {name}: not compared", ("value", "why"), ignored)
     yield from _speeds(name, test, baseline)
+    yield Grid(
+        f"Test {name}: each compiler and flag", "outcome", list(map(_square, test.standings))
+    )
     failed = [each for each in test.standings if each.error is None]
     if failed:
         rows = [(each.result, each.variant, each.outcome, each.remark) for each in failed]
@@ -87,6 +90,14 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
         yield Table(
             f"Test {name}: failures", ("#", "variant", "outcome", "why"), rows[:ROWS_SHOWN], caption
         )
+
+
+def _square(standing: Standing) -> Square:
+    toolchain, _, flags = standing.variant.partition(" ")
+    error = f" by {standing.error:.2g}" if standing.error else ""
+    speedup = f", {standing.speedup:.2f}x" if standing.speedup else ""
+    text = f"{standing.outcome}{error}{speedup}"
+    return Square(flags or "no flags", toolchain, standing.outcome, text)
 
 
 def _groups(name: str, test: TestSummary) -> Table:
@@ -127,7 +138,9 @@ def _speeds(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
             for each in timed
         ]
         title = f"Test {name}: speed-up against error"
-        yield Scatter(title, "error", "speed-up", points, logarithmic_x=True)
+        yield Scatter(
+            title, "error", "speed-up", points, logarithmic_x=True, marked_label="Pareto front"
+        )
 
 
 def _speed(each: Standing, on_front: bool) -> tuple[str | int | float | None, ...]:

@@ -1,0 +1,89 @@
+"""`dashboard`, `report` and `reader`."""
+
+import contextlib
+import os
+import secrets
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter, validators
+
+from orchestrator.cli.output import RunName, say
+from orchestrator.model.settings import DASHBOARD_PORT, DASHBOARD_TOKEN, Settings
+from workers.errors import InputError
+
+LONGEST_ROLE = 63
+
+
+def dashboard(
+    *,
+    host: Annotated[str, Parameter(help="The name to listen on.", show_default=True)] = "127.0.0.1",
+    port: Annotated[
+        int,
+        Parameter(
+            help="0 takes a free one.",
+            show_default=True,
+            validator=validators.Number(gte=0, lt=2**16),
+        ),
+    ] = DASHBOARD_PORT,
+) -> None:
+    """Serve pages over the store, until stopped."""
+    from orchestrator.dashboard.server import serve
+    from orchestrator.model.listener import listen, url_of
+
+    given = os.environ.get(DASHBOARD_TOKEN, "").strip()
+    token = given or secrets.token_urlsafe(24)
+    with listen(host, port, "--port") as listener, contextlib.suppress(KeyboardInterrupt):
+        url = url_of(host, listener.getsockname()[1])
+        print(
+            f"{url}/, with the token in {DASHBOARD_TOKEN}" if given else f"{url}/?token={token}",
+            flush=True,
+        )
+        serve(Settings.from_environment(), listener, token)
+
+
+def report(
+    run: Annotated[RunName | None, Parameter(help="By default, the last.")] = None,
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(alias="-o", help="By default, RUN.html.")] = None,
+    site: Annotated[
+        Path | None, Parameter(help="Write the overview and histories into this folder instead.")
+    ] = None,
+) -> None:
+    """Write a run's page as one file that needs no server."""
+    from orchestrator.dashboard.page import Source
+    from orchestrator.dashboard.report import write_run, write_site
+    from orchestrator.store.database import open_store
+    from orchestrator.store.queries import find_run
+    from workers.process.artifacts import Artifacts
+
+    if site and (run or output):
+        raise InputError(
+            "--site writes every campaign into its folder", "give no run and no --output"
+        )
+    settings = Settings.from_environment()
+    with open_store(settings) as store:
+        source = Source(store, Artifacts.in_home(settings.home))
+        try:
+            if site:
+                say(f"{write_site(source, site.resolve(), settings.home):,} pages")
+            else:
+                run_id = find_run(store, run or "last").id
+                output = output or Path(f"{run_id}.html")
+                write_run(source, run_id, output.resolve(), settings.home)
+        except OSError as error:
+            problem = f"cannot write {site or output}: {error.strerror}"
+            raise InputError(problem, "check the path") from None
+    print(site / "index.html" if site else output)
+
+
+def reader(name: Annotated[str, Parameter(show_default=True)] = "sweepyard_reader", /) -> None:
+    """Make a Postgres role that can only read the views, and print its URL with a new password."""
+    from orchestrator.store.database import open_store
+    from orchestrator.store.readers import add_reader
+
+    if not 0 < len(name.encode()) <= LONGEST_ROLE:
+        raise InputError(f"a role's name has 1 to {LONGEST_ROLE} bytes", "give another")
+    with open_store(Settings.from_environment()) as store:
+        print(add_reader(store, name))

@@ -1,0 +1,61 @@
+"""The parts that every Vega-Lite specification here is put together from."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+Spec = dict[str, Any]
+
+HEIGHT = 260
+POINT = {"type": "point", "filled": True, "size": 55, "opacity": 0.9}
+TOLD = {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
+"""Each row of data has a `tip`, for the pointer and for screen readers."""
+LINKED = {**TOLD, "href": {"field": "link"}}
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    spec: Spec
+    caption: str = ""
+
+
+def layered(rows: Sequence[Mapping[str, Any]], *layers: Spec, height: int = HEIGHT) -> Spec:
+    return {"width": "container", "height": height, "data": {"values": rows}, "layer": layers}
+
+
+def quantity(field: str, title: str, logarithmic: bool = False, zero: bool = False) -> Spec:
+    scale = {"type": "log"} if logarithmic else {"zero": zero}
+    axis = {"labelExpr": _SHORT_LABEL, "tickCount": 6, "labelOverlap": True}
+    return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
+
+
+_SHORT_LABEL = (
+    "datum.value == 0 ? '0' : format(datum.value,"
+    " abs(datum.value) >= 1e6 || abs(datum.value) < 1e-3 ? '.4~e' : ',.7~r')"
+)
+
+
+def category(field: str, names: Iterable[str], title: str | None = None) -> Spec:
+    """In the order given."""
+    scale = {"domain": list(dict.fromkeys(names))}
+    return {"field": field, "type": "nominal", "title": title, "scale": scale}
+
+
+def coloured(names: Iterable[str], title: str | None = None, tones: Sequence[str] = ()) -> Spec:
+    """By the field `group`. The page's script turns a tone's name into the theme's colour."""
+    colour = category("group", names, title)
+    if tones:
+        colour["scale"]["range"] = [f"tone:{each}" for each in tones]
+    return colour | ({} if any(colour["scale"]["domain"]) else {"legend": None})
+
+
+def can_place(value: float, logarithmic: bool = False) -> bool:
+    return math.isfinite(value) and (value > 0 or not logarithmic)
+
+
+def unplaced(tips: Sequence[str]) -> str:
+    """The caption that owns up to points which have no place on the axes."""
+    more = f", and {len(tips) - 3:,} more" * (len(tips) > 3)
+    return f"Not drawn: {'; '.join(tips[:3])}{more}." if tips else ""

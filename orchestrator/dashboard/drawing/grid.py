@@ -1,0 +1,48 @@
+"""A grid's squares, laid out and coloured."""
+
+import math
+from dataclasses import dataclass
+
+from orchestrator.dashboard.drawing.text import number
+from orchestrator.dashboard.tones import tone
+from orchestrator.model.view import Grid, Square
+
+
+@dataclass(frozen=True)
+class Tile:
+    text: str
+    meaning: str
+    tone: str
+    depth: float
+    """From 0 to 1."""
+
+
+@dataclass(frozen=True)
+class Tiling:
+    columns: list[str]
+    rows: dict[str, dict[str, Tile]]
+    key: dict[str, str]
+    """The tone of each word."""
+
+
+def tiling(grid: Grid, kind: str) -> Tiling:
+    values = [each.value for each in grid.squares]
+    figures = [each for each in values if isinstance(each, float | int) and math.isfinite(each)]
+    low, high = min(figures, default=0), max(figures, default=0)
+
+    def tile(square: Square) -> Tile:
+        value = square.value
+        if isinstance(value, str):
+            return Tile(square.text or value, value, tone(value, kind), 0.6)
+        meaning = "" if value is None else f"{grid.value_label} {number(value)}"
+        is_scaled = value is not None and low <= value <= high and low < high
+        depth = ((value or 0) - low) / (high - low) if is_scaled else 0
+        return Tile(square.text or number(value), meaning, "blue", depth)
+
+    rows: dict[str, dict[str, Tile]] = {}
+    for square in grid.squares:
+        rows.setdefault(square.row, {})[square.column] = tile(square)
+    columns = list(dict.fromkeys(each.column for each in grid.squares))
+    return Tiling(
+        columns, rows, {word: tone(word, kind) for word in values if isinstance(word, str)}
+    )

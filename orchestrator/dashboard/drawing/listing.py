@@ -1,0 +1,52 @@
+"""A kind's remarks, on the lines of the source that the run had."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from orchestrator.model.view import Listing, Remark
+from workers.process.artifacts import Artifacts
+
+CONTEXT = 3
+MOST_REMARKED = 150
+LONGEST_LINE = 300
+LARGEST_FILE = 2**24
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    text: str
+    remarks: list[Remark]
+    follows_gap: bool
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    path: str
+    digest: str | None
+    """None if the source is not kept, and the remarks stand alone."""
+    lines: list[Line]
+    left_out: int
+
+
+def excerpt_of(listing: Listing, sources: Mapping[str, str], artifacts: Artifacts) -> Excerpt:
+    digest, texts = sources.get(listing.path), []
+    if digest and digest in artifacts and artifacts.path(digest).stat().st_size <= LARGEST_FILE:
+        texts = artifacts.read(digest).splitlines()
+    remarks = defaultdict(list)
+    for remark in sorted(listing.remarks, key=lambda each: -each.weight):
+        remarks[remark.line].append(remark)
+    remarked = list(remarks)[:MOST_REMARKED]
+    near = {line + step for line in remarked for step in range(-CONTEXT, CONTEXT + 1)}
+    shown = {*remarked, *(line for line in near if 0 < line <= len(texts))}
+    lines = [
+        Line(
+            number,
+            b"".join(texts[number - 1 : number]).decode(errors="replace")[:LONGEST_LINE],
+            remarks.get(number, []),
+            follows_gap=number - 1 not in shown,
+        )
+        for number in sorted(shown)
+    ]
+    return Excerpt(listing.path, digest if texts else None, lines, len(remarks) - len(remarked))

@@ -1,0 +1,1 @@
+"""A module for each page, or each pair of a list and its items."""

@@ -1,0 +1,95 @@
+"""Two runs, result by result, with what differs in their provenance."""
+
+import functools
+from collections import Counter
+from dataclasses import dataclass
+
+from orchestrator.dashboard.filters import Paged, bad_filter
+from orchestrator.dashboard.page import Page, Source, portion
+from orchestrator.model.event import Change, Verdict
+from orchestrator.model.view import Bar, Bars, describe
+from orchestrator.reporting.describe import run_document
+from orchestrator.store import listings, queries
+from orchestrator.store.database import Store
+from orchestrator.trends.origins import differences
+from orchestrator.trends.pair import compare_runs
+from orchestrator.trends.patches import patches
+from orchestrator.trends.review import MOST_RESULTS
+
+RUNS_OFFERED = 60
+BARS_SHOWN = 12
+
+
+class CompareFilter(Paged):
+    before: str = ""
+    after: str = ""
+    verdict: Verdict | None = None
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    changes: list[Change]
+    series: dict[str, str]
+    """By the text of its parameters."""
+
+
+def compare(source: Source, asked: CompareFilter) -> Page:
+    """With no `before`, it is the complete run before `after`."""
+    store = source.store
+    after = queries.find_run(store, asked.after) if asked.after else None
+    before = queries.find_run(store, asked.before) if asked.before else None
+    before = before or (after and listings.complete_before(store, after))
+    offered = listings.runs_like(store, 0, RUNS_OFFERED, name=after.name if after else "")
+    choices = {each.id: each for each in [*offered, *filter(None, [after, before])]}
+    extras: dict[str, object] = {"choices": choices.values(), "first": before, "second": after}
+    if not (before and after):
+        return Page("compare", "Compare", {"changes": [], "has_more": False}, extras)
+    for name, run in (("before", before), ("after", after)):
+        if run.result_count > MOST_RESULTS:
+            problem = f"run {run.id} has over {MOST_RESULTS:,} results, too many for a page"
+            raise bad_filter(name, problem, f"run `sweepyard compare {before.id} {after.id}`")
+
+    compared = _compared(store, *((each.id, each.result_count) for each in (before, after)))
+    verdicts = {asked.verdict} if asked.verdict else set(Verdict) - {Verdict.UNCHANGED}
+    chosen = [each for each in compared.changes if each.verdict in verdicts]
+    shown = portion(asked, lambda offset, limit: chosen[offset : offset + limit])
+    document = {
+        "before": before.id,
+        "after": after.id,
+        "verdicts": Counter(each.verdict.value for each in compared.changes),
+        "changes": [
+            {**vars(each), "series": compared.series[describe(each.parameters)]}
+            for each in shown.rows
+        ],
+        "has_more": shown.has_more,
+        "provenance": differences(store, before.id, after.id),
+        "patches": patches(store, source.artifacts, before.id, after.id),
+    }
+    sides = [run_document(each) for each in (before, after)]
+    extras |= {"sides": sides, "largest": _largest(chosen)}
+    return Page("compare", f"{after.name}: compare", document, extras)
+
+
+@functools.lru_cache(maxsize=8)
+def _compared(store: Store, *sides: tuple[str, int]) -> _Comparison:
+    """Results are only ever added, so a run's id and their count say which they are."""
+    runs = [queries.find_run(store, run_id) for run_id, _ in sides]
+    old, new = ([result for _, result in queries.results_of(store, run)] for run in runs)
+    changes = compare_runs(old, new, queries.definition_of(store, runs[1].id).metrics)
+    order = list(Verdict)
+    changes.sort(key=lambda each: (order.index(each.verdict), -each.size))
+    series = {
+        describe(result.parameters): result.series(run.name)
+        for run, results in zip(runs, (old, new), strict=True)
+        for result in results
+    }
+    return _Comparison(changes, series)
+
+
+def _largest(changes: list[Change]) -> Bars | None:
+    bars = [
+        Bar(f"{describe(e.parameters)}: {e.metric}", 100 * (e.after / e.before - 1), e.verdict)
+        for e in changes
+        if e.before and e.after and 0 < e.size < float("inf")
+    ]
+    return Bars("The largest changes", "change, %", bars[:BARS_SHOWN]) if bars else None

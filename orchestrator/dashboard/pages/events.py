@@ -1,0 +1,61 @@
+"""The events that have been found, and one of them with what may have caused it."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from orchestrator.dashboard.filters import Filter, Paged
+from orchestrator.dashboard.page import Page, Source, portion
+from orchestrator.model.event import Event
+from orchestrator.reporting.describe import event_document, run_document
+from orchestrator.store import history, listings, queries, series
+from orchestrator.trends.origins import differences
+from orchestrator.trends.patches import patches
+
+RUNS_READ = 400
+RUNS_AROUND = 30
+
+
+class EventFilter(Paged):
+    campaign: str = ""
+    verdict: Literal["", "regression", "changed", "improvement"] = ""
+    first_bad: str = ""
+    show: Literal["open", "all"] = "open"
+
+
+def gravest_first(events: Iterable[Event]) -> list[Event]:
+    return sorted(events, key=lambda event: -event.change.size)
+
+
+def events(source: Source, asked: EventFilter) -> Page:
+    like = asked.model_dump(include={"campaign", "verdict", "first_bad"})
+    found = portion(
+        asked,
+        lambda offset, limit: listings.events_like(
+            source.store, offset, limit, asked.show == "open", **like
+        ),
+    )
+    runs = listings.runs_with_ids(source.store, {each.first_bad for each in found.rows})
+    rows = [{**event_document(e), "since": runs[e.first_bad].created} for e in found.rows]
+    names = sorted(run.name for run in listings.newest_runs(source.store, None))
+    return Page("events", "Events", {"events": rows, "has_more": found.has_more}, {"names": names})
+
+
+def event(source: Source, asked: Filter, number: int) -> Page:
+    store = source.store
+    found = history.find_event(store, number)
+    key, pair = found.change.series, (found.last_good, found.first_bad)
+    runs = listings.runs_with_ids(store, pair)
+    entries = series.entries_of(store, key, RUNS_READ)
+    first = next((i for i, each in enumerate(entries) if each.run == found.first_bad), 0)
+    document = {
+        **event_document(found),
+        "sides": [
+            {**run_document(runs[each]), "result": series.result_in(store, runs[each], key)}
+            for each in pair
+        ],
+        "provenance": differences(store, *pair),
+        "patches": patches(store, source.artifacts, *pair),
+        "history": entries[max(first - RUNS_AROUND, 0) : first + RUNS_AROUND],
+    }
+    metric = queries.definition_of(store, found.first_bad).metrics.get(found.change.metric)
+    return Page("event", f"Event {number}", document, {"unit": metric.unit if metric else ""})

@@ -1,0 +1,68 @@
+"""Any metric against any parameter, over the results that the filters leave."""
+
+import random
+from dataclasses import dataclass
+
+from orchestrator.dashboard.filters import bad_filter
+from orchestrator.dashboard.pages.table import MOST_COUNTED, ResultTable
+from orchestrator.model.result import Parameter, text_of
+from orchestrator.model.run import RunState
+from orchestrator.model.view import Explorer
+from orchestrator.store import queries, selection
+from orchestrator.store.database import Store
+from orchestrator.store.selection import Column, Group, Selection
+
+MOST_POINTS = 500
+MOST_COLOURS = 8
+NO_COLOUR = "-"
+
+
+@dataclass(frozen=True)
+class Dot:
+    result: int
+    x: Parameter
+    y: float
+    colour: str
+
+
+@dataclass(frozen=True)
+class Plot:
+    x: str
+    y: str
+    colour: str
+    points: list[Dot]
+    sampled_from: int | None
+
+
+def explore(store: Store, run: RunState, table: ResultTable, axes: Explorer, colour: str) -> Plot:
+    x = axes.parameter or next(iter(table.parameters), "")
+    y = axes.metric or next(iter(table.metrics), "")
+    named = {"x": Column(Group.PARAMETERS, x), "y": Column(Group.METRICS, y)}
+    if colour not in ("", NO_COLOUR):
+        named["colour"] = Column(Group.PARAMETERS, colour)
+    for name, column in named.items():
+        if not selection.has_column(store, run, column):
+            raise bad_filter(name, f"`{column.name}` is none of the run's {column.group}")
+
+    conditions = table.chosen.conditions
+    numbers = selection.pick(
+        store, run, Selection(conditions), 0, MOST_COUNTED if conditions else None
+    )
+    sample = sorted(random.Random(0).sample(numbers, min(MOST_POINTS, len(numbers))))
+    results = queries.results_numbered(store, run, sample)
+    values = {
+        name: {each.parameters.get(name) for each in results.values()} for name in table.parameters
+    }
+    few = (name for name in values if name != x and 1 < len(values[name]) <= MOST_COLOURS)
+    colour = colour or next(few, NO_COLOUR)
+    points = [
+        Dot(
+            number,
+            each.parameters[x],
+            each.metrics[y].value,
+            text_of(each.parameters.get(colour, "")),
+        )
+        for number, each in results.items()
+        if x in each.parameters and y in each.metrics
+    ]
+    return Plot(x, y, colour, points, len(numbers) if len(numbers) > len(sample) else None)

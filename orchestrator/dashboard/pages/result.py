@@ -1,0 +1,36 @@
+"""One result, with its provenance, its logs and the command that replays it."""
+
+from orchestrator.dashboard.filters import Filter
+from orchestrator.dashboard.page import Page, Source
+from orchestrator.model.codec import decode
+from orchestrator.reporting import describe
+from orchestrator.store import queries
+from workers.process.attempt import Execution
+
+TRIALS_SHOWN = 40
+COMMANDS_SHOWN = 40
+
+
+def result(source: Source, asked: Filter, name: str, number: int) -> Page:
+    store = source.store
+    state = queries.find_run(store, name)
+    found = queries.result_of(store, state, number)
+    definition = queries.definition_of(store, state.id)
+    keys = found.trials if asked.format == "json" else found.trials[-TRIALS_SHOWN:]
+    trials = queries.trials_with_keys(store, state.id, keys)
+    document = {
+        **describe.result_document(number, found),
+        "run": state.id,
+        "series": found.series(state.name),
+        "replay": f"sweepyard replay {state.id} {number}",
+        "provenance": definition.provenance,
+        "trials": list(map(describe.trial_document, trials)),
+    }
+    extras = {
+        "state": state,
+        "units": definition.metrics,
+        "executions": [decode(each.record.executions, list[Execution]) for each in trials],
+        "trial_count": len(found.trials),
+        "commands_shown": COMMANDS_SHOWN,
+    }
+    return Page("result", f"{state.name}: result {number}", document, extras)

@@ -1,0 +1,70 @@
+"""Draws a page with its template, for a server or for files."""
+
+import shlex
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from orchestrator import __version__
+from orchestrator.dashboard.drawing import blocks, grid, results, text
+from orchestrator.dashboard.filters import Filter
+from orchestrator.dashboard.page import Page
+from orchestrator.dashboard.tones import tone
+from orchestrator.kinds.phrases import counted
+from orchestrator.model.result import text_of
+from orchestrator.reporting.describe import command_line
+
+_templates = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.filters.update(
+    number=text.number,
+    prose=text.prose,
+    counted=counted,
+    text_of=text_of,
+    quoted=shlex.quote,
+    shape=lambda block: type(block).__name__,
+)
+_templates.globals.update(
+    chart_of=blocks.chart_of,
+    history_chart=results.history_chart,
+    plot_chart=results.plot_chart,
+    sparkline=results.sparkline,
+    tiling=grid.tiling,
+    tone=tone,
+    command_line=command_line,
+    version=__version__,
+)
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where pages are read."""
+
+    url: Callable[..., str]
+    """From a path and filters to a link, or to nothing if that page is not to be had there."""
+    served: bool
+    inline: Callable[[str], str] | None = None
+    """Gives an asset's text, where it cannot be linked to."""
+
+
+def render(page: Page, site: Site, path: str, asked: Filter) -> str:
+    def here(**changes: Any) -> str:
+        return site.url(path, **asked.query(**changes))
+
+    surroundings = {**vars(site), "here": here, "path": path, "asked": asked, "title": page.title}
+    template = _templates.get_template(f"{page.template}.html")
+    return template.render({**page.document, **page.extras, **surroundings})
+
+
+def compile_templates() -> None:
+    for name in _templates.list_templates():
+        _templates.get_template(name)

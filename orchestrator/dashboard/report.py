@@ -1,0 +1,76 @@
+"""Writes pages as files, for sites that allow no server."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from orchestrator.dashboard import assets
+from orchestrator.dashboard.page import Page, Source
+from orchestrator.dashboard.render import Site, render
+from orchestrator.dashboard.routes import ROUTES, address
+from orchestrator.model.codec import short_digest
+from workers.process.files import published
+
+MOST_ROWS = 5000
+
+
+class _Draft:
+    """A page whose data is read when it is first needed."""
+
+    def __init__(self, source: Source, pattern: str, parts: dict[str, Any], **query: str) -> None:
+        route = ROUTES[pattern]
+        self.path = pattern.replace(":int", "").format(**parts)
+        self.address = address(self.path, **query)
+        whole = {"size": MOST_ROWS} if "size" in route.filter.model_fields else {}
+        self.asked = route.filter().model_copy(update={**query, **whole})
+        self.read: Callable[[], Page] = functools.partial(route.make, source, self.asked, **parts)
+
+    def html(self, site: Site) -> str:
+        return render(self.read(), site, self.path, self.asked)
+
+
+def write_run(source: Source, run_id: str, file: Path, home: Path) -> None:
+    """As one file, which needs no other."""
+    site = Site(lambda path, **query: "", False, functools.partial(assets.asset, home=home))
+    _write(file, _Draft(source, "/runs/{name}", {"name": run_id}).html(site))
+
+
+def write_site(source: Source, folder: Path, home: Path) -> int:
+    """The overview, the open events, and each campaign's newest run and histories."""
+    drafts = {each.address: each for each in _drafts(source)}
+    files = {
+        each: f"{each[1:].split('/')[0].split('?')[0]}-{short_digest(each)}.html" for each in drafts
+    }
+    files |= {"/": "index.html"} | {f"/static/{name}": name for name in assets.TYPES}
+
+    def url(path: str, /, **query: object) -> str:
+        query.pop("metric", None)  # a series' file has them all
+        return files.get(address(path, **query), "")
+
+    for name in assets.TYPES:
+        _write(folder / name, assets.asset(name, home))
+    for draft in reversed(drafts.values()):  # the index comes last, and so links to what is there
+        _write(folder / files[draft.address], draft.html(Site(url, served=False)))
+    return len(drafts)
+
+
+def _drafts(source: Source) -> list[_Draft]:
+    def draft(pattern: str, **parts: Any) -> _Draft:
+        return _Draft(source, pattern, parts)
+
+    drafts = [draft("/"), events := draft("/events"), campaigns := draft("/history")]
+    for event in events.read().document["events"]:
+        drafts.append(draft("/events/{number:int}", number=event["event"]))
+        drafts.append(draft("/history/{key}", key=event["series"]))
+    for run in campaigns.read().document["campaigns"]:
+        drafts.append(draft("/runs/{name}", name=run["run"]))
+        drafts.append(campaign := _Draft(source, "/history", {}, campaign=run["name"]))
+        followed = (row for row in campaign.read().document["results"] if len(row["recent"]) != 1)
+        drafts += (draft("/history/{key}", key=row["series"]) for row in followed)
+    return drafts
+
+
+def _write(file: Path, text: str) -> None:
+    with published(file) as draft:
+        draft.write_text(text, encoding="utf-8")

@@ -1,0 +1,32 @@
+"""Serves the dashboard until a signal comes."""
+
+import gc
+import socket
+
+import uvicorn
+
+from orchestrator.dashboard import assets, render
+from orchestrator.dashboard.application import Dashboard
+from orchestrator.dashboard.tones import tones_of
+from orchestrator.kinds.registry import installed_kinds
+from orchestrator.model.settings import Settings
+
+
+def serve(settings: Settings, listener: socket.socket, token: str) -> None:
+    application = Dashboard(settings).application(token)
+    # Connections wait in the listener's backlog meanwhile, and no page then pays for these.
+    assets.asset("vega.js", settings.home)
+    render.compile_templates()
+    for kind in installed_kinds().names:
+        tones_of(kind)
+    gc.freeze()
+    # An access log would hold the token of every link.
+    config = uvicorn.Config(
+        application,
+        log_level="warning",
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=5,
+    )
+    uvicorn.Server(config).run([listener])

@@ -1,0 +1,40 @@
+"""Which colour an outcome gets. It is always shown beside its name."""
+
+import functools
+import itertools
+
+from orchestrator.kinds.registry import load_kind
+from orchestrator.model.result import ABANDONED
+from workers.errors import InputError
+
+NEUTRAL = "grey"
+_SOUND = ("blue", "teal", "grey", "yellow")
+_FAILED = ("orange", "purple", "brown", "pink")
+_WORDS = {
+    "complete": "blue",
+    "running": "teal",
+    "interrupted": "yellow",
+    "failed": "orange",
+    "regression": "orange",
+    "changed": "purple",
+    "improvement": "blue",
+    "new": "teal",
+    "gone": "yellow",
+}
+
+
+@functools.cache
+def tones_of(kind_name: str) -> dict[str, str]:
+    """Cool colours for sound outcomes, and warm ones for failures."""
+    try:
+        kind = load_kind(kind_name)
+    except InputError:
+        return {}
+    sound, failed = itertools.cycle(_SOUND), itertools.cycle(_FAILED)
+    tones = {each: next(failed if each in kind.failures else sound) for each in kind.outcomes}
+    return tones | {ABANDONED: "brown"}
+
+
+def tone(word: str, kind_name: str = "") -> str:
+    """Of a kind's outcome or, with no kind, of a status or a verdict."""
+    return (tones_of(kind_name) if kind_name else _WORDS).get(word, NEUTRAL)

@@ -1,0 +1,19 @@
+"""The address of one of our servers."""
+
+import socket
+
+from workers.errors import InputError
+
+
+def listen(host: str, port: int, port_option: str) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+        )
+    except OSError as error:
+        problem = f"cannot serve {url_of(host, port)}: {error.strerror}"
+        raise InputError(problem, f"give another --host or {port_option}") from None
+
+
+def url_of(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,1 @@
+"""Stored runs as the documents and files that commands, pages and notebooks all give."""

@@ -1,0 +1,52 @@
+"""Runs and results as data frames."""
+
+import itertools
+from typing import TYPE_CHECKING, Any
+
+from orchestrator.model.settings import Settings, load_saved_variables
+from orchestrator.reporting.formats import Export, cells_of, columns_of
+from orchestrator.store import listings, queries
+from orchestrator.store.database import open_store
+from workers.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas
+
+
+def results(run: str = "last") -> "pandas.DataFrame":
+    """A row for each result, with the columns of `sweepyard export`, and its number as the index.
+
+    `run` is an id or the start of one, a campaign's name, or `last`.
+    """
+    with open_store(_settings()) as store:
+        state = queries.find_run(store, run)
+        found = list(queries.results_of(store, state))
+        export = Export(state, queries.definition_of(store, state.id), lambda: iter(found))
+    columns, headings = columns_of(export)
+    rows = [list(map(row.get, columns)) for row in itertools.starmap(cells_of, found)]
+    return _frame(rows, headings).set_index("result")
+
+
+def runs(campaign: str = "") -> "pandas.DataFrame":
+    """A row for each run, newest first, with its id as the index."""
+    with open_store(_settings()) as store:
+        found = listings.runs_like(store, 0, None, name=campaign)
+    rows = [
+        [e.id, e.name, e.kind, e.status.value, e.created, e.finished, e.commit, e.result_count]
+        for e in found
+    ]
+    headings = ["run", "name", "kind", "status", "created", "finished", "commit", "results"]
+    return _frame(rows, headings).set_index("run")
+
+
+def _settings() -> Settings:
+    load_saved_variables()
+    return Settings.from_environment()
+
+
+def _frame(rows: list[list[Any]], headings: list[str]) -> "pandas.DataFrame":
+    try:
+        import pandas
+    except ImportError:
+        raise InputError("data frames need pandas", "install Sweepyard's `pandas` extra") from None
+    return pandas.DataFrame(rows, columns=headings)

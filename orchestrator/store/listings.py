@@ -1,0 +1,76 @@
+"""Runs and events, a page at a time, and without the runs' summaries."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from sqlalchemy import Engine, func, select
+
+from orchestrator.model.event import Event
+from orchestrator.model.run import RunState, Status
+from orchestrator.store.history import IS_OPEN, events_where
+from orchestrator.store.queries import states
+from orchestrator.store.schema import events, runs
+
+
+@dataclass(frozen=True)
+class Cluster:
+    """The open events that began between the same two runs, and so probably for one reason."""
+
+    campaign: str
+    last_good: str
+    first_bad: str
+    count: int
+
+
+def runs_like(engine: Engine, offset: int, limit: int | None, **values: str) -> list[RunState]:
+    """Newest first. An empty value stands for any."""
+    conditions = [runs.c[name] == value for name, value in values.items() if value]
+    with engine.connect() as connection:
+        return states(connection, *conditions, limit=limit, offset=offset, summaries=False)
+
+
+def runs_with_ids(engine: Engine, ids: Collection[str]) -> dict[str, RunState]:
+    with engine.connect() as connection:
+        found = states(connection, runs.c.id.in_(ids), limit=None, summaries=False)
+    return {each.id: each for each in found}
+
+
+def newest_runs(engine: Engine, limit: int | None) -> list[RunState]:
+    """One for each campaign."""
+    newest = select(func.max(runs.c.number)).group_by(runs.c.name)
+    with engine.connect() as connection:
+        return states(connection, runs.c.number.in_(newest), limit=limit, summaries=False)
+
+
+def running(engine: Engine) -> list[RunState]:
+    candidates = (
+        runs.c.finished.is_(None),
+        runs.c.lease_holder.is_not(None) | runs.c.site.is_not(None),
+    )
+    with engine.connect() as connection:
+        found = states(connection, *candidates, limit=None, summaries=False)
+    return [each for each in found if each.status == Status.RUNNING]
+
+
+def complete_before(engine: Engine, run: RunState) -> RunState | None:
+    """The last complete run of its campaign."""
+    earlier = runs.c.name == run.name, runs.c.number < run.number, runs.c.status == Status.COMPLETE
+    with engine.connect() as connection:
+        return next(iter(states(connection, *earlier, limit=1, summaries=False)), None)
+
+
+def open_clusters(engine: Engine) -> list[Cluster]:
+    """Newest first."""
+    pair = events.c["campaign", "last_good", "first_bad"]
+    query = select(*pair, func.count().label("count")).where(IS_OPEN).group_by(*pair)
+    with engine.connect() as connection:
+        rows = connection.execute(query.order_by(func.max(events.c.number).desc()))
+        return [Cluster(**row._asdict()) for row in rows]
+
+
+def events_like(
+    engine: Engine, offset: int, limit: int | None, only_open: bool, **values: str
+) -> list[Event]:
+    """Newest first. An empty value stands for any."""
+    conditions = [events.c[name] == value for name, value in values.items() if value]
+    return events_where(engine, [*conditions, *[IS_OPEN] * only_open], limit, offset)

@@ -1,0 +1,164 @@
+"""Picks and orders a run's results. Each condition and each order is served by an index."""
+
+import math
+import operator
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Engine, Select, Table, func, select
+
+from orchestrator.model.run import RunState
+from orchestrator.store.schema import index_key, measurements, parameter_index, results
+
+CONTAINS = "~"
+COMPARISONS = {
+    "<=": operator.le,
+    ">=": operator.ge,
+    "!=": operator.ne,
+    "=": operator.eq,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+
+
+class Group(StrEnum):
+    RESULT = "result"
+    OUTCOME = "outcome"
+    PARAMETERS = "parameters"
+    METRICS = "metrics"
+
+
+@dataclass(frozen=True)
+class Column:
+    group: Group
+    name: str = ""
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: Column | None
+    """With none, the text is looked for in every parameter and finding."""
+    comparison: str
+    value: str | float
+
+
+@dataclass(frozen=True)
+class Selection:
+    conditions: Sequence[Condition] = ()
+    order: Column = Column(Group.RESULT)
+    descending: bool = False
+
+
+def has_column(engine: Engine, run: RunState, column: Column) -> bool:
+    query = _rows(run, column).order_by(*_keys(column)).limit(1)
+    with engine.connect() as connection:
+        return connection.scalar(query) is not None
+
+
+def count(engine: Engine, run: RunState, conditions: Sequence[Condition], most: int) -> int:
+    """Counting stops at `most`, unless the answer is known without it."""
+    match conditions:
+        case []:
+            return run.result_count
+        case [Condition(Column(Group.OUTCOME), "=", str(outcome))]:
+            return run.outcomes.get(outcome, 0)
+    with engine.connect() as connection:
+        return _count(connection, _meeting(connection, run, conditions).limit(most))
+
+
+def pick(
+    engine: Engine, run: RunState, selection: Selection, offset: int, limit: int | None
+) -> Sequence[int]:
+    """The results' numbers. Those that lack the column to order by come last."""
+    conditions, order = selection.conditions, selection.order
+    if order.group == Group.RESULT and not conditions:
+        numbers = range(1, run.result_count + 1)
+        return (
+            list(numbers[::-1][offset:][:limit])
+            if selection.descending
+            else numbers[offset:][:limit]
+        )
+    with engine.connect() as connection:
+        if order.group == Group.RESULT:
+            ranked = _meeting(connection, run, conditions)
+            keys = list(ranked.selected_columns)
+        else:
+            ranked = _within(_having(run, order), [_met(connection, run, c) for c in conditions])
+            keys = [*_keys(order), *ranked.selected_columns]
+        query = ranked.order_by(*(key.desc() if selection.descending else key for key in keys))
+        found = list(connection.scalars(query.offset(offset).limit(limit)))
+        if len(found) == limit or order.group in (Group.RESULT, Group.OUTCOME):
+            return found
+        having = _having(run, order)
+        others = _meeting(connection, run, conditions)
+        number = others.selected_columns[0]
+        others = others.where(~having.where(having.selected_columns[0] == number).exists())
+        skipped = 0 if found or not offset else offset - _count(connection, ranked)
+        query = others.order_by(number).offset(skipped).limit(limit and limit - len(found))
+        return [*found, *connection.scalars(query)]
+
+
+def _count(connection: Connection, query: Select[Any]) -> int:
+    return connection.execute(select(func.count()).select_from(query.subquery())).scalar_one()
+
+
+def _keys(column: Column) -> Sequence[ColumnElement[Any]]:
+    return {
+        Group.RESULT: [results.c.number],
+        Group.OUTCOME: [results.c.outcome],
+        Group.PARAMETERS: [parameter_index.c.number, parameter_index.c.text],
+        Group.METRICS: [measurements.c.value],
+    }[column.group]
+
+
+def _having(run: RunState, column: Column) -> Select[Any]:
+    """The numbers of the results that have a value there. NaN is none, since it has no order."""
+    is_ordered = [measurements.c.value <= math.inf] * (column.group == Group.METRICS)
+    return _rows(run, column).where(*is_ordered)
+
+
+def _rows(run: RunState, column: Column) -> Select[Any]:
+    def rows(table: Table, number: str) -> Select[Any]:
+        return select(table.c[number]).where(table.c.run == run.number).correlate_except(table)
+
+    if column.group == Group.PARAMETERS:
+        return rows(parameter_index, "result").where(parameter_index.c.name == column.name)
+    if column.group == Group.METRICS:
+        return rows(measurements, "result").where(measurements.c.metric == column.name)
+    return rows(results, "number")
+
+
+def _meeting(connection: Connection, run: RunState, conditions: Sequence[Condition]) -> Select[Any]:
+    first, *others = [_met(connection, run, each) for each in conditions] or [
+        _having(run, Column(Group.RESULT))
+    ]
+    return select(_within(first, others).subquery().c[0])
+
+
+def _within(query: Select[Any], others: Sequence[Select[Any]]) -> Select[Any]:
+    return query.where(*(query.selected_columns[0].in_(each) for each in others))
+
+
+def _met(connection: Connection, run: RunState, condition: Condition) -> Select[Any]:
+    column, value = condition.column, condition.value
+    rows = _having(run, column or Column(Group.RESULT))
+    if column is None:
+        texts = results.c.parameters + results.c.findings + results.c.outcome
+        as_in_json = str(value).replace("\\", "\\\\").replace('"', '\\"')
+        return rows.where(texts.icontains(as_in_json, autoescape=True))
+    if condition.comparison == CONTAINS:
+        return rows.where(_keys(column)[-1].icontains(value, autoescape=True))
+    compare = COMPARISONS[condition.comparison]
+    if column.group != Group.PARAMETERS:
+        return rows.where(compare(_keys(column)[0], value))
+    size, spelling = _keys(column)
+    number, text = index_key(value)
+    is_exact = (size == number) & (spelling == text)
+    # 12.10 is not 12.1 where both occur, but 1e3 finds 1000.
+    if compare in (operator.eq, operator.ne) and (
+        number == math.inf or connection.scalar(rows.where(is_exact).limit(1))
+    ):
+        return rows.where(is_exact if compare is operator.eq else ~is_exact)
+    return rows.where(compare(size, number), size < math.inf)
