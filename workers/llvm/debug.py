@@ -46,9 +46,14 @@ class Variable:
         is_local = scope and self.llvm.GetMetadataKind(scope) == _SUBPROGRAM
         return self._text(scope, _SCOPE_NAME) if is_local else ""
 
+    @property
+    def type(self) -> int:
+        """A handle, which variables of one type share."""
+        return self._operands(self.node)[_TYPE]
+
     def members(self) -> Iterator[tuple[str, int]]:
         """Each scalar in it, as a path such as `.next` or `[].name` and an offset in bytes."""
-        return self._members(self._operands(self.node)[_TYPE], "", 0)
+        return self._members(self.type, "", 0)
 
     def _members(self, type: int, path: str, bits: int) -> Iterator[tuple[str, int]]:
         llvm = self.llvm

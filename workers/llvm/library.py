@@ -35,11 +35,11 @@ _FUNCTIONS = {
         PrintValueToString TypeOf ValueAsBasicBlock ValueAsMetadata WriteBitcodeToMemoryBuffer
         GetBufferStart GetDiagInfoDescription DIGlobalVariableExpressionGetVariable
         DIVariableGetFile DIVariableGetScope InstructionGetDebugLoc DILocationGetInlinedAt
-        DILocationGetScope DIScopeGetFile""",
+        DILocationGetScope DIScopeGetFile CreateBuilderInContext Int64TypeInContext""",
     "ip": """
         GetConstOpcode GetDiagInfoSeverity GetFCmpPredicate GetICmpPredicate GetInstructionOpcode
         GetLinkage GetMetadataKind GetNumOperands GetTypeKind GetValueKind IsDeclaration
-        IsFunctionVarArg IsGlobalConstant TypeIsSized""",
+        IsFunctionVarArg IsGlobalConstant TypeIsSized GetAtomicRMWBinOp""",
     "up": """
         CountIncoming CountParams CountParamTypes CountStructElementTypes GetArrayLength
         GetIntTypeWidth GetMDNodeNumOperands GetNumArgOperands GetNumIndices GetNumSuccessors
@@ -50,14 +50,14 @@ _FUNCTIONS = {
     "zp": "GetBufferSize DITypeGetOffsetInBits DITypeGetSizeInBits",
     "vp": """
         ContextDispose DisposeErrorMessage DisposeMemoryBuffer DisposeMessage DisposeModule
-        DisposePassBuilderOptions DisposeValueMetadataEntries""",
+        DisposePassBuilderOptions DisposeValueMetadataEntries DisposeBuilder""",
     "ppu": """
         GetElementAsConstant GetIncomingBlock GetOperand GetParam GetSuccessor
         StructGetTypeAtIndex ValueMetadataEntriesGetMetadata""",
     "ppp": """
         DIFileGetDirectory DIFileGetFilename GetAsString GetMDString GetValueName2
         GlobalCopyAllMetadata MetadataAsValue""",
-    "vpp": "GetMDNodeOperands GetParamTypes",
+    "vpp": "GetMDNodeOperands GetParamTypes PositionBuilderBefore",
     "ipp": "LinkModules2",
     "dpp": "ConstRealGetDouble",
     "zpp": "ABISizeOfType",
@@ -71,6 +71,11 @@ _FUNCTIONS = {
     "pszs": "CreateMemoryBufferWithMemoryRangeCopy",
     "ipppp": "ParseIRInContext",
     "ppspp": "RunPasses",
+    "ppli": "ConstInt",
+    "ppsp": "AddFunction",
+    "pppui": "FunctionType",
+    "ppppis": "BuildIntCast2",
+    "pppppus": "BuildCall2",
 }
 """By signature: the result's letter in `_TYPES`, then each argument's."""
 _SIGNATURES = {name: letters for letters, names in _FUNCTIONS.items() for name in names.split()}

@@ -4,7 +4,10 @@ LLVM answers some damaged input by ending the process. So IR that our own clang 
 is first read by a process of its own, which is this module run as a program.
 """
 
+import codecs
 import ctypes
+import marshal
+import os
 import re
 import string
 import subprocess
@@ -27,12 +30,11 @@ _Handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 class Unit:
     """One module of LLVM's. Linking and passes end the life of the values got from it before."""
 
-    def __init__(self, reader: "Reader", handle: int, name: str) -> None:
+    def __init__(self, library: Library, handle: int, name: str) -> None:
         self.name = name
         self.handle = handle
-        self._llvm = reader.library
-        self._reader = reader
-        self._values = Values(self._llvm, handle)
+        self._llvm = library
+        self.refresh()
 
     @property
     def pointer_size(self) -> int:
@@ -104,19 +106,23 @@ class Reader:
 
     def read(self, content: bytes, name: str, *, trusted: bool = False) -> Unit:
         """`trusted` is for what the library's own clang has just written."""
-        llvm = self.library
-        if not content.startswith(_BITCODE):
-            content = content.removeprefix(b"\xef\xbb\xbf")
         if not trusted:
-            self._try_apart(content, name)
-        buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(content, len(content), b"IR")
-        module, message = ctypes.c_void_p(), ctypes.c_void_p()
-        llvm.ParseIRInContext(self._context, buffer, ctypes.byref(module), ctypes.byref(message))
-        if not module.value:
-            raise self._unreadable(content, name, llvm.take_message(message.value))
-        unit = Unit(self, module.value, name)
-        unit.refresh()
-        return unit
+            self.vet([(content, name)])
+        module, complaint = _parse(self.library, self._context, content)
+        if not module:
+            raise self._unreadable(content, name, complaint)
+        return Unit(self.library, module, name)
+
+    def vet(self, files: Sequence[tuple[bytes, str]]) -> None:
+        """Has one other process read these contents, which can then be trusted."""
+        if not files:
+            return
+        command = [sys.executable, "-m", __name__, self.library.path, self.library.version]
+        contents, root = marshal.dumps([content for content, _ in files]), Path(__file__).parents[2]
+        tried = subprocess.run(command, input=contents, capture_output=True, cwd=root)
+        if tried.returncode != 0:
+            why = tried.stderr.decode(errors="replace").strip() or "it crashed LLVM's reader"
+            raise self._unreadable(*files[min(len(tried.stdout), len(files) - 1)], why)
 
     def link(self, units: Sequence[Unit]) -> Unit:
         """The units are used up. Halves are joined, as each link scans all that it adds to."""
@@ -133,14 +139,6 @@ class Reader:
         llvm = self.library
         if llvm.GetDiagInfoSeverity(diagnostic) == 0:
             self._errors.append(llvm.take_message(llvm.GetDiagInfoDescription(diagnostic)))
-
-    def _try_apart(self, content: bytes, name: str) -> None:
-        command = [sys.executable, "-m", __name__, self.library.path, self.library.version]
-        root = Path(__file__).parents[2]
-        tried = subprocess.run(command, input=content, capture_output=True, cwd=root)
-        if tried.returncode != 0:
-            why = tried.stderr.decode(errors="replace").strip() or "it crashed LLVM's reader"
-            raise self._unreadable(content, name, why)
 
     def _unreadable(self, content: bytes, name: str, why: str) -> InputError:
         ours = f"LLVM {self.library.version}"
@@ -170,15 +168,25 @@ def producer_of(content: bytes) -> str:
     return ""
 
 
-def _verify_standard_input(path: str, version: str) -> str | None:
-    llvm, message = Library(path, version), ctypes.c_void_p()
-    content = sys.stdin.buffer.read()
+def _parse(llvm: Library, context: int, content: bytes) -> tuple[int | None, str]:
+    """The module, or why there is none."""
+    content = content.removeprefix(codecs.BOM_UTF8)
     buffer = llvm.CreateMemoryBufferWithMemoryRangeCopy(content, len(content), b"IR")
-    module = ctypes.c_void_p()
-    failed = llvm.ParseIRInContext(
-        llvm.ContextCreate(), buffer, ctypes.byref(module), ctypes.byref(message)
-    ) or llvm.VerifyModule(module, _RETURN_STATUS, ctypes.byref(message))
-    return llvm.take_message(message.value) if failed else None
+    module, message = ctypes.c_void_p(), ctypes.c_void_p()
+    llvm.ParseIRInContext(context, buffer, ctypes.byref(module), ctypes.byref(message))
+    return module.value, llvm.take_message(message.value)
+
+
+def _verify_standard_input(path: str, version: str) -> str | None:
+    """Writes a dot for each sound file, and returns what is wrong with the first other."""
+    llvm, message = Library(path, version), ctypes.c_void_p()
+    for content in marshal.loads(sys.stdin.buffer.read()):
+        module, complaint = _parse(llvm, llvm.ContextCreate(), content)
+        if not module or llvm.VerifyModule(module, _RETURN_STATUS, ctypes.byref(message)):
+            return complaint or llvm.take_message(message.value)
+        llvm.DisposeModule(module)
+        os.write(sys.stdout.fileno(), b".")
+    return None
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ that is asked, and may crash if it does not, so look at `kind` or `opcode` first
 """
 
 import ctypes
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from workers.llvm.codes import Opcode, ValueKind
 from workers.llvm.layout import Type, Types
@@ -153,6 +153,11 @@ class Value:
         return list((ctypes.c_uint * count).from_address(start))
 
     @property
+    def is_exchange(self) -> bool:
+        """Of an atomicrmw."""
+        return bool(self.llvm.GetAtomicRMWBinOp(self.handle) == 0)
+
+    @property
     def allocated_type(self) -> Type:
         return self.values.types[self.llvm.GetAllocatedType(self.handle)]
 
@@ -225,6 +230,15 @@ class Value:
     def instructions(self) -> Iterator["Value"]:
         first = self.llvm.GetFirstInstruction(self.handle)
         return self.values.chain(first, self.llvm.GetNextInstruction)
+
+    def having(self, opcodes: Container[Opcode]) -> Iterator["Value"]:
+        """Some of its instructions, for less than it costs to look at each."""
+        opcode_of, following = self.llvm.GetInstructionOpcode, self.llvm.GetNextInstruction
+        handle = self.llvm.GetFirstInstruction(self.handle)
+        while handle:
+            if opcode_of(handle) in opcodes:
+                yield self.values[handle]
+            handle = following(handle)
 
     @property
     def terminator(self) -> "Value":
