@@ -85,9 +85,11 @@ class Campaign(KeyedFile):
         self, file: Path, options: Mapping[str, str] | None = None, text: str = ""
     ) -> None:
         super().__init__(file, options, text)
-        self.kind = self.word("kind")
+        self.kind = self.options.get("kind") or self.word("kind")
         self.folder = Path(os.path.realpath(file.parent))
         """What the file's paths are relative to. With a `repository`, it becomes the checkout."""
 
     def name(self, section: CampaignSection) -> str:
-        return section.name.strip() or self.file.stem
+        """A bisection of a sweep is no part of that sweep's history."""
+        name = section.name.strip() or self.file.stem
+        return name if self.word("kind") in ("", self.kind) else f"{name}, {self.kind}"

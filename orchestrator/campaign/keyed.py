@@ -43,9 +43,9 @@ class KeyedFile:
             raise InputError(*self.complaint, self.place())
 
     def word(self, key: str) -> str:
-        """A key's value in lower case, before anything is validated."""
+        """A key's value in the file, in lower case, before anything is validated."""
         values = (value for name, value in self._root.plain().items() if name.lower() == key)
-        return str(self.options.get(key) or next(values, "") or "").strip().lower()
+        return str(next(values, "") or "").strip().lower()
 
     def place(self, *keys: Key) -> str:
         named = next((key for key in keys if key != ""), None)

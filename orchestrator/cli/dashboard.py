@@ -12,8 +12,6 @@ from orchestrator.cli.output import RunName, say
 from orchestrator.model.settings import DASHBOARD_PORT, DASHBOARD_TOKEN, Settings
 from workers.errors import InputError
 
-LONGEST_ROLE = 63
-
 
 def dashboard(
     *,
@@ -83,7 +81,5 @@ def reader(name: Annotated[str, Parameter(show_default=True)] = "sweepyard_reade
     from orchestrator.store.database import open_store
     from orchestrator.store.readers import add_reader
 
-    if not 0 < len(name.encode()) <= LONGEST_ROLE:
-        raise InputError(f"a role's name has 1 to {LONGEST_ROLE} bytes", "give another")
     with open_store(Settings.from_environment()) as store:
         print(add_reader(store, name))

@@ -45,7 +45,7 @@ class Dashboard:
             routing.Route("/artifacts/{digest}", self._artifact),
             routing.Route("/static/{name}", self._asset),
         ]
-        handlers = dict.fromkeys([InputError, HTTPException], self._explain)
+        handlers = dict.fromkeys([InputError, HTTPException, Exception], self._explain)
         return Guard(Starlette(routes=routes, exception_handlers=handlers), token, self._refuse)
 
     def _page(self, route: Route, request: Request) -> Response:
@@ -103,8 +103,11 @@ class Dashboard:
                 return self._problem(
                     request, HTTPStatus.METHOD_NOT_ALLOWED, only_reads, {"Allow": "GET"}
                 )
-        nowhere = InputError("there is no page at this address")
-        return self._problem(request, HTTPStatus.NOT_FOUND, nowhere, {})
+            case HTTPException():
+                nowhere = InputError("there is no page at this address")
+                return self._problem(request, HTTPStatus.NOT_FOUND, nowhere, {})
+        fault = InputError("this page could not be made", "the dashboard's own output says why")
+        return self._problem(request, HTTPStatus.INTERNAL_SERVER_ERROR, fault, {})
 
     def _problem(
         self, request: Request, status: HTTPStatus, error: InputError, headers: dict[str, str]

@@ -28,6 +28,7 @@ _templates = jinja2.Environment(
 _templates.filters.update(
     number=text.number,
     prose=text.prose,
+    briefly=text.briefly,
     counted=counted,
     text_of=text_of,
     quoted=shlex.quote,

@@ -7,7 +7,6 @@ from orchestrator.kinds.registry import load_kind
 from orchestrator.model.result import ABANDONED
 from workers.errors import InputError
 
-NEUTRAL = "grey"
 _SOUND = ("blue", "teal", "grey", "yellow")
 _FAILED = ("orange", "purple", "brown", "pink")
 _WORDS = {
@@ -18,6 +17,7 @@ _WORDS = {
     "regression": "orange",
     "changed": "purple",
     "improvement": "blue",
+    "inconclusive": "grey",
     "new": "teal",
     "gone": "yellow",
 }
@@ -35,6 +35,6 @@ def tones_of(kind_name: str) -> dict[str, str]:
     return tones | {ABANDONED: "brown"}
 
 
-def tone(word: str, kind_name: str = "") -> str:
+def tone(word: str, kind_name: str = "", unknown: str = "grey") -> str:
     """Of a kind's outcome or, with no kind, of a status or a verdict."""
-    return (tones_of(kind_name) if kind_name else _WORDS).get(word, NEUTRAL)
+    return (tones_of(kind_name) if kind_name else _WORDS).get(word, unknown)

@@ -25,6 +25,8 @@ class Table:
     """Too long for a terminal, so only pages show it, with a box to search it."""
     excerpt: bool = False
     """The first few results. A page has a table of them all instead."""
+    headline: bool = False
+    """It holds the answer, so a page shows it first."""
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,7 @@ class Grid:
     title: str
     value_label: str
     squares: Sequence[Square]
+    caption: str = ""
 
 
 @dataclass(frozen=True)

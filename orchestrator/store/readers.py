@@ -1,5 +1,6 @@
 """Postgres roles that may read the documented views, and nothing else."""
 
+import re
 import secrets
 from typing import Any
 
@@ -16,6 +17,9 @@ def add_reader(engine: Engine, name: str) -> str:
     if engine.dialect.name != "postgresql":
         remedy = "open the file with `?mode=ro`, or set SWEEPYARD_DATABASE_URL"
         raise InputError("SQLite has no roles", remedy)
+    if not re.fullmatch("(?!pg_)[a-z][a-z0-9_]{0,62}", name):
+        remedy = "use up to 63 small letters, digits and underscores, and do not begin with pg_"
+        raise InputError(f"`{name}` will not do for a role", remedy)
     from psycopg import sql
 
     password, role = secrets.token_hex(24), sql.Identifier(name)
@@ -35,6 +39,6 @@ def add_reader(engine: Engine, name: str) -> str:
             *(sql.SQL("GRANT SELECT ON {} TO {}").format(sql.Identifier(v), role) for v in VIEWS),
         ]
         for statement in statements:
-            connection.exec_driver_sql(statement.as_string(driver).replace("%", "%%"))
+            connection.exec_driver_sql(statement.as_string(driver))
     url = engine.url.set(drivername="postgresql", username=name, password=password)
     return url.difference_update_query(["user", "password"]).render_as_string(hide_password=False)

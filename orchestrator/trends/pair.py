@@ -1,5 +1,6 @@
 """Compares two runs, result by result."""
 
+import functools
 import math
 import statistics
 from collections.abc import Iterable, Iterator, Mapping
@@ -8,7 +9,7 @@ from dataclasses import dataclass, replace
 from scipy import special
 
 from orchestrator.model.event import RESULT, Change, Verdict
-from orchestrator.model.result import ABANDONED, Direction, Measurement, Metric, Result
+from orchestrator.model.result import ABANDONED, Direction, Measurement, Metric, Result, text_of
 from orchestrator.trends.steps import SMALLEST_STEP
 
 FALSE_ALARMS = 0.05
@@ -24,7 +25,7 @@ class _Ratio:
     error: float
     freedom: float
 
-    @property
+    @functools.cached_property
     def chance(self) -> float:
         return 2 * float(special.stdtr(self.freedom, -abs(self.logarithm) / self.error))
 
@@ -32,11 +33,11 @@ class _Ratio:
 def compare_runs(
     before: Iterable[Result], after: Iterable[Result], metrics: Mapping[str, Metric]
 ) -> list[Change]:
-    earlier = {result.series(""): result for result in map(_by_parameters, before)}
+    earlier = {_by_parameters(result): result for result in before}
     changes: list[Change] = []
     ratios: list[_Ratio] = []
     for result in after:
-        if (old := earlier.pop(_by_parameters(result).series(""), None)) is None:
+        if (old := earlier.pop(_by_parameters(result), None)) is None:
             changes.append(Change(result.parameters, RESULT, Verdict.NEW))
             continue
         changes.append(compare_results(old, result, metrics))
@@ -53,8 +54,8 @@ def compare_runs(
     )
 
 
-def _by_parameters(result: Result) -> Result:
-    return replace(result, definition="", node_type="")
+def _by_parameters(result: Result) -> frozenset[tuple[str, str]]:
+    return frozenset((name, text_of(value)) for name, value in result.parameters.items())
 
 
 def is_exact(name: str, result: Result, metrics: Mapping[str, Metric]) -> bool:
@@ -115,12 +116,18 @@ def _measured(name: str, before: Measurement, result: Result, metric: Metric) ->
             change, verdict=Verdict.INCONCLUSIVE, message="there are no repeats to judge by"
         )
     logarithms = [list(map(math.log, side)) for side in sides]
-    shares = [max(statistics.variance(side), 1e-12) / len(side) for side in logarithms]
+    shares = [max(_variance(side), 1e-12) / len(side) for side in logarithms]
     freedom = sum(shares) ** 2 / sum(
         s**2 / (len(side) - 1) for s, side in zip(shares, sides, strict=True)
     )
     difference = statistics.fmean(logarithms[1]) - statistics.fmean(logarithms[0])
     return _Ratio(change, difference, math.sqrt(sum(shares)), freedom)
+
+
+def _variance(values: list[float]) -> float:
+    """That of `statistics` is exact, and far slower."""
+    mean = statistics.fmean(values)
+    return sum((each - mean) ** 2 for each in values) / (len(values) - 1)
 
 
 def _corrected(ratios: list[_Ratio]) -> Iterator[Change]:

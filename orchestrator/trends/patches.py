@@ -1,8 +1,9 @@
-"""How the campaign file and the sources differ between two runs, from their snapshots."""
+"""How the files of two runs differ, line by line."""
 
 import difflib
 import itertools
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from orchestrator.store import queries
@@ -24,21 +25,17 @@ class Patch:
 
 
 def patches(store: Store, artifacts: Artifacts, before: str, after: str) -> list[Patch]:
-    """Of the first few text files that both runs had, and whose artifacts are still kept."""
+    """Of the campaign file and the sources."""
     was, now = (queries.definition_of(store, each).provenance for each in (before, after))
-    changed = [
-        path for path, digest in now.sources.items() if was.sources.get(path, digest) != digest
-    ]
-    texts = [
-        (os.path.basename(now.campaign_file), was.campaign, now.campaign),
-        *(
-            (path, _text(artifacts, was.sources[path]), _text(artifacts, now.sources[path]))
-            for path in changed[:MOST_FILES]
-        ),
-    ]
-    found = (
-        _patch(path, old.splitlines(), new.splitlines()) for path, old, new in texts if old and new
-    )
+    campaign = _patch(os.path.basename(now.campaign_file), was.campaign, now.campaign)
+    return [*[campaign] * bool(campaign.lines), *between(artifacts, was.sources, now.sources)]
+
+
+def between(artifacts: Artifacts, was: Mapping[str, str], now: Mapping[str, str]) -> list[Patch]:
+    """Of the first few text files that are among both sets of digests, and are still kept."""
+    changed = [path for path, digest in now.items() if was.get(path, digest) != digest]
+    texts = ((p, _text(artifacts, was[p]), _text(artifacts, now[p])) for p in changed[:MOST_FILES])
+    found = (_patch(path, old, new) for path, old, new in texts if old and new)
     return [each for each in found if each.lines]
 
 
@@ -49,6 +46,7 @@ def _text(artifacts: Artifacts, digest: str) -> str:
     return "" if "\0" in text else text
 
 
-def _patch(path: str, old: list[str], new: list[str]) -> Patch:
-    lines = list(itertools.islice(difflib.unified_diff(old, new, lineterm=""), 2, 3 + MOST_LINES))
+def _patch(path: str, old: str, new: str) -> Patch:
+    diff = difflib.unified_diff(old.splitlines(), new.splitlines(), lineterm="")
+    lines = list(itertools.islice(diff, 2, 3 + MOST_LINES))
     return Patch(path, lines[:MOST_LINES], len(lines) <= MOST_LINES)

@@ -1,7 +1,7 @@
 """Small runs, put into a store without running anything."""
 
 from orchestrator.model.codec import encode
-from orchestrator.model.run import Definition, Provenance
+from orchestrator.model.run import Checkout, Definition, Provenance
 from orchestrator.model.trial import Needs, Order, Record
 from orchestrator.store import queries
 from orchestrator.store.database import open_store
@@ -9,9 +9,12 @@ from orchestrator.store.writer import Writer, create_run
 from workers.process.machine import this_machine
 
 
-def new_run(store, name="example"):
-    provenance = Provenance("campaign.yaml", "", "0", this_machine(), {}, (), None)
-    definition = Definition(name, "command", encode(None), {}, ("failed",), provenance, ())
+def new_run(store, name="example", metrics=None, commit=""):
+    checkout = Checkout(commit, dirty=False) if commit else None
+    provenance = Provenance("campaign.yaml", "", "0", this_machine(), {}, (), checkout)
+    definition = Definition(
+        name, "command", encode(None), metrics or {}, ("failed",), provenance, ()
+    )
     return Writer(store, create_run(store, definition))
 
 

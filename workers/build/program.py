@@ -9,7 +9,7 @@ from workers.build.recipe import load_recipe
 from workers.build.toolchain import Toolchain
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
-from workers.process.snapshot import load_snapshot
+from workers.process.snapshot import digests, load_snapshot
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,7 @@ class Program:
     def sources(self, artifacts: Artifacts) -> dict[str, str]:
         """Digests by path."""
         tree = self.own_build.tree if self.own_build else load_recipe(self.listed, artifacts).tree
-        files = load_snapshot(tree, artifacts)
-        return {name: entry.digest for name, entry in files.items() if entry.digest}
+        return digests(load_snapshot(tree, artifacts))
 
 
 @dataclass(frozen=True)

@@ -146,3 +146,12 @@ def load_snapshot(digest: str, artifacts: Artifacts) -> Snapshot:
         name: Entry(**entry | {"reference": entry["reference"] and Reference(**entry["reference"])})
         for name, entry in json.loads(artifacts.read(digest)).items()
     }
+
+
+def digests(snapshot: Snapshot, directory: str = ".") -> dict[str, str]:
+    """Of the files that it keeps, by their paths from one of its folders."""
+    return {
+        os.path.relpath(f"/{name}", f"/{directory}"): entry.digest
+        for name, entry in snapshot.items()
+        if entry.digest
+    }

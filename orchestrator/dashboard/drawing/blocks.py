@@ -16,7 +16,7 @@ from orchestrator.dashboard.drawing.chart import (
     unplaced,
 )
 from orchestrator.dashboard.drawing.text import number
-from orchestrator.dashboard.tones import NEUTRAL, tone
+from orchestrator.dashboard.tones import tone
 from orchestrator.model.view import Bars, Lines, Point, Scatter
 
 BAR_PIXELS = 16
@@ -112,7 +112,6 @@ def _lines(chart: Lines) -> Chart:
     }
     if len(places := sorted({each.x for each in points})) <= 2 * TICKS:
         encoding["x"]["axis"]["values"] = places
-        encoding["x"]["scale"]["nice"] = False
     spec = layered(
         rows,
         {"mark": {"type": "line", "aria": False}, "encoding": encoding},
@@ -135,8 +134,8 @@ def _bars(chart: Bars, kind: str) -> Chart:
     ]
     labels = list(dict.fromkeys(bar.label for bar in chart.bars))
     groups = list(dict.fromkeys(bar.group for bar in chart.bars))
-    tones = [tone(group, kind) for group in groups]
-    is_named = len(set(tones)) == len(tones) and tones != [NEUTRAL]
+    tones = [tone(group, kind, unknown="") for group in groups]
+    is_named = all(tones)
     is_paired = len(rows) > len(labels) and not chart.stacked
     places: Spec = {
         "y": category("label", labels),
@@ -148,6 +147,11 @@ def _bars(chart: Bars, kind: str) -> Chart:
         "color": coloured(groups, tones=tones if is_named else ()),
         "order": {"field": "place"},
     }
+    places["y"]["scale"]["paddingInner"] = 0.25
+    if chart.stacked:
+        places["x"]["scale"]["nice"] = False
+    elif sum(bar.group == bar.label for bar in chart.bars) > len(rows) / 2:
+        colour["color"]["legend"] = None
     layers: list[Spec] = [{"mark": "bar", "encoding": {**places, **colour, **TOLD}}]
     if not chart.stacked:
         beside = {

@@ -7,7 +7,7 @@ from typing import Any
 
 Spec = dict[str, Any]
 
-HEIGHT = 260
+HEIGHT = 280
 POINT = {"type": "point", "filled": True, "size": 55, "opacity": 0.9}
 TOLD = {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
 """Each row of data has a `tip`, for the pointer and for screen readers."""
@@ -26,7 +26,8 @@ def layered(rows: Sequence[Mapping[str, Any]], *layers: Spec, height: int = HEIG
 
 
 def quantity(field: str, title: str, logarithmic: bool = False, zero: bool = False) -> Spec:
-    scale = {"type": "log"} if logarithmic else {"zero": zero}
+    scale: Spec = {"type": "log"} if logarithmic else {"zero": zero}
+    scale |= {} if zero else {"padding": 10, "nice": False}
     axis = {"labelExpr": _SHORT_LABEL, "tickCount": 6, "labelOverlap": True}
     return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
 

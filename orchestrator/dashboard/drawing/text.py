@@ -1,9 +1,13 @@
 """Numbers and sentences, as pages show them."""
 
+import itertools
 import json
 import math
+from collections.abc import Mapping
 
 from markupsafe import Markup, escape
+
+from orchestrator.model.result import Parameter
 
 
 def number(value: float | None) -> str:
@@ -23,6 +27,20 @@ def prose(text: str) -> Markup:
         return escape(text.strip())
     code = Markup("<code>{}</code>")
     return Markup().join(code.format(part) if i % 2 else part for i, part in enumerate(parts))
+
+
+def briefly(parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:
+    """Without a pair that only spells another out, as a toolchain and flags do a variant."""
+    texts = {name: value for name, value in parameters.items() if isinstance(value, str)}
+    spelled = {
+        name
+        for (first, start), (second, end) in itertools.pairwise(texts.items())
+        if start
+        and end
+        and any(f"{start} {end}" == texts[other] for other in texts.keys() - {first, second})
+        for name in (first, second)
+    }
+    return {name: value for name, value in parameters.items() if name not in spelled}
 
 
 def with_unit(name: str, unit: str) -> str:

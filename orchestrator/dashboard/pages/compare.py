@@ -4,6 +4,7 @@ import functools
 from collections import Counter
 from dataclasses import dataclass
 
+from orchestrator.dashboard.drawing.text import briefly
 from orchestrator.dashboard.filters import Paged, bad_filter
 from orchestrator.dashboard.page import Page, Source, portion
 from orchestrator.model.event import Change, Verdict
@@ -88,7 +89,11 @@ def _compared(store: Store, *sides: tuple[str, int]) -> _Comparison:
 
 def _largest(changes: list[Change]) -> Bars | None:
     bars = [
-        Bar(f"{describe(e.parameters)}: {e.metric}", 100 * (e.after / e.before - 1), e.verdict)
+        Bar(
+            f"{e.metric}: {describe(briefly(e.parameters))}",
+            100 * (e.after / e.before - 1),
+            e.verdict,
+        )
         for e in changes
         if e.before and e.after and 0 < e.size < float("inf")
     ]

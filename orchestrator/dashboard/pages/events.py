@@ -1,15 +1,14 @@
 """The events that have been found, and one of them with what may have caused it."""
 
-from collections.abc import Iterable
 from typing import Literal
 
 from orchestrator.dashboard.filters import Filter, Paged
 from orchestrator.dashboard.page import Page, Source, portion
-from orchestrator.model.event import Event
+from orchestrator.model.event import RESULT
 from orchestrator.reporting.describe import event_document, run_document
 from orchestrator.store import history, listings, queries, series
 from orchestrator.trends.origins import differences
-from orchestrator.trends.patches import patches
+from orchestrator.trends.patches import between, patches
 
 RUNS_READ = 400
 RUNS_AROUND = 30
@@ -20,10 +19,6 @@ class EventFilter(Paged):
     verdict: Literal["", "regression", "changed", "improvement"] = ""
     first_bad: str = ""
     show: Literal["open", "all"] = "open"
-
-
-def gravest_first(events: Iterable[Event]) -> list[Event]:
-    return sorted(events, key=lambda event: -event.change.size)
 
 
 def events(source: Source, asked: EventFilter) -> Page:
@@ -47,12 +42,13 @@ def event(source: Source, asked: Filter, number: int) -> Page:
     runs = listings.runs_with_ids(store, pair)
     entries = series.entries_of(store, key, RUNS_READ)
     first = next((i for i, each in enumerate(entries) if each.run == found.first_bad), 0)
+    numbers = {each: series.result_in(store, runs[each], key) for each in pair}
+    kept = [queries.result_of(store, runs[run], n).artifacts for run, n in numbers.items() if n]
+    is_shown = len(kept) == len(pair) and found.change.metric == RESULT
     document = {
         **event_document(found),
-        "sides": [
-            {**run_document(runs[each]), "result": series.result_in(store, runs[each], key)}
-            for each in pair
-        ],
+        "sides": [{**run_document(runs[each]), "result": numbers[each]} for each in pair],
+        "outputs": between(source.artifacts, *kept) if is_shown else [],
         "provenance": differences(store, *pair),
         "patches": patches(store, source.artifacts, *pair),
         "history": entries[max(first - RUNS_AROUND, 0) : first + RUNS_AROUND],

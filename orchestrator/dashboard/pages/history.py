@@ -76,7 +76,14 @@ def one_series(source: Source, asked: SeriesFilter, key: str) -> Page:
         "history": entries,
         "events": list(map(event_document, events)),
     }
-    return Page("series", f"{run.name}: a series", document, {"kind": run.kind, "units": units})
+    constant = [name for name in metrics if _is_constant(name, entries)]
+    extras = {"kind": run.kind, "units": units, "constant": constant}
+    return Page("series", f"{run.name}: a series", document, extras)
+
+
+def _is_constant(metric: str, entries: list[series.Entry]) -> bool:
+    values = {each.metrics[metric].value if metric in each.metrics else None for each in entries}
+    return len(values) == 1
 
 
 def _watched_first(names: list[str], metrics: dict[str, Metric]) -> list[str]:

@@ -6,8 +6,8 @@ from typing import Any
 
 from orchestrator.dashboard.filters import Filter
 from orchestrator.dashboard.page import Page, Source
-from orchestrator.dashboard.pages.events import gravest_first
 from orchestrator.flows.night import missed_nights
+from orchestrator.model.event import Event
 from orchestrator.model.run import RunState, Status
 from orchestrator.reporting.describe import event_document, run_document
 from orchestrator.store import listings, nights
@@ -64,6 +64,18 @@ def _change(store: Store, cluster: listings.Cluster, first_bad: RunState) -> dic
     return {
         **vars(cluster),
         "since": first_bad.created,
-        "events": list(map(event_document, gravest_first(events)[:EVENTS_SHOWN])),
+        "events": list(map(event_document, _gravest(events))),
         "provenance": differences(store, cluster.last_good, cluster.first_bad),
     }
+
+
+def _gravest(events: list[Event]) -> list[Event]:
+    """Verdicts take turns, so that many of one do not hide another."""
+    turns = Counter[str]()
+
+    def turn(event: Event) -> int:
+        turns[event.change.verdict] += 1
+        return turns[event.change.verdict]
+
+    ranked = sorted(events, key=lambda event: -event.change.size)
+    return sorted(ranked, key=turn)[:EVENTS_SHOWN]

@@ -16,7 +16,9 @@ from orchestrator.model.result import ABANDONED, Finding, Measurement, Metric, P
 from orchestrator.model.trial import Finished, Needs, Trial
 from orchestrator.model.view import Block
 from workers.command import Ending, Invocation, Reading, invoke
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
+from workers.process.snapshot import digests
 from workers.process.template import fill
 from workers.process.timing import mean_estimate
 
@@ -41,6 +43,9 @@ class CommandKind(Kind[CommandCampaign, CommandPlan, CommandSummary]):
 
     def metrics(self, plan: CommandPlan) -> dict[str, Metric]:
         return plan.metrics | BUILT_IN_METRICS
+
+    def sources(self, plan: CommandPlan, artifacts: Artifacts) -> Mapping[str, str]:
+        return digests(plan.files.inputs, plan.files.directory)
 
     def stages(self, plan: CommandPlan, run: Run) -> CommandSummary:
         summary = CommandSummary(self.metrics(plan))

@@ -1,6 +1,5 @@
 """The one stage of kind `divergence`, and how a kernel's report becomes a result."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +19,7 @@ from workers.divergence.trials import Inspection, inspect
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
-from workers.process.snapshot import load_snapshot
+from workers.process.snapshot import digests, load_snapshot
 
 OK, BUILD_FAILED = "ok", "build_failed"
 
@@ -55,11 +54,7 @@ class DivergenceKind(Kind[DivergenceCampaign, DivergencePlan, DivergenceSummary]
         return _METRICS
 
     def sources(self, plan: DivergencePlan, artifacts: Artifacts) -> Mapping[str, str]:
-        files = load_snapshot(plan.settings.snapshot, artifacts).items()
-        folder = f"/{plan.settings.directory}"
-        return {
-            os.path.relpath(f"/{name}", folder): each.digest for name, each in files if each.digest
-        }
+        return digests(load_snapshot(plan.settings.snapshot, artifacts), plan.settings.directory)
 
     def check_resumable(self, plan: DivergencePlan, attempt: Attempt) -> None:
         if plan.compiler and compiler_digest(attempt) != plan.compiler:

@@ -92,7 +92,10 @@ def view_of(summary: DivergenceSummary) -> list[Block]:
         blocks.append(Note(f"No kernel is in {', '.join(summary.without_kernels)}."))
     if summary.unused_blocks:
         blocks.append(Note(f"`blocks` names no kernel with {', '.join(summary.unused_blocks)}."))
-    return [*blocks, *(Listing(file, remarks) for file, remarks in summary.remarks.items())]
+    gravest_first = sorted(
+        summary.remarks.items(), key=lambda file: -sum(e.weight for e in file[1])
+    )
+    return [*blocks, *(Listing(file, remarks) for file, remarks in gravest_first)]
 
 
 def _class_shares(kernels: dict[str, dict[str, int]]) -> Bars:

@@ -10,22 +10,24 @@ from orchestrator.model.view import Bar, Bars, Block, Lines, Listing, Note, Poin
 from workers.injection.scoring import Outcome
 
 ROWS_SHOWN = 20
-FILES_SHOWN = 8
+FILES_SHOWN = 6
 
 
 def view_of(summary: InjectSummary) -> Iterator[Block]:
     unseen = summary.never_executed + summary.absorbed
     yield Note(
         f"{counted(summary.injections, 'injection')} among {counted(summary.sites, 'site')}; "
-        f"{unseen:,} changed no result: {summary.never_executed:,} were never executed, "
-        f"and {summary.absorbed:,} were absorbed."
+        f"{unseen:,} changed no result: {summary.never_executed:,} never executed, "
+        f"and {summary.absorbed:,} absorbed."
     )
     if summary.left_out:
         yield Note(f"{counted(summary.left_out, 'operation')} could not be made a site.")
-    yield _outcomes(summary)
     if summary.recall is not None:
         scores = f"precision is {summary.precision or 0:.1%} and recall {summary.recall:.1%}"
         yield Note(f"To the {summary.level}, {scores}.")
+    yield _outcomes(summary)
+    yield from _sensitivity_map(summary.lines)
+    if summary.recall is not None:
         caption = (
             f"The means are {summary.mean_executions:.2f} and {summary.mean_halving:.2f}, with "
             f"detection and verification. The floor is {summary.floor:.2f}, without them."
@@ -43,7 +45,6 @@ def view_of(summary: InjectSummary) -> Iterator[Block]:
         if blind:
             blind.sort(key=lambda each: -each.never_executed - each.absorbed)
             yield _table(f"Blind spots, by {name}", blind)
-    yield from _sensitivity_map(summary.lines)
 
 
 def _outcomes(summary: InjectSummary) -> Bars:

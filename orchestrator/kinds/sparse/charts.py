@@ -17,10 +17,15 @@ def charts_of(summary: SparseSummary) -> Iterator[Block]:
             f"{each.speedup.value:.2f}x{'?' * (each.verdict == Verdict.INCONCLUSIVE)}",
         )
         for kernel, ranking in summary.by_kernel.items()
-        for each in ranking.standings
+        for each in sorted(ranking.standings, key=lambda each: each.variant != summary.baseline)
     ]
     if len({each.column for each in squares}) > 1:
-        yield Grid("Each kernel and variant", f"speed-up over {summary.baseline}", squares)
+        yield Grid(
+            "Each kernel and variant",
+            f"speed-up over {summary.baseline}",
+            squares,
+            "? marks one that is inconclusive.",
+        )
     if bars := _by_layout(summary):
         yield Bars(
             f"List against array, with {summary.leader}", "ns per nonzero (geometric mean)", bars

@@ -19,7 +19,7 @@ from workers.build.recipe import load_recipe
 from workers.build.toolchain import Toolchain
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
-from workers.process.snapshot import load_snapshot
+from workers.process.snapshot import digests, load_snapshot
 from workers.sparse.launch import Ending
 
 
@@ -51,8 +51,7 @@ class SparseKind(Kind[SparseCampaign, SparsePlan, SparseSummary]):
 
     def sources(self, plan: SparsePlan, artifacts: Artifacts) -> Mapping[str, str]:
         trees = (load_recipe(kernel.program.listed, artifacts).tree for kernel in plan.kernels)
-        files = (file for tree in trees for file in load_snapshot(tree, artifacts).items())
-        return {name: entry.digest for name, entry in files if entry.digest}
+        return digests(dict(f for tree in trees for f in load_snapshot(tree, artifacts).items()))
 
     def toolchains(self, plan: SparsePlan) -> Mapping[str, Toolchain]:
         return plan.toolchains

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from orchestrator.kinds.sparse.charts import charts_of
 from orchestrator.kinds.sparse.ranking import Ranking
@@ -232,7 +233,7 @@ def _overall(ranking: Ranking, summary: SparseSummary) -> Table:
     rows.append((None, "control", round(control.value, 3), _interval(control), "", None, None))
     columns = ("rank", "variant", "speed-up", "95% interval", "verdict", "faster in", "slower in")
     caption = f"Geometric means over {ranking.cases} cases, with the same weight for each kernel."
-    return _table("Ranking", columns, rows, caption)
+    return replace(_table("Ranking", columns, rows, caption), headline=True)
 
 
 def _conditions(summary: SparseSummary) -> Note:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from orchestrator.kinds.blame.view import bisection_view
 from orchestrator.kinds.phrases import conditions_note, counted, interval_text, some
+from orchestrator.kinds.sweep.results import Outcome
 from orchestrator.kinds.sweep.summary import (
     Group,
     Standing,
@@ -16,6 +17,7 @@ from orchestrator.model.view import Block, Grid, Note, Point, Scatter, Square, T
 
 ROWS_SHOWN = 24
 SHORT_TEST = 0.02
+_SIGNS: dict[str, str] = {Outcome.WITHIN_TOLERANCE: "≈", Outcome.DIFFERS: "≠"}
 
 
 def view_of(summary: SweepSummary) -> Iterator[Block]:
@@ -41,7 +43,8 @@ def view_of(summary: SweepSummary) -> Iterator[Block]:
     rows = [_winner(title, winner) for title, winner in winners.items() if winner]
     if rows:
         title = "Fastest builds" + (", over all tests" if len(summary.tests) > 1 else "")
-        yield Table(title, ("", "variant", "speed-up", "95% interval", "too close to call"), rows)
+        columns = ("", "variant", "speed-up", "95% interval", "too close to call")
+        yield Table(title, columns, rows, headline=True)
 
 
 def _toolchains(summary: SweepSummary) -> Table:
@@ -80,9 +83,7 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
     if ignored:
         yield Table(f"Test {name}: not compared", ("value", "why"), ignored)
     yield from _speeds(name, test, baseline)
-    yield Grid(
-        f"Test {name}: each compiler and flag", "outcome", list(map(_square, test.standings))
-    )
+    yield _map(name, test)
     failed = [each for each in test.standings if each.error is None]
     if failed:
         rows = [(each.result, each.variant, each.outcome, each.remark) for each in failed]
@@ -92,12 +93,17 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
         )
 
 
-def _square(standing: Standing) -> Square:
-    toolchain, _, flags = standing.variant.partition(" ")
-    error = f" by {standing.error:.2g}" if standing.error else ""
-    speedup = f", {standing.speedup:.2f}x" if standing.speedup else ""
-    text = f"{standing.outcome}{error}{speedup}"
-    return Square(flags or "no flags", toolchain, standing.outcome, text)
+def _map(name: str, test: TestSummary) -> Grid:
+    def square(standing: Standing) -> Square:
+        toolchain, _, flags = standing.variant.partition(" ")
+        sign = _SIGNS.get(standing.outcome)
+        verdict = f"{sign} {standing.error or 0:.1g}" if sign else standing.outcome
+        speedup = f", {standing.speedup:.2f}x" if standing.speedup else ""
+        return Square(flags or "no flags", toolchain, standing.outcome, verdict + speedup)
+
+    caption = "≈ is an error within the tolerance, and ≠ one beyond it."
+    squares = list(map(square, test.standings))
+    return Grid(f"Test {name}: each compiler and flag", "outcome", squares, caption)
 
 
 def _groups(name: str, test: TestSummary) -> Table:

@@ -11,6 +11,7 @@ from orchestrator.kinds.testing.plan import Subject
 from orchestrator.kinds.testing.section import ProgramCampaign
 from workers.build.toolchain import Toolchain
 from workers.process.artifacts import Artifacts
+from workers.process.snapshot import digests
 
 
 class _HasSubject(Protocol):
@@ -27,7 +28,10 @@ class ProgramKind(Kind[SectionT, PlanT, SummaryT]):
         return folder_of(section.program, campaign)
 
     def sources(self, plan: PlanT, artifacts: Artifacts) -> Mapping[str, str]:
-        return plan.subject.program.sources(artifacts)
+        found: dict[str, str] = {}
+        for each in plan.subject.tests:
+            found |= digests(each.test.files.inputs, each.test.files.directory)
+        return found | plan.subject.program.sources(artifacts)
 
     def toolchains(self, plan: PlanT) -> Mapping[str, Toolchain]:
         return plan.subject.toolchains

@@ -106,7 +106,7 @@ def test_a_slowdown_and_a_changed_result_are_each_traced_to_their_commit(sweepya
     assert (change["verdict"], change["message"]) == ("changed", "energy is 6.0 in place of 2.0")
     for event in (slowdown, change):
         assert (event["last_good"], event["first_bad"]) == (good[-1], bad[0])
-        assert [each["what"] for each in event["provenance"]] == ["commit"]
+        assert [each["what"] for each in event["provenance"]] == ["commit", "file solve"]
 
     found = sweepyard.json("bisect-commits", slowdown["event"])
     assert (found["commit"], found["skipped"]) == (slower, [])

@@ -1,12 +1,15 @@
 """`up`, a real cron trigger, and `down`, as an ordinary user on a network of its own."""
 
 import subprocess
+import sys
 
+import dotenv
 import psutil
 import pytest
 
 from tests.support.waiting import is_gone, processes_with, wait_until
 
+FETCH = "import httpx, sys; print(httpx.get(sys.argv[1], trust_env=False, timeout=60).text)"
 UNSHARE = ["unshare", "--net", "--map-root-user"]
 LOOPBACK_ONLY = (
     "ip link set lo up && ip address add 127.0.0.2/8 dev lo && echo up && exec sleep 900"
@@ -39,6 +42,10 @@ def test_a_schedule_starts_a_run_on_the_teams_services(user):
     assert added["entry"].startswith("* * * * * env ")
     wait_until(lambda: any(run["status"] == "complete" for run in user.json("runs")), 300, pause=5)
     assert not (user.home / "sweepyard.sqlite").exists()
+    token = dotenv.get_key(user.home / "environment", "SWEEPYARD_DASHBOARD_TOKEN")
+    fetch = [sys.executable, "-c", FETCH, f"http://127.0.0.1:8470/runs?token={token}"]
+    assert "tick" in subprocess.check_output([*user.prefix, *fetch], text=True)
+    assert token not in (user.home / "logs/services.log").read_text()
 
     user("schedule", "remove", "tick")
     assert user.json("schedule", "list") == []

@@ -1,0 +1,141 @@
+"""What the server answers, over a small store and with no browser."""
+
+import csv
+import io
+import math
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from starlette.testclient import TestClient
+
+import sweepyard as notebook
+from orchestrator.dashboard.application import Dashboard
+from orchestrator.model.night import Cron, Schedule
+from orchestrator.model.result import Measurement, Result
+from orchestrator.model.run import Progress, Status
+from orchestrator.model.settings import Settings
+from orchestrator.store.database import open_store
+from orchestrator.store.nights import put_schedule
+from tests.support.postgres import running_postgres
+from tests.support.stored import new_run
+from workers.process.artifacts import Artifacts
+
+TOKEN = "open sesame"
+TIMES = {"=1+1": 3.0, "<b>cg</b>": math.nan, "lu": math.inf, "qr": 1.0}
+
+
+def client_of(settings):
+    application = Dashboard(settings).application(TOKEN)
+    return TestClient(application, headers={"Authorization": f"Bearer {TOKEN}"})
+
+
+@pytest.fixture
+def run(tmp_path):
+    with open_store(Settings(tmp_path)) as store:
+        writer = new_run(store, "heat")
+        for method, time in TIMES.items():
+            outcome = "ok" if math.isfinite(time) else "failed"
+            writer.add_result(Result({"method": method}, outcome, {"time": Measurement(time)}))
+        writer.close(Status.COMPLETE)
+    return writer.id
+
+
+@pytest.fixture
+def client(tmp_path):
+    return client_of(Settings(tmp_path))
+
+
+def test_nothing_is_served_without_the_token(client, run):
+    del client.headers["Authorization"]
+    for address in ("/", f"/runs/{run}?format=json", "/static/page.js", "/nowhere", "/?token=%ff"):
+        answer = client.get(address, headers={"Authorization": "Bearer wrong"})
+        assert (answer.status_code, "heat" in answer.text) == (401, False)
+    linked = client.get("/runs", params={"token": TOKEN})
+    assert "sesame" not in linked.text + linked.headers["Set-Cookie"]
+    assert "HttpOnly" in linked.headers["Set-Cookie"]
+    assert client.get("/runs").status_code == 200
+    assert client.post("/runs").status_code == 405
+
+
+@pytest.mark.parametrize(
+    ("query", "numbers"),
+    [
+        ("sort=-time", [3, 1, 4, 2]),
+        ("outcome=OK&sort=time", [4, 1]),
+        ("where=time+>=+3e0&where=", [1, 3]),
+        ("where=method==lu", [3]),
+        ("where=~CG<", [2]),
+        ("size=3&page=2", [4]),
+    ],
+)
+def test_filters_choose_the_results(client, run, query, numbers):
+    answer = client.get(f"/runs/{run}?{query}", headers={"Accept": "application/json"}).json()
+    assert [each["result"] for each in answer["results"]] == numbers
+
+
+def test_a_bad_filter_is_named_and_what_is_unknown_is_not_found(client, run):
+    bad = ["page=0", "size=many", "sort=speed", "where=time>soon", "where=a%00", "outcome=fine"]
+    for query in [*bad, "x=n", "sotr=time", "format=pdf", "page=1&page=2"]:
+        answer = client.get(f"/runs/{run}?{query}")
+        assert answer.status_code == 400
+        assert f"filter <code>{query.partition('=')[0]}</code>" in answer.text
+    missing = ["/runs/nothing", "/runs/%00", f"/runs/{run}/results/5", "/history?campaign=cold"]
+    for address in [
+        *missing,
+        f"/events/{10**30}",
+        "/history/0",
+        "/artifacts/..%2Fsweepyard.sqlite",
+    ]:
+        answer = client.get(address)
+        assert (answer.status_code, "Not found" in answer.text) == (404, True), address
+
+
+def test_text_stays_text_and_special_values_keep_their_names(client, run, tmp_path):
+    page = client.get(f"/runs/{run}?y=time").text
+    assert "<b>cg" not in page
+    assert all(text in page for text in ("&lt;b&gt;cg", ">NaN</td>", ">Infinity</td>"))
+    rows = csv.DictReader(io.StringIO(client.get(f"/runs/{run}?outcome=ok&format=csv").text))
+    assert [row["method"] for row in rows] == ["'=1+1", "qr"]
+    digest = Artifacts.in_home(tmp_path).keep(b"<html><script>alert(1)</script>")
+    headers = client.get(f"/artifacts/{digest}").headers
+    assert headers["Content-Type"].startswith("text/plain")
+    assert headers["X-Content-Type-Options"] == "nosniff"
+
+
+def test_an_empty_store_says_what_to_run(client):
+    for address in ("/", "/runs", "/events", "/history", "/compare"):
+        assert "<code>sweepyard " in client.get(address).text
+
+
+def test_the_overview_has_missed_nights_and_progress(client, tmp_path):
+    with open_store(Settings(tmp_path)) as store:
+        added = datetime.now(UTC) - timedelta(days=2, hours=1)
+        put_schedule(store, Schedule("heat", "heat.yaml", Cron("0 3 * * *", "UTC"), "", added))
+        writer = new_run(store, "mesh")
+        writer.progress = Progress("build", 3, 8)
+        writer.flush()
+        overview = client.get("/?format=json").json()
+        assert "build: 3 of 8 trials" in client.get("/").text
+        writer.close(Status.COMPLETE)
+    assert [each["campaign"] for each in overview["missed"]] == ["heat"] * 2
+    assert [each["name"] for each in overview["running"]] == ["mesh"]
+    assert client.get("/?format=json").json()["running"] == []
+
+
+def test_it_says_when_the_database_is_down_and_recovers(tmp_path):
+    with running_postgres() as server:
+        client = client_of(Settings(tmp_path, server.new_database()))
+        for _ in ("before its first page", "and after"):
+            server.stop()
+            answer = client.get("/runs")
+            assert (answer.status_code, "The database is down" in answer.text) == (503, True)
+            server.start()
+            assert client.get("/runs").status_code == 200
+
+
+def test_a_run_is_a_data_frame(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("SWEEPYARD_HOME", str(tmp_path))
+    frame = notebook.results("heat")
+    assert list(frame["method"]) == list(TIMES)
+    assert (frame["time"].dtype, frame.loc[3, "time"]) == (float, math.inf)
+    assert notebook.runs().loc[run, "results"] == 4
