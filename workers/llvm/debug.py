@@ -4,7 +4,6 @@ The C API has no getters for names, so they are read as operands of the metadata
 """
 
 import ctypes
-import functools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,77 +11,44 @@ from dataclasses import dataclass
 from workers.llvm.codes import ValueKind
 from workers.llvm.library import Library
 from workers.llvm.module import Location
-from workers.llvm.values import Value
+from workers.llvm.values import Value, Values
 
 # Kinds of metadata, then positions among a node's operands.
 _CONSTANT, _LOCAL, _GLOBAL_EXPRESSION, _SUBRANGE = 1, 2, 7, 9
 _DERIVED_TYPE, _COMPOSITE_TYPE, _SUBPROGRAM, _BLOCKS = 12, 13, 17, (18, 19)
-_VARIABLE_NAME, _SCOPE_NAME, _TYPE, _ELEMENTS = 1, 2, 3, 4
+_VARIABLE_NAME, _PARENT, _SCOPE_NAME, _TYPE, _ELEMENTS = 1, 1, 2, 3, 4
 
 
 @dataclass(frozen=True, slots=True)
 class Variable:
     """A variable of the source."""
 
-    llvm: Library
-    context: int
+    values: Values
     node: int
 
     @property
     def name(self) -> str:
-        return self._text(self.node, _VARIABLE_NAME)
+        return _text(self.values, self.node, _VARIABLE_NAME)
 
     @property
     def location(self) -> Location:
-        file = _path(self.llvm, self.llvm.DIVariableGetFile(self.node))
-        return Location(file, self.llvm.DIVariableGetLine(self.node))
+        llvm = self.values.library
+        file = _file(self.values, llvm.DIVariableGetFile(self.node))
+        return Location(file, llvm.DIVariableGetLine(self.node))
 
     @property
     def function(self) -> str:
         """The one that declares it, if any does."""
-        scope = self.llvm.DIVariableGetScope(self.node)
-        while scope and self.llvm.GetMetadataKind(scope) in _BLOCKS:
-            scope = self._operands(scope)[1]
-        is_local = scope and self.llvm.GetMetadataKind(scope) == _SUBPROGRAM
-        return self._text(scope, _SCOPE_NAME) if is_local else ""
+        return _function_of(self.values, self.values.library.DIVariableGetScope(self.node))
 
     @property
     def type(self) -> int:
         """A handle, which variables of one type share."""
-        return self._operands(self.node)[_TYPE]
+        return _operand(self.values, self.node, _TYPE)
 
     def members(self) -> Iterator[tuple[str, int]]:
         """Each scalar in it, as a path such as `.next` or `[].name` and an offset in bytes."""
-        return self._members(self.type, "", 0)
-
-    def _members(self, type: int, path: str, bits: int) -> Iterator[tuple[str, int]]:
-        llvm = self.llvm
-        # Typedefs and qualifiers have no size of their own, as pointers do.
-        while type and llvm.GetMetadataKind(type) == _DERIVED_TYPE:
-            if llvm.DITypeGetSizeInBits(type):
-                break
-            type = self._operands(type)[_TYPE]
-        parts = (
-            self._operands(type) if type and llvm.GetMetadataKind(type) == _COMPOSITE_TYPE else []
-        )
-        elements = self._operands(parts[_ELEMENTS]) if parts and parts[_ELEMENTS] else []
-        fields = [each for each in elements if each and llvm.GetMetadataKind(each) == _DERIVED_TYPE]
-        if elements and elements[0] and llvm.GetMetadataKind(elements[0]) == _SUBRANGE:
-            yield from self._members(parts[_TYPE], path + "[]" * len(elements), bits)
-        elif not fields:
-            yield path, bits // 8
-        for field in filter(llvm.DITypeGetSizeInBits, fields):
-            name, offset = self._text(field, _SCOPE_NAME), llvm.DITypeGetOffsetInBits(field)
-            inner = f"{path}.{name}" if name else path
-            yield from self._members(self._operands(field)[_TYPE], inner, bits + offset)
-
-    def _operands(self, node: int) -> list[int]:
-        wrapped = _wrapped_operands(self.llvm, self.llvm.MetadataAsValue(self.context, node))
-        return [self.llvm.ValueAsMetadata(each) if each else 0 for each in wrapped]
-
-    def _text(self, node: int, position: int) -> str:
-        text = _wrapped_operands(self.llvm, self.llvm.MetadataAsValue(self.context, node))[position]
-        return self.llvm.sized_text(self.llvm.GetMDString, text) if text else ""
+        return _members(self.values, self.type, "", 0)
 
 
 def location(value: Value) -> Location | None:
@@ -91,9 +57,9 @@ def location(value: Value) -> Location | None:
     if kind is ValueKind.VARIABLE:
         return variable.location if (variable := global_variable(value)) else None
     if kind is ValueKind.FUNCTION and (node := llvm.GetSubprogram(value.handle)):
-        return Location(_path(llvm, llvm.DIScopeGetFile(node)), llvm.DISubprogramGetLine(node))
+        return Location(_file(value.values, llvm.DIScopeGetFile(node)), llvm.DISubprogramGetLine(node))
     if kind is ValueKind.INSTRUCTION and (node := llvm.InstructionGetDebugLoc(value.handle)):
-        file = _path(llvm, llvm.DIScopeGetFile(llvm.DILocationGetScope(node)))
+        file = _file(value.values, llvm.DIScopeGetFile(llvm.DILocationGetScope(node)))
         line = llvm.DILocationGetLine(node)
         return Location(file, line, llvm.DILocationGetColumn(node)) if line else None
     return None
@@ -102,7 +68,7 @@ def location(value: Value) -> Location | None:
 def source_name(function: Value) -> str:
     """Linking renames static functions that share a name, and C++ mangles them all."""
     node = function.llvm.GetSubprogram(function.handle)
-    return (node and _described(function, node)._text(node, _SCOPE_NAME)) or function.name
+    return (node and _function_of(function.values, node)) or function.name
 
 
 def global_variable(value: Value) -> Variable | None:
@@ -112,38 +78,77 @@ def global_variable(value: Value) -> Variable | None:
     llvm.DisposeValueMetadataEntries(entries)
     for node in nodes:
         if llvm.GetMetadataKind(node) == _GLOBAL_EXPRESSION:
-            return _described(value, llvm.DIGlobalVariableExpressionGetVariable(node))
+            return Variable(value.values, llvm.DIGlobalVariableExpressionGetVariable(node))
     return None
 
 
 def binding(call: Value) -> tuple[Value, Variable] | None:
     """What a call of `llvm.dbg.value` says that a variable holds, or a call of
     `llvm.dbg.declare` says is its address."""
-    llvm, subject = call.llvm, call.operand(0).handle
+    llvm, values = call.llvm, call.values
+    subject, variable = llvm.GetOperand(call.handle, 0), llvm.GetOperand(call.handle, 1)
     if llvm.GetMetadataKind(llvm.ValueAsMetadata(subject)) not in (_CONSTANT, _LOCAL):
         return None
-    (value,) = _wrapped_operands(llvm, subject)
-    return call.values[value], _described(call, llvm.ValueAsMetadata(call.operand(1).handle))
+    return values[llvm.GetOperand(subject, 0)], Variable(values, llvm.ValueAsMetadata(variable))
 
 
-def _described(value: Value, node: int) -> Variable:
-    llvm = value.llvm
-    return Variable(llvm, llvm.GetTypeContext(llvm.TypeOf(value.handle)), node)
+def _members(values: Values, type: int, path: str, bits: int) -> Iterator[tuple[str, int]]:
+    llvm = values.library
+    # Typedefs and qualifiers have no size of their own, as pointers do.
+    while _kind(values, type) == _DERIVED_TYPE and not llvm.DITypeGetSizeInBits(type):
+        type = _operand(values, type, _TYPE)
+    listed = _kind(values, type) == _COMPOSITE_TYPE and _operand(values, type, _ELEMENTS)
+    count = llvm.GetMDNodeNumOperands(llvm.MetadataAsValue(values.context, listed)) if listed else 0
+    first = _kind(values, _operand(values, listed, 0)) if count else None
+    if first == _SUBRANGE:
+        yield from _members(values, _operand(values, type, _TYPE), path + "[]" * count, bits)
+    elif first != _DERIVED_TYPE:
+        yield path, bits // 8
+    else:
+        for field in (_operand(values, listed, at) for at in range(count)):
+            if _kind(values, field) == _DERIVED_TYPE and llvm.DITypeGetSizeInBits(field):
+                name, offset = _text(values, field, _SCOPE_NAME), llvm.DITypeGetOffsetInBits(field)
+                inner = f"{path}.{name}" if name else path
+                yield from _members(values, _operand(values, field, _TYPE), inner, bits + offset)
 
 
-def _wrapped_operands(llvm: Library, wrapped: int) -> list[int]:
-    operands = (ctypes.c_void_p * llvm.GetMDNodeNumOperands(wrapped))()
-    llvm.GetMDNodeOperands(wrapped, operands)
-    return list(operands)
+def _function_of(values: Values, scope: int) -> str:
+    if scope not in values.texts:
+        if (kind := _kind(values, scope)) in _BLOCKS:
+            values.texts[scope] = _function_of(values, _operand(values, scope, _PARENT))
+        else:
+            values.texts[scope] = _text(values, scope, _SCOPE_NAME) if kind == _SUBPROGRAM else ""
+    return values.texts[scope]
+
+
+def _file(values: Values, file: int | None) -> str:
+    key = -(file or 0)  # A file is also a scope, which has a text of its own.
+    if key not in values.texts:
+        values.texts[key] = _path(values.library, file)
+    return values.texts[key]
 
 
 def _path(llvm: Library, file: int | None) -> str:
     if not file:
         return ""
     parts = (llvm.DIFileGetDirectory, llvm.DIFileGetFilename)
-    return _joined(*(llvm.sized_text(part, file) for part in parts))
+    return os.path.normpath(os.path.join(*(llvm.sized_text(part, file) for part in parts)))
 
 
-@functools.cache
-def _joined(folder: str, name: str) -> str:
-    return os.path.normpath(os.path.join(folder, name))
+def _kind(values: Values, node: int) -> int | None:
+    return int(values.library.GetMetadataKind(node)) if node else None
+
+
+def _wrapped_operand(values: Values, node: int, position: int) -> int:
+    llvm = values.library
+    return llvm.GetOperand(llvm.MetadataAsValue(values.context, node), position) or 0
+
+
+def _operand(values: Values, node: int, position: int) -> int:
+    wrapped = _wrapped_operand(values, node, position)
+    return wrapped and int(values.library.ValueAsMetadata(wrapped))
+
+
+def _text(values: Values, node: int, position: int) -> str:
+    llvm, text = values.library, _wrapped_operand(values, node, position)
+    return llvm.sized_text(llvm.GetMDString, text) if text else ""

@@ -26,7 +26,7 @@ _FUNCTIONS = {
     "p": "ContextCreate CreatePassBuilderOptions",
     "pp": """
         AliasGetAliasee BasicBlockAsValue GetAllocatedType GetBasicBlockParent GetCalledValue
-        GetBasicBlockTerminator GetCalledFunctionType GetElementType GetErrorMessage GetTypeContext
+        GetBasicBlockTerminator GetCalledFunctionType GetElementType GetErrorMessage GetModuleContext
         GetFirstBasicBlock GetFirstFunction GetFirstGlobal GetFirstGlobalAlias GetFirstGlobalIFunc
         GetFirstInstruction GetFirstUse GetGEPSourceElementType GetGlobalIFuncResolver GetIndices
         GetInitializer GetInstructionParent GetModuleDataLayout GetNextBasicBlock GetNextFunction
@@ -57,7 +57,7 @@ _FUNCTIONS = {
     "ppp": """
         DIFileGetDirectory DIFileGetFilename GetAsString GetMDString GetValueName2
         GlobalCopyAllMetadata MetadataAsValue""",
-    "vpp": "GetMDNodeOperands GetParamTypes PositionBuilderBefore",
+    "vpp": "GetParamTypes PositionBuilderBefore",
     "ipp": "LinkModules2",
     "dpp": "ConstRealGetDouble",
     "zpp": "ABISizeOfType",

@@ -12,6 +12,7 @@ from workers.llvm.layout import Type, Types
 from workers.llvm.library import Library
 
 _KINDS, _OPCODES = tuple(ValueKind), tuple(Opcode)
+_INSTRUCTION, _EXPRESSION = ValueKind.INSTRUCTION, ValueKind.EXPRESSION
 _PREDICATES = dict(
     enumerate(["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"], 32)
 )
@@ -26,6 +27,9 @@ class Values(dict[int, "Value"]):
     def __init__(self, library: Library, module: int) -> None:
         self.library = library
         self.types = Types(library, module)
+        self.context: int = library.GetModuleContext(module)
+        self.texts: dict[int, str] = {}
+        """What has been read of files and scopes in its debug information."""
 
     def __missing__(self, handle: int) -> "Value":
         self[handle] = value = Value(self, handle)
@@ -40,12 +44,18 @@ class Values(dict[int, "Value"]):
 class Value:
     """Equal values are one object, so they serve as keys."""
 
-    __slots__ = ("handle", "llvm", "values")
+    __slots__ = ("handle", "kind", "llvm", "opcode", "values")
 
     def __init__(self, values: Values, handle: int) -> None:
         self.values = values
-        self.llvm = values.library
+        self.llvm = llvm = values.library
         self.handle = handle
+        number: int = llvm.GetInstructionOpcode(handle)
+        self.kind: ValueKind = _INSTRUCTION if number else _KINDS[llvm.GetValueKind(handle)]
+        if self.kind is _EXPRESSION:
+            number = llvm.GetConstOpcode(handle)
+        self.opcode = _OPCODES[number]
+        """Of an instruction or a constant expression. Other values have NONE."""
 
     def __repr__(self) -> str:
         """As IR. It is slow, since LLVM numbers the whole module first."""
@@ -54,24 +64,12 @@ class Value:
     # Any value
 
     @property
-    def kind(self) -> ValueKind:
-        return _KINDS[int(self.llvm.GetValueKind(self.handle))]
-
-    @property
     def name(self) -> str:
         return self.llvm.sized_text(self.llvm.GetValueName2, self.handle).removeprefix("\1")
 
     @property
     def type(self) -> Type:
         return self.values.types[self.llvm.TypeOf(self.handle)]
-
-    @property
-    def opcode(self) -> Opcode:
-        """Of an instruction or a constant expression. Other values have NONE."""
-        number: int = self.llvm.GetInstructionOpcode(self.handle)
-        if not number and self.kind is ValueKind.EXPRESSION:
-            number = self.llvm.GetConstOpcode(self.handle)
-        return _OPCODES[number]
 
     @property
     def integer(self) -> int | None:
