@@ -1,0 +1,99 @@
+"""A system of inclusion constraints. Its one answer is the least that satisfies them all.
+
+Memory is made of objects, and an object of fields: one for each word, counted modulo their number.
+So an array is as many fields as one element has words, and no arithmetic can lead out of an
+object. Any number of fields is sound, and a well-chosen one is precise.
+
+Variables are numbered. A field is a variable too, and a variable's answer is a set of fields.
+"""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+MOST_FIELDS = 64
+"""The fields of an object are bits of one machine word, which an offset rotates."""
+NOTHING = 0
+"""The variable that points nowhere. It stands for an argument or result that holds no pointer."""
+ANY_NUMBER = 2**31 - 1
+
+
+class Step(NamedTuple):
+    """Moves a pointer by `shift + i * stride` fields, for every i below `count`."""
+
+    shift: int
+    stride: int = 0
+    count: int = 1
+
+
+STAY = Step(0)
+ANYWHERE = Step(0, 1, MOST_FIELDS)
+
+
+class Object(NamedTuple):
+    first: int
+    """Its fields are the variables from this one on."""
+    fields: int
+    is_constant: bool = False
+    """Stores through pointers leave it alone."""
+
+
+class Function(NamedTuple):
+    """A constant object of one field, and the variables through which calls reach it."""
+
+    address: int
+    result: int
+    parameters: tuple[int, ...]
+    rest: int = NOTHING
+    """Takes the arguments after those."""
+    fewest: int = 0
+    most: int = ANY_NUMBER
+    """A call through a pointer reaches it only with this many arguments."""
+
+    def accepts(self, arguments: int) -> bool:
+        return self.fewest <= arguments <= self.most
+
+    def parameter(self, position: int) -> int:
+        return self.parameters[position] if position < len(self.parameters) else self.rest
+
+
+class Call(NamedTuple):
+    result: int
+    pointer: int
+    arguments: tuple[int, ...]
+
+
+@dataclass
+class System:
+    """In each pair the target comes first, as in an assignment. NOTHING is never a target."""
+
+    variables: int = 1
+    objects: list[Object] = field(default_factory=list)
+    functions: list[Function] = field(default_factory=list)
+    addresses: list[tuple[int, int]] = field(default_factory=list)
+    """p = &field"""
+    copies: list[tuple[int, int]] = field(default_factory=list)
+    """p = q"""
+    offsets: list[tuple[int, int, Step]] = field(default_factory=list)
+    """p = q + step"""
+    loads: list[tuple[int, int]] = field(default_factory=list)
+    """p = *q"""
+    stores: list[tuple[int, int]] = field(default_factory=list)
+    """*p = q"""
+    calls: list[Call] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        simple = (self.addresses, self.copies, self.offsets, self.loads, self.stores, self.calls)
+        return sum(map(len, simple))
+
+    def variable(self) -> int:
+        self.variables += 1
+        return self.variables - 1
+
+    def object(self, fields: int, is_constant: bool = False) -> Object:
+        self.objects.append(made := Object(self.variables, fields, is_constant))
+        self.variables += fields
+        return made
+
+    def copy(self, target: int, source: int) -> None:
+        if target and source and target != source:
+            self.copies.append((target, source))

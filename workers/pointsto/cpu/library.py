@@ -1,0 +1,36 @@
+"""Calls the functions of `library.cpp`."""
+
+import ctypes
+from pathlib import Path
+
+import numpy as np
+
+from workers.errors import InputError
+from workers.pointsto.columns import Integers
+from workers.pointsto.native import loaded
+
+_Give = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t)
+
+
+def load(home: Path) -> ctypes.CDLL:
+    return loaded(Path(__file__).with_suffix(".cpp"), home, ("-fopenmp",))
+
+
+def call(name: str, home: Path, *arguments: object) -> list[bytes] | None:
+    """The arrays that it hands back, unless it ran out of memory."""
+    given: list[bytes] = []
+    function = load(home)[name]
+    function.restype = ctypes.c_bool
+    give = _Give(lambda start, size: given.append(bytes((ctypes.c_char * size).from_address(start or 0))))
+    return given if function(*arguments, give) else None
+
+
+def merge_equal_variables(
+    rules: Integers, is_stored_to: Integers, home: Path
+) -> tuple[Integers, Integers, Integers]:
+    """Each variable's node, each node's level, and the rules over nodes."""
+    given = call("merge", home, rules.ctypes, len(rules), is_stored_to.ctypes, len(is_stored_to))
+    if given is None:
+        raise InputError(f"there is too little memory to prepare {len(rules):,} constraints")
+    node_of, levels, merged = (np.frombuffer(each, np.int32) for each in given)
+    return node_of, levels, merged.reshape(-1, 4)

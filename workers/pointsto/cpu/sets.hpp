@@ -1,0 +1,203 @@
+// Sets of columns as shared, immutable trees, which any number of threads may use at once.
+//
+// A leaf is a block of 512 bits, and an inner node has 16 children. Every node is stored once for
+// its position in the tree, and is compared in full before it is shared. So equal sets have equal
+// numbers, sets that differ by a little share all the rest, and what is worked out for a subtree
+// serves every set that holds it. Number 0 is the empty set, at any position.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <vector>
+
+#include "../rotate.hpp"
+
+typedef unsigned Set;
+
+constexpr int CHILDREN = 16, BLOCK_WORDS = 8, BLOCK_BITS = 64 * BLOCK_WORDS;
+constexpr auto RELAXED = std::memory_order_relaxed;
+
+union alignas(64) Node {
+    Set children[CHILDREN];
+    Word words[BLOCK_WORDS];
+};
+
+inline Word mixed(Word a, Word b) {
+    unsigned __int128 product = (unsigned __int128)(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xd1b54a32d192ed03);
+    return Word(product) ^ Word(product >> 64);
+}
+
+// Zeroed memory that costs nothing until it is touched, and never moves.
+template <typename Item> class Reserved {
+  public:
+    explicit Reserved(size_t count) : bytes(count * sizeof(Item)) {
+        int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+        items = (Item *)mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
+        if (items == MAP_FAILED) throw std::bad_alloc();
+        madvise(items, bytes, MADV_HUGEPAGE);
+    }
+    Reserved(const Reserved &) = delete;
+    ~Reserved() { munmap(items, bytes); }
+    Item &operator[](size_t at) const { return items[at]; }
+
+  private:
+    size_t bytes;
+    Item *items;
+};
+
+// Remembers recent results by two numbers, of which the first is not 0. An entry's version is odd
+// while it is being written.
+class Memo {
+  public:
+    explicit Memo(int bits) : mask((1ull << bits) - 1), entries(mask + 1) {}
+
+    template <typename Work> Set of(unsigned first, unsigned second, Work work) {
+        Word key = Word(first) << 32 | second;
+        Entry &entry = entries[mixed(key, 0) & mask];
+        unsigned version = entry.version.load(std::memory_order_acquire);
+        if (version % 2 == 0 && entry.key.load(std::memory_order_acquire) == key) {
+            Set known = entry.result.load(std::memory_order_acquire);
+            if (entry.version.load(RELAXED) == version) return known;
+        }
+        Set result = work();
+        if (version % 2 == 0 && entry.version.compare_exchange_strong(version, version + 1)) {
+            entry.key.store(key, std::memory_order_release);
+            entry.result.store(result, std::memory_order_release);
+            entry.version.store(version + 2, std::memory_order_release);
+        }
+        return result;
+    }
+
+  private:
+    struct Entry {
+        std::atomic<unsigned> version, result;
+        std::atomic<Word> key;
+    };
+    Word mask;
+    Reserved<Entry> entries;
+};
+
+class Sets {
+  public:
+    static constexpr int BYTES_PER_NODE = 80;
+    int height = 0, first_leaf = 0;  // The root has position 0, and the leaves have the last ones.
+
+    Sets(int blocks, const int *periods, const Step *steps, size_t capacity, int table_bits)
+        : periods(periods), steps(steps), capacity(capacity), nodes(capacity), links(capacity),
+          bucket_mask((1ull << table_bits) - 1), buckets(bucket_mask + 1), unions(table_bits),
+          moves(table_bits - 1) {
+        for (int leaves = 1; leaves < blocks; leaves *= CHILDREN) height++, first_leaf += leaves;
+    }
+
+    const Node &operator[](Set set) const { return nodes[set]; }
+    int position(Set set) const { return links[set].position; }
+    bool is_leaf(Set set) const { return position(set) >= first_leaf; }
+    int block(Set leaf) const { return position(leaf) - first_leaf; }
+    size_t size() const { return std::min<size_t>(count, capacity); }
+    // From then on, results are wrong.
+    bool is_full() const { return has_overflowed.load(RELAXED); }
+
+    Set single(int column) {
+        Node node{};
+        node.words[column / 64 % BLOCK_WORDS] = 1ull << column % 64;
+        int at = first_leaf + column / BLOCK_BITS;
+        for (; at > 0; at = (at - 1) / CHILDREN) {
+            Set child = shared(node, at);
+            node = Node{};
+            node.children[(at - 1) % CHILDREN] = child;
+        }
+        return shared(node, 0);
+    }
+
+    Set united(Set a, Set b) {
+        if (a == b || a == 0 || b == 0) return a | b;
+        if (is_leaf(a)) return joined(a, b);
+        return unions.of(std::min(a, b), std::max(a, b), [&] { return joined(a, b); });
+    }
+
+    // Of many at once, without the partial unions. It reorders them.
+    Set united(Set *begin, Set *end) {
+        std::sort(begin, end);
+        end = std::unique(begin, end);
+        begin += begin < end && *begin == 0;
+        if (end - begin <= 2) return begin == end ? 0 : united(*begin, end[-1]);
+        Node node{};
+        if (is_leaf(*begin)) {
+            for (Set *each = begin; each < end; each++)
+                for (int at = 0; at < BLOCK_WORDS; at++) node.words[at] |= nodes[*each].words[at];
+            return shared(node, position(*begin));
+        }
+        std::vector<Set> parts(end - begin);
+        for (int at = 0; at < CHILDREN; at++) {
+            Set *last = parts.data(), previous = 0;
+            for (Set *each = begin; each < end; each++)
+                if (Set part = nodes[*each].children[at]; part && part != previous) *last++ = previous = part;
+            node.children[at] = united(parts.data(), last);
+        }
+        return shared(node, position(*begin));
+    }
+
+    Set moved_by(Set set, int step) {
+        if (set == 0 || step == 0) return set;
+        return moves.of(set, step, [&] {
+            Node node = nodes[set];
+            if (is_leaf(set)) {
+                const int *period = periods + block(set) * BLOCK_WORDS;
+                for (Word &word : node.words) word = moved(word, *period++, steps[step]);
+            } else {
+                for (Set &child : node.children) child = moved_by(child, step);
+            }
+            return holds(set, node) ? set : shared(node, position(set));
+        });
+    }
+
+  private:
+    struct Link {
+        int position;
+        Set next;  // in its bucket
+    };
+    const int *periods;
+    const Step *steps;
+    size_t capacity;
+    Reserved<Node> nodes;
+    Reserved<Link> links;
+    Word bucket_mask;
+    Reserved<std::atomic<Set>> buckets;
+    Memo unions, moves;
+    alignas(64) std::atomic<size_t> count{1};
+    alignas(64) std::atomic<bool> has_overflowed{false};
+
+    bool holds(Set set, const Node &node) const { return !memcmp(&nodes[set], &node, sizeof node); }
+
+    Set joined(Set a, Set b) {
+        Node node;
+        if (is_leaf(a))
+            for (int at = 0; at < BLOCK_WORDS; at++) node.words[at] = nodes[a].words[at] | nodes[b].words[at];
+        else
+            for (int at = 0; at < CHILDREN; at++)
+                node.children[at] = united(nodes[a].children[at], nodes[b].children[at]);
+        return holds(a, node) ? a : holds(b, node) ? b : shared(node, position(a));
+    }
+
+    Set shared(const Node &node, int at) {
+        Word hash = at;
+        for (int word = 0; word < BLOCK_WORDS; word += 2)
+            hash = mixed(hash ^ node.words[word], node.words[word + 1]) + hash;
+        std::atomic<Set> &bucket = buckets[hash & bucket_mask];
+        Set head = bucket.load(std::memory_order_acquire), made = 0;
+        do {
+            for (Set known = head; known; known = links[known].next)
+                if (position(known) == at && holds(known, node)) return known;
+            if (!made) {
+                size_t next = count++;
+                if (next >= capacity) return has_overflowed = true, 0;
+                nodes[made = next] = node;
+            }
+            links[made] = {at, head};
+        } while (!bucket.compare_exchange_strong(head, made));
+        return made;
+    }
+};

@@ -1,0 +1,187 @@
+"""Connects calls to what they call: a body, a model, or whatever a pointer turns out to hold."""
+
+import functools
+from collections.abc import Sequence
+
+from workers.llvm.codes import Opcode, ValueKind
+from workers.llvm.layout import TypeKind
+from workers.llvm.values import Value
+from workers.pointsto.constraints import ANY_NUMBER, ANYWHERE, NOTHING, Call, Function, Step
+from workers.pointsto.front.allocators import Allocator, Allocators
+from workers.pointsto.front.flow import CALLS, Flow
+from workers.pointsto.front.models import Library, Model, Models, Use
+from workers.pointsto.front.options import Options
+from workers.pointsto.front.shapes import fields_of_allocation
+from workers.pointsto.program import Origin, Site, Storage
+
+_POINTERS_IN_VA_LIST = 3
+"""On every target, they are among its first words."""
+
+
+class Calls:
+    def __init__(self, flow: Flow, options: Options) -> None:
+        self._flow = flow
+        self._memory = flow.memory
+        self._program = flow.memory.program
+        self._system = flow.memory.system
+        self._options = options
+        self._models = Models(options.models)
+        self._library = Library(flow.memory, flow.word)
+        self._allocators = Allocators(self._models)
+        self._functions: dict[Value, Function] = {}
+        self._variable_arguments: dict[Value, int] = {}
+        self._allocated: dict[Value, int] = {}
+
+    def function(self, value: Value) -> Function:
+        if value not in self._functions:
+            self._functions[value] = made = self._declare(value)
+            self._system.functions.append(made)
+            if value.is_declaration and _is_address_taken(value):
+                count = len(made.parameters) + 1
+                use = Use(value.name, self._origin(value), made.result, made.parameter, count)
+                self._apply(self._model(value, value), use, value, made.address)
+        return self._functions[value]
+
+    def assume(self, name: str, result: int, arguments: Sequence[int] = ()) -> None:
+        """What the world outside puts into a global variable, or passes to `main`."""
+        model = self._models.of(f"<{name}>") or self._models.of("<unknown>") or ()
+        given = dict(enumerate(arguments))
+        origin = functools.partial(Origin, name, Storage.EXTERNAL)
+        self._library.apply(model, Use(name, origin, result, lambda at: given.get(at, 0), 0))
+
+    def enter_main(self, main: Function) -> None:
+        arrays = [self._library.static(name) for name in ("argv", "envp")]
+        for position, array in enumerate(arrays, 1):
+            self._system.copy(main.parameter(position), array)
+        self.assume("main", NOTHING, [NOTHING, *arrays])
+
+    def translate(self, call: Value, callee: Value, caller: Value) -> None:
+        address, kind = self.function(caller).address, callee.kind
+        if kind is ValueKind.ASSEMBLY:
+            if any(each.type.kind is TypeKind.POINTER for each in (call, *call.arguments)):
+                self._flow.symbols.unmodelled("inline assembly", call)
+            self._use(self._models.of("<assembly>") or (), call, callee, address)
+        elif kind is not ValueKind.FUNCTION:
+            self._note_site(len(self._system.calls), call, address)
+            self._system.calls.append(Call(self._result(call), self._flow[callee], self._passed(call)))
+        elif not callee.is_declaration:
+            self._direct(call, callee, address)
+        elif (name := callee.name).startswith("llvm.va_start"):
+            self._start_arguments(self._flow[call.operand(0)], caller)
+        else:
+            if not name.startswith("llvm."):
+                self._program.direct_calls.add((address, self.function(callee).address))
+            self._use(self._model(callee, call), call, callee, address)
+
+    def _declare(self, value: Value) -> Function:
+        memory, type, rest = self._memory, value.value_type, NOTHING
+        address = memory.field_at(self._flow[value])
+        if type.is_variadic:
+            name = f"the variable arguments of {self._program.origins[address].name}"
+            self._variable_arguments[value] = memory.allocate(Origin(name, Storage.UNNAMED))
+            rest = memory.field_at(self._variable_arguments[value])
+        parameters = value.parameters
+        ports = tuple(self._port(value, at, each) for at, each in enumerate(parameters))
+        fewest, most = len(parameters), ANY_NUMBER
+        if self._options.strict_calls:
+            most = most if type.is_variadic else fewest
+        elif not value.is_declaration:
+            while fewest and not any(parameters[fewest - 1].users):
+                fewest -= 1
+        result = self._system.variable() if type.members[0].size else NOTHING
+        return Function(address, result, ports, rest, fewest, most)
+
+    def _port(self, function: Value, position: int, parameter: Value) -> int:
+        """The variable that an argument goes into."""
+        if (copied := function.passed_by_value(position)) is None:
+            return self._flow[parameter]
+        port = self._system.variable()
+        self._flow.read(port, copied, self._flow[parameter])
+        return port
+
+    def _start_arguments(self, va_list: int, function: Value) -> None:
+        area = self._variable_arguments.get(function, NOTHING)
+        for word in range(_POINTERS_IN_VA_LIST):
+            self._memory.store(self._memory.moved(va_list, Step(word)), area)
+
+    def _result(self, call: Value) -> int:
+        return self._flow[call] if call.type.size else NOTHING
+
+    def _passed(self, call: Value) -> tuple[int, ...]:
+        passed = [self._flow.passed(each) for each in call.arguments]
+        for at in range(len(call.called_type.members) - 1, len(passed)):
+            if call.passed_by_value(at):  # va_arg reads the struct itself from among the arguments
+                passed[at] = self._memory.load(self._memory.moved(passed[at], ANYWHERE))
+        return tuple(passed)
+
+    def _direct(self, call: Value, callee: Value, caller: int) -> None:
+        function, passed, result = self.function(callee), self._passed(call), self._result(call)
+        self._program.direct_calls.add((caller, function.address))
+        for position, argument in enumerate(passed):
+            self._system.copy(function.parameter(position), argument)
+        allocator = call.type.kind is TypeKind.POINTER and self._allocators.of(callee)
+        if not allocator:
+            self._system.copy(result, function.result)
+            return
+        sizes = [each for at, each in enumerate(call.arguments) if at in allocator.sizes]
+        fields = fields_of_allocation(sizes, self._flow.word)
+        made = self._memory.allocate(self._origin(callee, call)(), fields)
+        self._system.copy(self._allocated_by(callee, allocator), made)
+        for source in (made, *(each for at, each in enumerate(passed) if at in allocator.returned)):
+            self._system.copy(result, source)
+
+    def _allocated_by(self, wrapper: Value, allocator: Allocator) -> int:
+        """The objects of all its callers."""
+        if wrapper not in self._allocated:
+            self._allocated[wrapper] = objects = self._system.variable()
+            for call in allocator.calls:
+                self._system.copy(self._flow[call], objects)
+                if (inner := self._allocators.of(call.callee)) and inner.calls:
+                    self._system.copy(self._allocated_by(call.callee, inner), objects)
+        return self._allocated[wrapper]
+
+    def _model(self, function: Value, use: Value) -> Model:
+        name = function.name
+        if (model := self._models.of(name)) is not None:
+            return model
+        if name.startswith("llvm.") and not name.startswith("llvm.load."):
+            is_scalar = function.value_type.members[0].kind is not TypeKind.STRUCT
+            return self._models.of("<computation>") or () if is_scalar else ()
+        self._flow.symbols.unmodelled(name, use)
+        if self._options.escape:
+            return self._models.of("<escape>") or ()
+        has_pointer = function.value_type.members[0].kind in (TypeKind.POINTER, TypeKind.STRUCT)
+        return self._models.of("<unknown>") or () if has_pointer else ()
+
+    def _origin(self, function: Value, call: Value | None = None) -> functools.partial[Origin]:
+        name = f"{self._program.origins[self.function(function).address].name}()"
+        return functools.partial(self._flow.symbols.origin, name, Storage.HEAP, call or function)
+
+    def _use(self, model: Model, call: Value, callee: Value, caller: int) -> None:
+        if not model:
+            return
+        values, name = call.arguments, callee.name
+
+        def argument(position: int) -> int:
+            return self._flow.passed(values[position]) if position < len(values) else NOTHING
+
+        origin = functools.partial(self._flow.symbols.origin, f"{name}()", Storage.HEAP, call)
+        self._apply(model, Use(name, origin, self._result(call), argument, len(values), values), call, caller)
+
+    def _apply(self, model: Model, use: Use, place: Value, caller: int) -> None:
+        before = len(self._system.calls)
+        self._library.apply(model, use)
+        for callback in range(before, len(self._system.calls)):
+            self._note_site(callback, place, caller, use.name)
+
+    def _note_site(self, call: int, place: Value, caller: int, through: str = "") -> None:
+        self._program.sites.append(Site(call, caller, *self._flow.symbols.place(place), through))
+
+
+def _is_address_taken(function: Value) -> bool:
+    return any(
+        _is_address_taken(user)
+        if user.opcode is Opcode.BITCAST
+        else user.opcode not in CALLS or function in user.arguments
+        for user in function.users
+    )

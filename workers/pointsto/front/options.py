@@ -1,0 +1,17 @@
+"""The choices that change which constraints a program has."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    fields: bool = True
+    """Tell an object's fields apart."""
+    strict_calls: bool = False
+    """Assume that a call through a pointer passes just as many arguments as its target declares."""
+    escape: bool = False
+    """Assume that a function with no model may keep, change, return or call all that it is given."""
+    names: bool = True
+    """Follow every local variable, so that it can be asked about. Calls need none of that."""
+    models: str = ""
+    """More models, as the text of a file like `models.toml`."""

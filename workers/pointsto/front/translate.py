@@ -1,0 +1,97 @@
+"""Walks a whole program for what has an effect: initialisers, stores, calls and returns."""
+
+from collections.abc import Callable
+
+from workers.llvm import debug
+from workers.llvm.codes import Opcode, ValueKind
+from workers.llvm.reader import Unit
+from workers.llvm.values import Value
+from workers.pointsto.constraints import ANYWHERE
+from workers.pointsto.front.calls import Calls
+from workers.pointsto.front.flow import CALLS, Flow
+from workers.pointsto.front.memory import Memory
+from workers.pointsto.front.options import Options
+from workers.pointsto.front.symbols import Symbols
+from workers.pointsto.program import Program, Storage
+
+_WITH_EFFECTS = {*CALLS, Opcode.STORE, Opcode.RET, Opcode.ATOMICRMW, Opcode.CMPXCHG}
+
+
+def translate(unit: Unit, options: Options, source_name: Callable[[str], str] = str) -> Program:
+    """`source_name` respells the paths in debug information."""
+    return _Walk(unit, options, source_name).program
+
+
+class _Walk:
+    def __init__(self, unit: Unit, options: Options, source_name: Callable[[str], str]) -> None:
+        self.program = Program()
+        self._memory = Memory(self.program, options.fields)
+        self._symbols = Symbols(self.program, unit.pointer_size, source_name)
+        self._flow = Flow(self._memory, self._symbols, unit.pointer_size)
+        self._calls = Calls(self._flow, options)
+        functions = {each: each.name for each in unit.functions}
+        self._notes = {each: name for each, name in functions.items() if name.startswith("llvm.dbg.")}
+        self._heeded = ("llvm.dbg.declare", "llvm.dbg.value")[: 1 + options.names]
+
+        for variable in unit.variables:
+            self._global(variable)
+        for function, name in functions.items():
+            if not name.startswith("llvm."):
+                self._function(function)
+        self._flow.finish()
+        self._memory.finish()
+
+    def _global(self, variable: Value) -> None:
+        if variable.name.startswith("llvm.") or self._flow.is_literal(variable):
+            return
+        pointer = self._flow[variable]
+        self._symbols.settle_global(variable, self._memory.field_at(pointer))
+        if contents := variable.initializer:
+            self._flow.initialise(pointer, contents)
+        else:
+            held = self.program.system.variable()
+            self._calls.assume(variable.name, held)
+            self._memory.store(self._memory.moved(pointer, ANYWHERE), held)
+
+    def _function(self, function: Value) -> None:
+        ports, flow = self._calls.function(function), self._flow
+        if function.name == "main":
+            self._calls.enter_main(ports)
+        for block in function.blocks:
+            for instruction in block.having(_WITH_EFFECTS):
+                match instruction.opcode:
+                    case Opcode.STORE:
+                        value, address = instruction.operands
+                        if flow[value]:
+                            flow.write(flow.pointer(address), value)
+                    case Opcode.RET:
+                        for value in instruction.operands:
+                            self.program.system.copy(ports.result, flow.passed(value))
+                    case Opcode.ATOMICRMW | Opcode.CMPXCHG:
+                        self._exchange(instruction)
+                    case _ if (callee := instruction.callee) in self._notes:
+                        self._name(instruction, self._notes[callee])
+                    case _:
+                        self._calls.translate(instruction, instruction.callee, function)
+
+    def _exchange(self, instruction: Value) -> None:
+        flow, (address, *_, value) = self._flow, instruction.operands
+        pointer, result = flow.pointer(address), flow[instruction]
+        if instruction.opcode is Opcode.CMPXCHG:
+            result = self._memory.field_at(flow.box(value.type, result))
+        elif not instruction.is_exchange:
+            self._memory.store(pointer, self._memory.moved(result, ANYWHERE))
+        flow.read(pointer, value.type, result)
+        flow.write(pointer, value)
+
+    def _name(self, note: Value, kind: str) -> None:
+        if kind not in self._heeded or not (bound := debug.binding(note)):
+            return
+        value, variable = bound
+        named, pointer = self._symbols.named(variable), self._flow.passed(value)
+        if kind == "llvm.dbg.value":
+            named.values += [pointer] if pointer else []
+        elif home := self._memory.field_at(pointer):
+            self._symbols.settle(variable, home, Storage.LOCAL)
+        elif value.kind is ValueKind.ARGUMENT:  # a struct that is passed or returned in memory
+            named.values.append(self._memory.load(self._memory.moved(pointer, ANYWHERE)))

@@ -1,0 +1,128 @@
+"""A system as arrays, with equal variables merged: what the CPU and GPU solvers all start from.
+
+Calls become loads and stores. Each load or store goes through a *channel*, a table that says which
+node a column stands for: the field itself, or one parameter or the result of a function. So no
+solver knows what a call or a constant is, and the call graph grows as part of the solve.
+"""
+
+import functools
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from workers.pointsto.columns import BLOCK_BITS, Columns, Integers, lay_out
+from workers.pointsto.constraints import MOST_FIELDS, STAY, Step, System
+from workers.pointsto.cpu.library import merge_equal_variables
+
+
+class Rule(IntEnum):
+    """The first of a rule's four numbers. Then come its target, its source and a detail."""
+
+    ADDRESS = 0
+    """The detail is a column."""
+    MOVE = 1
+    """The detail is a step. Step 0 makes it a copy."""
+    LOAD = 2
+    """The detail is a channel, here and in a store."""
+    STORE = 3
+
+
+READING, WRITING = 0, 1
+"""The channels of memory."""
+
+
+@dataclass(frozen=True)
+class Problem:
+    columns: Columns
+    node_of: Integers
+    """By variable. Node 0 is for those that stay empty."""
+    levels: Integers
+    """By node, ascending. Outside cycles, a move or a load goes to a higher level."""
+    rules: Integers
+    """In the order of their targets."""
+    steps: Integers
+    cells: Integers
+    """The channels' tables, end to end. Each has whole blocks, and may stop short of a row."""
+    channels: Integers
+    """Where each table starts, and where the last one ends."""
+
+    @property
+    def nodes(self) -> int:
+        return len(self.levels)
+
+    def having(self, rule: Rule) -> Integers:
+        """Rows of target, source and detail."""
+        return self.rules[self.rules[:, 0] == rule, 1:]
+
+
+def prepare(system: System, home: Path) -> Problem:
+    columns = lay_out(system)
+    steps = {STAY: 0}
+    tables = [columns.fields, np.where(columns.is_writable, columns.fields, 0)]
+    moves = [(p, q, steps.setdefault(_reduced(by), len(steps))) for p, q, by in system.offsets]
+    addresses = _array(system.addresses, 2)
+    addresses = np.column_stack([addresses * [1, 0], columns.of_field[addresses[:, 1]]])
+    rules = np.concatenate(
+        [
+            _rules(Rule.ADDRESS, addresses),
+            _rules(Rule.MOVE, _array(system.copies, 2), 0),
+            _rules(Rule.MOVE, _array(moves, 3)),
+            _rules(Rule.LOAD, _array(system.loads, 2), READING),
+            _rules(Rule.STORE, _array(system.stores, 2), WRITING),
+            _lowered_calls(system, columns, tables),
+        ]
+    )
+    is_stored_to = np.zeros(system.variables, np.int32)
+    for channel in np.unique(rules[rules[:, 0] == Rule.STORE, 3]):
+        is_stored_to[tables[channel]] = 1
+    is_stored_to[0] = 0
+
+    node_of, levels, merged = merge_equal_variables(rules, is_stored_to, home)
+    channels = np.cumsum([0, *map(len, tables)], dtype=np.int32)
+    cells = node_of[np.concatenate(tables)]
+    return Problem(columns, node_of, levels, merged, np.array([*steps], np.int32), cells, channels)
+
+
+@functools.cache
+def _reduced(step: Step) -> Step:
+    return Step(step.shift, step.stride, min(step.count, MOST_FIELDS))
+
+
+def _array(rows: list[tuple[int, int]] | list[tuple[int, int, int]], width: int) -> Integers:
+    return np.fromiter(chain.from_iterable(rows), np.int32, len(rows) * width).reshape(-1, width)
+
+
+def _rules(rule: Rule, rows: Integers, *detail: int) -> Integers:
+    filled = [np.full(len(rows), each) for each in (rule, *detail)]
+    return np.column_stack([filled[0], rows, *filled[1:]]).astype(np.int32)
+
+
+def _lowered_calls(system: System, columns: Columns, tables: list[Integers]) -> Integers:
+    """Adds a table for each number of arguments and each position, the result being -1."""
+    functions = [each for each in system.functions if columns.of_field[each.address] >= 0]
+    places = columns.of_field[[each.address for each in functions]]
+    width = -(-len(functions) // BLOCK_BITS) * BLOCK_BITS
+    fewest, most = _array([(each.fewest, each.most) for each in functions], 2).T
+
+    @functools.cache
+    def ports(position: int) -> Integers:
+        found = [each.parameter(position) if position >= 0 else each.result for each in functions]
+        return np.array(found, np.int32)
+
+    @functools.cache
+    def channel(count: int, position: int) -> int:
+        tables.append(np.zeros(width, np.int32))
+        tables[-1][places] = ports(position) * ((fewest <= count) & (count <= most))
+        return len(tables) - 1
+
+    rules: list[tuple[int, int, int, int]] = []
+    for result, pointer, arguments in system.calls:
+        if result:
+            rules.append((Rule.LOAD, result, pointer, channel(len(arguments), -1)))
+        for position, argument in enumerate(arguments):
+            if argument:
+                rules.append((Rule.STORE, pointer, argument, channel(len(arguments), position)))
+    return np.array(rules, np.int32).reshape(-1, 4)

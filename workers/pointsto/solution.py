@@ -1,0 +1,58 @@
+"""What a solver finds: for each variable a row of bits, kept as shared blocks."""
+
+import functools
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workers.pointsto.columns import BLOCK_WORDS, Columns, Integers
+
+Words = NDArray[np.uint64]
+
+
+@dataclass(frozen=True)
+class Solution:
+    columns: Columns
+    row_of: Integers
+    """By variable. Equal sets mostly share a row, but need not."""
+    rows: Integers
+    """Each row's blocks."""
+    blocks: Words
+    counters: Mapping[str, int] = field(default_factory=dict)
+    """What the solver did, such as `rounds`."""
+
+    @staticmethod
+    def of_words(
+        columns: Columns, row_of: Integers, words: Words, counters: Mapping[str, int]
+    ) -> "Solution":
+        blocks = words.reshape(-1, BLOCK_WORDS)
+        rows = np.arange(len(blocks), dtype=np.int32).reshape(len(words), -1)
+        return Solution(columns, row_of, rows, blocks, counters)
+
+    def words(self, row: int) -> Words:
+        return self.blocks[self.rows[row]].ravel()
+
+    def fields(self, variable: int) -> Integers:
+        """What it may point to."""
+        bits = np.unpackbits(self.words(self.row_of[variable]).view(np.uint8), bitorder="little")
+        return self.columns.fields[bits.view(np.bool_)]
+
+    @functools.cached_property
+    def sizes(self) -> NDArray[np.int64]:
+        """By variable."""
+        of_blocks = np.bitwise_count(self.blocks).sum(axis=1, dtype=np.int32)
+        return np.asarray(of_blocks[self.rows].sum(axis=1, dtype=np.int64)[self.row_of])
+
+    @property
+    def pairs(self) -> int:
+        return int(self.sizes.sum())
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Of every variable's bits, however the solver happened to share them."""
+        each = [hashlib.sha256(self.words(row).data).digest() for row in range(len(self.rows))]
+        by_row = np.frombuffer(b"".join(each), np.uint8).reshape(len(each), -1)
+        return hashlib.sha256(by_row[self.row_of].tobytes()).hexdigest()
