@@ -14,7 +14,7 @@ from pathlib import Path
 
 from benchmarks.figures import print_machine, report
 from tests.support import slurm
-from tests.support.faults import FAULTS, Disturbance
+from tests.support.faults import FAULTS, LONG_FAULTS, Disturbance
 from tests.support.postgres import running_postgres
 from tests.support.projects import C_FILES
 
@@ -35,14 +35,14 @@ CAMPAIGNS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=108)
+    parser.add_argument("--count", type=int, default=104)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     if reason := slurm.why_not():
         parser.exit(2, f"{reason}\n")
     print_machine()
     draw = random.Random(options.seed)
-    left = list(itertools.islice(itertools.cycle(FAULTS), options.count))
+    left = list(itertools.islice(itertools.cycle([*FAULTS * 4, *LONG_FAULTS]), options.count))
     draw.shuffle(left)
     injected = Counter()
     with slurm.running_slurm() as cluster, running_postgres() as postgres:

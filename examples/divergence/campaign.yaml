@@ -1,3 +1,4 @@
+# Which of these CUDA kernels diverge, waste bandwidth or have bank conflicts?
 name: pitfalls
 kind: divergence
 sources: ["*.cu"]

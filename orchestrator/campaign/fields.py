@@ -139,7 +139,7 @@ Size = Annotated[float, BeforeValidator(_size)]
 """Zero or more; `2%` is 0.02."""
 Duration = Annotated[float, BeforeValidator(seconds_in), AfterValidator(_positive)]
 Pattern = Annotated[str, AfterValidator(_pattern)]
-Words = Annotated[str, BeforeValidator(_joined)]
+Words = Annotated[str, BeforeValidator(_joined, json_schema_input_type=str | list[str])]
 """Flags, as one string or as a list."""
 Many = Annotated[list[Item], BeforeValidator(_as_list)]
 """A list, or its one item alone."""

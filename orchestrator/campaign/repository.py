@@ -68,11 +68,14 @@ class Repository:
 
 
 @contextmanager
-def fetched(url: str, beside: Path, attempt: Attempt) -> Iterator[Repository]:
-    """Up to date, and ours alone for the while. A path may be relative to `beside`."""
+def fetched(url: str, beside: Path, attempt: Attempt, use: str = "run") -> Iterator[Repository]:
+    """Up to date, and ours alone for the while. A path may be relative to `beside`.
+
+    Each `use` has a checkout of its own, so that a long search holds up no night.
+    """
     if os.path.isdir(path := beside / os.path.expanduser(url)):
         url = str(path.resolve())
-    folder = attempt.workplace.home / "repositories" / digest_of(url)[:16]
+    folder = attempt.workplace.home / "repositories" / f"{digest_of(url)[:16]}-{use}"
     with locked(folder.with_suffix(".lock")):
         repository = Repository(url, folder, attempt)
         repository.fetch()

@@ -14,7 +14,8 @@ from workers.errors import InputError
 from workers.process import template
 
 _OURS = re.compile(
-    r"--(wrap|dependency|output|error|time|nodes|export|requeue|array|chdir)(=.*)?|-[doetNaD].*"
+    r"--(wrap|dependency|output|error|time|nodes|export|requeue|array|chdir|job-name|clusters?)(=.*)?"
+    r"|-[doetNaDJM].*"
 )
 
 

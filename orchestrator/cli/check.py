@@ -1,4 +1,4 @@
-"""`check`."""
+"""`check` and `schema`."""
 
 import os
 import tempfile
@@ -35,3 +35,11 @@ def check(file: Path, /, *, site: SiteName = "", json: Json = False) -> None:
     print(printable(f"{file} is valid. Known in advance: {known or 'nothing'}."))
     if forecast.remark:
         print(forecast.remark)
+
+
+def schema() -> None:
+    """Print a JSON Schema of campaign files, for editors."""
+    from orchestrator.campaign.schema import campaign_schema
+    from orchestrator.kinds.registry import installed_kinds, load_kind
+
+    print_json(campaign_schema({k: load_kind(k).section for k in sorted(installed_kinds().names)}))

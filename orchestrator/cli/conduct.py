@@ -1,6 +1,7 @@
 """Has a prepared run carried out where the options say: by this process, or in batch jobs."""
 
 import functools
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -37,6 +38,8 @@ class Conductor:
         if self._site and not settings.database_url:
             remedy = "set SWEEPYARD_DATABASE_URL, or start one with `sweepyard up --host NAME`"
             raise InputError("a run on a cluster needs Postgres", remedy)
+        if self._site and re.search(r"[@/](localhost|127\.[\d.]+)[:/]", settings.database_url):
+            say("the database is at a loopback address, which other nodes cannot reach")
 
     def chain(self, run_id: str) -> "Chain":
         from orchestrator.dispatch.slurm import Slurm
@@ -74,7 +77,10 @@ class Conductor:
 
     @contextmanager
     def driving(self) -> Iterator[Callable[["Prepared", Callable[[], str]], str]]:
-        """A way to drive runs here. The services start with the first."""
+        """A way to drive one run after another. Here, the services start with the first."""
+        if self._site:
+            yield lambda prepared, run_id: self.conduct(prepared, run_id).id
+            return
         from orchestrator.cli.progress import showing_progress
         from orchestrator.flows.driver import Driver, Services
         from orchestrator.store.writer import Writer

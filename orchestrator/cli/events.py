@@ -6,7 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from orchestrator.cli.conduct import Conductor, Where
-from orchestrator.cli.output import Json, RunName, print_json, printable, say
+from orchestrator.cli.output import Json, RunName, SiteName, print_json, printable, say
 from orchestrator.cli.run import Prefect, Ray
 from orchestrator.model.settings import Settings
 from workers.errors import InputError
@@ -52,8 +52,9 @@ def events(
             describe(each.change.parameters),
             f"{each.change.metric} {each.change.message}".strip(),
             each.first_bad[:8],
-            each.culprit or "\n".join(map(str, unlike[each.last_good, each.first_bad][:3])),
-            each.acknowledged,
+            str(each.culprit or "")
+            or "\n".join(map(str, unlike[each.last_good, each.first_bad][:3])),
+            str(each.acknowledged or ""),
         )
         for each in found
     ]
@@ -85,9 +86,7 @@ def acknowledge(*event: int, reason: Reason = "") -> None:
         raise InputError("no event is named", "give the numbers that `sweepyard events` lists")
     with open_store(Settings.from_environment()) as store:
         numbers = [history.find_event(store, each).number for each in event]
-        history.annotate(
-            store, numbers, acknowledged=": ".join(filter(None, [getpass.getuser(), reason]))
-        )
+        history.acknowledge(store, numbers, getpass.getuser(), reason)
 
 
 def accept(run: RunName, /, *, reason: Reason) -> None:
@@ -109,7 +108,7 @@ def accept(run: RunName, /, *, reason: Reason) -> None:
 
 
 def bisect_commits(
-    event: int, /, *, json: Json = False, ray: Ray = "", prefect: Prefect = ""
+    event: int, /, *, json: Json = False, site: SiteName = "", ray: Ray = "", prefect: Prefect = ""
 ) -> None:
     """Find the commit behind an event."""
     from orchestrator.flows.commits import find_commit
@@ -120,7 +119,7 @@ def bisect_commits(
     settings = Settings.from_environment()
     with (
         open_store(settings) as store,
-        Conductor(store, settings, Where(ray=ray, prefect=prefect)).driving() as drive,
+        Conductor(store, settings, Where(site, True, ray, prefect)).driving() as drive,
     ):
         answer = find_commit(
             store,
@@ -128,11 +127,13 @@ def bisect_commits(
             history.find_event(store, event),
             lambda prepared: drive(prepared, lambda: create_run(store, prepared.definition)),
         )
+    culprit = answer.culprit
     if json:
-        print_json({"event": event, **vars(answer)})
-    elif answer.commit:
-        print(printable(f"Event {event} began with commit {answer.commit}: {answer.subject}"))
-        for commit in answer.skipped:
-            print(f"  or with {commit}, which does not build")
+        found = vars(culprit) if culprit else {"commit": None, "subject": None, "skipped": []}
+        print_json({"event": event, **found, "problem": answer.problem, "runs": answer.runs})
+    elif culprit:
+        print(printable(f"Event {event} began with commit {culprit.commit}: {culprit.subject}"))
+        for commit in culprit.skipped:
+            print(f"  or with {commit}, which could not be tried")
     else:
-        print(f"Event {event} is inconclusive: {answer.subject}.")
+        print(printable(f"Event {event} is inconclusive: {answer.problem}."))

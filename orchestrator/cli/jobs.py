@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def _opened(where: Where | None = None) -> Iterator[tuple["Store", Conductor]]:
+def _opened(where: Where | None = None, patience: float = 0) -> Iterator[tuple["Store", Conductor]]:
     from orchestrator.store.database import open_store
 
     settings = Settings.from_environment()
-    with open_store(settings) as store:
+    with open_store(settings, patience) as store:
         yield store, Conductor(store, settings, where or Where())
 
 
@@ -37,9 +37,9 @@ def status(run: RunName = "last", /, *, json: Json = False) -> None:
     if json:
         print_json({**describe.run_document(state), "jobs": jobs})
         return
-    lines = [note.text for note in describe.run_notes(state)] + [describe.ending(state)] * bool(
-        state.message
-    )
+    lines = [note.text for note in describe.run_notes(state)]
+    if state.message:
+        lines.append(describe.ending(state))
     print(printable("\n".join([*lines, *(f"job {job}: {what}" for job, what in jobs.items())])))
 
 
@@ -69,12 +69,13 @@ def cancel(run: RunName, /) -> None:
 
 def serve_allocation(run: str, number: int, /) -> None:
     """Drive a run for as long as this batch job lasts."""
+    from orchestrator.flows.chain import LONGEST_OUTAGE
     from orchestrator.flows.prepare import prepare_again
     from orchestrator.store import queries
 
     where = Where(prefect=os.environ.get("PREFECT_API_URL", ""), unattended=True)
     with (
-        _opened(where) as (store, conductor),
+        _opened(where, LONGEST_OUTAGE) as (store, conductor),
         conductor.chain(run).serving(number, os.environ["SLURM_JOB_ID"], say) as is_wanted,
     ):
         if not is_wanted:

@@ -15,7 +15,9 @@ from orchestrator.cli import (
     compare,
     dashboard,
     divergence,
+    doctor,
     events,
+    example,
     export,
     init,
     jobs,
@@ -42,7 +44,8 @@ app = App(
     result_action="return_value",
 )
 _COMMANDS: dict[str, list[Callable[..., Any]]] = {
-    "Campaigns": [init.init, check.check, run.run, run.resume, jobs.status, jobs.logs, jobs.cancel],
+    "Starting out": [doctor.doctor, example.example, init.init, check.schema],
+    "Campaigns": [check.check, run.run, run.resume, jobs.status, jobs.logs, jobs.cancel],
     "Results": [runs.runs, show.show, export.export, replay.replay, compare.compare],
     "Pages": [dashboard.dashboard, dashboard.report, dashboard.reader],
     "Analyses": [

@@ -1,8 +1,9 @@
 """`night`."""
 
-import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated
+
+from cyclopts import Parameter
 
 from orchestrator.cli.changes import Junit, counts_of, write_junit
 from orchestrator.cli.conduct import Conductor, Where
@@ -10,12 +11,6 @@ from orchestrator.cli.output import ExitStatus, Json, SiteName, print_json, prin
 from orchestrator.cli.run import FailOn, Prefect, Ray, failing
 from orchestrator.model.event import Verdict
 from orchestrator.model.settings import Settings
-from workers.errors import InputError, UnfinishedError
-
-if TYPE_CHECKING:
-    from orchestrator.campaign.campaign import Campaign
-    from orchestrator.model.night import Night
-    from orchestrator.store.database import Store
 
 
 def night(
@@ -23,6 +18,9 @@ def night(
     /,
     *,
     site: SiteName = "",
+    detach: Annotated[
+        bool, Parameter(help="With --site, do not wait. A later call sends the digest.")
+    ] = False,
     json: Json = False,
     fail_on: FailOn = (),
     junit: Junit = None,
@@ -32,87 +30,46 @@ def night(
     """Run a campaign's night unless it has been run, look for changes, and send one digest."""
     from orchestrator.campaign.campaign import Campaign
     from orchestrator.flows.digest import tell
-    from orchestrator.flows.night import DAILY, claim_night
     from orchestrator.flows.prepare import read_section
-    from orchestrator.model.night import Cron
+    from orchestrator.flows.tonight import Tonight, campaign_due
     from orchestrator.model.run import Status
-    from orchestrator.store import queries
     from orchestrator.store.database import open_store
     from orchestrator.trends.review import Reviewer
 
-    settings, campaign = Settings.from_environment(), Campaign(file)
-    kind, section = read_section(campaign)
-    failures = failing(fail_on, [*kind.outcomes, *Verdict])
-    cron = Cron(section.schedule.cron, section.schedule.timezone) if section.schedule else DAILY
+    settings, where = Settings.from_environment(), Where(site, not detach, ray, prefect, True)
+    outcomes = read_section(Campaign(file))[0].outcomes if fail_on else ()
+    failures = failing(fail_on, [*outcomes, *Verdict])
     with open_store(settings) as store:
-        conductor = Conductor(store, settings, Where(site, True, ray, prefect, unattended=True))
-        for each in queries.list_runs(store, name=campaign.name(section)):
-            if each.status == Status.RUNNING and not each.driven:
-                conductor.chain(each.id).reconcile()
-        tonight, is_ours = claim_night(store, campaign.name(section), cron)
+        name, cron = campaign_due(store, file)
+        tonight = Tonight(store, name, cron, Conductor(store, settings, Where()).chain)
         try:
-            tonight = (
-                _start(tonight, campaign, store, conductor)
-                if is_ours
-                else _rejoin(tonight, store, conductor)
-            )
+            if tonight.is_ours:
+                tonight.start(file, settings.home, lambda: Conductor(store, settings, where))
+            else:
+                tonight.carry_on(Conductor(store, settings, where), where.wait)
         finally:
-            digest, failure = tell(store, tonight)
+            digest, failure = tell(store, name)
             if failure:
-                say(f"the digest was not sent, and will go with the next: {failure}")
-        state = queries.find_run(store, tonight.run) if tonight.run else None
-        is_complete = state and state.status == Status.COMPLETE
-        changes = (
-            Reviewer(store, tonight.campaign).review(state.id).changes
-            if state and is_complete
-            else []
-        )
+                say(failure)
+        state = tonight.state
+        complete = state if state and state.status == Status.COMPLETE else None
+        changes = Reviewer(store, name).review(complete.id).changes if complete else []
 
     verdicts = counts_of(changes)
     if junit:
-        write_junit(junit, tonight.campaign, changes)
+        write_junit(junit, name, changes)
     if json:
-        about = {"campaign": tonight.campaign, "due": tonight.due, "problem": tonight.problem}
-        ending = {
-            "run": tonight.run,
-            "status": state and state.status,
-            "outcomes": state and state.outcomes,
-        }
-        print_json({**about, **ending, "verdicts": verdicts, "changes": changes})
+        about = {"campaign": name, "due": tonight.night.due, "problem": tonight.night.problem}
+        run = {"run": tonight.night.run, "status": state and state.status}
+        found = {"outcomes": state and state.outcomes, "verdicts": verdicts, "changes": changes}
+        print_json({**about, **run, **found})
     else:
-        print(printable(digest.body if digest else f"{tonight.campaign} has nothing new to tell."))
-    if not (state and is_complete):
-        return ExitStatus.BAD_INPUT if state and state.finished else ExitStatus.UNFINISHED
-    return ExitStatus.FOUND if failures & {*verdicts, *state.outcomes} else ExitStatus.FINISHED
-
-
-def _start(tonight: "Night", campaign: "Campaign", store: "Store", conductor: Conductor) -> "Night":
-    from orchestrator.flows.prepare import prepare_new
-    from orchestrator.store import nights
-    from orchestrator.store.writer import create_run
-
-    def new_run() -> str:
-        nights.change(store, tonight, run=(run := create_run(store, prepared.definition)))
-        return run
-
-    try:
-        prepared = prepare_new(campaign, Settings.from_environment().home)
-        return dataclasses.replace(tonight, run=conductor.conduct(prepared, new_run).id)
-    except (InputError, UnfinishedError, OSError) as error:
-        nights.change(store, tonight, problem=str(error))
-        raise
-
-
-def _rejoin(tonight: "Night", store: "Store", conductor: Conductor) -> "Night":
-    """Another call has claimed it. If that one has died, carry on in its place."""
-    from orchestrator.model.run import Status
-    from orchestrator.store import allocations, nights, queries
-
-    if tonight.run and allocations.site_of(store, tonight.run):
-        conductor.chain(tonight.run).wait()
-    elif (
-        tonight.run and (state := queries.find_run(store, tonight.run)).status == Status.INTERRUPTED
-    ):
-        nights.change(store, tonight, told=False)
-        conductor.resume(state)
-    return tonight
+        print(printable(digest.body if digest else f"{name} has nothing new to tell."))
+    if complete:
+        return (
+            ExitStatus.FOUND if failures & {*verdicts, *complete.outcomes} else ExitStatus.FINISHED
+        )
+    if state and state.finished:
+        return ExitStatus.BAD_INPUT
+    is_left_running = detach and state and state.status == Status.RUNNING
+    return ExitStatus.FINISHED if is_left_running else ExitStatus.UNFINISHED

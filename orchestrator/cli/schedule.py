@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from cyclopts import App
 
-from orchestrator.cli.output import Json, SiteName, print_json, printable
+from orchestrator.cli.output import Json, SiteName, print_json, printable, say
 from orchestrator.cli.run import Prefect
-from orchestrator.model.settings import Settings
+from orchestrator.model.settings import SAVED_VARIABLES, Settings, saved_variables
 from workers.errors import InputError
 
 if TYPE_CHECKING:
@@ -47,6 +47,10 @@ def add(file: Path, /, *, site: SiteName = "", prefect: Prefect = "", json: Json
 
             deploy(added)
         put_schedule(store, added)
+    saved = saved_variables(settings.home)
+    for name in ("SWEEPYARD_DATABASE_URL", "SWEEPYARD_NOTIFY", *section.secrets):
+        if os.environ.get(name) and os.environ[name] != saved.get(name):
+            say(f"cron will not have {name} until you put it in {settings.home / SAVED_VARIABLES}")
     if json:
         print_json({**_document(added, settings.home), "deployed": bool(prefect)})
         return
@@ -65,15 +69,17 @@ def list_all(*, json: Json = False) -> None:
 
     settings = Settings.from_environment()
     with open_store(settings) as store:
-        documents = [
-            {**_document(each, settings.home), "last_night": last_night(store, each)}
-            for each in list_schedules(store).values()
-        ]
+        documents = []
+        for each in list_schedules(store).values():
+            status, problem = last_night(store, each)
+            documents.append(
+                {**_document(each, settings.home), "last_night": status, "problem": problem}
+            )
     if json:
         print_json(documents)
         return
-    columns = ("campaign", "cron", "timezone", "next", "last_night", "site", "file")
-    rows = [[str(each[column]) for column in columns] for each in documents]
+    columns = ("campaign", "cron", "timezone", "next", "last_night", "problem", "site", "file")
+    rows = [[str(each[column] or "") for column in columns] for each in documents]
     draw([Table("Schedules", columns, rows) if rows else Note("There is no schedule.")])
 
 
@@ -113,5 +119,6 @@ def _entry(added: "Schedule", home: Path) -> str:
     """Many crons know only the machine's own zone. So it asks every hour, and a night runs once."""
     variables = [f"SWEEPYARD_HOME={home}", f"PATH={os.environ.get('PATH', os.defpath)}"]
     minutes, *_ = added.cron.line.split()
-    command = shlex.join(["env", *variables, *added.command]).replace("%", r"\%")
+    detached = ["--detach"] if added.site else []
+    command = shlex.join(["env", *variables, *added.command, *detached]).replace("%", r"\%")
     return f"{minutes} * * * * {command} > /dev/null"

@@ -6,7 +6,13 @@ from typing import Annotated
 from cyclopts import Parameter, validators
 
 from orchestrator.cli.output import Json, print_json, say
-from orchestrator.model.settings import DASHBOARD_PORT, DASHBOARD_TOKEN, SAVED_VARIABLES, Settings
+from orchestrator.model.settings import (
+    DASHBOARD_PORT,
+    DASHBOARD_TOKEN,
+    SAVED_VARIABLES,
+    SQLITE_FILE,
+    Settings,
+)
 from workers.errors import InputError
 
 Port = Annotated[int, Parameter(show_default=True, validator=validators.Number(gt=0, lt=2**16))]
@@ -25,11 +31,16 @@ def up(
 ) -> None:
     """Start Postgres (unless one is given), Prefect, the schedule runner and the dashboard."""
     from orchestrator.flows import team
+    from orchestrator.flows.residents import Addresses
     from orchestrator.model.listener import url_of
 
-    home = Settings.from_environment().home
+    settings = Settings.from_environment()
+    home = settings.home
     home.mkdir(parents=True, exist_ok=True)
-    addresses = team.Addresses(host, postgres_port, prefect_port, dashboard_port)
+    addresses = Addresses(host, postgres_port, prefect_port, dashboard_port)
+    if not settings.database_url and (home / SQLITE_FILE).exists():
+        say(f"Postgres starts empty. Earlier runs stay in {SQLITE_FILE}, which commands open")
+        say("when SWEEPYARD_DATABASE_URL is set to nothing.")
     if supervisor := team.supervisor_of(home):
         say(f"the services are up already, on {supervisor.split()[0]}")
     elif foreground:

@@ -12,7 +12,9 @@ TYPES = {"style.css": "text/css", "page.js": "text/javascript", "vega.js": "text
 
 @functools.cache
 def asset(name: str, home: Path) -> str:
-    return _vega(home) if name == "vega.js" else (_STATIC / name).read_text(encoding="utf-8")
+    if name == "vega.js":
+        return f"/*\n{asset('NOTICE', home)}*/\n{_vega(home)}"
+    return (_STATIC / name).read_text(encoding="utf-8")
 
 
 def _vega(home: Path) -> str:

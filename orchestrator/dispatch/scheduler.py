@@ -42,6 +42,9 @@ class Scheduler(Protocol):
     def states(self) -> dict[str, str]:
         """Of this user's jobs that have not ended, in words."""
 
+    def named(self, name: str) -> str:
+        """The job of this name that has not ended, if there is one."""
+
     def cancel(self, jobs: Sequence[str]) -> None: ...
 
     def granted(self) -> Granted | None: ...

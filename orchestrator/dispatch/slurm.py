@@ -14,13 +14,12 @@ from workers.process.watcher import Watcher
 COMMAND_SECONDS = 120.0
 LAUNCHER = "srun --nodelist=${hosts} --nodes=${nodes} --ntasks=${ranks} --whole --cpu-bind=none"
 
-_PASSES = re.compile(
-    r"Submit|submit limit|temporarily|timed out|Unable to contact|Connection refused"
-)
+_PASSES = re.compile(r"(Max|Grp)Submit|temporarily|timed out|Unable to contact|Connection refused")
+"""Every breach of a policy mentions the "job submit limit", so only the reason's name tells."""
 _OF_THE_JOB = re.compile(
     r"SLURM_(CONF|CONF_SERVER|JOB_?ID|(JOB_)?NODELIST|TASKS_PER_NODE|JOB_CPUS_PER_NODE)"
 )
-_OF_A_JOB_OR_STEP = re.compile(r"(SLURM|SLURMD|SRUN)_(?!CONF|JWT)\w+")
+_WOULD_STEER = re.compile(r"(SLURM|SLURMD|SRUN|SQUEUE|SCANCEL)_(?!CONF|JWT)\w+")
 
 
 class Slurm:
@@ -52,9 +51,15 @@ class Slurm:
         )
 
     def states(self) -> dict[str, str]:
-        listing = self._ask("squeue", "--noheader", f"--user={os.getuid()}", "--format=%i|%T|%R")
-        jobs = (line.split("|", 2) for line in listing.splitlines())
+        jobs = (line.split("|", 2) for line in self._queue("--format=%i|%T|%R"))
         return {job: f"{state.lower()} {where}" for job, state, where in jobs}
+
+    def named(self, name: str) -> str:
+        return next(iter(self._queue("--format=%i", f"--name={name}")), "")
+
+    def _queue(self, *options: str) -> list[str]:
+        ours = ["--noheader", "--all", f"--user={os.getuid()}"]
+        return self._ask("squeue", *ours, *options).splitlines()
 
     def cancel(self, jobs: Sequence[str]) -> None:
         if jobs:
@@ -85,9 +90,7 @@ class Slurm:
         return Granted(job, addresses, ("srun", *step), span)
 
     def _ask(self, *command: str, script: str = "") -> str:
-        environment = {
-            k: v for k, v in self._environment.items() if not _OF_A_JOB_OR_STEP.fullmatch(k)
-        }
+        environment = {k: v for k, v in self._environment.items() if not _WOULD_STEER.fullmatch(k)}
         with Watcher(self._home) as watcher:
             (stdin := watcher.scratch / "script").write_text(script)
             done = watcher.run(command, self._home, environment, COMMAND_SECONDS, str(stdin))

@@ -6,7 +6,6 @@ successor is cancelled. So no process has to outlive a job, and nothing runs on 
 
 import contextlib
 import shlex
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -15,9 +14,10 @@ from pathlib import Path
 
 from orchestrator.dispatch.scheduler import BusyError, Job, Scheduler
 from orchestrator.model.run import RunState, Status
+from orchestrator.model.settings import OWN_COMMAND
 from orchestrator.model.site import Allocation, Site
 from orchestrator.store import allocations, queries
-from orchestrator.store.database import Store
+from orchestrator.store.database import Store, riding_out
 from orchestrator.store.writer import revoke
 from workers.build.toolchain import LOAD_MODULES
 from workers.errors import InputError
@@ -25,6 +25,9 @@ from workers.errors import InputError
 STALLS_TO_END = 3
 FIRST_PAUSE, LONGEST_PAUSE = 2.0, 300.0
 SHORTEST_JOB = 60.0
+LONGEST_SUBMISSION = 2 * LONGEST_PAUSE
+"""Whoever has not asked the scheduler again for this long has died."""
+LONGEST_OUTAGE = 900.0
 
 
 class Chain:
@@ -59,14 +62,11 @@ class Chain:
         earlier = [each for each in self.allocations() if each.number < number and each.started]
         for each in earlier:
             allocations.note(self._store, self._run, each.number, ended=each.ended or now)
-        if (
-            site
-            and [each.trials_before for each in earlier[-STALLS_TO_END:]]
-            == [trials] * STALLS_TO_END
-        ):
-            revoke(
-                self._store, self._run, f"{STALLS_TO_END} allocations in a row finished no trial"
-            )
+        chain = earlier[max((i for i, e in enumerate(earlier) if not e.follows), default=0) :]
+        is_first = any(e.number == number and not e.follows for e in self.allocations())
+        stalled = [each for each in chain if each.trials_before == trials]
+        if site and not is_first and len(stalled) >= STALLS_TO_END:
+            self._give_up(f"{STALLS_TO_END} allocations in a row finished no trial")
             site = None
         if site is None or self._state().finished:
             yield False
@@ -91,7 +91,9 @@ class Chain:
         known = self.allocations()
         living = self._scheduler.states() if known else {}
         ours = {each.job: living[each.job] for each in known if each.job in living}
-        is_being_submitted = known != self.allocations() or (known and not known[-1].job)
+        is_being_submitted = known != self.allocations() or any(
+            not each.job and time.time() - each.asked < LONGEST_SUBMISSION for each in known
+        )
         state = self._state()
         if not (ours or is_being_submitted or state.driven) and state.status == Status.RUNNING:
             revoke(self._store, self._run, f"its jobs have ended; see `sweepyard logs {self._run}`")
@@ -104,16 +106,19 @@ class Chain:
             time.sleep(FIRST_PAUSE)
             if not state.driven and time.monotonic() - asked > pause:
                 with contextlib.suppress(BusyError):
-                    self.reconcile()
+                    riding_out(LONGEST_OUTAGE, self.reconcile)
                 pause, asked = min(2 * pause, LONGEST_PAUSE), time.monotonic()
         return state
 
     def cancel(self) -> None:
-        revoke(self._store, self._run, "it was cancelled")
+        self._give_up("it was cancelled")
         self._cancel_jobs(after=0)
 
     def _state(self) -> RunState:
-        return queries.find_run(self._store, self._run)
+        return riding_out(LONGEST_OUTAGE, lambda: queries.find_run(self._store, self._run))
+
+    def _give_up(self, why: str) -> None:
+        revoke(self._store, self._run, why, given_up=True)
 
     def _leave(self, number: int) -> None:
         allocations.note(self._store, self._run, number, ended=time.time())
@@ -122,7 +127,7 @@ class Chain:
             allocations.set_site(self._store, self._run, None)
             self._cancel_jobs(after=number)
         elif not any(each.job for each in self.allocations() if each.number > number):
-            revoke(self._store, self._run, "no further job could be had within the site's limits")
+            self._give_up("no further job could be had within the site's limits")
 
     def _cancel_jobs(self, after: int) -> None:
         unended = [each for each in self.allocations() if each.number > after and not each.ended]
@@ -147,33 +152,41 @@ class Chain:
             if (seconds := min(seconds, site.node_hours * 3600 / site.nodes - used)) < SHORTEST_JOB:
                 return ""
         number = len(known) + 1
-        allocations.add_allocation(self._store, self._run, Allocation(number, "", seconds))
+        wanted = Allocation(number, "", seconds, after, time.time())
+        allocations.add_allocation(self._store, self._run, wanted)
         self.log_of(number).parent.mkdir(exist_ok=True)
-        name = f"sweepyard-{self._run[:8]}"
+        name = f"sweepyard-{self._run[:8]}-{number}"
         job = Job(site, name, self._script(site, number), seconds, self.log_of(number), after)
+        submitted = ""
+        try:
+            submitted = self._insist(job, number, say, over)
+        finally:
+            if submitted:
+                allocations.note(self._store, self._run, number, job=submitted)
+            else:
+                allocations.withdraw(self._store, self._run, number)
+        return submitted
+
+    def _insist(
+        self, job: Job, number: int, say: Callable[[str], None], over: threading.Event
+    ) -> str:
         pause = FIRST_PAUSE
         while True:
             try:
-                submitted = self._scheduler.submit(job)
-                allocations.note(self._store, self._run, number, job=submitted)
-                return submitted
+                # A request that timed out may have got through.
+                taken = self._scheduler.named(job.name) if pause > FIRST_PAUSE else ""
+                return taken or self._scheduler.submit(job)
             except BusyError as error:
                 say(f"{error}; trying again in {pause:.0f} s")
                 if over.wait(pause):
                     return ""
                 pause = min(2 * pause, LONGEST_PAUSE)
+                allocations.note(self._store, self._run, number, asked=time.time())
 
     def _script(self, site: Site, number: int) -> str:
         """Passwords reach the job through its environment, and are never written here."""
         variables = {"SWEEPYARD_HOME": str(self._home), "SWEEPYARD_LAUNCHER": site.launcher}
-        command = [
-            sys.executable,
-            "-m",
-            "orchestrator.cli",
-            "serve-allocation",
-            self._run,
-            str(number),
-        ]
+        command = [*OWN_COMMAND, "serve-allocation", self._run, str(number)]
         exports = (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
         lines = ["#!/bin/bash", LOAD_MODULES, "set -e", *site.setup, *exports, "unset RAY_ADDRESS"]
         return "\n".join([*lines, f"exec {shlex.join(command)}", ""])

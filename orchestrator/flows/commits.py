@@ -21,8 +21,8 @@ from orchestrator.flows.prepare import (
     workplace_of,
 )
 from orchestrator.model.codec import encode
-from orchestrator.model.event import RESULT, Event, Verdict
-from orchestrator.model.result import ABANDONED, Result
+from orchestrator.model.event import RESULT, Culprit, Event, Verdict
+from orchestrator.model.result import Result
 from orchestrator.model.run import Status
 from orchestrator.store import history, queries
 from orchestrator.store.database import Store
@@ -32,20 +32,18 @@ from workers.variability.search.minimise import minimise
 from workers.variability.search.oracle import NOTHING, Oracle, Response
 
 MOST_REPEATS = 5
-_UNTESTABLE = ("build_failed", ABANDONED)
 
 
 @dataclass(frozen=True)
 class CommitAnswer:
-    commit: str | None
-    subject: str
-    skipped: tuple[str, ...] = ()
-    """Commits just before it that could not be tried. Any of them may be the cause instead."""
+    culprit: Culprit | None
+    problem: str = ""
+    """Why there is none."""
     runs: int = 0
 
 
 class _UntestableError(Exception):
-    """Its argument is the commit."""
+    """Its arguments are the commit, and why."""
 
 
 def find_commit(
@@ -65,20 +63,15 @@ def find_commit(
 
     with (
         local_attempt(workplace_of(bad, home)) as attempt,
-        fetched(url, file.parent, attempt) as repository,
+        fetched(url, file.parent, attempt, use="search") as repository,
     ):
         subjects = repository.commits_between(
             *map(repository.commit_of, (before.commit, after.commit))
         )
         tester = _Tester(store, home, event, repository, within, drive)
         answer = _search(before.commit, subjects, tester)
-    if answer.commit:
-        doubt = f", or one of {len(answer.skipped)} before it that do not build" * bool(
-            answer.skipped
-        )
-        history.annotate(
-            store, [event.number], culprit=f"{answer.commit[:12]} {answer.subject}{doubt}"
-        )
+    if answer.culprit:
+        history.blame(store, event.number, answer.culprit)
     return dataclasses.replace(answer, runs=tester.runs)
 
 
@@ -88,7 +81,7 @@ def _search(good: str, subjects: dict[str, str], tester: "_Tester") -> CommitAns
         if not every or not tester.reproduces(good, every[-1]):
             return CommitAnswer(None, "run again now, its two commits do not show the change")
     except _UntestableError as error:
-        return CommitAnswer(None, f"commit {error.args[0][:12]} no longer builds")
+        return CommitAnswer(None, f"commit {error.args[0][:12]} cannot be tried: {error.args[1]}")
 
     def response(probe: frozenset[int]) -> Response:
         return Response("bad" if probe and tester.is_bad(commits[max(probe)]) else "")
@@ -102,11 +95,8 @@ def _search(good: str, subjects: dict[str, str], tester: "_Tester") -> CommitAns
             commits.remove(error.args[0])
             continue
         start = every.index(commits[index - 1]) + 1 if index else 0
-        return CommitAnswer(
-            commits[index],
-            subjects[commits[index]],
-            tuple(every[start : every.index(commits[index])]),
-        )
+        skipped = tuple(every[start : every.index(commits[index])])
+        return CommitAnswer(Culprit(commits[index], subjects[commits[index]], skipped))
 
 
 class _Tester:
@@ -126,6 +116,9 @@ class _Tester:
         self._name = f"{event.campaign}, for event {event.number}"
         self._results: dict[str, list[Result]] = {}
         self._ends = ("", "")
+        self._outcomes = {
+            e.outcome for run in (event.last_good, event.first_bad) for e in self._result_of(run)
+        }
         for state in reversed(queries.list_runs(store, name=self._name)):
             if state.status == Status.COMPLETE and (
                 checkout := queries.definition_of(store, state.id).provenance.checkout
@@ -137,7 +130,7 @@ class _Tester:
         if change.metric == RESULT:
             return self.is_bad(bad)
         shift = self._level(bad, 3) - self._level(good, 3)
-        return shift / math.log((change.after or 1) / (change.before or 1)) > 0.5
+        return shift / ((change.after or 0) - (change.before or 0)) > 0.5
 
     def is_bad(self, commit: str) -> bool:
         if self._event.change.metric == RESULT:
@@ -156,18 +149,19 @@ class _Tester:
             self._result(commit, each).metrics.get(self._event.change.metric)
             for each in range(repeats)
         ]
-        if not (values := [each.value for each in found if each and each.value > 0]):
-            raise _UntestableError(commit)
-        return math.log(statistics.median(values))
+        if not (values := [each.value for each in found if each and math.isfinite(each.value)]):
+            raise _UntestableError(commit, f"it gives no {self._event.change.metric}")
+        return statistics.median(values)
 
     def _result(self, commit: str, repeat: int) -> Result:
         results = self._results.setdefault(commit, [])
         if len(results) <= repeat:
             results += self._run(commit)
-        # A build that breaks is skipped, unless that is the very change to be found.
-        is_sought = len(results) > repeat and results[repeat].outcome in self._event.change.message
-        if len(results) <= repeat or (results[repeat].outcome in _UNTESTABLE and not is_sought):
-            raise _UntestableError(commit)
+        if len(results) <= repeat:
+            raise _UntestableError(commit, "its run gives no such result")
+        # A commit that breaks in some third way says nothing of the change.
+        if self._outcomes and results[repeat].outcome not in self._outcomes:
+            raise _UntestableError(commit, f"its outcome is {results[repeat].outcome}")
         return results[repeat]
 
     def _run(self, commit: str) -> list[Result]:
@@ -177,10 +171,12 @@ class _Tester:
         campaign.folder = self._repository.folder / self._within
         try:
             prepared = prepare_new(campaign, self._home, fetch=False)
-        except InputError:
-            return []
+        except InputError as error:
+            raise _UntestableError(commit, str(error)) from None
         plan = prepared.kind.narrowed(prepared.plan, self._event.change.parameters)
-        definition = dataclasses.replace(prepared.definition, name=self._name, plan=encode(plan))
+        definition = dataclasses.replace(
+            prepared.definition, name=self._name, plan=encode(plan), parent=self._event.first_bad
+        )
         self.runs += 1
         state = queries.find_run(
             self._store,

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import os
 import re
 import subprocess
@@ -18,7 +19,7 @@ from prefect.types.entrypoint import EntrypointType
 
 from orchestrator.model.night import Schedule
 from orchestrator.model.settings import Settings
-from orchestrator.store.database import open_store
+from orchestrator.store.database import open_store, riding_out
 from orchestrator.store.nights import list_schedules
 from workers.errors import InputError
 
@@ -82,7 +83,8 @@ async def serve() -> None:
     running = None
     with open_store(Settings.from_environment()) as store:
         while not (running and running.done()):
-            for name, schedule in list_schedules(store).items():
+            schedules = await asyncio.to_thread(riding_out, math.inf, lambda: list_schedules(store))
+            for name, schedule in schedules.items():
                 if served.get(name) != schedule.created:
                     await runner.aadd_deployment(_deployment(schedule))
                     served[name] = schedule.created

@@ -6,7 +6,7 @@ import os
 from collections import Counter
 from dataclasses import dataclass
 
-from orchestrator.flows.night import MOST_MISSED, is_under_way
+from orchestrator.flows.night import DIED, MOST_MISSED, is_under_way
 from orchestrator.model.event import Change, Verdict
 from orchestrator.model.night import Night
 from orchestrator.model.run import Status
@@ -15,6 +15,7 @@ from orchestrator.store import nights, queries
 from orchestrator.store.database import Store
 from orchestrator.trends.origins import differences
 from orchestrator.trends.review import Review, Reviewer
+from workers.errors import InputError
 
 NOTIFY = "SWEEPYARD_NOTIFY"
 LINES_SHOWN = 20
@@ -26,28 +27,31 @@ class Digest:
     body: str
 
 
-def tell(store: Store, tonight: Night) -> tuple[Digest | None, str]:
-    """Send what has not been told yet. Returns that, and why sending failed, if it did."""
-    untold = [
-        each
-        for each in nights.list_nights(store, tonight.campaign, 2 * MOST_MISSED)
-        if not (each.told or is_under_way(store, each)) and nights.change(store, each, told=True)
-    ]
+def tell(store: Store, campaign: str) -> tuple[Digest | None, str]:
+    """Send what has not been told yet. Returns that, and what went wrong in sending it."""
+    accounts = {
+        each: _account(store, each)
+        for each in nights.list_nights(store, campaign, 2 * MOST_MISSED)
+        if not (each.told or is_under_way(store, each))
+    }
+    untold = [each for each in accounts if nights.change(store, each, told=True)]
     if not untold:
         return None, ""
-    accounts = [_account(store, each) for each in untold[:LINES_SHOWN]]
-    body = "\n\n".join(
-        "\n".join([f"{each.due:%Y-%m-%d %H:%M} UTC: {lines[0]}", *lines[1:]])
-        for each, lines in zip(untold, accounts, strict=False)
-    )
-    more = f"\n\n{len(untold) - LINES_SHOWN} earlier nights are left out." * (
-        len(untold) > LINES_SHOWN
-    )
-    digest = Digest(f"{tonight.campaign}: {accounts[0][0].partition(';')[0]}"[:200], body + more)
-    if failure := _send(digest):
-        for each in untold:
-            nights.change(store, dataclasses.replace(each, told=True), told=False)
-    return digest, failure
+    parts = [f"{e.due:%Y-%m-%d %H:%M} UTC: " + "\n".join(accounts[e]) for e in untold[:LINES_SHOWN]]
+    if len(untold) > LINES_SHOWN:
+        parts.append(f"{len(untold) - LINES_SHOWN} earlier nights are left out.")
+    title = f"{campaign}: {accounts[untold[0]][0].partition(';')[0]}"
+    digest = Digest(title[:200], "\n\n".join(parts))
+    taken = [_send(digest, url) for url in os.environ.get(NOTIFY, "").split()]
+    if all(taken):
+        return digest, ""
+    # A notifier's URL holds its token, so no message repeats it.
+    failure = f"notifier {taken.index(False) + 1} in {NOTIFY} is unknown or has failed"
+    if any(taken):
+        return digest, failure
+    for each in untold:
+        nights.change(store, dataclasses.replace(each, told=True), told=False)
+    return digest, f"the digest was not sent, and will go with the next: {failure}"
 
 
 def line_about(change: Change) -> str:
@@ -57,11 +61,14 @@ def line_about(change: Change) -> str:
 
 def _account(store: Store, night: Night) -> list[str]:
     if not night.run:
-        return [f"no run; {night.problem or 'its starter died'}"]
+        return [f"no run; {night.problem or DIED}"]
     state = queries.find_run(store, night.run)
     if state.status != Status.COMPLETE:
         return [f"{state.status}; run {state.id}: {state.message}"]
-    review = Reviewer(store, night.campaign).review(state.id)
+    try:
+        review = Reviewer(store, night.campaign).review(state.id)
+    except InputError as error:
+        return [f"not looked at; {error}"]
     verdicts = Counter(each.verdict for each in review.changes)
     news = (
         ", ".join(f"{verdicts[each]} {each}" for each in Verdict if verdicts[each]) or "no change"
@@ -82,15 +89,12 @@ def _details(store: Store, review: Review) -> list[str]:
     return lines
 
 
-def _send(digest: Digest) -> str:
-    """A notifier's URL holds its token, so no message repeats it."""
-    if not (urls := os.environ.get(NOTIFY, "").split()):
-        return ""
+def _send(digest: Digest, url: str) -> bool:
     import apprise  # slow to import
 
     logging.getLogger("apprise").setLevel(logging.CRITICAL)
     notifier = apprise.Apprise()
-    if not notifier.add(urls):
-        return f"apprise does not know a URL in {NOTIFY}"
-    sent = notifier.notify(digest.body, digest.title, body_format=apprise.NotifyFormat.TEXT)
-    return "" if sent else f"a notifier in {NOTIFY} failed"
+    as_text = apprise.NotifyFormat.TEXT
+    return notifier.add(url) and bool(
+        notifier.notify(digest.body, digest.title, body_format=as_text)
+    )

@@ -12,6 +12,8 @@ from orchestrator.store.database import Store
 DAILY = Cron("0 0 * * *", "UTC")
 """For a campaign with no `schedule`."""
 MISSED = "nothing started it"
+DIED = "its starter died"
+SKIPPED = "it was skipped, since an earlier night was still going"
 MOST_MISSED = 100
 LATE = timedelta(hours=1)
 LONGEST_START = timedelta(hours=2)
@@ -25,20 +27,19 @@ def claim_night(store: Store, campaign: str, cron: Cron) -> tuple[Night, bool]:
     earlier = [
         each for each in nights.list_nights(store, campaign, MOST_MISSED) if each.due < ours.due
     ]
-    if busy := next((each for each in earlier if is_under_way(store, each)), None):
-        ours = replace(
-            ours,
-            problem=f"it was skipped, since that of {busy.due:%Y-%m-%d %H:%M} UTC was still going",
-        )
+    if any(is_under_way(store, each) for each in earlier):
+        ours = replace(ours, problem=SKIPPED)
     if nights.claim(store, ours):
         return ours, not ours.problem
     theirs = next(
         each for each in nights.list_nights(store, campaign, MOST_MISSED) if each.due == ours.due
     )
-    # One that got no run may be tried again.
-    if not (theirs.run or ours.problem or is_under_way(store, theirs)) and nights.change(
-        store, theirs, **vars(ours)
-    ):
+    # One that failed to start may be tried again. That is no news unless it then runs.
+    ours = replace(ours, told=theirs.told)
+    is_free = not (
+        theirs.run or SKIPPED in (ours.problem, theirs.problem) or is_under_way(store, theirs)
+    )
+    if is_free and nights.change(store, theirs, **vars(ours)):
         return ours, True
     return theirs, False
 
@@ -61,21 +62,21 @@ def _record_missed(store: Store, night: Night, cron: Cron) -> None:
                 nights.claim(store, replace(night, due=due, problem=MISSED))
 
 
-def last_night(store: Store, schedule: Schedule) -> str:
-    """How it went, in words. Whoever asks learns of a missed one, even if nothing runs at all."""
+def last_night(store: Store, schedule: Schedule) -> tuple[str | None, str]:
+    """`missed`, `starting` or its run's status, and what went wrong.
+
+    Whoever asks learns of a missed one, even if nothing runs at all.
+    """
     due = schedule.cron.latest(datetime.now(UTC) - LATE)
     latest = next(iter(nights.list_nights(store, schedule.campaign, 1)), None)
     if due > (latest.due if latest else schedule.created):
-        return f"missed: {MISSED}"
+        return "missed", MISSED
     if latest is None:
-        return "none yet"
-    if not latest.run:
-        return (
-            "starting"
-            if is_under_way(store, latest)
-            else f"missed: {latest.problem or 'its starter died'}"
-        )
-    return queries.find_run(store, latest.run).status
+        return None, ""
+    if latest.run:
+        state = queries.find_run(store, latest.run)
+        return state.status, state.message
+    return ("starting", "") if is_under_way(store, latest) else ("missed", latest.problem or DIED)
 
 
 def missed_nights(store: Store, since: datetime) -> list[Night]:
@@ -83,7 +84,7 @@ def missed_nights(store: Store, since: datetime) -> list[Night]:
     now = datetime.now(UTC)
     recorded = nights.nights_since(store, since)
     missed = [
-        replace(each, problem=each.problem or "its starter died")
+        replace(each, problem=each.problem or DIED)
         for each in recorded
         if not (each.run or is_under_way(store, each))
     ]

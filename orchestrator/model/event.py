@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from enum import StrEnum
 
 RESULT = ""
@@ -38,6 +39,30 @@ class Change:
 
 
 @dataclass(frozen=True)
+class Acknowledgement:
+    at: datetime
+    by: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.by}: {self.reason}" if self.reason else self.by
+
+
+@dataclass(frozen=True)
+class Culprit:
+    """What `bisect-commits` found."""
+
+    commit: str
+    subject: str
+    skipped: tuple[str, ...] = ()
+    """Commits just before it that could not be tried. Any of them may be the cause instead."""
+
+    def __str__(self) -> str:
+        doubt = f", or one of {len(self.skipped)} before it that could not be tried"
+        return f"{self.commit[:12]} {self.subject}{doubt if self.skipped else ''}"
+
+
+@dataclass(frozen=True)
 class Event:
     campaign: str
     change: Change
@@ -46,6 +71,5 @@ class Event:
     found_in: str
     """Three runs. A slowdown is found some nights after its first."""
     number: int = 0
-    acknowledged: str | None = None
-    culprit: str | None = None
-    """What `bisect-commits` found."""
+    acknowledged: Acknowledgement | None = None
+    culprit: Culprit | None = None

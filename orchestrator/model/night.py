@@ -1,12 +1,13 @@
 """When a campaign is due, and what became of each time."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
+
+from orchestrator.model.settings import OWN_COMMAND
 
 EARLY = timedelta(seconds=30)
 """Clocks differ, so a night that starts this much too soon is still that night."""
@@ -39,7 +40,7 @@ class Schedule:
     @property
     def command(self) -> list[str]:
         site = ["--site", self.site] if self.site else []
-        return [sys.executable, "-m", "orchestrator.cli", "night", self.file, *site]
+        return [*OWN_COMMAND, "night", self.file, *site]
 
 
 @dataclass(frozen=True)

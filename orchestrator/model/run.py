@@ -63,6 +63,8 @@ class Definition:
     """The snapshot's digests."""
     format: int = 1
     """The kind's, when the run began."""
+    parent: str | None = None
+    """The run that it helps to explain. It is then no campaign of its own."""
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,8 @@ class RunState:
     """Whether its events have been looked for."""
     flow_page: str | None = None
     """Its page on the Prefect server that it joined."""
+    given_up: bool = False
+    """It was cancelled, or reached a site's limits, so nothing resumes it unasked."""
 
     @property
     def result_count(self) -> int:

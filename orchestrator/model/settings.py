@@ -1,14 +1,18 @@
 """Where Sweepyard keeps things."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
 SAVED_VARIABLES = "environment"
+SQLITE_FILE = "sweepyard.sqlite"
 DASHBOARD_TOKEN = "SWEEPYARD_DASHBOARD_TOKEN"
 DASHBOARD_PORT = 8470
+OWN_COMMAND = (sys.executable, "-P", "-m", "sweepyard")
+"""For crontabs and job scripts, which have no PATH of ours, and may start in any folder."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,12 @@ def load_saved_variables() -> None:
         dotenv.load_dotenv(file, interpolate=False, encoding="utf-8-sig")
 
 
+def saved_variables(home: Path) -> dict[str, str | None]:
+    import dotenv
+
+    return dotenv.dotenv_values(home / SAVED_VARIABLES, interpolate=False, encoding="utf-8-sig")
+
+
 def save_variables(home: Path, variables: Mapping[str, str | None]) -> None:
     """None removes one."""
     import dotenv
@@ -42,5 +52,5 @@ def save_variables(home: Path, variables: Mapping[str, str | None]) -> None:
     for name, value in variables.items():
         if value is not None:
             dotenv.set_key(file, name, value)
-        elif name in dotenv.dotenv_values(file):
+        elif name in saved_variables(home):
             dotenv.unset_key(file, name)

@@ -23,6 +23,10 @@ class Allocation:
     number: int
     job: str
     limit_seconds: float
+    follows: str
+    """The job before it, unless it begins a chain."""
+    asked: float
+    """When the scheduler was last asked for it."""
     started: float | None = None
     ended: float | None = None
     trials_before: int | None = None

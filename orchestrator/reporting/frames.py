@@ -35,7 +35,7 @@ def runs(campaign: str = "") -> "pandas.DataFrame":
         [e.id, e.name, e.kind, e.status.value, e.created, e.finished, e.commit, e.result_count]
         for e in found
     ]
-    headings = ["run", "name", "kind", "status", "created", "finished", "commit", "results"]
+    headings = ["run", "campaign", "kind", "status", "created", "finished", "commit", "results"]
     return _frame(rows, headings).set_index("run")
 
 

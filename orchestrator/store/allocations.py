@@ -6,6 +6,7 @@ from sqlalchemy import Engine, func, select
 
 from orchestrator.model.codec import decode, encode
 from orchestrator.model.site import Allocation, Site
+from orchestrator.store.queries import number_of
 from orchestrator.store.schema import allocations, runs, trials
 
 
@@ -33,6 +34,13 @@ def note(engine: Engine, run_id: str, number: int, **changes: Any) -> None:
         connection.execute(ours.values(changes))
 
 
+def withdraw(engine: Engine, run_id: str, number: int) -> None:
+    """One that the scheduler never took."""
+    ours = allocations.c.run == run_id, allocations.c.number == number
+    with engine.begin() as connection:
+        connection.execute(allocations.delete().where(*ours))
+
+
 def allocations_of(engine: Engine, run_id: str) -> list[Allocation]:
     columns = [column for column in allocations.c if column is not allocations.c.run]
     query = select(*columns).where(allocations.c.run == run_id).order_by(allocations.c.number)
@@ -41,6 +49,6 @@ def allocations_of(engine: Engine, run_id: str) -> list[Allocation]:
 
 
 def count_trials(engine: Engine, run_id: str) -> int:
-    run = select(runs.c.number).where(runs.c.id == run_id).scalar_subquery()
+    run = number_of(run_id)
     with engine.connect() as connection:
         return connection.execute(select(func.count()).where(trials.c.run == run)).scalar_one()

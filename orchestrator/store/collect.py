@@ -10,6 +10,7 @@ from pathlib import Path
 from sqlalchemy import Engine, select
 
 from orchestrator.model.run import RunState, Status
+from orchestrator.model.settings import SQLITE_FILE
 from orchestrator.store import history, queries
 from orchestrator.store.schema import runs, trials
 from workers.process.artifacts import Artifacts
@@ -33,7 +34,8 @@ def collect(
     now, artifacts = time.time(), Artifacts.in_home(home)
     stored, cached = dict(_files(artifacts.root)), dict(_files(home / "builds"))
     accepted = {each.run for each in history.references(engine).values()}
-    states = [run for run in queries.list_runs(engine) if not run.purged]
+    every_run = queries.list_runs(engine)
+    states = [run for run in every_run if not run.purged]
     pinned = [run for run in states if run.status == Status.RUNNING or run.id in accepted]
     kept: set[Path] = set()
     room = float("inf") if size is None else size
@@ -48,22 +50,30 @@ def collect(
         return True
 
     purged: list[str] = []
+    released: dict[Path, float] = {}
     for run in [*pinned, *(each for each in states if each not in pinned)]:
         paths = set(map(artifacts.path, _needed_by(engine, run))) & stored.keys()
         when = (run.finished or run.created).timestamp()
         if (purged and run not in pinned) or not try_keeping(paths, when, run in pinned):
             purged.append(run.id)
-    for path in sorted(cached, key=lambda path: -cached[path].st_mtime):
-        try_keeping({path}, cached[path].st_mtime, must=False)
-
-    busy = any(run.status == Status.RUNNING for run in states)
-    grace = GRACE_SECONDS if busy else min(GRACE_SECONDS, age or 0)
+            released = dict.fromkeys(paths, when) | released
     every = stored | cached
-    doomed = [
-        path
-        for path, status in every.items()
-        if path not in kept and now - status.st_mtime >= grace
-    ]
+    # A file that no run here names may be another store's, if the home folder has served one.
+    is_shared = not every_run or (engine.dialect.name != "sqlite" and (home / SQLITE_FILE).exists())
+    for path in sorted(
+        every.keys() - kept - released.keys(), key=lambda path: -every[path].st_mtime
+    ):
+        try_keeping({path}, every[path].st_mtime, must=is_shared and path in stored)
+
+    is_idle = all(run.status != Status.RUNNING for run in states)
+
+    def is_unused(path: Path) -> bool:
+        used = every[path].st_mtime
+        return now - used >= GRACE_SECONDS or (
+            is_idle and (path in cached or used <= released.get(path, 0))
+        )
+
+    doomed = list(filter(is_unused, every.keys() - kept))
     if not dry_run:
         # First, so that a stop half-way leaves spare files and no damage.
         with engine.begin() as connection:
@@ -86,8 +96,7 @@ def _files(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
 
 def _needed_by(engine: Engine, run: RunState) -> set[str]:
     needed = set(queries.definition_of(engine, run.id).artifacts)
-    number = select(runs.c.number).where(runs.c.id == run.id).scalar_subquery()
-    added = select(trials.c.artifacts).where(trials.c.run == number, trials.c.artifacts != "")
+    added = select(trials.c.artifacts).where(trials.c.run == run.number, trials.c.artifacts != "")
     with engine.connect() as connection:
         for digests in connection.execution_options(yield_per=queries.PAGE).scalars(added):
             needed.update(digests.split())

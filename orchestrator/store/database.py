@@ -1,17 +1,21 @@
 """Opens the store, and brings its schema up to date."""
 
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 from sqlalchemy import Connection, Engine, inspect, text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import DBAPIError, OperationalError
 
-from orchestrator.model.settings import Settings
+from orchestrator.model.settings import SQLITE_FILE, Settings
 from orchestrator.store import dialects
 from orchestrator.store.schema import REVISION
 from workers.errors import InputError
+
+Value = TypeVar("Value")
 
 Store = Engine
 """What the other layers hold, and only pass back to this one."""
@@ -25,14 +29,27 @@ class UnusableError(InputError):
 
 
 @contextmanager
-def open_store(settings: Settings) -> Iterator[Engine]:
+def open_store(settings: Settings, patience: float = 0) -> Iterator[Engine]:
+    """`patience` is how many seconds to wait for a database that is away."""
     engine = _engine(settings)
     try:
         with _explaining(engine):
-            _bring_up_to_date(engine)
+            riding_out(patience, lambda: _bring_up_to_date(engine))
             yield engine
     finally:
         engine.dispose()
+
+
+def riding_out(seconds: float, work: Callable[[], Value]) -> Value:
+    """Repeat the work through an outage of up to this long."""
+    deadline = time.monotonic() + seconds
+    while True:
+        try:
+            return work()
+        except OperationalError:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(1)
 
 
 class Reader:
@@ -48,7 +65,7 @@ class Reader:
         with _explaining(self._engine):
             with self._lock:
                 if not self._is_current:
-                    _bring_up_to_date(self._engine)
+                    _bring_up_to_date(self._engine, only_if_empty=True)
                     dialects.only_read(self._engine)
                     self._is_current = True
             yield self._engine
@@ -62,7 +79,7 @@ def _engine(settings: Settings) -> Engine:
         raise InputError(problem, "set SWEEPYARD_HOME to a folder that you can write") from None
     if settings.database_url:
         return dialects.postgres_engine(settings.database_url)
-    return dialects.sqlite_engine(settings.home / "sweepyard.sqlite")
+    return dialects.sqlite_engine(settings.home / SQLITE_FILE)
 
 
 @contextmanager
@@ -76,10 +93,13 @@ def _explaining(engine: Engine) -> Iterator[None]:
         raise UnusableError(f"cannot use {describe(engine)}: {cause(error)}", remedy) from None
 
 
-def _bring_up_to_date(engine: Engine) -> None:
+def _bring_up_to_date(engine: Engine, only_if_empty: bool = False) -> None:
     with engine.connect() as connection:
-        is_current = _revision(connection) == REVISION
-    if not is_current:
+        revision = _revision(connection)
+    if only_if_empty and revision and revision < REVISION:
+        problem = f"{describe(engine)} is of an older Sweepyard"
+        raise UnusableError(problem, "any command that opens it, such as `runs`, upgrades it")
+    if revision != REVISION:
         _migrate(engine)
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Engine, select
+from sqlalchemy import ColumnElement, Engine, Update, select
 
-from orchestrator.model.event import RESULT, Change, Event, Verdict
+from orchestrator.model.event import RESULT, Acknowledgement, Change, Culprit, Event, Verdict
 from orchestrator.model.run import Status
 from orchestrator.store import dialects
-from orchestrator.store.queries import MissingError, in_utc
-from orchestrator.store.schema import acceptances, events, measurements, results, runs
+from orchestrator.store.queries import MissingError, in_utc, number_of
+from orchestrator.store.schema import acceptances, events, measurements, nights, results, runs
 
-IS_OPEN = events.c.acknowledged.is_(None) & (events.c.verdict != Verdict.IMPROVEMENT)
+IS_OPEN = events.c.acknowledged_at.is_(None) & (events.c.verdict != Verdict.IMPROVEMENT)
 """An improvement needs no acknowledging."""
 
 
@@ -27,25 +27,34 @@ class Acceptance:
 
 
 def complete_runs(engine: Engine, campaign: str) -> dict[str, bool]:
-    """Oldest first, each with whether its events have been looked for."""
-    query = select(runs.c.id, runs.c.reviewed).where(
-        runs.c.name == campaign, runs.c.status == Status.COMPLETE
+    """Oldest first, each with whether its events have been looked for.
+
+    Once a night has run on a clean tree, someone's run with uncommitted changes does not count.
+    """
+    is_night = runs.c.id.in_(select(nights.c.run).where(nights.c.campaign == campaign))
+    is_accepted = runs.c.id.in_(select(acceptances.c.run))
+    ours = runs.c.name == campaign, runs.c.status == Status.COMPLETE
+    query = select(
+        runs.c.id, runs.c.reviewed, runs.c.dirty, runs.c.git_commit, is_night, is_accepted
     )
+    found, is_kept_clean = {}, False
     with engine.connect() as connection:
-        return {row.id: row.reviewed for row in connection.execute(query.order_by(runs.c.number))}
+        for run, reviewed, dirty, commit, night, accepted in connection.execute(
+            query.where(*ours).order_by(runs.c.number)
+        ):
+            is_kept_clean = bool(commit and not dirty) if night else is_kept_clean
+            if accepted or not (dirty and is_kept_clean):
+                found[run] = reviewed
+    return found
 
 
 def values_in(engine: Engine, run_id: str) -> dict[tuple[str, str], float]:
-    """By series and metric; only those above zero, since trends are of ratios."""
-    run = select(runs.c.number).where(runs.c.id == run_id).scalar_subquery()
+    """The finite ones, by series and metric."""
+    of_result = (measurements.c.run == results.c.run) & (measurements.c.result == results.c.number)
     query = (
         select(results.c.series, measurements.c.metric, measurements.c.value)
-        .join_from(
-            results,
-            measurements,
-            (measurements.c.run == results.c.run) & (measurements.c.result == results.c.number),
-        )
-        .where(results.c.run == run, measurements.c.value > 0, measurements.c.value < 1e308)
+        .join_from(results, measurements, of_result)
+        .where(results.c.run == number_of(run_id), measurements.c.value.between(-1e308, 1e308))
     )
     with engine.connect() as connection:
         return {(series, metric): value for series, metric, value in connection.execute(query)}
@@ -98,23 +107,42 @@ def _event(row: Any) -> Event:
     verdict, parameters = Verdict(row.verdict), json.loads(row.parameters)
     change = Change(parameters, row.metric, verdict, row.before, row.after, row.message, row.series)
     where = (row.last_good, row.first_bad, row.found_in)
-    return Event(row.campaign, change, *where, row.number, row.acknowledged, row.culprit)
+    seen = row.acknowledged_at and Acknowledgement(
+        in_utc(row.acknowledged_at), row.acknowledged_by, row.reason
+    )
+    culprit = row.culprit and Culprit(
+        row.culprit, row.culprit_subject, tuple(row.culprit_skipped.split())
+    )
+    return Event(row.campaign, change, *where, row.number, seen, culprit)
 
 
-def annotate(engine: Engine, numbers: Sequence[int], **notes: str) -> None:
+def acknowledge(engine: Engine, numbers: Sequence[int], author: str, reason: str) -> None:
     with engine.begin() as connection:
-        connection.execute(events.update().where(events.c.number.in_(numbers)).values(notes))
+        connection.execute(_closing(author, reason).where(events.c.number.in_(numbers)))
+
+
+def _closing(author: str, reason: str) -> Update:
+    return events.update().values(
+        acknowledged_at=datetime.now(UTC), acknowledged_by=author, reason=reason
+    )
+
+
+def blame(engine: Engine, number: int, culprit: Culprit) -> None:
+    found = {"culprit_subject": culprit.subject, "culprit_skipped": " ".join(culprit.skipped)}
+    with engine.begin() as connection:
+        ours = events.update().where(events.c.number == number)
+        connection.execute(ours.values(culprit=culprit.commit, **found))
 
 
 def accept(engine: Engine, campaign: str, run_id: str, reason: str, author: str) -> None:
-    """This also closes the campaign's changed results."""
-    changed = events.update().where(
-        events.c.campaign == campaign, events.c.metric == RESULT, events.c.acknowledged.is_(None)
-    )
+    """This also closes the campaign's changed results, up to that run."""
+    accepted = number_of(run_id).correlate(None)
+    earlier = select(runs.c.id).where(runs.c.name == campaign, runs.c.number <= accepted)
+    changed = events.c.first_bad.in_(earlier), events.c.metric == RESULT, IS_OPEN
     with engine.begin() as connection:
         row = {"run": run_id, "reason": reason, "author": author, "created": datetime.now(UTC)}
         connection.execute(acceptances.insert().values(row))
-        connection.execute(changed.values(acknowledged=f"{author} accepted run {run_id}: {reason}"))
+        connection.execute(_closing(author, f"accepted run {run_id}: {reason}").where(*changed))
 
 
 def references(engine: Engine) -> dict[str, Acceptance]:

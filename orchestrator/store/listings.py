@@ -37,7 +37,7 @@ def runs_with_ids(engine: Engine, ids: Collection[str]) -> dict[str, RunState]:
 
 def newest_runs(engine: Engine, limit: int | None) -> list[RunState]:
     """One for each campaign."""
-    newest = select(func.max(runs.c.number)).group_by(runs.c.name)
+    newest = select(func.max(runs.c.number)).where(runs.c.parent.is_(None)).group_by(runs.c.name)
     with engine.connect() as connection:
         return states(connection, runs.c.number.in_(newest), limit=limit, summaries=False)
 

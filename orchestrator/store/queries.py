@@ -96,6 +96,7 @@ def _state(row: Any) -> RunState:
         commit=row.git_commit,
         reviewed=row.reviewed,
         flow_page=row.flow_page,
+        given_up=row.given_up,
     )
 
 
@@ -104,7 +105,7 @@ def in_utc(time: datetime) -> datetime:
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _number(run_id: str) -> ScalarSelect[int]:
+def number_of(run_id: str) -> ScalarSelect[int]:
     return select(runs.c.number).where(runs.c.id == run_id).scalar_subquery()
 
 
@@ -115,7 +116,7 @@ def definition_of(engine: Engine, run_id: str) -> Definition:
 
 
 def machines_of(engine: Engine, run_id: str) -> list[Machine]:
-    used = select(trials.c.machine).where(trials.c.run == _number(run_id)).distinct()
+    used = select(trials.c.machine).where(trials.c.run == number_of(run_id)).distinct()
     with engine.connect() as connection:
         stored = connection.scalars(select(machines.c.facts).where(machines.c.id.in_(used)))
         return [decode(facts, Machine) for facts in stored]
@@ -211,7 +212,7 @@ def _trials(
     query = (
         select(trials, machines.c.facts)
         .outerjoin(machines, machines.c.id == trials.c.machine)
-        .where(trials.c.run == _number(run_id), condition)
+        .where(trials.c.run == number_of(run_id), condition)
         .order_by(trials.c.key)
         .limit(limit)
     )

@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from orchestrator.model.result import Measurement, Parameter, text_of
 
-REVISION = "0003"
+REVISION = "0001"
 """The newest migration. Named here so that opening a current store need not import Alembic."""
 
 LONGEST_INDEXED = 400
@@ -63,7 +63,10 @@ runs = Table(
     Column("purged", Boolean, nullable=False, server_default=false()),
     Column("site", LargeBinary),
     Column("git_commit", Text),
+    Column("dirty", Boolean, nullable=False, server_default=false()),
     Column("flow_page", Text),
+    Column("parent", Text, ForeignKey("runs.id")),
+    Column("given_up", Boolean, nullable=False, server_default=false()),
 )
 
 machines = Table(
@@ -110,7 +113,7 @@ results = Table(
     Column("definition", Text, nullable=False),
     Column("node_type", Text, nullable=False),
     Column("series", Text, nullable=False),
-    Column("numbers", Text, nullable=False, server_default=""),
+    Column("numbers", Text, nullable=False),
     Index("results_series_index", "series", "run"),
     Index("results_outcome_index", "run", "outcome", "number"),
 )
@@ -157,8 +160,12 @@ events = Table(
     Column("last_good", Text, ForeignKey("runs.id"), nullable=False),
     Column("first_bad", Text, ForeignKey("runs.id"), nullable=False),
     Column("found_in", Text, ForeignKey("runs.id"), nullable=False),
-    Column("acknowledged", Text),
+    Column("acknowledged_at", DateTime(timezone=True)),
+    Column("acknowledged_by", Text),
+    Column("reason", Text),
     Column("culprit", Text),
+    Column("culprit_subject", Text),
+    Column("culprit_skipped", Text),
     UniqueConstraint("series", "metric", "first_bad"),
 )
 
@@ -205,6 +212,8 @@ allocations = Table(
     Column("started", Double),
     Column("ended", Double),
     Column("trials_before", BigInteger),
+    Column("follows", Text, nullable=False),
+    Column("asked", Double, nullable=False),
 )
 
 

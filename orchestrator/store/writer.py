@@ -24,7 +24,7 @@ from orchestrator.model.result import Result
 from orchestrator.model.run import Definition, Progress, Status
 from orchestrator.model.trial import Order, Record
 from orchestrator.store import dialects, lease
-from orchestrator.store.database import cause, describe
+from orchestrator.store.database import cause, describe, riding_out
 from orchestrator.store.schema import (
     index_key,
     machines,
@@ -200,6 +200,7 @@ class Writer:
                 status=Status.RUNNING,
                 message="",
                 finished=None,
+                given_up=False,
             )
             .returning(runs.c.number, runs.c.name, runs.c.batches, runs.c.outcomes, runs.c.flow_run)
         ).one_or_none()
@@ -245,16 +246,16 @@ class Writer:
         )
 
     def _transact(self, work: Callable[[Connection], Value]) -> Value:
-        deadline = time.monotonic() + OUTAGE_SECONDS
-        while True:
-            try:
-                with self._engine.begin() as connection:
-                    return work(connection)
-            except OperationalError as error:
-                if time.monotonic() > deadline:
-                    problem = f"cannot write to {describe(self._engine)}: {cause(error)}"
-                    raise UnfinishedError(problem) from None
-                time.sleep(1)
+        def transaction() -> Value:
+            with self._engine.begin() as connection:
+                return work(connection)
+
+        try:
+            return riding_out(OUTAGE_SECONDS, transaction)
+        except OperationalError as error:
+            raise UnfinishedError(
+                f"cannot write to {describe(self._engine)}: {cause(error)}"
+            ) from None
 
 
 def create_run(engine: Engine, definition: Definition) -> str:
@@ -275,17 +276,21 @@ def create_run(engine: Engine, definition: Definition) -> str:
                 stage_done=0,
                 batches=0,
                 git_commit=checkout and checkout.commit,
+                dirty=bool(checkout and checkout.dirty),
+                parent=definition.parent,
             )
         )
     return run_id
 
 
-def revoke(engine: Engine, run_id: str, message: str) -> None:
+def revoke(engine: Engine, run_id: str, message: str, given_up: bool = False) -> None:
     """End an unfinished run from outside. Its driver, if it has one, stops at its next batch."""
     unfinished = runs.update().where(runs.c.id == run_id, runs.c.finished.is_(None))
     ending = {"status": Status.INTERRUPTED, "message": storable(message), "site": None}
     with engine.begin() as connection:
-        connection.execute(unfinished.values(lease=None, lease_holder=None, **ending))
+        connection.execute(
+            unfinished.values(lease=None, lease_holder=None, given_up=given_up, **ending)
+        )
 
 
 def _json(value: object) -> str:

@@ -33,11 +33,11 @@ class _Ratio:
 def compare_runs(
     before: Iterable[Result], after: Iterable[Result], metrics: Mapping[str, Metric]
 ) -> list[Change]:
-    earlier = {_by_parameters(result): result for result in before}
+    earlier = {parameters_of(result): result for result in before}
     changes: list[Change] = []
     ratios: list[_Ratio] = []
     for result in after:
-        if (old := earlier.pop(_by_parameters(result), None)) is None:
+        if (old := earlier.pop(parameters_of(result), None)) is None:
             changes.append(Change(result.parameters, RESULT, Verdict.NEW))
             continue
         changes.append(compare_results(old, result, metrics))
@@ -54,7 +54,7 @@ def compare_runs(
     )
 
 
-def _by_parameters(result: Result) -> frozenset[tuple[str, str]]:
+def parameters_of(result: Result) -> frozenset[tuple[str, str]]:
     return frozenset((name, text_of(value)) for name, value in result.parameters.items())
 
 
@@ -67,14 +67,14 @@ def is_exact(name: str, result: Result, metrics: Mapping[str, Metric]) -> bool:
 
 
 def compare_results(before: Result, after: Result, metrics: Mapping[str, Metric]) -> Change:
-    """Outcomes, numbers, and the metrics that must not change."""
+    """Outcomes, numbers, the metrics that must not change, and any that stop being finite."""
     if ABANDONED in (before.outcome, after.outcome):
         return Change(
             after.parameters, RESULT, Verdict.INCONCLUSIVE, message="a trial was abandoned"
         )
-    differences = [f"{after.outcome} in place of {before.outcome}"] * (
-        before.outcome != after.outcome
-    )
+    differences = []
+    if before.outcome != after.outcome:
+        differences.append(f"{after.outcome} in place of {before.outcome}")
     if before.numbers != after.numbers and before.numbers and after.numbers:
         differences.append("its output has other numbers")
     if before.outcome == after.outcome:
@@ -88,7 +88,8 @@ def _exact_differences(
 ) -> Iterator[str]:
     for name in sorted(before.metrics.keys() | after.metrics.keys()):
         sides = [each for each in (before, after) if name in each.metrics]
-        if all(is_exact(name, each, metrics) for each in sides):
+        is_finite = {math.isfinite(each.metrics[name].value) for each in sides}
+        if len(is_finite) > 1 or all(is_exact(name, each, metrics) for each in sides):
             was, now = (
                 repr(each.metrics[name].value) if name in each.metrics else "absent"
                 for each in (before, after)

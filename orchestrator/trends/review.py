@@ -1,21 +1,22 @@
 """Looks at each run of a campaign in the light of those before it, and stores the events."""
 
-import dataclasses
 import functools
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from orchestrator.model.event import RESULT, Change, Event, Verdict
-from orchestrator.model.result import Metric, Result
+from orchestrator.model.result import ABANDONED, Metric, Result
 from orchestrator.store import history, queries
 from orchestrator.store.database import Store
-from orchestrator.trends.pair import compare_results, is_exact, verdict_on
+from orchestrator.trends.pair import compare_results, is_exact, parameters_of, verdict_on
 from orchestrator.trends.steps import NIGHTS_READ, find_steps
 from workers.errors import InputError
 
 MOST_RESULTS = 50_000
+RUNS_BACK = 14
+"""How far back to look for a result to compare with."""
 
 
 @dataclass(frozen=True)
@@ -53,58 +54,77 @@ class Reviewer:
         """Of a complete run."""
         self.catch_up()
         events = history.list_events(self._store, self._campaign)
-        reference = self._reference(run)
-        young = [
-            event.change
-            for event in self._steps(run)
-            if event.change.verdict == Verdict.INCONCLUSIVE
-        ]
+        steps = (event.change for event in self._steps(run))
         return Review(
             events=[event for event in reversed(events) if event.found_in == run],
-            standing=list(self._changed(reference, run).values()) if reference else [],
-            suspected=young,
+            standing=self._against_reference(run),
+            suspected=[each for each in steps if each.verdict == Verdict.INCONCLUSIVE],
         )
 
     def _new_events(self, run: str) -> Iterator[Event]:
-        yield from (
-            each for each in self._steps(run) if each.change.verdict != Verdict.INCONCLUSIVE
-        )
-        if not (position := self._runs.index(run)):
-            return
-        previous, reference = self._runs[position - 1], self._reference(run)
-        changed = self._changed(previous, run)
-        if reference:
+        yield from (e for e in self._steps(run) if e.change.verdict != Verdict.INCONCLUSIVE)
+        reference, accepted = self._reference(run), self._accepted_results(run)
+        standing = {each.series: each for each in self._against_reference(run)}
+        since_then = set(self._runs[self._runs.index(reference) + 1 :] if reference else ())
+        told = {
+            event.change.series
+            for event in history.list_events(self._store, self._campaign)
+            if event.change.metric == RESULT and event.first_bad in since_then
+        }
+        moved = self._moved(run)
+        for series, result in self._results(run).items():
+            if _identity(result) not in accepted:
+                if series in moved:
+                    yield moved[series]
             # A return to the accepted result is no event; nor is a difference that was one before.
-            differing = self._changed(reference, run)
-            is_first = reference == previous or self._accepted_since(previous)
-            known = self._results(previous)
-            changed = {
-                s: c for s, c in differing.items() if is_first or s in changed or s not in known
-            }
-            previous = reference if is_first else previous
-        for change in changed.values():
-            yield Event(self._campaign, change, previous, run, run)
+            elif reference and series in standing and (series in moved or series not in told):
+                last_good = moved[series].last_good if series in moved else reference
+                yield Event(self._campaign, standing[series], last_good, run, run)
+
+    def _moved(self, run: str) -> dict[str, Event]:
+        """By series, how results differ from the last that were conclusive.
+
+        One whose outcome has changed is also held against the last with this outcome, so that a
+        night on which it failed hides no change in its numbers.
+        """
+        metrics, events = self._metrics(run), dict[str, Event]()
+        waiting = {s: each for s, each in self._results(run).items() if each.outcome != ABANDONED}
+        for earlier in self._runs[: self._runs.index(run)][: -RUNS_BACK - 1 : -1]:
+            for series, old in (self._results(earlier) if waiting else {}).items():
+                if series not in waiting or old.outcome == ABANDONED:
+                    continue
+                is_alike = old.outcome == waiting[series].outcome
+                change = replace(compare_results(old, waiting[series], metrics), series=series)
+                if change.verdict == Verdict.CHANGED and (is_alike or series not in events):
+                    if series in events:
+                        change = replace(
+                            change, message=f"{events[series].change.message}; {change.message}"
+                        )
+                    events[series] = Event(self._campaign, change, earlier, run, run)
+                if is_alike:
+                    del waiting[series]
+        return events
 
     def _reference(self, run: str) -> str | None:
-        accepted = self._accepted
-        return (
-            accepted.run
-            if accepted and self._runs.index(accepted.run) < self._runs.index(run)
-            else None
-        )
+        accepted = self._accepted and self._accepted.run
+        return accepted if accepted in self._runs[: self._runs.index(run)] else None
 
-    def _accepted_since(self, run: str) -> bool:
-        created = queries.find_run(self._store, run).created
-        return self._accepted is not None and self._accepted.created > created
+    def _accepted_results(self, run: str) -> dict[object, Result]:
+        reference = self._reference(run)
+        return {_identity(e): e for e in self._results(reference).values()} if reference else {}
 
-    def _changed(self, before: str, after: str) -> dict[str, Change]:
-        old, metrics = self._results(before), self._metrics(after)
-        changes = (
-            dataclasses.replace(compare_results(old[series], result, metrics), series=series)
-            for series, result in self._results(after).items()
-            if series in old
-        )
-        return {each.series: each for each in changes if each.verdict == Verdict.CHANGED}
+    def _against_reference(self, run: str) -> list[Change]:
+        accepted, metrics = self._accepted_results(run), self._metrics(run)
+        changes = [
+            replace(compare_results(old, result, metrics), series=series)
+            for series, result in self._results(run).items()
+            if (old := accepted.pop(_identity(result), None))
+        ]
+        why = "the accepted result has no like in this run"
+        gone = [
+            Change(each.parameters, RESULT, Verdict.GONE, message=why) for each in accepted.values()
+        ]
+        return [*(each for each in changes if each.verdict == Verdict.CHANGED), *gone]
 
     def _steps(self, run: str) -> Iterator[Event]:
         runs = self._runs[: self._runs.index(run) + 1][-NIGHTS_READ:]
@@ -122,7 +142,9 @@ class Reviewer:
         for step in find_steps(values, np.array([stepped.get(key, 0) for key in keys])):
             series, metric = keys[step.series]
             verdict = verdict_on(step.before, step.after, metrics[metric])
-            message = f"{step.after / step.before - 1:+.1%}"
+            message = f"from {step.before:.4g} to {step.after:.4g}"
+            if step.before > 0 and step.after > 0:
+                message = f"{step.after / step.before - 1:+.1%}"
             if not step.sure:
                 verdict, message = Verdict.INCONCLUSIVE, f"{message}, but not yet for three runs"
             change = Change(
@@ -148,3 +170,8 @@ class Reviewer:
         return {
             each.series(self._campaign): each for _, each in queries.results_of(self._store, state)
         }
+
+
+def _identity(result: Result) -> object:
+    """An accepted result holds on any type of node."""
+    return parameters_of(result), result.definition

@@ -11,7 +11,8 @@ fortnight before them, with Student's t and Bonferroni's correction over series 
 """
 
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,28 @@ def find_steps(values: Floats, starts: NDArray[np.intp]) -> list[Step]:
 
     `starts` are the columns at which the series last stepped.
     """
+    signs = np.sign(values)
+    sizes = np.where((signs == signs[:, -1:]) & (signs != 0), np.abs(values), np.nan)
+    by_ratio = (
+        replace(s, before=s.before * (sign := float(signs[s.series, -1])), after=s.after * sign)
+        for s in _steps_in_size(sizes, starts)
+    )
+    return [*by_ratio, *_steps_in_sign(values)]
+
+
+def _steps_in_sign(values: Floats) -> Iterator[Step]:
+    """To or from zero, or across it, there is no ratio. It counts if both sides are steady."""
+    first = values.shape[1] - SHORTEST_SURE
+    if first >= FEWEST_BEFORE:
+        before, after = values[:, max(first - MOST_BEFORE, 0) : first], values[:, first:]
+        was, now = np.sign(before), np.sign(after)
+        is_steady = (was == was[:, :1]).all(axis=1) & (now == now[:, :1]).all(axis=1)
+        for series in map(int, np.flatnonzero(is_steady & (was[:, 0] != now[:, 0]))):
+            levels = (float(np.median(side[series])) for side in (before, after))
+            yield Step(series, first, next(levels), next(levels), sure=True)
+
+
+def _steps_in_size(values: Floats, starts: NDArray[np.intp]) -> list[Step]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # the mean of no nights is rightly NaN
         own = np.log(values)
@@ -57,7 +80,25 @@ def find_steps(values: Floats, starts: NDArray[np.intp]) -> list[Step]:
                 crowd - np.log(together[0].after / together[0].before),
                 crowd,
             )
-        return _steps(shown - crowd, shown, noise)
+        steps = _steps(shown - crowd, shown, noise)
+        return [_placed(step, shown[step.series], int(starts[step.series])) for step in steps]
+
+
+def _placed(step: Step, logarithms: Floats, start: int) -> Step:
+    """One that closely follows another is only seen late. Put it where the nights divide best."""
+    if start <= 0 or step.first - start > FEWEST_BEFORE:
+        return step
+
+    def misfit(first: int) -> float:
+        sides = (logarithms[start:first], logarithms[first:])
+        return float(sum(np.nansum(np.abs(side - np.nanmedian(side))) for side in sides))
+
+    nights = [night for night in range(step.first, start, -1) if not np.isnan(logarithms[night])]
+    first = min(nights, key=misfit)
+    was, now = (
+        np.exp(np.nanmedian(each)) for each in (logarithms[start:first], logarithms[first:])
+    )
+    return Step(step.series, first, float(was), float(now), step.sure)
 
 
 def _crowd(logarithms: Floats) -> Floats:

@@ -7,11 +7,14 @@ import uuid
 import psutil
 import psycopg
 
+from orchestrator.store.lease import LEASE_SECONDS
 from tests.support.command import Sweepyard
 from tests.support.local import LocalRun
 from tests.support.waiting import is_gone, processes_with, wait_until
 
 FAULTS = ("worker", "node", "driver", "head", "prefect", "postgres", "pause", "link", "two resumes")
+LONG_FAULTS = ("stale driver", "long cut")
+"""These outlast a lease, and Ray's patience with a node."""
 _COMMAND_LINES = {
     "worker": "ray::",
     "node": "raylet/raylet",
@@ -101,19 +104,19 @@ class Disturbance:
         if fault == "postgres":
             self._postgres.crash()
             return True
-        if fault == "link":
-            self._cluster("sh", "-c", "ip link set lo down; sleep 3; ip link set lo up")
+        if seconds := {"link": 3, "long cut": 75}.get(fault):
+            self._cluster("sh", "-c", f"ip link set lo down; sleep {seconds}; ip link set lo up")
             return True
-        target = {"pause": self._random.choice(list(_COMMAND_LINES)), "two resumes": "driver"}.get(
+        paused = self._random.choice(list(_COMMAND_LINES))
+        target = {"pause": paused, "two resumes": "driver", "stale driver": "driver"}.get(
             fault, fault
         )
         if target == "worker":  # they overwrite their environment with their title
-            raylets = self._processes(_COMMAND_LINES["node"])
+            raylets = {each.pid for each in self._processes(_COMMAND_LINES["node"])}
             victims = [
                 each
-                for raylet in raylets
-                for each in raylet.children()
-                if each.name().startswith("ray::at")
+                for each in psutil.process_iter(["ppid", "name"])
+                if each.info["ppid"] in raylets and each.info["name"].startswith("ray::at")
             ]
         else:
             victims = self._processes(_COMMAND_LINES[target])
@@ -125,6 +128,8 @@ class Disturbance:
                 victim.suspend()
                 time.sleep(self._random.uniform(1, 6))
                 victim.resume()
+            elif fault == "stale driver":
+                self._replace_while_paused(victim)
             else:
                 victim.kill()
         if fault == "two resumes":
@@ -132,3 +137,11 @@ class Disturbance:
             self._start("resume", "last")
             self._start("resume", "last")
         return True
+
+    def _replace_while_paused(self, driver):
+        driver.suspend()
+        before = self._progress()
+        time.sleep(LEASE_SECONDS + 1)
+        self._start("resume", "last")
+        wait_until(lambda: self._progress() != before or self._drivers[-1].poll() is not None)
+        driver.resume()

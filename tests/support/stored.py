@@ -9,8 +9,8 @@ from orchestrator.store.writer import Writer, create_run
 from workers.process.machine import this_machine
 
 
-def new_run(store, name="example", metrics=None, commit=""):
-    checkout = Checkout(commit, dirty=False) if commit else None
+def new_run(store, name="example", metrics=None, commit="", dirty=False):
+    checkout = Checkout(commit, dirty) if commit else None
     provenance = Provenance("campaign.yaml", "", "0", this_machine(), {}, (), checkout)
     definition = Definition(
         name, "command", encode(None), metrics or {}, ("failed",), provenance, ()

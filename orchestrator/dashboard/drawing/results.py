@@ -65,10 +65,6 @@ def history_chart(
     told = LINKED if all(row["link"] for row in rows) else TOLD
     quiet = {"color": "tone:blue", "aria": False}
     layers: list[Spec] = [
-        {
-            "mark": {"type": "area", "opacity": 0.16, **quiet},
-            "encoding": {"x": x, "y": {**y, "field": "low"}, "y2": {"field": "high"}},
-        },
         {"mark": {"type": "line", "strokeWidth": 1.5, **quiet}, "encoding": {"x": x, "y": y}},
         {
             "mark": {**POINT, "size": 40 if len(rows) < 100 else 14, "color": "tone:blue"},
@@ -85,9 +81,13 @@ def history_chart(
         rule = {"type": "rule", "strokeWidth": 2, "strokeDash": [5, 3]}
         encoding = {"x": x, "color": colour, **TOLD}
         layers.insert(0, {"data": {"values": steps}, "mark": rule, "encoding": encoding})
-    if not any(row["low"] is not None for row in rows):
-        return Chart(metric, layered(rows, *layers[:-4], *layers[-3:]))
-    return Chart(metric, layered(rows, *layers), "The band is each run's 95% interval.")
+    if all(row["low"] is None for row in rows):
+        return Chart(metric, layered(rows, *layers))
+    band = {
+        "mark": {"type": "area", "opacity": 0.16, **quiet},
+        "encoding": {"x": x, "y": {**y, "field": "low"}, "y2": {"field": "high"}},
+    }
+    return Chart(metric, layered(rows, band, *layers), "The band is each run's 95% interval.")
 
 
 def _history_row(entry: Entry, metric: str, url: Locate) -> dict[str, Any]:

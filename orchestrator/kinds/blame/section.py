@@ -33,5 +33,8 @@ def _spelled_out(value: Any) -> Any:
     return {} if word in ("true", "yes", "on") else {"level": value}
 
 
-OptionalInquiry = Annotated[InquirySection | None, BeforeValidator(_spelled_out)]
+OptionalInquiry = Annotated[
+    InquirySection | None,
+    BeforeValidator(_spelled_out, json_schema_input_type=InquirySection | bool),
+]
 """Yes or no, a level, or a mapping."""

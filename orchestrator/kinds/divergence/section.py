@@ -15,7 +15,7 @@ def _shape_text(value: Any) -> Any:
     return ",".join(map(str, value)) if isinstance(value, list) else value
 
 
-ShapeText = Annotated[str, BeforeValidator(_shape_text)]
+ShapeText = Annotated[str, BeforeValidator(_shape_text, json_schema_input_type=str | list[int])]
 
 
 class DivergenceCampaign(CampaignSection):

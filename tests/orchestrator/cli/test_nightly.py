@@ -116,7 +116,7 @@ def test_a_slowdown_and_a_changed_result_are_each_traced_to_their_commit(sweepya
 
     sweepyard("acknowledge", slowdown["event"], "--reason", "a safer solver")
     (left,) = sweepyard.json("events")
-    assert left["culprit"].startswith(changed[:12])
+    assert left["culprit"] == {"commit": changed, "subject": "changed", "skipped": [broken]}
     options = ("--fail-on", "changed", "--junit", "out.xml")
     assert (
         sweepyard.json("compare", good[0], bad[0], *options, status=1)["verdicts"]["changed"] == 1

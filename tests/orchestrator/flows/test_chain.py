@@ -5,26 +5,34 @@ import dataclasses
 import pytest
 
 from orchestrator.campaign.site import read_site
-from orchestrator.dispatch.scheduler import BusyError
+from orchestrator.dispatch.scheduler import BusyError, Job
+from orchestrator.dispatch.slurm import Slurm
 from orchestrator.flows import chain as chains
 from orchestrator.model.run import Status
 from orchestrator.model.settings import Settings
 from orchestrator.store import allocations, queries
 from orchestrator.store.database import open_store
+from tests.support.command import write_files
 from tests.support.stored import new_run
 from workers.errors import InputError
 
 
 class Notebook:
     def __init__(self):
-        self.jobs, self.refusals = [], 0
+        self.jobs, self.refusals, self.lost_replies = [], 0, 0
 
     def submit(self, job):
         if self.refusals:
             self.refusals -= 1
             raise BusyError("QOSMaxSubmitJobPerUserLimit")
         self.jobs.append(job)
+        if self.lost_replies:
+            self.lost_replies -= 1
+            raise BusyError("Socket timed out")
         return str(len(self.jobs))
+
+    def named(self, name):
+        return next((str(n) for n, job in enumerate(self.jobs, 1) if job.name == name), "")
 
     def states(self):
         return {}
@@ -63,6 +71,38 @@ def test_three_allocations_without_progress_end_it(chain, site):
     assert [serve(chain, number) for number in range(1, 5)] == [True, True, True, False]
     assert [job.after for job in chain.notebook.jobs] == ["", "1", "2", "3"]
     assert "finished no trial" in chain.state().message
+    assert chain.state().given_up
+
+    chain.begin(site(), print)
+    assert [serve(chain, number) for number in range(5, 9)] == [True, True, True, False]
+
+
+def test_a_job_whose_reply_was_lost_is_not_submitted_again(chain, site, monkeypatch):
+    monkeypatch.setattr(chains, "FIRST_PAUSE", 0.01)
+    chain.notebook.lost_replies = 1
+    assert (chain.begin(site(), print), len(chain.notebook.jobs)) == ("1", 1)
+
+
+def test_a_submitter_that_died_is_not_waited_for(chain, site):
+    chain.begin(site(), print)
+    chain.note(1, job="")
+    chain.reconcile()
+    assert chain.state().status == "running"
+    chain.note(1, asked=0.0)
+    chain.reconcile()
+    assert chain.state().status == "interrupted"
+
+
+@pytest.mark.parametrize(
+    ("reason", "error"),
+    [("QOSMaxSubmitJobPerUserLimit", BusyError), ("QOSMaxWallDurationPerJobLimit", InputError)],
+)
+def test_only_a_limit_that_passes_is_waited_out(site, tmp_path, monkeypatch, reason, error):
+    policy = "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
+    write_files(tmp_path, {"sbatch": f'#!/bin/sh\necho "{reason}; {policy}" >&2; exit 1'})
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    with pytest.raises(error, match=reason):
+        Slurm(tmp_path).submit(Job(site(), "name", "", 60, tmp_path / "log"))
 
 
 def test_the_budget_shortens_the_last_job_and_ends_it(chain, site):

@@ -1,7 +1,10 @@
 """Whoever is killed, a run ends with each result once, and leaves no process."""
 
 import signal
+import subprocess
 import uuid
+
+import pytest
 
 from tests.support.waiting import is_gone, processes_with, wait_until
 
@@ -131,3 +134,25 @@ def test_a_run_of_another_format_is_shown_but_not_repeated(sweepyard):
     sweepyard.environment["HALVING_FORMAT"] = "2"
     assert "another version of kind" in sweepyard("replay", "last", status=2).stderr
     assert len(sweepyard.results()) == 1
+
+
+def test_a_full_disk_stops_the_run_resumably(sweepyard):
+    """The artifacts' folder is a small disk, which the shared cluster's workers must see too."""
+    disk = sweepyard.home / "artifacts"
+    disk.mkdir(parents=True)
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=1m", "small", disk]).returncode:
+        pytest.skip("mounting is not allowed here")
+    try:
+        campaign = """
+            kind: command
+            parameters: {n: {from: 1, to: 6}}
+            command: seq ${n} 50000 > out
+            files: out
+        """
+        run = sweepyard.run(campaign, status=3)
+        assert (run["status"], "No space left" in run["message"]) == ("interrupted", True)
+        subprocess.run(["mount", "-o", "remount,size=9m", disk], check=True)
+        sweepyard("resume", "last")
+        assert_whole(sweepyard)
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)

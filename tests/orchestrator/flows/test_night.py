@@ -3,12 +3,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from orchestrator.flows.digest import tell
 from orchestrator.flows.night import claim_night, last_night
+from orchestrator.flows.tonight import Tonight, campaign_due
 from orchestrator.model.night import Cron, Night, Schedule
 from orchestrator.model.settings import Settings
 from orchestrator.store import nights
 from orchestrator.store.database import open_store
 from tests.support.stored import new_run
+from workers.errors import InputError
 
 YEARLY = Cron("0 0 1 6 *", "UTC")
 
@@ -36,11 +39,27 @@ def test_a_night_is_skipped_while_the_last_is_running(store):
     assert "still going" in night.problem
 
 
+def test_a_broken_campaign_is_told_of_once_however_often_it_is_tried(store, tmp_path):
+    (file := tmp_path / "heat.yaml").write_text("kind: command\ncommand: x\nschedule: 0 0 1 7 *")
+    nights.put_schedule(store, Schedule("heat", str(file), YEARLY, "", datetime.now(UTC)))
+    assert campaign_due(store, file)[1] == nights.list_schedules(store)["heat"].cron != YEARLY
+
+    file.write_text("kind: comand")
+    digests = []
+    for _ in range(3):
+        tonight = Tonight(store, *campaign_due(store, file), chain_of=None)
+        with pytest.raises(InputError):
+            tonight.start(file, tmp_path, conductor=None)
+        digests.append(tell(store, "heat")[0])
+    assert "no kind `comand`" in digests[0].body
+    assert digests[1:] == [None, None]
+
+
 def test_a_schedule_that_nothing_runs_is_seen_to_be_missed(store):
     schedule = Schedule("heat", "", Cron("0 * * * *", "UTC"), "", datetime.now(UTC))
-    assert last_night(store, schedule) == "none yet"
+    assert last_night(store, schedule) == (None, "")
     older = dataclasses.replace(schedule, created=schedule.created - timedelta(hours=3))
-    assert last_night(store, older).startswith("missed")
+    assert last_night(store, older) == ("missed", "nothing started it")
 
 
 def test_a_night_comes_once_when_the_clocks_change():

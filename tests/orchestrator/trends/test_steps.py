@@ -46,3 +46,11 @@ def test_a_thousand_series_give_few_false_alarms_and_miss_few_steps():
     rates = false_alarms.rates(false_alarms.by_steps, false_alarms.steady, months=2)
     assert rates.false_alarms_a_month < 1
     assert rates.found >= 0.95
+
+
+@pytest.mark.parametrize("gap", [2, 3])
+def test_a_step_close_behind_another_is_put_on_its_own_night(gap):
+    values = history(nights=17)
+    values[:, 10:] *= 1.2
+    values[:, 10 + gap :] *= 1.2
+    assert steps(values, start=10) == [(0, 10 + gap, True)]

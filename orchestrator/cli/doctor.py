@@ -1,0 +1,23 @@
+"""`doctor`."""
+
+from orchestrator.cli.output import Json, print_json
+from orchestrator.model.settings import Settings
+
+
+def doctor(*, json: Json = False) -> None:
+    """Say which tools are here, what each enables, and how to get the others."""
+    from orchestrator.cli.draw import draw
+    from orchestrator.flows.equipment import equipment
+    from orchestrator.model.view import Table
+
+    items = list(equipment(Settings.from_environment()))
+    if json:
+        print_json(items)
+        return
+    found = [(each.name, each.enables, each.found) for each in items if each.found]
+    missing = [(each.name, each.enables, each.remedy) for each in items if not each.found]
+    tables = [
+        Table("Found", ("", "enables", "what"), found),
+        Table("Missing", ("", "would enable", "to get it"), missing),
+    ]
+    draw(table for table in tables if table.rows)

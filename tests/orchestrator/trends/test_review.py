@@ -1,0 +1,94 @@
+"""From a campaign's runs, of one result each, to its events."""
+
+import math
+from datetime import UTC, datetime
+
+import pytest
+
+from orchestrator.model.night import Night
+from orchestrator.model.result import Direction, Measurement, Metric, Result
+from orchestrator.model.run import Status
+from orchestrator.model.settings import Settings
+from orchestrator.store import history, nights
+from orchestrator.store.database import open_store
+from orchestrator.trends.review import Reviewer
+from tests.support.stored import new_run
+
+OTHER_NUMBERS = "its output has other numbers"
+
+
+def result(numbers="a", outcome="ok", node="x", error=1.0):
+    return Result({"n": 1}, outcome, {"error": Measurement(error)}, numbers=numbers, node_type=node)
+
+
+class Campaign:
+    def __init__(self, store):
+        self.store, self.runs = store, []
+
+    def run(self, *results, **options):
+        for each in results:
+            writer = new_run(self.store, "heat", {"error": Metric("", Direction.LOWER)}, **options)
+            writer.add_result(each)
+            writer.close(Status.COMPLETE)
+            self.runs.append(writer.id)
+        Reviewer(self.store, "heat").catch_up()
+
+    def accept(self, position):
+        history.accept(self.store, "heat", self.runs[position], "it is right", "someone")
+
+    @property
+    def events(self):
+        found = reversed(history.list_events(self.store, only_open=True))
+        index = self.runs.index
+        return [(index(e.last_good), index(e.first_bad), e.change.message) for e in found]
+
+
+@pytest.fixture
+def campaign(tmp_path):
+    with open_store(Settings(tmp_path)) as store:
+        yield Campaign(store)
+
+
+@pytest.mark.parametrize(
+    ("results", "events"),
+    [
+        ([result(), result("", "abandoned"), result("b"), result("b")], [(0, 2, OTHER_NUMBERS)]),
+        ([result(), result("c", node="y"), result("b")], [(0, 2, OTHER_NUMBERS)]),
+        (
+            [result(), result("", "failed"), result("b")],
+            [(0, 1, "failed in place of ok"), (0, 2, f"ok in place of failed; {OTHER_NUMBERS}")],
+        ),
+        ([result(), *[result(error=math.nan)] * 2], [(0, 1, "error is nan in place of 1.0")]),
+        ([result(error=0.0)] * 5 + [result(error=2.0)] * 5, [(4, 5, "from 0 to 2")]),
+        ([result(error=-2.0)] * 5 + [result(error=-1.0)] * 5, [(4, 5, "from -2 to -1")]),
+        ([result(error=each) for each in [0.0, 0.001, 0.0, 0.0] + [0.001] * 3], []),
+    ],
+)
+def test_no_night_in_between_hides_a_change(campaign, results, events):
+    campaign.run(*results)
+    assert campaign.events == events
+
+
+def test_an_accepted_result_holds_on_any_node_and_is_missed_when_it_goes(campaign):
+    campaign.run(result())
+    campaign.accept(0)
+    campaign.run(result("b", node="y"), result("b", node="y"), Result({"n": 2}, "ok"))
+    assert campaign.events == [(0, 1, OTHER_NUMBERS)]
+    reviews = map(Reviewer(campaign.store, "heat").review, campaign.runs[2:])
+    assert [change.verdict for each in reviews for change in each.changes] == ["changed", "gone"]
+
+
+def test_accepting_an_older_run_leaves_a_later_change_open_once(campaign):
+    campaign.run(result(), result("b"), result("c"))
+    campaign.accept(1)
+    campaign.run(result("c"))
+    assert campaign.events == [(1, 2, OTHER_NUMBERS)]
+
+
+def test_uncommitted_work_stays_out_of_a_nightly_history(campaign):
+    campaign.run(result(), commit="1")
+    now = datetime.now(UTC)
+    nights.claim(campaign.store, Night("heat", now, campaign.runs[0], "", "", now))
+    campaign.run(result("b"), commit="1", dirty=True)
+    campaign.run(result("c"), commit="2")
+    assert campaign.events == [(0, 2, OTHER_NUMBERS)]
