@@ -1,0 +1,207 @@
+"""The command line, and the functions with which programs take it apart.
+
+Its words are plain text, so options are told apart as the program would tell them. A number that
+is read from a word becomes a parameter of the formulas.
+"""
+
+import functools
+import os
+import re
+from collections.abc import Sequence
+
+from workers.prediction.analysis.invocation import LONGEST_TEXT, Argument, Invocation, Models
+from workers.prediction.analysis.layers import ZEROES, Cells
+from workers.prediction.analysis.libc import anything
+from workers.prediction.analysis.memory import targets
+from workers.prediction.analysis.trace import Trace
+from workers.prediction.code.model import BYTE, INT, WORD, Shape
+from workers.prediction.skeleton import Sort
+from workers.prediction.symbolic.algebra import apply
+from workers.prediction.symbolic.terms import ZERO, Role, Term, constant, opaque, symbol
+
+MODELS = Models()
+
+_WHOLE = {
+    0: rb"\s*[-+]?(0[xX][0-9a-fA-F]+|0[0-7]*|\d+)",
+    10: rb"\s*[-+]?\d+",
+    16: rb"\s*[-+]?(0[xX])?[0-9a-fA-F]+",
+}
+_REAL = rb"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
+_CONVERSION = re.compile(rb"%(\*?)\d*(hh|h|ll|l|z|j|L)?([a-zA-Z]|\[.[^]]*\])")
+_EXTRACTED = {"i": INT, "j": INT, "l": WORD, "m": WORD, "x": WORD, "y": WORD, "d": Shape(8, True)}
+
+
+@functools.cache
+def word_address(position: int, word: str) -> Term:
+    text = os.fsencode(word)
+    cells = {at: (BYTE, apply("wrap", byte, data=8)) for at, byte in enumerate(text)}
+    return symbol(Role.ADDRESS, Argument(f"arg{position}", len(text) + 1, False, cells))
+
+
+def command_line(trace: Trace, words: Sequence[str]) -> list[Term]:
+    """The arguments of `main`."""
+    addresses = [word_address(*each) for each in enumerate(["program", *words])]
+    cells = {8 * position: (WORD, each) for position, each in enumerate(addresses)}
+    vector = trace.memory.allocate("argv", constant(8 * len(cells) + 8), Cells(cells, ZEROES))
+    trace.memory.point(vector, frozenset(addresses))
+    trace.words = addresses
+    return [constant(len(addresses)), vector, ZERO]
+
+
+def _number(call: Invocation, pointer: Term, text: bytes, base: int | None) -> tuple[Term, int]:
+    """The number that the text starts with, and how many characters it takes."""
+    found = re.match(_REAL if base is None else _WHOLE.get(base, _WHOLE[10]), text)
+    if not found:
+        return constant(0.0 if base is None else 0), 0
+    is_octal = base == 0 and re.fullmatch(rb"\s*[-+]?0\d+", found[0])
+    value = float(found[0]) if base is None else int(found[0], 8 if is_octal else base)
+    if (name := _origin(call, pointer, text)) is None:
+        return constant(value), found.end()
+    parameter = symbol(Role.PARAMETER, name + "_real" * (base is None), real=base is None)
+    if call.trace.facts.point.values.setdefault(parameter, value) != value:
+        return constant(value), found.end()
+    return parameter, found.end()
+
+
+def _origin(call: Invocation, pointer: Term, text: bytes) -> str | None:
+    """The word that this text is in, or of whose end it is the only possible copy."""
+    for _, address, offset in targets(pointer):
+        if address and isinstance(address.key, Argument):
+            return address.key.name + (f"_{offset.number}" if offset.number else "")
+    if any(getattr(each.key, "is_constant", False) for each in pointer.objects):
+        return None
+    latest, ending = call.trace.last_word, re.compile(rb"(?<![\d.])" + re.escape(text) + b"$")
+    words = [each for each in call.trace.words[1:] if ending.search(call.text(each) or b"")]
+    words = [latest] if latest in words else words
+    return words[0].key.name if len(words) == 1 else None
+
+
+def _read_in(call: Invocation, label: str, shape: Shape) -> Term:
+    """A number from a file or the keyboard. In a loop that is data; otherwise it is a setting."""
+    trace = call.trace
+    if trace.counters or trace.rounds or shape.size < 4:
+        return opaque(real=shape.real)
+    return trace.unknowns.named(Sort.VALUE, trace.place, call.instruction, label, shape.real)
+
+
+@MODELS.of("atoi atol atoll atof strtol strtoll strtoul strtoull strtod strtof strtoimax")
+def _convert(call: Invocation) -> Term:
+    pointer, end, base = (*call.args, ZERO, ZERO)[:3]
+    shape, is_short = call.instruction.layout[0][1], call.name.startswith("ato")
+    if (text := call.text(pointer)) is None:
+        if end is not ZERO:
+            call.trace.memory.store(end, WORD, pointer + opaque())
+        causes = call.why_unread(pointer)
+        is_input = all(each.key is None for each in causes)
+        return _read_in(call, "", shape) if is_input else opaque(causes, shape.real)
+    value, length = _number(
+        call, pointer, text, None if shape.real else 10 if is_short else base.number
+    )
+    if end is not ZERO:
+        call.trace.memory.store(end, WORD, pointer + length)
+    return value
+
+
+@MODELS.of("sscanf scanf fscanf")
+def _scan(call: Invocation) -> Term:
+    *source, pattern = call.args[: 1 if call.name == "scanf" else 2]
+    places, form = list(call.args[len(source) + 1 :]), call.text(pattern)
+    if form is None:
+        return anything(call)
+    text = call.text(source[0]) if call.name == "sscanf" else None
+    at = done = previous = 0
+    for conversion in _CONVERSION.finditer(form):
+        skipped, length, letter = conversion.groups()
+        is_real = letter in b"feEgG"
+        size = {None: 4, b"h": 2, b"hh": 1, b"L": 16}.get(length, 8)
+        shape, value = Shape(size, is_real), None
+        if text is not None and (is_real or letter in b"diu"):
+            literal = rb"\s*".join(
+                map(re.escape, re.split(rb"\s+", form[previous : conversion.start()]))
+            )
+            if not (before := re.match(literal, text[at:])):
+                break
+            at += before.end()
+            base = None if is_real else 0 if letter == b"i" else 10
+            value, taken = _number(call, source[0] + at, text[at:], base)
+            if not taken:
+                break
+            at, previous = at + taken, conversion.end()
+        elif text is not None:
+            return anything(call)
+        if skipped or not places:
+            continue
+        place, done = places.pop(0), done + 1
+        if is_real or letter in b"diu":
+            label = str(done) if len(call.args) > len(source) + 2 else ""
+            call.trace.memory.store(place, shape, value or _read_in(call, label, shape))
+        else:
+            call.trace.memory.blur(place, shape=BYTE)
+    return constant(done) if text is not None or not call.trace.counters else call.unknown()
+
+
+@MODELS.of(" ".join(f"_ZNSirsER{c} _ZNSi10_M_extractI{c}EERSiRT_" for c in _EXTRACTED))
+def _extract(call: Invocation) -> Term:
+    shape = _EXTRACTED[call.name[-1] if call.name.startswith("_ZNSirs") else call.name[-9]]
+    call.trace.memory.store(call.args[1], shape, _read_in(call, "", shape))
+    return call.args[0]
+
+
+@MODELS.of("strlen")
+def _length(call: Invocation) -> Term:
+    text = call.text(call.args[0])
+    return opaque(call.why_unread(call.args[0])) if text is None else constant(len(text))
+
+
+@MODELS.of("strcmp strncmp strcasecmp strncasecmp memcmp bcmp")
+def _compare(call: Invocation) -> Term:
+    most = call.trace.concrete(call.args[2]) if len(call.args) > 2 else LONGEST_TEXT
+    is_memory = call.name in ("memcmp", "bcmp")
+    left, right = (
+        call.text(each, min(most or 0, LONGEST_TEXT), is_memory) for each in call.args[:2]
+    )
+    if most is None or most > LONGEST_TEXT or left is None or right is None:
+        return opaque(call.why_unread(*call.args[:2]))
+    if "case" in call.name:
+        left, right = left.lower(), right.lower()
+    return constant((left > right) - (left < right))
+
+
+@MODELS.of("strchr strrchr strstr memchr")
+def _find(call: Invocation) -> Term:
+    most = call.trace.concrete(call.args[2]) if call.name == "memchr" else LONGEST_TEXT
+    text = call.text(call.args[0], min(most or 0, LONGEST_TEXT), call.name == "memchr")
+    if call.name == "strstr":
+        sought = call.text(call.args[1])
+    else:
+        byte = call.trace.concrete(call.args[1])
+        sought = None if byte is None else bytes([byte % 256])
+    if text is None or sought is None or most is None or most > LONGEST_TEXT:
+        return call.unknown()
+    text += b"\0" * (call.name != "memchr")
+    at = text.rfind(sought) if call.name == "strrchr" else text.find(sought)
+    return call.args[0] + at if at >= 0 else ZERO
+
+
+@MODELS.of("strcpy strncpy strdup")
+def _copy(call: Invocation) -> Term:
+    source, memory = call.args[call.name != "strdup"], call.trace.memory
+    text = call.text(source)
+    length = opaque() if text is None else constant(len(text) + 1)
+    target = (
+        memory.allocate(call.trace.key(call.instruction), length)
+        if call.name == "strdup"
+        else call.args[0]
+    )
+    if text is None or (call.name == "strncpy" and (call.args[2].number or 0) <= len(text)):
+        memory.blur(target, call.args[2] if call.name == "strncpy" else None, shape=BYTE)
+    else:
+        memory.copy(target, source, length)
+    return target
+
+
+@MODELS.of("strcat strncat strtok sprintf snprintf fgets")
+def _write_text(call: Invocation) -> Term:
+    length = call.args[1] if call.name in ("snprintf", "fgets") else None
+    call.trace.memory.blur(call.args[0], length, shape=BYTE)
+    return call.unknown()

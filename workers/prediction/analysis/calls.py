@@ -1,0 +1,105 @@
+"""Follows a call: into the program's own function, or through a model of a library's."""
+
+import functools
+import re
+from collections.abc import Sequence
+
+from workers.prediction.analysis import arguments, libc, options
+from workers.prediction.analysis.arithmetic import unknown_result
+from workers.prediction.analysis.control import Frame
+from workers.prediction.analysis.invocation import Invocation
+from workers.prediction.analysis.memory import targets
+from workers.prediction.analysis.mpi.library import Mpi
+from workers.prediction.analysis.trace import Trace
+from workers.prediction.code.flow import reachable
+from workers.prediction.code.model import Function, Instruction, Variable
+from workers.prediction.symbolic.terms import DATA, ZERO, Cause, Role, Term, causes_of
+
+MOST_RECURSIVE_CALLS = 300
+
+_MODELS = libc.MODELS | arguments.MODELS | options.MODELS
+_SPELLING = re.compile(r"^(__isoc\d\d_|P(?=MPI_))|(?<=^llvm\.)(\w+)\..*")
+
+
+class Calls:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._mpi = Mpi(trace)
+        self._active: list[Function] = []
+        self._recursions = 0
+
+    def __call__(self, instruction: Instruction, operands: Sequence[Term]) -> Term:
+        trace, (pointer, *args) = self._trace, operands
+        if pointer.role is Role.ADDRESS and isinstance(pointer.key, Function):
+            if instruction.operands[0] is not pointer and not instruction.detail:
+                trace.note(f"a call through a pointer is followed to {pointer.key.title}")
+            return self.enter(pointer.key, instruction, args)
+        found = list(targets(pointer))
+        if found and all(a and o is ZERO and isinstance(a.key, Function) for _, a, o in found):
+            cases = [
+                (c, functools.partial(self, instruction, [a, *args])) for c, a, _ in found if a
+            ]
+            return trace.fork(cases, instruction)
+        candidates = [each.key for each in pointer.objects if isinstance(each.key, Function)]
+        # Assembly has no pointer at all, and the streams of C++ call into their own library.
+        if not candidates and (instruction.detail or isinstance(instruction.operands[0], Term)):
+            return unknown_result(instruction, args)
+        return self._skip(
+            "a call through a pointer", candidates, instruction, args, causes_of(pointer)
+        )
+
+    def enter(self, function: Function, instruction: Instruction, args: Sequence[Term]) -> Term:
+        trace, name = self._trace, _SPELLING.sub(r"\2", function.name)
+        call = Invocation(trace, instruction, name, args)
+        if name in _MODELS and (not function.blocks or not function.place):
+            return _MODELS[name](call) or ZERO
+        if function.blocks:
+            return self._own(function, call)
+        if name.startswith("MPI_"):
+            return self._mpi.call(call)
+        if not libc.is_standard(name):
+            what = f"{function.title} is not in the sources"
+            trace.gap(what, hides_messages=any(map(self._mpi.is_communicator, args)))
+        elif name in ("pthread_create", "longjmp", "siglongjmp", "fork", "system"):
+            trace.gap(f"{name} is not followed")
+        return libc.anything(call)
+
+    def _own(self, function: Function, call: Invocation) -> Term:
+        trace = self._trace
+        if function.region is None:
+            what = f"{function.title} jumps into the middle of a loop"
+            return self._skip(what, [function], call.instruction, call.args)
+        if function in self._active:
+            self._recursions += 1
+            if self._recursions > MOST_RECURSIVE_CALLS or not trace.guard.term.known:
+                what = f"{function.title} is recursive"
+                return self._skip(what, [function], call.instruction, call.args)
+            trace.note(f"the recursion of {function.title} is followed call by call")
+        saved = trace.calls, trace.place
+        trace.calls = (*trace.calls, call.instruction)
+        self._active.append(function)
+        try:
+            return Frame(trace, self).run(function, call.args)
+        finally:
+            self._active.pop()
+            trace.calls, trace.place = saved
+
+    def _skip(
+        self,
+        what: str,
+        functions: Sequence[Function],
+        instruction: Instruction,
+        args: Sequence[Term],
+        causes: frozenset[Cause] = DATA,
+    ) -> Term:
+        """Whatever those functions could have written is lost."""
+        memory = self._trace.memory
+        mentioned = set().union(*map(reachable, functions))
+        names = (each.key.name for each in mentioned if isinstance(each.key, Function))
+        is_silent = functions and not any(each.startswith(("MPI_", "PMPI_")) for each in names)
+        self._trace.gap(what, not is_silent, causes)
+        variables = (each for each in mentioned if isinstance(each.key, Variable))
+        for address in memory.reachable([*variables, *(a for each in args for a in each.objects)]):
+            if not isinstance(address.key, Function):
+                memory.blur(address, causes=causes)
+        return unknown_result(instruction, args)

@@ -1,0 +1,145 @@
+"""The values that one iteration of a loop hands to the next, as functions of the counter."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from workers.llvm.codes import Opcode
+from workers.prediction.code.model import Instruction, Loop, Operand
+from workers.prediction.symbolic.algebra import apply, equal, quotient, select, substitute, summed
+from workers.prediction.symbolic.terms import (
+    CONDITIONS,
+    DATA,
+    UNDEFINED,
+    Cause,
+    Loss,
+    Role,
+    Term,
+    constant,
+    linear,
+    node,
+    opaque,
+    subterms,
+    symbol,
+)
+
+_MULTIPLIER = 1 << 12
+
+
+@dataclass
+class Carried:
+    start: Term
+    value: Term
+    """At the top of an iteration. Until it is solved, an opaque stand-in."""
+    cause: Cause | None = None
+
+    @staticmethod
+    def unsolved(start: Term, index: Term, real: bool) -> "Carried":
+        cause = Cause(Loss.CARRIED, index.key, set(() if start is UNDEFINED else start.causes))
+        return Carried(start, opaque({cause}, real, start.objects, index.varies), cause)
+
+    def learn(self, following: Term, index: Term) -> bool:
+        """From the value that the next iteration gets. Returns whether to follow the body again."""
+        if not self.cause:
+            return False
+        if solution := _solved(self.start, self.value, following, index):
+            self.value, self.cause = solution, None
+            return True
+        self.cause.parents |= DATA if _is_random(following) else following.causes
+        if following.objects <= self.value.objects:
+            return False
+        objects = self.value.objects | following.objects
+        self.value = opaque({self.cause}, self.value.real, objects, index.varies)
+        return True
+
+
+def _is_random(following: Term) -> bool:
+    """A generator of random numbers could be followed, but only by running it."""
+    for each in subterms(following):
+        if each.op == "bit_xor" and all(side.causes for side in each.args):
+            return True
+        multiplied = (m for m, c in each.monomials if abs(c) >= _MULTIPLIER and c % 2)
+        if any(len(m) == 1 and m[0].causes and m[0].op not in CONDITIONS for m in multiplied):
+            return True
+    return False
+
+
+def tabulate(
+    nexts: Mapping[Term, Term], starts: Mapping[Term, Term], index: Term
+) -> dict[Term, Term]:
+    """Solves the variables whose next values depend only on each other, by a table of them all."""
+    known = set(nexts)
+    while lost := {
+        each for each in known if nexts[each].causes or not nexts[each].indices <= known | {index}
+    }:
+        known -= lost
+    earlier = symbol(Role.INDEX, (index.key, "earlier"))
+    solutions = {}
+    for variable in known:
+        needed = {variable}
+        while more := set().union(*(nexts[each].indices for each in needed)) - needed - {index}:
+            needed |= more
+        order = [each for each in nexts if each in needed]
+        steps = (substitute(nexts[each], {index: earlier}) for each in order)
+        recurrence = node("recurrence", earlier, *order, *(starts[each] for each in order), *steps)
+        solutions[variable] = node(
+            "state", index, recurrence, data=order.index(variable), real=variable.real
+        )
+    return solutions
+
+
+def _solved(start: Term, now: Term, following: Term, index: Term) -> Term | None:
+    if following is now:
+        return start
+    if not following.causes:
+        return select(equal(index), start, substitute(following, {index: index - 1}))
+    if now.real:
+        return _stepped(start, now, following, index)
+    if not (step := following - now).causes:
+        earlier = symbol(Role.INDEX, (index.key, "earlier"))
+        return start + summed(earlier, index, substitute(step, {index: earlier}))
+    ratio = next((coefficient for monomial, coefficient in following.monomials), 0)
+    if following is now * ratio and ratio > 1:
+        return start * apply("power", ratio, index)
+    is_divided = following.op in ("floor", "quotient") and following.args[0] is now
+    if is_divided and (following.args[1].number or 0) > 1:
+        return quotient(start, apply("power", following.args[1], index), following.op)
+    line = linear(following, now)
+    if line and line[1].number == -1 and not line[0].causes and index not in line[0].indices:
+        return select(equal(apply("modulo", index, 2)), start, line[0] - start)
+    return None
+
+
+def _stepped(start: Term, now: Term, following: Term, index: Term) -> Term | None:
+    """`t += dt`."""
+    single = following.data == "single"
+    addition = following.args[0] if single else following
+    if addition.op != "mathematics" or now not in addition.args or start.causes:
+        return None
+    step = addition.args[addition.args[0] is now]
+    if step.causes or index in step.indices:
+        return None
+    if addition.data == "fsub" and addition.args[0] is now:
+        step = apply("mathematics", constant(0.0), step, data="fsub", real=True)
+    elif addition.data != "fadd":
+        return None
+    return apply("stepped", start, step, index, data=single, real=True)
+
+
+@functools.lru_cache(maxsize=4096)
+def plain_steps(loop: Loop) -> dict[Instruction, tuple[Operand, int]]:
+    """The phis that visibly grow by the same amount each time, with an operand and its factor.
+    Knowing them beforehand saves following the body, and all that it holds, once more."""
+    inside = {each for block in loop.blocks for each in (*block.phis, *block.body)}
+    steps: dict[Instruction, tuple[Operand, int]] = {}
+    for phi, sources in loop.header.phis.items():
+        following, *others = {value for block, value in sources.items() if block in loop.blocks}
+        if others or not isinstance(following, Instruction) or phi.bits < 32:
+            continue
+        if following.operands[:1] != (phi,) or inside.intersection(following.operands[1:]):
+            continue
+        if following.opcode in (Opcode.ADD, Opcode.SUB):
+            steps[phi] = following.operands[1], 1 if following.opcode is Opcode.ADD else -1
+        elif following.opcode is Opcode.GETELEMENTPTR and not following.detail[1]:
+            steps[phi] = constant(following.detail[0]), 1
+    return steps

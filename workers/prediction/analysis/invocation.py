@@ -1,0 +1,74 @@
+"""A call of a function that the analysis knows by name."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from workers.prediction.analysis.arithmetic import unknown_result
+from workers.prediction.analysis.loops import UnrollError
+from workers.prediction.analysis.trace import Trace
+from workers.prediction.code.model import BYTE, Instruction, Variable
+from workers.prediction.symbolic.algebra import substitute
+from workers.prediction.symbolic.terms import DATA, ZERO, Cause, Role, Term, causes_of
+
+LONGEST_TEXT = 4096
+
+
+class Argument(Variable):
+    """One word of the command line."""
+
+
+@dataclass(frozen=True)
+class Invocation:
+    trace: Trace
+    instruction: Instruction
+    name: str
+    args: Sequence[Term]
+
+    def unknown(self) -> Term:
+        return unknown_result(self.instruction, self.args)
+
+    def text(self, pointer: Term, most: int = LONGEST_TEXT, whole: bool = False) -> bytes | None:
+        """Up to its NUL, unless the `whole` length is wanted. None if it is not known."""
+        trace, text = self.trace, bytearray()
+        trace.last_word = pointer if pointer in trace.words else trace.last_word
+        while len(text) < most:
+            byte = trace.concrete(trace.memory.load(pointer + len(text), BYTE))
+            if byte is None:
+                starts = [
+                    substitute(pointer, dict.fromkeys(pointer.indices, ZERO)),
+                    *pointer.objects,
+                ]
+                firsts = (trace.memory.load(each, BYTE).number for each in starts)
+                if pointer.varies and any(firsts):
+                    self.insist_on_unrolling()
+                return None
+            if byte == 0 and not whole:
+                break
+            text.append(byte % 256)
+        return bytes(text)
+
+    def insist_on_unrolling(self) -> None:
+        """Of the innermost summarised loop, unless that has been tried."""
+        if any(each.key not in self.trace.hints.too_long for each in self.trace.counters[-1:]):
+            raise UnrollError
+
+    def why_unread(self, *pointers: Term) -> frozenset[Cause]:
+        firsts = [self.trace.memory.load(each, BYTE) for each in pointers]
+        return (
+            causes_of(*firsts)
+            if any(each.role is Role.OPAQUE or each.indices for each in firsts)
+            else DATA
+        )
+
+
+Model = Callable[[Invocation], Term | None]
+"""With no result it gives zero, which is success to most of C and to all of MPI."""
+
+
+class Models(dict[str, Model]):
+    def of(self, names: str) -> Callable[[Model], Model]:
+        def register(model: Model) -> Model:
+            self.update(dict.fromkeys(names.split(), model))
+            return model
+
+        return register

@@ -1,0 +1,253 @@
+"""Follows a loop: once with a symbolic counter, or else iteration by iteration.
+
+To summarise, whatever is carried starts as an opaque stand-in. What the body makes of the stand-in
+shows its recurrence, and the body is followed again with the solution. Only the last time counts,
+and by then every value at the top of the body is either right for all iterations or opaque.
+"""
+
+import itertools
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+from workers.errors import InputError
+from workers.prediction.analysis import trips
+from workers.prediction.analysis.carried import Carried, plain_steps, tabulate
+from workers.prediction.analysis.effects import Effects
+from workers.prediction.analysis.memory import Journal
+from workers.prediction.analysis.trace import Edge, Trace
+from workers.prediction.code.model import Instruction, Loop
+from workers.prediction.skeleton import Node, Repeat, Work
+from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard, given, literal
+from workers.prediction.symbolic.terms import (
+    DATA,
+    ONE,
+    Cause,
+    Role,
+    Term,
+    causes_of,
+    opaque,
+    symbol,
+)
+
+if TYPE_CHECKING:
+    from workers.prediction.analysis.control import Frame
+
+MOST_STEPS = 400_000
+"""For one unrolled loop."""
+_MOST_UNDECIDED = 32
+_MOST_TRIES = 40
+
+
+class UnrollError(Exception):
+    """The innermost summarised loop reads the program's arguments."""
+
+
+@dataclass
+class TooLongError(Exception):
+    """An unrolled loop. The causes are those of its end not being known, if it is not."""
+
+    key: Hashable
+    causes: frozenset[Cause]
+
+
+def follow_loop(frame: "Frame", loop: Loop, entry: Edge) -> list[Edge]:
+    """Returns the ways out."""
+    trace = frame.trace
+    key = trace.calls, loop
+    if key not in trace.hints.unrolled:
+        try:
+            return _Summary(frame, loop, entry, symbol(Role.INDEX, key)).ways_out()
+        except UnrollError:
+            trace.hints.unrolled[key] = MOST_STEPS
+    return _unroll(frame, loop, entry, key)
+
+
+def _once(
+    frame: "Frame", loop: Loop, entry: Edge, index: Term | None
+) -> tuple[Edge | None, list[Edge]]:
+    """One iteration's way back, and its ways out."""
+    trace = frame.trace
+
+    def limit(edges: list[Edge]) -> None:
+        staying = [edge.guard for edge in edges if edge.target in loop.blocks]
+        if index and len(staying) == 1:
+            counts = (trips.closed_form(trace, index, test) for test in staying[0].demands())
+            trace.facts.limit(
+                index, trips.least(each for each in counts if each and not each.causes)
+            )
+
+    edges = frame.follow(loop.region, [entry], limit)
+    backs = [edge for edge in edges if edge.target is loop.header]
+    results = {each: frame.values[each] for each in loop.results if each in frame.values}
+    exits = [replace(e, values=results | e.values) for e in edges if e.target is not loop.header]
+    return trace.joined(backs) if backs else None, exits
+
+
+def _unroll(frame: "Frame", loop: Loop, entry: Edge, key: Hashable) -> list[Edge]:
+    trace = frame.trace
+    rounds, exits, undecided = trace.rounds, [], 0
+    try:
+        for number in itertools.count():
+            trace.rounds, steps = (*rounds, number), trace.steps
+            back, leaving = _once(frame, loop, entry, None)
+            exits += leaving
+            if not back:
+                break
+            test = given(back.guard, entry.guard).term
+            undecided += not test.known
+            trace.efforts[key] = trace.efforts.get(key, 0) + trace.steps - steps
+            budget = trace.hints.unrolled.get(key, MOST_STEPS)
+            if trace.efforts[key] > budget or undecided > _MOST_UNDECIDED:
+                raise TooLongError(key, DATA if test.known else causes_of(test))
+            entry = back
+    finally:
+        trace.rounds = rounds
+    return exits
+
+
+class _Summary:
+    def __init__(self, frame: "Frame", loop: Loop, entry: Edge, index: Term) -> None:
+        self._frame, self._trace, self._loop = frame, frame.trace, loop
+        self._entry, self._index = entry, index
+        self._effects = Effects(frame.trace.memory, entry.contents, index)
+        self._variables: dict[Instruction, Carried] = {}
+        for phi in loop.header.phis:
+            start = entry.values[phi]
+            self._variables[phi] = Carried.unsolved(start, index, phi.real)
+            if step := plain_steps(loop).get(phi):
+                self._variables[phi] = Carried(
+                    start, start + frame.value(step[0]) * step[1] * index
+                )
+
+    def ways_out(self) -> list[Edge]:
+        trace, index, effects = self._trace, self._index, self._effects
+        trace.resume([self._entry])
+        may_tabulate = index.key in trace.hints.tabulated
+        for _ in range(_MOST_TRIES):
+            effort, pointees = trace.steps, trace.memory.links
+            nodes, journal, back, exits = self._follow()
+            if not back:
+                return _unroll(self._frame, self._loop, self._entry, index.key)
+            # Nothing is solved from an iteration that saw memory as only the first one has it.
+            if effects.learn(journal, back, exits):
+                continue
+            news = [each.learn(following, index) for each, following in self._nexts(back)]
+            if any(news) or pointees != trace.memory.links:
+                continue
+            if not may_tabulate:
+                break
+            may_tabulate = False
+            self._tabulate()
+        else:
+            raise InputError("the analysis of this loop does not settle", "", str(self._loop.place))
+
+        trace.place = self._loop.place or trace.place
+        count = _emit(trace, self._loop, index, nodes, back.guard)
+        longest = 0 if count.causes else trace.facts.extremes(count)[1]
+        effort = max(trace.efforts.get(index.key, 0), longest * (trace.steps - effort))
+        trace.efforts[index.key], trace.lengths[index.key] = effort, longest
+        effects.counting.parents |= set() if count.known else causes_of(count)
+        for each, _ in self._nexts(back):
+            if each.cause:
+                is_short = 0 < longest <= _MOST_UNDECIDED or each.cause in count.causes
+                is_data = each.value.real and not is_short
+                each.cause.parents |= DATA if is_data else {effects.counting}
+        return _ways_out(trace, exits, effects, back.guard, count)
+
+    def _follow(self) -> tuple[list[Node], Journal, Edge | None, list[Edge]]:
+        values = self._entry.values | {phi: each.value for phi, each in self._variables.items()}
+        with self._trace.iteration(self._index) as (nodes, journal):
+            top = Edge(None, self._loop.header, ALWAYS, self._effects.at_top(), values)
+            return nodes, journal, *_once(self._frame, self._loop, top, self._index)
+
+    def _nexts(self, back: Edge) -> list[tuple[Carried, Term]]:
+        cells = self._effects.cells.items()
+        nexts = [(each, back.values[phi]) for phi, each in self._variables.items()]
+        return nexts + [
+            (each, self._effects.following(cell, back.contents)) for cell, each in cells
+        ]
+
+    def _tabulate(self) -> None:
+        """Follows the body with a symbol for each unsolved number, to see what it makes of them."""
+        unsolved = {}
+        for number, each in enumerate([*self._variables.values(), *self._effects.cells.values()]):
+            if (
+                each.cause
+                and each.start.known
+                and not (each.value.objects or each.cause.parents & DATA)
+            ):
+                state = symbol(Role.STATE, (self._index.key, number), each.value.real)
+                unsolved[state], each.value = (each, each.value), state
+        back = self._follow()[2] if unsolved else None
+        nexts = (
+            {e.value: following for e, following in self._nexts(back) if e.value in unsolved}
+            if back
+            else {}
+        )
+        solutions = tabulate(
+            nexts, {state: each.start for state, (each, _) in unsolved.items()}, self._index
+        )
+        for state, (each, stand_in) in unsolved.items():
+            each.value, each.cause = (
+                (solutions[state], None) if state in solutions else (stand_in, each.cause)
+            )
+
+
+def _emit(trace: Trace, loop: Loop, index: Term, nodes: Sequence[Node], back: Guard) -> Term:
+    """Returns the number of whole iterations."""
+    heaviest = max(nodes, key=_weight, default=None)
+    telling = [each for each in nodes if not isinstance(each, Work) or each is heaviest]
+    telling = [each for each in telling if not isinstance(each, Work)] or telling
+    # The tests that come before all that matters; the others come after it, or in its midst.
+    early = trips.conjunction(
+        test for test in back.demands() if all(n.guard & ~literal(test) is NEVER for n in telling)
+    )
+    bound, hidden = trips.iterations(trace, index, early)
+    late_bound, late_hidden = trips.iterations(trace, index, given(back, early))
+    whole = trips.least([bound, late_bound, hidden, late_hidden]) or opaque()
+    whole = opaque(whole.causes) if whole.causes else whole
+    is_midway = (hidden and late_hidden) or any(
+        given(n.guard, back) & early is not n.guard for n in telling
+    )
+
+    at_most = trips.least([bound, late_bound and late_bound + int(not is_midway)])
+    repeat = Repeat(
+        place=trace.place,
+        index=index,
+        count=whole if whole.causes or not at_most else at_most,
+        body=_restricted(nodes, back),
+        at_most=at_most,
+        counts_last=not (is_midway or hidden),
+        loop=loop,
+    )
+    trace.emit(repeat)
+    if is_midway:
+        trace.emit(replace(repeat, start=whole, count=ONE, body=_restricted(nodes, ~back)))
+    return whole
+
+
+def _weight(node: Node) -> int:
+    return sum(node.operations.values()) + len(node.accesses) if isinstance(node, Work) else 0
+
+
+def _restricted(nodes: Sequence[Node], care: Guard) -> list[Node]:
+    kept = (each for each in nodes if each.guard & care is not NEVER)
+    return [replace(each, guard=given(each.guard, care)) for each in kept]
+
+
+def _ways_out(
+    trace: Trace, exits: list[Edge], effects: Effects, back: Guard, count: Term
+) -> list[Edge]:
+    contents_at, left, ways = effects.after(back, count, trace.guard), trace.guard, []
+    for edge in exits:
+        guard = left
+        if edge is not exits[-1]:
+            guard &= given(edge.guard, ~back).mapped(
+                lambda test: trace.guard_for(effects.spread(test, count), edge.source)  # noqa: B023
+            )
+        left &= ~guard
+        if guard is not NEVER:
+            values = {key: effects.spread(value, count) for key, value in edge.values.items()}
+            ways.append(Edge(edge.source, edge.target, guard, contents_at(edge), values))
+    return ways

@@ -1,0 +1,242 @@
+"""Memory on the path being followed. A pointer is an object's address, a symbol, plus an offset."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+from workers.prediction.analysis import layers
+from workers.prediction.analysis.layers import BLANK, ZEROES, Blur, Cells, Extent, Layer, Row
+from workers.prediction.code.model import WORD, Shape, Variable
+from workers.prediction.skeleton import Reader
+from workers.prediction.symbolic.algebra import both, equal, negated, select
+from workers.prediction.symbolic.facts import Facts
+from workers.prediction.symbolic.guards import ALWAYS, Guard
+from workers.prediction.symbolic.terms import (
+    DATA,
+    ONE,
+    UNDEFINED,
+    Cause,
+    Role,
+    Term,
+    causes_of,
+    constant,
+    opaque,
+    symbol,
+)
+
+Contents = dict[Term, Layer]
+"""By address. A global variable is missing until it is written."""
+
+
+@dataclass(frozen=True)
+class Write:
+    """An entry in the journal, from which a loop's effect is worked out."""
+
+    address: Term
+    extent: Extent
+    causes: frozenset[Cause]
+    guard: Guard = ALWAYS
+    offset: Term | None = None
+    value: Term | None = None
+    """With `offset`, if one value was stored."""
+
+
+@dataclass
+class Journal:
+    writes: list[Write] = field(default_factory=list)
+    read: set[Term] = field(default_factory=set)
+
+
+class Memory:
+    def __init__(self, facts: Facts) -> None:
+        self.facts = facts
+        self.contents: Contents = {}
+        self.guard = ALWAYS
+        """Of the path, from the start of the innermost loop's iteration."""
+        self.journal = Journal()
+        self.sizes: dict[Term, Term] = {}
+        self.pointees: dict[Term, frozenset[Term]] = defaultdict(frozenset)
+        """All that an object has ever pointed into."""
+        self.links = 0
+        """Grows whenever those do."""
+        self._initial: Contents = {}
+
+    def allocate(self, key: Hashable, size: Term, layer: Layer = BLANK) -> Term:
+        address = symbol(Role.ADDRESS, key)
+        self.contents[address], self.sizes[address] = layer, size
+        return address
+
+    def layer(self, address: Term, contents: Contents) -> Layer:
+        if address in contents:
+            return contents[address]
+        if not isinstance(variable := address.key, Variable):
+            return BLANK
+        if address not in self._initial:
+            cells = variable.cells
+            self._initial[address] = (
+                Blur(Extent(), DATA, BLANK) if cells is None else Cells(cells, ZEROES)
+            )
+            self.sizes[address] = constant(variable.size)
+            self.pointees[address] |= _objects(value for _, value in (cells or {}).values())
+        return self._initial[address]
+
+    def load(self, pointer: Term, shape: Shape) -> Term:
+        if shape.real and pointer.varies:
+            return opaque(real=True, varies=pointer.varies)
+        return self._load(pointer, shape, self.contents)
+
+    def reader(self, pointer: Term) -> Reader:
+        """Reads, later, what is there now."""
+        self.journal.read |= pointer.objects
+        kept = {address: self.layer(address, self.contents) for address in pointer.objects}
+        return lambda offset, shape: self._load(pointer + offset, shape, kept)
+
+    def _load(self, pointer: Term, shape: Shape, contents: Contents) -> Term:
+        self.journal.read |= pointer.objects
+        value = UNDEFINED
+        for condition, address, offset in targets(pointer):
+            if address is None:
+                held = opaque(DATA if shape.real else causes_of(offset), shape.real)
+            else:
+                held = self.layer(address, contents).read(offset, shape, self.facts)
+            value = select(condition, held, value)
+        if value is UNDEFINED or not value.causes:
+            return value
+        if value.role is Role.OPAQUE and value.objects:
+            return value
+        for address in pointer.objects:
+            self.layer(address, contents)
+        pointees = frozenset().union(*(self.pointees[each] for each in pointer.objects))
+        is_loose = shape == WORD and pointees and not value.objects
+        if is_loose or pointer.varies - value.varies:
+            objects = value.objects | pointees if shape == WORD else ()
+            return opaque(value.causes, shape.real, objects, pointer.varies | value.varies)
+        return value
+
+    def store(self, pointer: Term, shape: Shape, value: Term, when: Term = ONE) -> None:
+        self.point(pointer, value.objects)
+        for condition, address, offset in targets(pointer):
+            if address is None or (shape.real and offset.number is None):
+                causes = DATA if shape.real else offset.causes | value.causes or DATA
+                self._blur(address, offset, shape.size, shape, causes)
+                continue
+            layer, stored = self.layer(address, self.contents), value
+            if (condition := both(condition, when)) is not ONE:
+                self.journal.read.add(address)
+                stored = select(condition, value, layer.read(offset, shape, self.facts))
+            if offset.number is None:
+                single = Row(offset, shape.size, ONE, shape, lambda _: ONE, lambda _, v=stored: v)  # type: ignore[misc]
+                self.contents[address] = layers.row(single, layer, self.facts)
+            else:
+                self.contents[address] = layers.with_cell(layer, offset.number, shape, stored)
+            extent = layers.extent_of(offset, shape.size, shape, self.facts)
+            self.journal.writes.append(
+                Write(address, extent, stored.causes, self.guard, offset, stored)
+            )
+
+    def cover(self, pointer: Term, length: Term, reader: Reader, when: Term = ONE) -> None:
+        """Writes many bytes at once."""
+        for condition, address, offset in targets(pointer):
+            if address is None or offset.causes or length.causes:
+                self._blur(address, offset, length, None, offset.causes | length.causes or DATA)
+                continue
+            before = self.layer(address, self.contents)
+            after = layers.span(offset, length, reader, before, self.facts)
+            if (condition := both(condition, when)) is not ONE:
+                after = layers.either_layer(condition, after, before, self.facts)
+            self.contents[address] = after
+            extent = layers.extent_of(offset, length, None, self.facts)
+            self.journal.writes.append(Write(address, extent, frozenset()))
+
+    def copy(self, target: Term, source: Term, length: Term) -> None:
+        reader = self.reader(source)
+        self.point(target, frozenset().union(*(self.pointees[each] for each in source.objects)))
+        self.cover(target, length, reader)
+
+    def blur(
+        self,
+        pointer: Term,
+        length: Term | None = None,
+        causes: frozenset[Cause] = DATA,
+        shape: Shape | None = None,
+    ) -> None:
+        """With no length, to the end of the object."""
+        for _, address, offset in targets(pointer):
+            self._blur(address, offset, length or opaque(), shape, causes)
+
+    def _blur(
+        self,
+        address: Term | None,
+        offset: Term,
+        length: Term | int,
+        shape: Shape | None,
+        causes: frozenset[Cause],
+    ) -> None:
+        extent = (
+            layers.extent_of(offset, length, shape, self.facts) if address else Extent(shape=shape)
+        )
+        for each in [address] if address else offset.objects:
+            if not getattr(each.key, "is_constant", False):
+                self.contents[each] = layers.blurred(
+                    self.layer(each, self.contents), extent, causes
+                )
+                self.journal.writes.append(Write(each, extent, causes))
+
+    def point(self, pointer: Term, objects: frozenset[Term]) -> None:
+        for address in pointer.objects if objects else ():
+            self.links += not objects <= self.pointees[address]
+            self.pointees[address] |= objects
+
+    def reachable(self, addresses: Iterable[Term]) -> set[Term]:
+        found, waiting = set(), list(addresses)
+        while waiting:
+            if (address := waiting.pop()) not in found:
+                found.add(address)
+                self.layer(address, self.contents)
+                waiting += self.pointees[address]
+        return found
+
+    def joined(self, condition: Term, then: Contents, otherwise: Contents) -> Contents:
+        joined = otherwise | then
+        for address in joined:
+            if then.get(address) is not otherwise.get(address):
+                mine, theirs = self.layer(address, then), self.layer(address, otherwise)
+                if BLANK in (mine, theirs) or mine is theirs:
+                    joined[address] = theirs if mine is BLANK else mine
+                else:
+                    joined[address] = layers.either_layer(condition, mine, theirs, self.facts)
+        return joined
+
+
+def targets(pointer: Term, condition: Term = ONE) -> Iterator[tuple[Term, Term | None, Term]]:
+    """Each object that it may point into, with the condition and the offset. Where that is not
+    known, there is no object and the offset is the pointer."""
+    if pointer.role is Role.ADDRESS:
+        yield condition, pointer, pointer - pointer
+        return
+    bases = [m[0] for m, c in pointer.monomials if c == 1 and len(m) == 1 and m[0].objects]
+    base = min(bases, key=lambda each: (each.role is not Role.ADDRESS, not each.args), default=None)
+    if base and base.role is Role.ADDRESS:
+        yield condition, base, pointer - base
+    elif base and base.op in ("select", "pick") and not base.args[0].causes:
+        for case, choice in cases_of(base):
+            if choice.number is None:
+                yield from targets(pointer - base + choice, both(condition, case))
+    elif pointer.number is None:
+        yield condition, None, pointer
+
+
+def cases_of(choice: Term) -> list[tuple[Term, Term]]:
+    """Of a `select` or a `pick`, with conditions that exclude each other."""
+    test, first, *others = choice.args
+    if choice.op == "select":
+        return [(test, first), (negated(test), others[0])]
+    cases = [(equal(test, key), value) for key, value in zip(choice.data, others, strict=True)]
+    rest = ONE
+    for case, _ in cases:
+        rest = both(rest, negated(case))
+    return [(rest, first), *cases]
+
+
+def _objects(values: Iterable[Term]) -> frozenset[Term]:
+    return frozenset().union(*(value.objects for value in values))

@@ -1,0 +1,87 @@
+"""Finds the model of an MPI call, and gives it the communicator that is meant."""
+
+import functools
+
+from workers.prediction.analysis import libc
+from workers.prediction.analysis.invocation import Invocation
+from workers.prediction.analysis.mpi import collectives, communicators, datatypes, messages
+from workers.prediction.analysis.mpi.handles import Handlers, Handles, MpiCall
+from workers.prediction.analysis.trace import Trace
+from workers.prediction.code.model import WORD
+from workers.prediction.skeleton import Communicator
+from workers.prediction.symbolic.terms import ONE, ZERO, Term, causes_of
+
+_HANDLERS = Handlers(
+    messages.HANDLERS | collectives.HANDLERS | communicators.HANDLERS | datatypes.HANDLERS
+)
+_ONE_SIDED = ("MPI_Win", "MPI_Put", "MPI_Get", "MPI_Rput", "MPI_Rget", "MPI_Fetch", "MPI_Compare")
+
+
+class Mpi:
+    def __init__(self, trace: Trace) -> None:
+        self._handles = Handles(trace)
+
+    def is_communicator(self, value: Term) -> bool:
+        return bool(self._handles.communicators.cases(value))
+
+    def call(self, call: Invocation) -> Term:
+        if call.name not in _HANDLERS:
+            is_one_sided = call.name.startswith(_ONE_SIDED) or "ccumulate" in call.name
+            what = f"{call.name} is one-sided" if is_one_sided else f"{call.name} is not modelled"
+            call.trace.gap(what, hides_messages=not call.name.startswith("MPI_File"))
+            libc.anything(call)
+            return ZERO
+        names, handler = _HANDLERS[call.name]
+        args = dict(zip(names, call.args, strict=False))
+        if "comm" not in args:
+            return handler(MpiCall(call, self._handles, args, Communicator())) or ZERO
+
+        def on(handle: Term) -> Term:
+            communicator = self._handles.communicators.items[handle]
+            return handler(MpiCall(call, self._handles, args, communicator)) or ZERO
+
+        cases = self._handles.communicators.cases(args["comm"])
+        if len(cases) == 1 and (
+            cases[0][0] is ONE or call.trace.facts.decide(cases[0][0], call.trace.where)
+        ):
+            return on(cases[0][1])
+        if cases:
+            return call.trace.fork(
+                [(c, functools.partial(on, h)) for c, h in cases], call.instruction
+            )
+        causes = causes_of(args["comm"])
+        call.trace.gap(f"the communicator of {call.name} is not known", causes=causes)
+        for pointer in call.args:
+            call.trace.memory.blur(pointer, causes=causes) if pointer.objects else None
+        return ZERO
+
+
+@_HANDLERS.of("Init Finalize Type_commit Type_free Comm_free Group_free Op_free Request_free")
+@_HANDLERS.of("Comm_set_errhandler Errhandler_set Comm_set_name Type_set_name Pcontrol")
+@_HANDLERS.of("Buffer_attach Buffer_detach Free_mem Info_set Info_free")
+def _nothing(call: MpiCall) -> None:
+    return None
+
+
+@_HANDLERS.of("Wtime Wtick")
+def _clock(call: MpiCall) -> Term:
+    return call.plain.unknown()
+
+
+@_HANDLERS.of("Get_processor_name Get_version Get_library_version Error_string Error_class")
+@_HANDLERS.of("Op_create Info_create Initialized Finalized Comm_get_name Type_get_name")
+def _tells_something(call: MpiCall) -> None:
+    *_, last = call.plain.args
+    for pointer in call.plain.args:
+        call.trace.memory.blur(pointer, WORD.size * ONE if pointer is last else None)
+
+
+@_HANDLERS.of("Init_thread", "argc argv required provided")
+def _start(call: MpiCall) -> None:
+    call.put("provided", call["required"])
+
+
+@_HANDLERS.of("Alloc_mem", "size info pointer")
+def _allocate(call: MpiCall) -> None:
+    key = call.trace.key(call.plain.instruction)
+    call.put("pointer", call.trace.memory.allocate(key, call["size"]), WORD)

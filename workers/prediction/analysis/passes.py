@@ -1,0 +1,168 @@
+"""Passes over the program until no doubt is left that a closer look could lift.
+
+The first pass summarises every loop and opens no message. Where a count turns out to depend on
+what a loop hid, the next pass tabulates that loop's variables or unrolls it; where on a message,
+it looks up who sent it.
+"""
+
+import gc
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import TypeVar
+
+from workers.errors import InputError
+from workers.prediction.analysis import libc
+from workers.prediction.analysis.arguments import command_line
+from workers.prediction.analysis.calls import Calls
+from workers.prediction.analysis.loops import MOST_STEPS, TooLongError
+from workers.prediction.analysis.settling import Doubt, Settling
+from workers.prediction.analysis.trace import MOST_TERMS, ExhaustedError, Hints, Mail, Trace
+from workers.prediction.analysis.unknowns import Unknowns
+from workers.prediction.code.model import Code
+from workers.prediction.skeleton import Node, Skeleton
+from workers.prediction.symbolic.evaluate import LONGEST_RECURRENCE, Point
+from workers.prediction.symbolic.guards import NEVER
+from workers.prediction.symbolic.terms import ONE, Cause, Loss, terms_made
+
+Result = TypeVar("Result")
+
+MOST_PASSES = 24
+STEPS_FOR_TIME = 60_000
+"""To unroll a loop on which only the computation depends."""
+LONGEST_UNROLLED = 2048
+_PATIENCE = 3
+_DEEPEST = 100_000
+
+
+@dataclass(frozen=True)
+class Question:
+    ranks: int
+    arguments: tuple[str, ...] = ()
+    settings: tuple[tuple[str, float], ...] = ()
+    """Values for unknowns."""
+
+
+def with_deep_stack(work: Callable[[], Result]) -> Result:
+    """An unrolled loop leaves terms that are as deep as it was long."""
+    before = sys.getrecursionlimit(), threading.stack_size(1 << 30)
+    sys.setrecursionlimit(_DEEPEST)
+    gc.disable()  # terms are many, and their counts of references free them
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(work).result()
+    finally:
+        sys.setrecursionlimit(before[0])
+        threading.stack_size(before[1])
+        gc.enable()
+
+
+def analyse(
+    code: Code, question: Question, deliveries: Callable[[Sequence[Node], Point], Mail]
+) -> Skeleton:
+    hints, wanted, patience, passes = Hints(), set[Hashable](), _PATIENCE, 0
+    plainest: Skeleton | None = None
+    while True:
+        point = Point(question.ranks, hints.parameters)
+        trace = Trace(code, point, hints, Unknowns(point, dict(question.settings)))
+        try:
+            nodes, doubts = _pass(trace, question.arguments)
+        except ExhaustedError:
+            if plainest is None:
+                raise InputError(
+                    "the program is too large to analyse", "", str(trace.place)
+                ) from None
+            return plainest
+        except TooLongError as error:
+            if not _look_closer([Doubt(error.causes, of_messages=True)], trace)[0]:
+                hints.too_long[error.key] = hints.unrolled.pop(error.key, MOST_STEPS)
+            continue
+        passes, hints.parameters = passes + 1, point.values
+        if not hints.mail:
+            plainest = _skeleton(trace, nodes)
+        if passes == 1:
+            hints.most_terms = 4 * (terms_made() - trace.first_term) + MOST_TERMS // 32
+        has_news, messages = _look_closer(doubts, trace) if passes < MOST_PASSES else (False, set())
+        patience = _PATIENCE if has_news or messages - wanted else patience - 1
+        wanted |= messages
+        found = deliveries(nodes, point) if wanted else {}
+        mail = {key: found[key] for key in wanted & found.keys()}
+        is_confirmed = all(_senders(mail, key) == _senders(hints.mail, key) for key in hints.mail)
+        if is_confirmed and not has_news and not (messages & mail.keys() and patience > 0):
+            return _skeleton(trace, nodes)
+        hints.mail = mail if passes < MOST_PASSES else {}
+
+
+def _senders(mail: Mail, key: Hashable) -> Mapping[int, Hashable]:
+    return {rank: sender.key for rank, sender in mail.get(key, {}).items()}
+
+
+def _pass(trace: Trace, arguments: Sequence[str]) -> tuple[list[Node], list[Doubt]]:
+    code, calls = trace.code, Calls(trace)
+    for function in code.constructors:
+        calls.enter(function, function.blocks[0].end, [])
+    start = code.main.blocks[0].end
+    status = calls.enter(code.main, start, command_line(trace, arguments))
+    if trace.guard is not NEVER:
+        libc.end(trace, status)
+    trace.flush()
+    settling = Settling(trace)
+    return list(settling.nodes(trace.nodes)), settling.doubts
+
+
+def _look_closer(doubts: Iterable[Doubt], trace: Trace) -> tuple[bool, set[Hashable]]:
+    """Marks loops for the next pass. Returns whether it did, and the messages to open."""
+    hints = trace.hints
+    tabulated: set[Hashable] = set()
+    unrolled: dict[Hashable, int] = {}
+    stubborn: dict[Hashable, int] = {}
+    messages: set[Hashable] = set()
+    for doubt in dict.fromkeys(doubts):
+        keys = defaultdict(set)
+        for cause in _ancestry(doubt.causes):
+            keys[cause.loss].add(cause.key)
+        if keys[Loss.DATA]:
+            continue
+        messages |= keys[Loss.MESSAGE]
+        if not keys[Loss.MESSAGE] <= hints.mail.keys():
+            continue
+        tabulated |= {k for k in keys[Loss.CARRIED] if trace.lengths.get(k, 0) < LONGEST_RECURRENCE}
+        budget = MOST_STEPS if doubt.of_messages else STEPS_FOR_TIME
+        for loops, chosen in ((keys[Loss.LOOP], unrolled), (keys[Loss.CARRIED], stubborn)):
+            if all(_is_within_reach(key, budget, trace) for key in loops):
+                chosen |= {k: max(budget, chosen.get(k, 0)) for k in loops - hints.unrolled.keys()}
+    tabulated -= hints.tabulated
+    unrolled = unrolled if unrolled or tabulated else stubborn
+    hints.tabulated |= tabulated
+    hints.unrolled |= unrolled
+    return bool(tabulated or unrolled), messages
+
+
+def _is_within_reach(loop: Hashable, budget: int, trace: Trace) -> bool:
+    """A loop over the ranks or over a few blocks is; one over the data is not."""
+    is_short = trace.lengths.get(loop, 0) <= max(LONGEST_UNROLLED, 4 * trace.facts.point.ranks)
+    return is_short and trace.hints.too_long.get(loop, 0) < budget >= trace.efforts.get(loop, 0)
+
+
+def _ancestry(causes: Iterable[Cause]) -> set[Cause]:
+    found, waiting = set(), list(causes)
+    while waiting:
+        if (cause := waiting.pop()) not in found:
+            found.add(cause)
+            waiting += cause.parents
+    return found
+
+
+def _skeleton(trace: Trace, nodes: list[Node]) -> Skeleton:
+    return Skeleton(
+        nodes=nodes,
+        point=trace.facts.point,
+        unknowns=trace.unknowns.by_symbol,
+        assumptions=[each for each in trace.facts.assumptions if each is not ONE],
+        notes=list(trace.notes),
+        names=trace.names,
+        sizes=trace.memory.sizes,
+    )

@@ -1,0 +1,109 @@
+"""Finishes a pass's skeleton: drops what never runs, and puts a named unknown wherever a count is
+still opaque. Each such place is a doubt, which another pass may be able to lift."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from workers.prediction.analysis.trace import Trace
+from workers.prediction.skeleton import ANY, Call, Gap, Node, Pattern, Repeat, Sort, Work, walk
+from workers.prediction.symbolic.algebra import maximum, minimum, positive
+from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard
+from workers.prediction.symbolic.terms import ONE, ZERO, Cause, Term, constant, node
+
+_EVEN = constant(0.5)
+
+
+@dataclass(frozen=True)
+class Doubt:
+    causes: frozenset[Cause]
+    of_messages: bool
+
+
+class Settling:
+    def __init__(self, trace: Trace) -> None:
+        self.doubts: list[Doubt] = []
+        self._trace = trace
+        self._named = trace.unknowns.named
+
+    def nodes(
+        self, nodes: Sequence[Node], outer: Guard = ALWAYS, is_nested: bool = False
+    ) -> Iterator[Node]:
+        facts = self._trace.facts
+        for each in nodes:
+            where = outer & each.guard
+            is_idle = (
+                isinstance(each, Repeat) and facts.decide(positive(each.count), where) is False
+            )
+            if is_idle or facts.decide(facts.loosened(where).term) is False:
+                continue
+            settled = self._node(each, where, is_nested)
+            if not isinstance(settled, Repeat) or settled.body:
+                yield replace(settled, when=self._when(each.guard, settled))
+
+    def _node(self, each: Node, where: Guard, is_nested: bool) -> Node:
+        if isinstance(each, Repeat):
+            return self._repeat(each, where, is_nested)
+        if isinstance(each, Call):
+            return self._call(each)
+        if isinstance(each, Gap):
+            self.doubts.append(Doubt(each.causes, each.hides_messages))
+        return each
+
+    def _repeat(self, repeat: Repeat, where: Guard, is_nested: bool) -> Repeat:
+        repeat = replace(repeat, body=list(self.nodes(repeat.body, where, is_nested=True)))
+        hidden = repeat.count.causes | repeat.start.causes
+        if not (hidden and repeat.body):
+            return repeat
+        calls = [each for each, _ in walk(repeat.body) if not isinstance(each, Work | Repeat)]
+        if calls and all(isinstance(each, Call) and each.pattern is Pattern.WAIT for each in calls):
+            if not any(isinstance(each, Repeat) for each in repeat.body):
+                return replace(repeat, count=ONE, start=ZERO)  # polling is waiting
+        self.doubts.append(Doubt(hidden, bool(calls)))
+        is_one_pass = not (calls or is_nested or any(isinstance(e, Repeat) for e in repeat.body))
+        if is_one_pass and repeat.at_most and repeat.count.causes:
+            self._trace.notes[repeat.place, "this loop is taken to run to its end"] = None
+            return replace(repeat, count=repeat.at_most)
+        count = self._named(Sort.ITERATIONS, repeat.place, repeat.loop)
+        count = minimum(count, repeat.at_most) if repeat.at_most else count
+        return (
+            replace(repeat, count=count)
+            if repeat.count.causes
+            else replace(repeat, start=maximum(count, ZERO))
+        )
+
+    def _call(self, call: Call) -> Call:
+        if call.bytes.causes:
+            self.doubts.append(Doubt(call.bytes.causes, of_messages=True))
+            call = replace(call, bytes=self._named(Sort.BYTES, call.place, call.instruction))
+        if call.peer.causes:
+            self.doubts.append(Doubt(call.peer.causes, of_messages=True))
+            if call.pattern is Pattern.SEND:
+                self._trace.notes[
+                    call.place, "the target depends on data; it is taken to be a rank"
+                ] = None
+            call = replace(call, peer=ANY)
+        if call.request and (call.request.causes or call.request_bytes.causes):
+            self.doubts.append(
+                Doubt(call.request.causes | call.request_bytes.causes, of_messages=False)
+            )
+            call = replace(call, request=ZERO, request_bytes=ZERO)
+        return replace(call, tag=ANY) if call.tag.causes else call
+
+    def _when(self, guard: Guard, guarded: Node) -> Term:
+        if not guard.term.causes:
+            return guard.term
+        test = guard.test
+        if test.causes:
+            test = self._share(test, guarded)
+        then, otherwise = (self._when(each, guarded) for each in (guard.then, guard.otherwise))
+        return test * then if guard.otherwise is NEVER else test * then + (1 - test) * otherwise
+
+    def _share(self, test: Term, guarded: Node) -> Term:
+        """A branch on data around a few operations is not worth a name."""
+        if isinstance(guarded, Work):
+            return _EVEN
+        is_silent = all(isinstance(each, Work | Repeat) for each, _ in walk([guarded]))
+        self.doubts.append(Doubt(test.causes, not is_silent))
+        place, block, is_plain = self._trace.origins.get(test, (guarded.place, None, True))
+        share = node("chance", self._named(Sort.SHARE, place, block))
+        return share if is_plain else 1 - share

@@ -1,0 +1,232 @@
+"""The state of one pass over the program, and the skeleton that it leaves behind."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+from workers.prediction.analysis.memory import Contents, Journal, Memory
+from workers.prediction.analysis.unknowns import Unknowns
+from workers.prediction.code.model import Block, Code, Instruction, Place
+from workers.prediction.skeleton import Access, Call, Gap, Node, Operation, Repeat, Work
+from workers.prediction.symbolic.algebra import equal, maximum, select
+from workers.prediction.symbolic.evaluate import Point
+from workers.prediction.symbolic.facts import Facts
+from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard, given, guard_of, literal
+from workers.prediction.symbolic.terms import (
+    DATA,
+    UNDEFINED,
+    ZERO,
+    Cause,
+    Number,
+    Role,
+    Term,
+    constant,
+    symbol,
+    terms_made,
+)
+
+Mail = Mapping[Hashable, Mapping[int, Call]]
+"""For a receiving call's key: the call that sends to it, on each rank where only one does."""
+
+MOST_TERMS = 1 << 23
+"""For the first pass. A later one gets a few times what the first took."""
+
+
+class ExhaustedError(Exception):
+    pass
+
+
+@dataclass
+class Hints:
+    """What earlier passes have learnt."""
+
+    tabulated: set[Hashable] = field(default_factory=set)
+    """The loops whose variables to work out as a table, if they have no closed form."""
+    unrolled: dict[Hashable, int] = field(default_factory=dict)
+    """The loops to follow iteration by iteration, each with the steps that it may take."""
+    too_long: dict[Hashable, int] = field(default_factory=dict)
+    """Those that took more steps than this."""
+    most_terms: int = MOST_TERMS
+    mail: Mail = field(default_factory=dict)
+    parameters: Mapping[Term, Number] = field(default_factory=dict)
+    """Those that the mail may mention."""
+
+
+@dataclass
+class Edge:
+    """A path on its way to a block, or out of the function if there is no target."""
+
+    source: Block | None
+    target: Block | None
+    guard: Guard
+    contents: Contents
+    values: dict[Instruction, Term]
+
+
+class Trace:
+    def __init__(self, code: Code, point: Point, hints: Hints, unknowns: Unknowns) -> None:
+        self.code, self.hints, self.unknowns = code, hints, unknowns
+        self.facts = Facts(point)
+        self.memory = Memory(self.facts)
+        self.nodes: list[Node] = []
+        self.place = code.main.place or Place("", 0)
+        self.last_check, self.last_words = self.place, ""
+        """Where the program last turned towards an error, and what it last printed."""
+        self.calls: tuple[Instruction, ...] = ()
+        self.rounds: tuple[int, ...] = ()
+        """The iteration of each unrolled loop."""
+        self.counters: tuple[Term, ...] = ()
+        """Of the summarised loops."""
+        self.words: list[Term] = []
+        """The addresses of the command line's."""
+        self.last_word = ZERO
+        """The one that was last read."""
+        self.steps, self.first_term = 0, terms_made()
+        self.efforts: dict[Hashable, float] = {}
+        """The steps that it would take to unroll a loop."""
+        self.lengths: dict[Hashable, float] = {}
+        self.names: dict[Term, str] = {}
+        self.origins: dict[Term, tuple[Place, Block | None, bool]] = {}
+        """Where each opaque test was first made, and whether it was not the opposite there."""
+        self.notes: dict[tuple[Place, str], None] = {}
+        self.operations: Counter[Operation] = Counter()
+        self.accesses: list[Access] = []
+        self._outer = ALWAYS
+
+    @property
+    def guard(self) -> Guard:
+        return self.memory.guard
+
+    @guard.setter
+    def guard(self, guard: Guard) -> None:
+        self.flush()
+        self.memory.guard = guard
+
+    @property
+    def where(self) -> Guard:
+        """The guard, with those of the loops around."""
+        return self._outer & self.guard
+
+    def spend(self, steps: int) -> None:
+        self.steps += steps
+        if terms_made() - self.first_term > self.hints.most_terms:
+            raise ExhaustedError
+
+    def key(self, instruction: Instruction) -> Hashable:
+        """Tells this execution of the instruction from the others of the pass."""
+        return self.calls, self.rounds, instruction
+
+    def guard_for(self, condition: Term, block: Block | None = None, decide: bool = True) -> Guard:
+        def leaf(test: Term) -> Guard:
+            if decide and (truth := self.facts.decide(test, self.where)) is not None:
+                return ALWAYS if truth else NEVER
+            guard = literal(test)
+            if test.causes:
+                self.origins.setdefault(guard.test, (self.place, block, guard.then is ALWAYS))
+            return guard
+
+        return guard_of(condition, leaf)
+
+    def concrete(self, term: Term) -> int | None:
+        """Its value, if all the ranks here have the same. From then on that is assumed."""
+        if term.op == "constant" or not term.known:
+            return term.number  # type: ignore[no-any-return]
+        values = self.facts.values_of(term, self.where)
+        is_same = len(values) == 1 and self.facts.decide(equal(term, values[0]), self.where)
+        return values[0] if is_same else None
+
+    def at_least_zero(self, term: Term) -> Term:
+        is_so = term.causes or (term.known and self.facts.never_negative(term, self.where))
+        return term if is_so else maximum(term, ZERO)
+
+    def name(self, value: Term, name: str) -> None:
+        if name and value.op != "constant" and not (value.causes or value.objects):
+            self.names.setdefault(value, name)
+
+    def note(self, text: str) -> None:
+        self.notes[self.place, text] = None
+
+    def emit(self, node: Node, only: Guard = ALWAYS) -> None:
+        self.flush()
+        if (guard := self.guard & only) is not NEVER:
+            self.nodes.append(replace(node, guard=guard))
+
+    def gap(self, what: str, hides_messages: bool = True, causes: frozenset[Cause] = DATA) -> None:
+        self.emit(Gap(place=self.place, what=what, hides_messages=hides_messages, causes=causes))
+
+    def bulk(
+        self, count: Term, operations: Mapping[Operation, int], *streams: tuple[Term, bool]
+    ) -> None:
+        """A library's own loop. Each stream is a pointer that moves by words, and whether to store."""
+        index = symbol(Role.INDEX, "library")
+        accesses = [Access(start + 8 * index, 8, is_store) for start, is_store in streams]
+        work = Work(place=self.place, operations=operations, accesses=accesses)
+        self.emit(Repeat(place=self.place, index=index, count=count, body=[work]))
+
+    def flush(self) -> None:
+        if self.operations or self.accesses:
+            work = Work(
+                place=self.place,
+                guard=self.guard,
+                operations=self.operations,
+                accesses=self.accesses,
+            )
+            self.nodes.append(work)
+            self.operations, self.accesses = Counter(), []
+
+    def here(self) -> Edge:
+        return Edge(None, None, self.guard, dict(self.memory.contents), {})
+
+    def resume(self, edges: Sequence[Edge]) -> dict[Instruction, Term]:
+        """Carries on where these paths meet, and returns their values."""
+        met = self.joined(edges)
+        self.guard, self.memory.contents = met.guard, dict(met.contents)
+        return met.values
+
+    def joined(self, edges: Sequence[Edge]) -> Edge:
+        met = edges[-1]
+        for edge in reversed(edges[:-1]):
+            guard = edge.guard | met.guard
+            test = given(edge.guard, guard).term
+            values = {
+                key: select(test, edge.values.get(key, UNDEFINED), met.values.get(key, UNDEFINED))
+                for key in edge.values | met.values
+            }
+            contents = self.memory.joined(test, edge.contents, met.contents)
+            met = Edge(met.source, met.target, guard, contents, values)
+        return met
+
+    def fork(self, cases: Sequence[tuple[Term, Callable[[], Term]]], result: Instruction) -> Term:
+        """Does each action under its condition. The conditions exclude each other."""
+        start, ends = self.here(), []
+        guards = [start.guard & self.guard_for(condition) for condition, _ in cases]
+        for guard, (_, action) in zip(guards, cases, strict=True):
+            if guard is not NEVER:
+                self.resume([replace(start, guard=guard)])
+                value = action()
+                if self.guard is not NEVER:
+                    ends.append(replace(self.here(), values={result: value}))
+        if not ends:
+            self.guard = NEVER
+            return constant(0)
+        value = self.resume(ends)[result]
+        if len(ends) == sum(guard is not NEVER for guard in guards):
+            self.guard = start.guard
+        return value
+
+    @contextmanager
+    def iteration(self, index: Term) -> Iterator[tuple[list[Node], Journal]]:
+        """For the body of a summarised loop, whose nodes and writes are kept apart."""
+        self.flush()
+        memory = self.memory
+        saved = self.nodes, memory.journal, self._outer, memory.guard, self.counters
+        self._outer, self.counters = self.where, (*self.counters, index)
+        self.nodes, memory.journal, memory.guard = [], Journal(), ALWAYS
+        try:
+            yield self.nodes, memory.journal
+        finally:
+            self.flush()
+            saved[1].read |= memory.journal.read
+            self.nodes, memory.journal, self._outer, memory.guard, self.counters = saved
+            self.facts.limit(index, None)

@@ -1,0 +1,106 @@
+"""How often a loop goes round, from the guard of its way back."""
+
+import functools
+from collections.abc import Iterable
+
+from workers.prediction.analysis.trace import Trace
+from workers.prediction.symbolic.algebra import (
+    apply,
+    first,
+    less,
+    maximum,
+    minimum,
+    negated,
+    quotient,
+    rounded_up,
+    select,
+)
+from workers.prediction.symbolic.evaluate import EndlessError
+from workers.prediction.symbolic.guards import ALWAYS, Guard, given, literal
+from workers.prediction.symbolic.terms import ZERO, Term, causes_of, linear, opaque
+
+
+def conjunction(tests: Iterable[Term]) -> Guard:
+    return functools.reduce(lambda guard, test: guard & literal(test), tests, ALWAYS)
+
+
+def least(counts: Iterable[Term | None]) -> Term | None:
+    """None stands for no limit."""
+    limits = [each for each in counts if each]
+    return functools.reduce(minimum, limits) if limits else None
+
+
+def iterations(trace: Trace, index: Term, guard: Guard) -> tuple[Term | None, Term | None]:
+    """For how many values of the counter, from 0 on, the guard holds: as far as its plain tests
+    say, and as far as its opaque ones do."""
+    demands = list(guard.demands())
+    solved = {test: count for test in demands if (count := closed_form(trace, index, test))}
+    plain = least(count for count in solved.values() if not count.causes)
+    hidden = [count for count in solved.values() if count.causes]
+    rest = given(guard, conjunction(solved))
+    if rest.term.causes:
+        hidden.append(rest.term)
+        rest = conjunction(test for test in demands if not test.causes and test not in solved)
+    if rest is not ALWAYS:
+        if plain and index not in rest.term.indices:
+            plain = select(rest.term, plain, ZERO)
+        else:
+            goes_on = rest & literal(less(index, plain)) if plain else rest
+            found = _searched(trace, index, goes_on)
+            plain, hidden = (plain, [*hidden, found]) if found.causes else (found, hidden)
+    if len(hidden) > 1 or (hidden and hidden[0].indices):
+        return plain, opaque(frozenset().union(*(each.causes for each in hidden)))
+    return plain, opaque(hidden[0].causes) if hidden else None
+
+
+def _searched(trace: Trace, index: Term, goes_on: Guard) -> Term:
+    asked = trace.where if not trace.where.term.causes else trace.facts.loosened(trace.where)
+    count = first(index, negated(goes_on.term), asked.term)
+    if count.unset:
+        return opaque()
+    try:
+        if count.known:
+            trace.facts.point.value(count)
+    except EndlessError:
+        return opaque(causes_of())
+    return count
+
+
+def closed_form(trace: Trace, index: Term, test: Term) -> Term | None:
+    """The least value of the counter at which the test fails."""
+    if test.op == "not" and test.args[0].op == "zero":
+        return _until_equal(trace, index, test.args[0].args[0])
+    if test.op != "positive" or index not in test.indices:
+        return None
+    margin = test.args[0]
+    if line := linear(margin, index):
+        start, step = line[0], -line[1]
+        if step.causes or step.unset or trace.facts.never_negative(step - 1, trace.where):
+            return trace.at_least_zero(rounded_up(start, step))
+        return None
+    return _geometric(trace, index, margin)
+
+
+def _until_equal(trace: Trace, index: Term, gap: Term) -> Term | None:
+    """A program that ends does reach the value."""
+    line = linear(gap, index)
+    return quotient(-line[0], line[1]) if line and line[1].number else None
+
+
+def _geometric(trace: Trace, index: Term, margin: Term) -> Term | None:
+    """`start * 2^k < limit`, and `start / 2^k > floor`."""
+    moving = (
+        [atom for atom in margin.args if index in atom.indices]
+        if margin.op == "polynomial"
+        else [margin]
+    )
+    if len(moving) != 1 or not (line := linear(margin, moving[0])):
+        return None
+    (rest, factor), atom, doubled = line, moving[0], apply("power", 2, index)
+    if atom is doubled and trace.facts.never_negative(-factor - 1, trace.where):
+        return apply("doublings", rounded_up(rest, -factor))
+    is_halved = atom.op in ("floor", "quotient") and atom.args[1] is doubled
+    if is_halved and index not in atom.args[0].indices and factor.number == 1:
+        if trace.facts.never_negative(-rest, trace.where):
+            return apply("doublings", quotient(maximum(atom.args[0], ZERO), 1 - rest, "floor") + 1)
+    return None

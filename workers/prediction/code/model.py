@@ -1,0 +1,114 @@
+"""Functions, loops, blocks and instructions. Constants are already terms."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from workers.llvm.codes import Opcode
+from workers.prediction.symbolic.terms import Term
+
+
+class Place(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class Shape(NamedTuple):
+    """Of a value in memory. A pointer is an integer."""
+
+    size: int
+    real: bool = False
+
+
+BYTE, INT, WORD, DOUBLE = Shape(1), Shape(4), Shape(8), Shape(8, real=True)
+Layout = tuple[tuple[int, Shape], ...]
+"""The scalars of a type, each with its offset."""
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    """A function's parameter is one too, with no opcode."""
+
+    opcode: Opcode
+    layout: Layout = ()
+    """Of its result, or of what it stores."""
+    bits: int = 0
+    """Of an integer result."""
+    is_record: bool = False
+    operands: tuple["Operand", ...] = ()
+    detail: Any = None
+    """A predicate, an operand's width, strides, a size or a record's fields; and of a call,
+    whether it was written in a header of the system's."""
+    place: Place | None = None
+    """None in the system's headers."""
+    name: str = ""
+    """Of the variable that gets its value."""
+
+    @property
+    def real(self) -> bool:
+        return bool(self.layout) and self.layout[0][1].real
+
+
+Operand = Instruction | Term
+
+
+@dataclass(eq=False)
+class Block:
+    body: list[Instruction] = field(default_factory=list)
+    end: Instruction = field(default_factory=lambda: Instruction(Opcode.UNREACHABLE))
+    successors: list["Block"] = field(default_factory=list)
+    phis: dict[Instruction, dict["Block", Operand]] = field(default_factory=dict)
+    failing: set["Block"] = field(default_factory=set)
+    """The successors from which the program can only end in an error."""
+
+
+@dataclass(eq=False)
+class Loop:
+    header: Block
+    blocks: set[Block]
+    region: list["Block | Loop"]
+    """In an order in which only the edges to the header lead backwards."""
+    place: Place | None
+    results: list[Instruction]
+    """What it defines, and later code uses."""
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    """Its symbol."""
+    title: str
+    place: Place | None = None
+    parameters: list[Instruction] = field(default_factory=list)
+    copied: dict[int, int] = field(default_factory=dict)
+    """The sizes of the structs that it takes by value, by position."""
+    blocks: list[Block] = field(default_factory=list)
+    """There are none if it is defined elsewhere."""
+    region: list[Block | Loop] | None = None
+    """None if it has a loop with two entrances."""
+    mentions: set[Term] = field(default_factory=set)
+
+
+@dataclass(eq=False)
+class Variable:
+    """A global one. `cells` is None if its first value is not known; gaps in it are zero."""
+
+    name: str
+    size: int
+    is_constant: bool
+    cells: dict[int, tuple[Shape, Term]] | None = None
+
+
+@dataclass
+class Code:
+    """The address of a function or a variable is a symbol that has it as its key."""
+
+    main: Function
+    constructors: list[Function]
+    variables: dict[str, Term]
+    constants: dict[str, Term]
+    """MPI's, by name, as the program's own mpi.h has them."""
+    type_sizes: dict[Term, Shape]
+    """Of MPI's predefined datatypes, by handle."""

@@ -1,0 +1,60 @@
+"""A skeleton's counts over a whole run, as terms in the rank."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from workers.prediction.code.model import Place
+from workers.prediction.skeleton import Call, Node, Pattern, Repeat, walk
+from workers.prediction.symbolic.algebra import substitute, summed
+from workers.prediction.symbolic.evaluate import Point
+from workers.prediction.symbolic.terms import ONE, ZERO, Term, added
+
+
+@dataclass(frozen=True)
+class Site:
+    """An MPI function on one line, however it is reached."""
+
+    place: Place
+    name: str
+    is_collective: bool
+    calls: Term
+    bytes: Term
+
+
+def repeated(loop: Repeat, term: Term) -> Term:
+    """What one iteration counts, over all of them."""
+    if loop.start is not ZERO:
+        term = substitute(term, {loop.index: loop.index + loop.start})
+    return loop.when * summed(loop.index, loop.count, term)
+
+
+def overall(term: Term, around: Sequence[Repeat]) -> Term:
+    for loop in reversed(around):
+        term = repeated(loop, term)
+    return term
+
+
+def weighed(nodes: Iterable[Node], weight: Callable[[Node], Term]) -> Term:
+    """The sum of the weights of all that is not a loop, each as often as it runs."""
+    return added(
+        repeated(each, weighed(each.body, weight))
+        if isinstance(each, Repeat)
+        else each.when * weight(each)
+        for each in nodes
+    )
+
+
+def sites_of(nodes: Sequence[Node]) -> list[Site]:
+    """Those that send. A receive only mirrors one."""
+    found = defaultdict(list)
+    for each, around in walk(nodes):
+        if isinstance(each, Call) and each.pattern in (Pattern.SEND, Pattern.COLLECTIVE):
+            counts = [overall(each.when * what, around) for what in (ONE, each.bytes)]
+            found[each.place, each.name, each.pattern is Pattern.COLLECTIVE].append(counts)
+    return [Site(*key, *map(added, zip(*found[key], strict=True))) for key in sorted(found)]
+
+
+def on_all_ranks(term: Term, point: Point) -> int | None:
+    """None if it rests on an unknown that is not set."""
+    return None if term.unset else round(sum(point.by_rank(term).tolist()))

@@ -1,0 +1,1 @@
+"""Runs programs: to calibrate a platform, to check a prediction, and to fill in unknowns."""

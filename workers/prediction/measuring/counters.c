@@ -1,0 +1,172 @@
+/* Counts a program's sends and collective calls through MPI's profiling interface, and times it from
+   MPI_Init to MPI_Finalize. Each rank appends its figures to the file that SWEEPYARD_COUNTS names.
+   It also keeps the sums of the probes that a profiled program has. */
+#include <fcntl.h>
+#include <mpi.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOST_NAMES = 96, MOST_PROBES = 4096, LINE = 80 };
+
+typedef struct { const char *name; long long calls, bytes; } Tally;
+typedef struct { MPI_Request request; const char *name; long long bytes; } Persistent;
+
+static Tally tallies[MOST_NAMES];
+static Persistent *persistent;
+static int persistent_count;
+static long long probed[MOST_PROBES], probe_sums[MOST_PROBES];
+static double started;
+
+void sweepyard_probe(long probe, long value) { probed[probe]++, probe_sums[probe] += value; }
+void sweepyard_note(void) {}
+
+static void tally(const char *name, long long bytes) {
+    Tally *each = tallies;
+    while (each->name && each->name != name) each++;
+    each->name = name, each->calls++, each->bytes += bytes;
+}
+
+static long long bytes_of(long long count, MPI_Datatype type) {
+    int size;
+    PMPI_Type_size(type, &size);
+    return count * size;
+}
+
+static int size_of(MPI_Comm comm) { int size; PMPI_Comm_size(comm, &size); return size; }
+static int rank_in(MPI_Comm comm) { int rank; PMPI_Comm_rank(comm, &rank); return rank; }
+
+static long long sum_of(const int *counts, MPI_Comm comm) {
+    long long sum = 0;
+    for (int rank = 0; rank < size_of(comm); rank++) sum += counts[rank];
+    return sum;
+}
+
+static int start(int status) {
+    started = PMPI_Wtime();
+    return status;
+}
+
+int MPI_Init(int *argc, char ***argv) { return start(PMPI_Init(argc, argv)); }
+
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
+    return start(PMPI_Init_thread(argc, argv, required, provided));
+}
+
+int MPI_Finalize(void) {
+    static char text[(MOST_NAMES + MOST_PROBES + 1) * LINE];
+    int length = sprintf(text, "seconds %.9e\n", PMPI_Wtime() - started);
+    for (Tally *each = tallies; each->name; each++)
+        length += sprintf(text + length, "%s %lld %lld\n", each->name, each->calls, each->bytes);
+    for (int probe = 0; probe < MOST_PROBES; probe++)
+        if (probed[probe])
+            length += sprintf(text + length, "%d %lld %lld\n", probe, probed[probe], probe_sums[probe]);
+    const char *path = getenv("SWEEPYARD_COUNTS");
+    int file = path ? open(path, O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
+    if (file >= 0 && write(file, text, length) != length) perror(path);
+    if (file >= 0) close(file);
+    return PMPI_Finalize();
+}
+
+#define LIST(...) __VA_ARGS__
+#define COUNTED(name, parameters, arguments, is_counted, bytes) \
+    int MPI_##name(parameters) {                                \
+        if (is_counted) tally("MPI_" #name, bytes);             \
+        return PMPI_##name(arguments);                          \
+    }
+#define BOTH(name, started, parameters, arguments, is_counted, bytes)     \
+    COUNTED(name, LIST parameters, LIST arguments, is_counted, bytes)     \
+    COUNTED(started, LIST(LIST parameters, MPI_Request *request),         \
+            LIST(LIST arguments, request), is_counted, bytes)
+
+#define GIVEN const void *given, int count, MPI_Datatype type
+#define ENVELOPE (GIVEN, int to, int tag, MPI_Comm comm), (given, count, type, to, tag, comm)
+#define WITH(macro, ...) macro(__VA_ARGS__)
+#define SEND(name, started) WITH(BOTH, name, started, ENVELOPE, to != MPI_PROC_NULL, bytes_of(count, type))
+SEND(Send, Isend)
+SEND(Ssend, Issend)
+SEND(Bsend, Ibsend)
+SEND(Rsend, Irsend)
+
+COUNTED(Sendrecv,
+        LIST(GIVEN, int to, int tag, void *kept, int each, MPI_Datatype as, int from, int from_tag,
+             MPI_Comm comm, MPI_Status *status),
+        LIST(given, count, type, to, tag, kept, each, as, from, from_tag, comm, status),
+        to != MPI_PROC_NULL, bytes_of(count, type))
+COUNTED(Sendrecv_replace,
+        LIST(void *given, int count, MPI_Datatype type, int to, int tag, int from, int from_tag,
+             MPI_Comm comm, MPI_Status *status),
+        LIST(given, count, type, to, tag, from, from_tag, comm, status),
+        to != MPI_PROC_NULL, bytes_of(count, type))
+
+#define PREPARED(name)                                                                     \
+    int MPI_##name(GIVEN, int to, int tag, MPI_Comm comm, MPI_Request *request) {          \
+        int status = PMPI_##name(given, count, type, to, tag, comm, request);              \
+        if (to == MPI_PROC_NULL) return status;                                            \
+        persistent = realloc(persistent, ++persistent_count * sizeof *persistent);         \
+        persistent[persistent_count - 1] = (Persistent){*request, "MPI_" #name, bytes_of(count, type)}; \
+        return status;                                                                     \
+    }
+PREPARED(Send_init)
+PREPARED(Ssend_init)
+PREPARED(Bsend_init)
+PREPARED(Rsend_init)
+
+int MPI_Startall(int count, MPI_Request *requests) {
+    for (int at = 0; at < count; at++)
+        for (Persistent *each = persistent; each < persistent + persistent_count; each++)
+            if (each->request == requests[at]) tally(each->name, each->bytes);
+    return PMPI_Startall(count, requests);
+}
+
+int MPI_Start(MPI_Request *request) { return MPI_Startall(1, request); }
+
+int MPI_Request_free(MPI_Request *request) {
+    for (int at = 0; at < persistent_count; at++)
+        if (persistent[at].request == *request) persistent[at--] = persistent[--persistent_count];
+    return PMPI_Request_free(request);
+}
+
+#define KEPT void *kept, int each, MPI_Datatype as
+#define UNEVEN void *kept, const int *counts, const int *starts, MPI_Datatype as
+#define REDUCED const void *given, void *kept, int count, MPI_Datatype type, MPI_Op op
+#define OWN(in_place) (given == MPI_IN_PLACE ? bytes_of(in_place, as) : bytes_of(count, type))
+#define REDUCTION(name, started, times)                                                    \
+    BOTH(name, started, (REDUCED, MPI_Comm comm), (given, kept, count, type, op, comm), 1, \
+         times * bytes_of(count, type))
+
+BOTH(Barrier, Ibarrier, (MPI_Comm comm), (comm), 1, 0)
+BOTH(Bcast, Ibcast, (void *given, int count, MPI_Datatype type, int root, MPI_Comm comm),
+     (given, count, type, root, comm), 1, bytes_of(count, type))
+BOTH(Reduce, Ireduce, (REDUCED, int root, MPI_Comm comm),
+     (given, kept, count, type, op, root, comm), 1, bytes_of(count, type))
+REDUCTION(Allreduce, Iallreduce, 1)
+REDUCTION(Scan, Iscan, 1)
+REDUCTION(Exscan, Iexscan, 1)
+REDUCTION(Reduce_scatter_block, Ireduce_scatter_block, size_of(comm))
+BOTH(Reduce_scatter, Ireduce_scatter,
+     (const void *given, void *kept, const int *counts, MPI_Datatype type, MPI_Op op, MPI_Comm comm),
+     (given, kept, counts, type, op, comm), 1, bytes_of(sum_of(counts, comm), type))
+BOTH(Gather, Igather, (GIVEN, KEPT, int root, MPI_Comm comm),
+     (given, count, type, kept, each, as, root, comm), 1, OWN(each))
+BOTH(Gatherv, Igatherv, (GIVEN, UNEVEN, int root, MPI_Comm comm),
+     (given, count, type, kept, counts, starts, as, root, comm), 1, OWN(counts[root]))
+BOTH(Allgather, Iallgather, (GIVEN, KEPT, MPI_Comm comm),
+     (given, count, type, kept, each, as, comm), 1, OWN(each))
+BOTH(Allgatherv, Iallgatherv, (GIVEN, UNEVEN, MPI_Comm comm),
+     (given, count, type, kept, counts, starts, as, comm), 1, OWN(counts[rank_in(comm)]))
+BOTH(Alltoall, Ialltoall, (GIVEN, KEPT, MPI_Comm comm),
+     (given, count, type, kept, each, as, comm), 1, size_of(comm) * OWN(each))
+BOTH(Scatter, Iscatter, (GIVEN, KEPT, int root, MPI_Comm comm),
+     (given, count, type, kept, each, as, root, comm), 1,
+     kept == MPI_IN_PLACE ? bytes_of(count, type) : bytes_of(each, as))
+BOTH(Scatterv, Iscatterv,
+     (const void *given, const int *counts, const int *starts, MPI_Datatype type, KEPT, int root,
+      MPI_Comm comm),
+     (given, counts, starts, type, kept, each, as, root, comm), 1,
+     kept == MPI_IN_PLACE ? bytes_of(counts[root], type) : bytes_of(each, as))
+BOTH(Alltoallv, Ialltoallv,
+     (const void *given, const int *sent, const int *from, MPI_Datatype type, UNEVEN, MPI_Comm comm),
+     (given, sent, from, type, kept, counts, starts, as, comm), 1,
+     given == MPI_IN_PLACE ? bytes_of(sum_of(counts, comm), as) : bytes_of(sum_of(sent, comm), type))

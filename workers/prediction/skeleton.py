@@ -1,0 +1,172 @@
+"""What is left of a program once its data is gone: loops, work and MPI calls, in order.
+
+Every count is a term. Each node's `when` is relative to the loop around it.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum, auto
+
+from workers.prediction.code.model import Block, Instruction, Loop, Place, Shape
+from workers.prediction.symbolic.evaluate import Point
+from workers.prediction.symbolic.guards import ALWAYS, Guard
+from workers.prediction.symbolic.terms import DATA, ONE, RANK, RANKS, ZERO, Cause, Term, constant
+
+ANY = constant(-1)
+"""As a source or a tag."""
+
+Reader = Callable[[Term, Shape], Term]
+"""What some memory holds, by offset."""
+
+
+class Operation(StrEnum):
+    FLOP = "flop"
+    DIVISION = "division"
+    FUNCTION = "function"
+    INTEGER = "integer"
+    REMAINDER = "remainder"
+    BRANCH = "branch"
+    SLEEP = "sleep"
+    """For a microsecond."""
+
+
+class Pattern(Enum):
+    SEND = auto()
+    RECEIVE = auto()
+    PROBE = auto()
+    WAIT = auto()
+    COLLECTIVE = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    address: Term
+    size: int
+    is_store: bool
+    instruction: Instruction | None = None
+
+
+@dataclass(frozen=True)
+class Communicator:
+    """A partition of the ranks, each part in the order of `key`."""
+
+    context: int = 0
+    color: Term = ZERO
+    key: Term = RANK
+    rank: Term = RANK
+    size: Term = RANKS
+    sides: tuple[Term, ...] = ()
+    periodic: tuple[Term, ...] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Node:
+    place: Place
+    guard: Guard = ALWAYS
+    when: Term = ONE
+    """The guard, once its unknowns have names. It lies between 0 and 1."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Work(Node):
+    operations: Mapping[Operation, int]
+    accesses: Sequence[Access] = ()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Call(Node):
+    name: str
+    pattern: Pattern
+    instruction: Instruction
+    key: Hashable
+    """The same from one pass of the analysis to the next."""
+    communicator: Communicator = field(default_factory=Communicator)
+    bytes: Term = ZERO
+    """What this rank contributes."""
+    peer: Term = ANY
+    """The other end, or the root, as a rank of the world."""
+    tag: Term = ANY
+    request: Term | None = None
+    """The address of the request that it starts, or of the first one that it waits for."""
+    request_bytes: Term = ONE
+    """How far from there the requests reach that it waits for."""
+    payload: Reader | None = None
+
+    @property
+    def operation(self) -> str:
+        return blocking_name(self.name)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Repeat(Node):
+    index: Term
+    count: Term
+    body: Sequence[Node]
+    start: Term = ZERO
+    """The counter's first value. A loop's last, partial iteration stands as a loop of its own."""
+    at_most: Term | None = None
+    """If the count is not known."""
+    counts_last: bool = False
+    """Whether the count includes the iteration that leaves the loop."""
+    loop: Loop | None = None
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Gap(Node):
+    """Something that the analysis did not follow."""
+
+    what: str
+    hides_messages: bool = True
+    causes: frozenset[Cause] = DATA
+
+
+class Sort(StrEnum):
+    ITERATIONS = "iterations"
+    SHARE = "share"
+    BYTES = "bytes"
+    VALUE = "value"
+
+
+@dataclass(frozen=True)
+class Unknown:
+    name: str
+    sort: Sort
+    place: Place
+    symbol: Term
+    value: float | None
+    origins: frozenset[Loop | Block | Instruction]
+    """The loops, branches or calls at which a profiled run can watch it."""
+
+
+@dataclass(frozen=True)
+class Skeleton:
+    nodes: Sequence[Node]
+    point: Point
+    unknowns: Mapping[Term, Unknown]
+    """By symbol. Not all of them are in the nodes."""
+    assumptions: Sequence[Term]
+    """The nodes are right wherever these hold on every rank."""
+    notes: Sequence[tuple[Place, str]]
+    names: Mapping[Term, str]
+    """The variables of the source that hold these terms."""
+    sizes: Mapping[Term, Term]
+    """Of objects, by address."""
+
+
+def walk(
+    nodes: Sequence[Node], around: tuple[Repeat, ...] = ()
+) -> Iterator[tuple[Node, tuple[Repeat, ...]]]:
+    """Each node, with the loops around it from the outermost in."""
+    for each in nodes:
+        yield each, around
+        if isinstance(each, Repeat):
+            yield from walk(each.body, (*around, each))
+
+
+def blocking_name(name: str) -> str:
+    """`MPI_Ibcast` is `Bcast`."""
+    return name.removeprefix("MPI_").removeprefix("I").capitalize()
+
+
+def communicates(node: Node) -> bool:
+    return any(isinstance(each, Call) for each, _ in walk([node]))

@@ -1,0 +1,1 @@
+"""Formulas in the rank, the rank count, the arguments and the counters of loops."""

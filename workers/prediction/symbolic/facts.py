@@ -1,0 +1,174 @@
+"""What holds at the point being analysed.
+
+The analysis follows only the branches that this rank count and these arguments take. Each such
+decision is kept as an assumption, and the formulas hold wherever all of those do.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from workers.prediction.symbolic.algebra import either, less, negated
+from workers.prediction.symbolic.evaluate import Array, Point
+from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard, literal
+from workers.prediction.symbolic.terms import CONDITIONS, ONE, ZERO, Role, Term, constant
+
+Interval = tuple[Any, Any]
+"""Each end is a number, or an array by rank."""
+
+_ANY = (-math.inf, math.inf)
+
+
+class Facts:
+    def __init__(self, point: Point) -> None:
+        self.point = point
+        self.assumptions: dict[Term, None] = {}
+        """Conditions that hold on every rank."""
+        self.epoch = 0
+        """Changes whenever the limit of a counter does."""
+        self._counts: dict[Term, Term] = {}
+        self._intervals: dict[Term, Interval] = {}
+        self._masks = {ALWAYS: np.ones(point.ranks, bool), NEVER: np.zeros(point.ranks, bool)}
+        self._loosened = {ALWAYS: ALWAYS, NEVER: NEVER}
+
+    def loosened(self, guard: Guard) -> Guard:
+        """Where it may hold, going by the tests that are known."""
+        if guard not in self._loosened:
+            then, otherwise = self.loosened(guard.then), self.loosened(guard.otherwise)
+            if guard.test.known:
+                test = literal(guard.test)
+                then, otherwise = test & then, ~test & otherwise
+            self._loosened[guard] = then | otherwise
+        return self._loosened[guard]
+
+    def ranks_in(self, guard: Guard) -> Array:
+        """Those for which it may hold."""
+        if guard not in self._masks:
+            then, otherwise = self.ranks_in(guard.then), self.ranks_in(guard.otherwise)
+            if guard.test.known:
+                self._masks[guard] = np.where(self.point.value(guard.test), then, otherwise)
+            else:
+                self._masks[guard] = then | otherwise
+        return self._masks[guard]
+
+    def decide(self, condition: Term, where: Guard = ALWAYS) -> bool | None:
+        """Its truth, if the ranks that get here agree. From then on that is assumed."""
+        if condition.op == "constant":
+            return bool(condition.data)
+        if not condition.known:
+            return None
+        values = self.point.value(condition)
+        if not np.ndim(values) or values.all() or not values.any():
+            truth, where = bool(np.all(values)), ALWAYS
+        elif (here := values[self.ranks_in(where)]).all() or not here.any():
+            truth = bool(here.any())
+        else:
+            return None
+        held = condition if truth else negated(condition)
+        self.assumptions[either(negated(self.loosened(where).term), held)] = None
+        return truth
+
+    def settled(self, condition: Term) -> Term:
+        """A comparison as 0 or 1, if it is the same on every rank and in every iteration."""
+        if (truth := self.decide(condition)) is not None:
+            return constant(int(truth))
+        if condition.known or condition.op not in ("positive", "zero"):
+            return condition
+        low, high = self.extremes(condition.args[0])
+        if condition.op == "zero":
+            return ZERO if low > 0 or high < 0 else condition
+        return ONE if low > 0 else ZERO if high <= 0 else condition
+
+    def values_of(self, term: Term, where: Guard) -> list[Any]:
+        """The different ones that a known term has on the ranks that get here."""
+        value = self.point.value(term)
+        if not np.ndim(value):
+            return [value]
+        return list(np.unique(value[self.ranks_in(where)]).tolist())
+
+    def limit(self, index: Term, count: Term | None) -> None:
+        """From now on the counter is below `count`, or may be anything."""
+        self._intervals, self.epoch = {}, self.epoch + 1
+        if count is None:
+            self._counts.pop(index, None)
+        else:
+            self._counts[index] = count
+
+    def never_negative(self, term: Term, where: Guard = ALWAYS) -> bool:
+        if term.known:
+            return bool(self.decide(less(-1, term), where))
+        lowest = np.broadcast_to(self.interval(term)[0], self.point.ranks)
+        return bool((lowest >= 0)[self.ranks_in(where)].all())
+
+    def extremes(self, term: Term) -> tuple[float, float]:
+        if term.op == "constant":
+            return term.data, term.data
+        low, high = self.interval(term)
+        return float(np.min(low)), float(np.max(high))
+
+    def interval(self, term: Term) -> Interval:
+        if term.known:
+            return (self.point.value(term),) * 2
+        if term not in self._intervals:
+            self._intervals[term] = self._interval(term)
+        return self._intervals[term]
+
+    def _interval(self, term: Term) -> Interval:
+        if term.role is Role.INDEX:
+            count = self._counts.get(term)
+            return 0, np.maximum(self.interval(count)[1] - 1, 0) if count else math.inf
+        if term.op in CONDITIONS:
+            return 0, 1
+        if term.op == "polynomial":
+            low = high = 0.0
+            for monomial, coefficient in term.data:
+                product = (coefficient, coefficient)
+                for atom in monomial:
+                    product = _times(product, self.interval(atom))
+                low, high = low + product[0], high + product[1]
+            return low, high
+        if term.op == "state":
+            return _ANY
+        if term.op in ("first", "doublings"):
+            return 0, math.inf
+        if term.op == "sum":
+            return (0, math.inf) if np.all(self.interval(term.args[2])[0] >= 0) else _ANY
+        return _through(term.op, [self.interval(each) for each in term.args])
+
+
+def _through(op: str, args: list[Interval]) -> Interval:
+    lows, highs = [low for low, _ in args], [high for _, high in args]
+    match op:
+        case "bracket":
+            return args[0]
+        case "min":
+            return np.minimum(*lows), np.minimum(*highs)
+        case "max":
+            return np.maximum(*lows), np.maximum(*highs)
+        case "select":
+            return np.minimum(*lows[1:]), np.maximum(*highs[1:])
+        case "pick":
+            ends = np.broadcast_arrays(*lows[1:], *highs[1:])
+            return np.min(ends, axis=0), np.max(ends, axis=0)
+        case "modulo" if np.all(lows[1] >= 0):
+            return 0, np.maximum(highs[1] - 1, 0)
+        case "power" if np.all(lows[0] > 0):
+            return 1, math.inf
+        case "floor" if np.all(lows[1] >= 0):
+            return np.minimum(lows[0], 0), np.floor(
+                np.maximum(highs[0], 0) / np.maximum(lows[1], 1)
+            )
+        case "bit_xor" | "bit_or" | "bit_and" if all(np.all(low >= 0) for low in lows):
+            return 0, highs[0] + highs[1]
+    return _ANY
+
+
+def _times(left: Interval, right: Interval) -> Interval:
+    if not any(isinstance(end, np.ndarray) for end in (*left, *right)):
+        products = [float(a) * float(b) if a and b else 0.0 for a in left for b in right]
+        return min(products), max(products)
+    with np.errstate(invalid="ignore"):
+        corners = np.array(np.broadcast_arrays(*(a * 1.0 * b for a in left for b in right)))
+    corners[np.isnan(corners)] = 0
+    return corners.min(axis=0), corners.max(axis=0)

@@ -1,0 +1,1 @@
+"""Prices a skeleton on a platform."""

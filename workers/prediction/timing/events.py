@@ -1,0 +1,177 @@
+"""Spells a skeleton out as each rank's list of events, for replay.c.
+
+A run with too many is shortened: of a long loop, the first iterations bring it to its steady state,
+a few more are taken from all over the rest, and a jump of the clock stands for those left out.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from itertools import groupby
+
+import numpy as np
+
+from workers.prediction.counts import weighed
+from workers.prediction.skeleton import Call, Node, Pattern, Repeat, communicates, walk
+from workers.prediction.symbolic.algebra import minimum
+from workers.prediction.symbolic.evaluate import Array, EndlessError, Point, Rows, spread
+from workers.prediction.symbolic.terms import ONE, ZERO, Term, constant
+
+EVENT = np.dtype(
+    [(name, np.int64) for name in ("request", "request_bytes")]
+    + [(name, np.int32) for name in "kind node rank tag context peer ranks".split()]
+    + [(name, np.float32) for name in "seconds late early gap shared latency weight".split()]
+    + [("sender", np.int32), ("spent", np.float32)]
+)
+COMFORTABLE, MOST = 1 << 19, 1 << 22
+"""Numbers of events."""
+_KEPT = (512, 128, 32, 8, 4)
+_DEEPEST = 32
+
+
+class Kind(IntEnum):
+    WORK = 0
+    SEND = 1
+    RECEIVE = 2
+    PROBE = 3
+    WAIT = 4
+    COLLECTIVE = 5
+    MARK = 6
+    JUMP = 7
+
+
+@dataclass(frozen=True)
+class Cut:
+    """The loops down to this depth keep so many of their iterations."""
+
+    depth: int = 0
+    kept: int = 0
+
+
+Part = tuple[Array, Array, Array]
+"""For each event: the row that it belongs to, the event, and its bytes."""
+
+
+class Events:
+    def __init__(
+        self, nodes: Sequence[Node], point: Point, seconds: Callable[[Node], Term]
+    ) -> None:
+        self.calls: dict[Call, int] = {}
+        """The number by which events name each."""
+        self._point, self._seconds = point, seconds
+        self._cut = self._choose_cut(nodes)
+        _, self.events, self.bytes = self._sequence(nodes, point.everyone, np.ones(point.ranks), 0)
+
+    def _choose_cut(self, nodes: Sequence[Node]) -> Cut:
+        """Outer loops first, since an inner one's iterations are less likely to stand alone."""
+        cuts = [Cut(), *(Cut(1, kept) for kept in _KEPT)]
+        deeper = [Cut(depth, kept) for depth in (2, 3, _DEEPEST) for kept in _KEPT[2:]]
+        for candidates, limit in ((cuts, COMFORTABLE), (cuts[-1:] + deeper, MOST)):
+            for cut in candidates:
+                total = weighed(list(self._capped(nodes, cut, 0)), lambda _: ONE)
+                if Point(self._point.ranks, self._point.values, True).by_rank(total).sum() <= limit:
+                    return cut
+        raise EndlessError
+
+    def _capped(self, nodes: Sequence[Node], cut: Cut, depth: int) -> Iterator[Node]:
+        for each in filter(communicates, nodes):
+            if isinstance(each, Repeat):
+                is_cut = depth < cut.depth and stands_alone(each)
+                count = minimum(each.count, constant(cut.kept)) if is_cut else each.count
+                each = replace(
+                    each, count=count, body=list(self._capped(each.body, cut, depth + 1))
+                )
+            yield each
+
+    def _sequence(self, nodes: Sequence[Node], rows: Rows, weights: Array, depth: int) -> Part:
+        parts = [_blank(np.zeros(0, int), rows, Kind.WORK)]
+        for is_talking, run in groupby(nodes, communicates):
+            if is_talking:
+                parts += (part for each in run for part in self._talk(each, rows, weights, depth))
+            elif (seconds := weighed(run, self._seconds)) is not ZERO:
+                parts.append(_blank(np.arange(len(rows)), rows, Kind.WORK))
+                parts[-1][1]["seconds"] = self._point.column(seconds, rows)
+                parts[-1][1]["weight"] = weights
+        owners, events, sizes = map(np.concatenate, zip(*parts, strict=True))
+        order = np.argsort(owners, kind="stable")
+        return owners[order], events[order], sizes[order]
+
+    def _talk(self, node: Node, rows: Rows, weights: Array, depth: int) -> Iterator[Part]:
+        share = self._point.column(node.when, rows)
+        # What happens in a share of the iterations happens in the same ones on all ranks.
+        number = next(reversed(list(rows.counters.values())), 0)
+        owners = np.flatnonzero(
+            np.floor((number + 1) * share + 0.5) > np.floor(number * share + 0.5)
+        )
+        rows, weights = rows.taken(owners), weights[owners]
+        if isinstance(node, Repeat) and len(owners):
+            for mine, events, sizes in self._loop(node, rows, weights, depth):
+                yield owners[mine], events, sizes
+        elif isinstance(node, Call) and len(owners):
+            events, sizes = self._call(node, rows)
+            events["weight"] = weights
+            yield owners, events, sizes
+
+    def _loop(self, loop: Repeat, rows: Rows, weights: Array, depth: int) -> Iterator[Part]:
+        counts = np.maximum(np.rint(self._point.column(loop.count, rows)), 0).astype(int)
+        start = np.rint(self._point.column(loop.start, rows)).astype(int)
+        kept = self._cut.kept if depth < self._cut.depth and stands_alone(loop) else counts.max()
+        half = kept // 2
+
+        def iterations(owners: Array, numbers: Array, factor: Array) -> Part:
+            inner = rows.taken(owners, {loop.index: start[owners] + numbers})
+            mine, events, sizes = self._sequence(
+                loop.body, inner, (weights * factor)[owners], depth + 1
+            )
+            return owners[mine], events, sizes
+
+        is_cut = counts > kept
+        yield iterations(*spread(np.where(is_cut, half, counts)), np.ones(len(rows)))
+        if is_cut.any():
+            factor = (counts - half) / half
+            owners, numbers = spread(is_cut * half)
+            places = (numbers + (0.5 + numbers * 0.6180339887) % 1) * factor[owners]
+            mark, jump = (_blank(np.flatnonzero(is_cut), rows, k) for k in (Kind.MARK, Kind.JUMP))
+            mark[1]["peer"] = jump[1]["peer"] = depth
+            jump[1]["seconds"] = factor[is_cut] - 1
+            yield from (mark, iterations(owners, half + places.astype(int), factor), jump)
+
+    def _call(self, call: Call, rows: Rows) -> tuple[Array, Array]:
+        def column(term: Term) -> Array:
+            return self._point.column(term, rows)
+
+        _, events, _ = _blank(np.arange(len(rows)), rows, Kind[call.pattern.name])
+        events["node"] = self.calls.setdefault(call, len(self.calls))
+        events["context"] = call.communicator.context
+        events["peer"], events["tag"] = column(call.peer), column(call.tag)
+        if call.request:
+            events["request"], events["request_bytes"] = (
+                column(call.request),
+                column(call.request_bytes),
+            )
+        if call.pattern is Pattern.COLLECTIVE:
+            is_root = events["peer"] == rows.rank
+            events["ranks"] = column(call.communicator.size) * np.where(is_root, -1, 1)
+            events["tag"] = column(call.communicator.color)
+        return events, column(call.bytes).astype(float)
+
+
+def stands_alone(loop: Repeat) -> bool:
+    """Whether iterations can be left out. They cannot if each one has its own partner outside."""
+    calls = [each for each, _ in walk(loop.body) if isinstance(each, Call)]
+    moving = {each.pattern for each in calls if loop.index in each.peer.indices}
+    is_open = any(each.request for each in calls) and all(
+        e.pattern is not Pattern.WAIT for e in calls
+    )
+    return not is_open and len(moving & {Pattern.SEND, Pattern.RECEIVE}) != 1
+
+
+def _blank(owners: Array, rows: Rows, kind: Kind) -> Part:
+    events = np.zeros(len(owners), EVENT)
+    events["kind"], events["rank"], events["node"], events["sender"] = (
+        kind,
+        rows.rank[owners],
+        -1,
+        -1,
+    )
+    return owners, events, np.zeros(len(owners))

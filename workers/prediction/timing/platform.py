@@ -1,0 +1,157 @@
+"""What a calibration measured, and the costs that follow for other sizes and rank counts."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from workers.prediction.symbolic.evaluate import Array
+
+SPLIT_AMONG_RANKS = ("Alltoall", "Alltoallv", "Reduce_scatter")
+"""What a rank contributes to these is one block for each rank."""
+_STAND_INS = {"Exscan": "Scan", "Reduce_scatter_block": "Reduce_scatter"}
+_GROWTHS: Sequence[Callable[[Any], Any]] = (
+    np.log2,
+    lambda p: p,
+    lambda p: p * np.log2(p),
+    np.square,
+)
+
+
+class Stride(StrEnum):
+    NEXT = "next"
+    """Each cache line in turn."""
+    LINES = "lines"
+    PAGES = "pages"
+    ALIGNED = "aligned"
+    """A large power of two, which keeps falling into the same sets of a cache."""
+    RANDOM = "random"
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Seconds by bytes, straight between the sizes that were measured."""
+
+    sizes: tuple[int, ...]
+    seconds: tuple[float, ...]
+
+    def at(self, size: Any) -> Any:
+        """Beyond the last size, the bandwidth stays."""
+        beyond = np.maximum(size / max(self.sizes[-1], 1), 1)
+        return np.interp(size, self.sizes, self.seconds) * beyond
+
+    def level(self, size: Any) -> Any:
+        """For a cost that levels off, by the logarithm of the size."""
+        return np.interp(
+            np.log(np.maximum(size, 1)), np.log(np.maximum(self.sizes, 1)), self.seconds
+        )
+
+
+@dataclass(frozen=True)
+class Processor:
+    """A core's costs while `ranks` of them on one node are busy."""
+
+    ranks: int
+    operations: dict[str, float]
+    memory: dict[str, Curve]
+    """Seconds for a cache line by working set, under names such as `read next`."""
+
+
+@dataclass(frozen=True)
+class Network:
+    """With this many ranks."""
+
+    ranks: int
+    curves: dict[str, Curve]
+    """By collective; and `pair D` and `exchange D` for messages between ranks D apart, when one
+    pair is active and when all are."""
+
+
+@dataclass(frozen=True)
+class Platform:
+    name: str
+    simulated: bool
+    library: str
+    compiler: str
+    launch: float
+    """Seconds to start and end a program that does nothing."""
+    messages: dict[str, Curve]
+    """Between two ranks: `pair` one way, `late` for a receive of what was sent long ago, `early`
+    for a send before its receive, and `gap` between messages in a stream."""
+    eager: int
+    """The largest message whose send does not wait for its receive."""
+    networks: tuple[Network, ...]
+    processors: tuple[Processor, ...]
+
+    def processor(self, ranks: int) -> Processor:
+        return min(self.processors, key=lambda each: abs(math.log(each.ranks / ranks)))
+
+    def collective(self, name: str, ranks: int, contributed: Array) -> Array:
+        """`name` is as in `Bcast`."""
+        if ranks < 2:
+            return np.zeros(len(contributed))
+        known = self.networks[0].curves
+        name = _STAND_INS.get(name, name)
+        name = name if name in known else "Comm_split"
+        block = contributed / ranks if name in SPLIT_AMONG_RANKS else contributed
+        return self._by_ranks(ranks, lambda network: self._scaled(network.curves[name], block))
+
+    def between(self, sort: str, ranks: int, distance: Array, size: Array) -> Array:
+        """`sort` is `pair` or `exchange`. Distances count as shares of the ring, by logarithm."""
+        share = np.log(np.maximum(distance, 1)) / math.log(max(ranks / 2, 2))
+
+        def cost(network: Network) -> Array:
+            curves = {int(n.split()[1]): c for n, c in network.curves.items() if n.startswith(sort)}
+            steps = sorted(curves)
+            shares = np.log(steps) / math.log(max(network.ranks / 2, 2))
+            weights = (np.interp(share, shares, each) for each in np.eye(len(steps)))
+            parts = (
+                w * self._scaled(curves[step], size) for w, step in zip(weights, steps, strict=True)
+            )
+            return np.asarray(sum(parts))
+
+        return self._by_ranks(max(ranks, 2), cost)
+
+    def _scaled(self, curve: Curve, size: Array) -> Array:
+        """A few sizes are measured for each operation, and many for a pair. Its steps, where the
+        protocol changes, are carried over."""
+        pair = self.messages["pair"]
+        ratios = Curve(curve.sizes, tuple(curve.seconds / pair.at(np.array(curve.sizes))))
+        return np.asarray(ratios.level(size) * pair.at(size))
+
+    def _by_ranks(self, ranks: int, cost: Callable[[Network], Array]) -> Array:
+        """Libraries treat powers of two apart, so a count is judged by those of its own sort."""
+        alike = [each for each in self.networks if _is_power(each.ranks) == _is_power(ranks)]
+        networks = alike if len(alike) > 2 else list(self.networks)
+        counts = np.array([each.ranks for each in networks], float)
+        if ranks <= counts[-1] or len(networks) == 1:
+            if ranks < counts[0]:
+                networks, counts = (
+                    list(self.networks),
+                    np.array([n.ranks for n in self.networks], float),
+                )
+            weights = (np.interp(ranks, counts, each) for each in np.eye(len(counts)))
+            return np.asarray(sum(w * cost(n) for w, n in zip(weights, networks, strict=True) if w))
+        return _extended(counts[-3:], np.array([cost(each) for each in networks[-3:]]), ranks)
+
+    @property
+    def most_ranks(self) -> int:
+        return max((each.ranks for each in self.networks), default=1)
+
+
+def _is_power(ranks: int) -> bool:
+    return ranks & (ranks - 1) == 0
+
+
+def _extended(counts: Array, costs: Array, ranks: int) -> Array:
+    """Along the line through the last two, in the growth that best explains the one before."""
+    misses, guesses = [], []
+    for growth in _GROWTHS:
+        x = growth(counts)
+        slope = np.maximum(costs[-1] - costs[-2], 0) / (x[-1] - x[-2])
+        misses.append(np.abs(costs[-1] + slope * (x[0] - x[-1]) - costs[0]))
+        guesses.append(costs[-1] + slope * (growth(ranks) - x[-1]))
+    return np.choose(np.argmin(misses, axis=0), guesses)

@@ -1,0 +1,144 @@
+"""Plays a skeleton's messages through, to learn who waits for whom and who sends to whom."""
+
+import ctypes
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from workers.prediction.skeleton import Call, Node
+from workers.prediction.symbolic.evaluate import Array, EndlessError, Point
+from workers.prediction.symbolic.terms import ZERO, Term
+from workers.prediction.timing.events import Events, Kind
+from workers.prediction.timing.platform import Platform
+from workers.process.native import SHARED_LIBRARY, compiled
+
+
+@dataclass(frozen=True)
+class Replayed:
+    seconds: float
+    """Until the last rank ends."""
+    spent: dict[Call, Array]
+    """Seconds in each call, waiting included, by rank."""
+    is_matched: bool
+    """False if some call was never answered, so that its wait is missing."""
+
+
+def replay(
+    nodes: Sequence[Node],
+    point: Point,
+    platform: Platform,
+    seconds: Callable[[Node], Term],
+    home: Path,
+) -> Replayed:
+    """`seconds` gives the cost of a piece of work."""
+    spelled = Events(nodes, point, seconds)
+    events, meetings = spelled.events, _number_meetings(spelled.events)
+    _price_collectives(spelled, platform)
+    _price_messages(spelled, platform, point.ranks)
+    clocks, stuck = _play(events, point.ranks, meetings, home)
+    called = events[events["node"] >= 0]
+    cells = called["node"].astype(int) * point.ranks + called["rank"]
+    table = np.bincount(cells, called["spent"] * called["weight"], len(spelled.calls) * point.ranks)
+    spent = dict(zip(spelled.calls, table.reshape(-1, point.ranks), strict=True))
+    return Replayed(float(clocks.max()), spent, not stuck)
+
+
+def deliveries(nodes: Sequence[Node], point: Point, home: Path) -> dict[Hashable, dict[int, Call]]:
+    """For each receiving call, on each rank where it is always the same one, the call that sends."""
+    try:
+        spelled = Events(nodes, point, lambda _: ZERO)
+    except EndlessError:
+        return {}
+    events, calls = spelled.events, list(spelled.calls)
+    events["kind"][_is_astray(events, point.ranks)] = Kind.WORK
+    _play(events, point.ranks, _number_meetings(events), home)
+    asking = events[np.isin(events["kind"], [Kind.RECEIVE, Kind.PROBE, Kind.COLLECTIVE])]
+    senders = np.where(asking["sender"] < 0, -1, events["node"][asking["sender"]])
+    found: dict[Hashable, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+    for node, rank, sender in np.unique(
+        [asking["node"], asking["rank"], senders], axis=1
+    ).T.tolist():
+        found[calls[node].key][rank].add(sender)
+    return {
+        key: {rank: calls[min(each)] for rank, each in by_rank.items()}
+        for key, by_rank in found.items()
+        if all(len(each) == 1 and -1 not in each for each in by_rank.values())
+    }
+
+
+def _is_astray(events: Array, ranks: int) -> Array:
+    """Sends whose target is not known."""
+    return np.asarray(
+        (events["kind"] == Kind.SEND) & ((events["peer"] < 0) | (events["peer"] >= ranks))
+    )
+
+
+def _number_meetings(events: Array) -> int:
+    """A rank's nth collective call on a communicator meets the nth of the others."""
+    where = np.flatnonzero(events["kind"] == Kind.COLLECTIVE)
+    ranks, contexts, colors = (
+        events[name][where].astype(int) for name in ("rank", "context", "tag")
+    )
+    lanes = contexts << 32 | ranks
+    order = np.argsort(lanes, kind="stable")
+    turns = np.empty(len(where), int)
+    turns[order] = np.arange(len(where)) - np.searchsorted(lanes[order], lanes[order])
+    groups = np.unique(contexts << 32 | colors & 0xFFFF_FFFF, return_inverse=True)[1]
+    distinct, events["peer"][where] = np.unique(groups << 32 | turns, return_inverse=True)
+    return len(distinct)
+
+
+def _price_collectives(spelled: Events, platform: Platform) -> None:
+    events = spelled.events
+    where = np.flatnonzero(events["kind"] == Kind.COLLECTIVE)
+    _, firsts, meetings = np.unique(events["peer"][where], return_index=True, return_inverse=True)
+    mean = np.bincount(meetings, spelled.bytes[where]) / np.bincount(meetings)
+    names = np.array([call.operation for call in spelled.calls])[events["node"][where][firsts]]
+    sizes, costs = np.abs(events["ranks"][where][firsts]), np.zeros(len(firsts))
+    for name, ranks in set(zip(names.tolist(), sizes.tolist(), strict=True)):
+        these = (names == name) & (sizes == ranks)
+        costs[these] = platform.collective(name, ranks, mean[these])
+    events["seconds"][where] = costs[meetings]
+
+
+def _price_messages(spelled: Events, platform: Platform, ranks: int) -> None:
+    events = spelled.events
+    where = np.flatnonzero(events["kind"] == Kind.SEND)
+    astray = _is_astray(events, ranks)
+    apart = np.abs(events["peer"][where] - events["rank"][where])
+    apart = np.where(astray[where], 1, np.minimum(apart, ranks - apart))
+    sorts, sort = np.unique(spelled.bytes[where] + 1j * apart, return_inverse=True)
+    size, distance = sorts.real, sorts.imag
+    near = {name: curve.at(size) for name, curve in platform.messages.items()}
+    one_way = platform.between("pair", ranks, distance, size)
+    gap = np.minimum(near["gap"], one_way)
+    costs = {
+        "seconds": one_way,
+        "late": near["late"] * one_way / near["pair"],
+        "early": np.where(size <= platform.eager, near["early"], -1),
+        "gap": gap,
+        "latency": one_way - gap,
+        "shared": np.maximum(platform.between("exchange", ranks, distance, size) - one_way + gap, 0)
+        / ranks,
+    }
+    for name, values in costs.items():
+        events[name][where] = np.where(distance > 0, values, 0)[sort]
+    is_synchronous = np.array(["ssend" in call.name.lower() for call in spelled.calls], bool)
+    events["early"][where[is_synchronous[events["node"][where]]]] = -1
+    events["kind"][astray] = Kind.WORK
+
+
+def _play(events: Array, ranks: int, meetings: int, home: Path) -> tuple[Array, int]:
+    source = Path(__file__).with_suffix(".c")
+    function = ctypes.CDLL(str(compiled(source, home, (*SHARED_LIBRARY, "-lm")))).replay
+    function.restype = ctypes.c_int64
+    function.argtypes = [ctypes.c_void_p, *[ctypes.c_int64] * 3, ctypes.c_void_p]
+    clocks = np.zeros(ranks)
+    if (
+        stuck := function(events.ctypes.data, len(events), ranks, meetings, clocks.ctypes.data)
+    ) < 0:
+        raise MemoryError
+    return clocks, stuck
