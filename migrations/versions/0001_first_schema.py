@@ -99,14 +99,15 @@ def _results() -> None:
     op.create_index("results_outcome_index", "results", ["run", "outcome", "number"])
     _table(
         "parameter_index",
-        ["run", "name", "number", "text", "result"],
+        ["run", "result", "name"],
         *_required(sa.Integer, "run"),
-        *_required(sa.Text, "name"),
-        *_required(sa.Double, "number"),
-        *_required(sa.Text, "text"),
         *_required(sa.BigInteger, "result"),
+        *_required(sa.Text, "name text"),
+        *_required(sa.Double, "number"),
         sqlite_with_rowid=False,
     )
+    by_value = ["run", "name", "number", "text", "result"]
+    op.create_index("parameter_value_index", "parameter_index", by_value)
     _table(
         "measurements",
         ["run", "result", "metric"],

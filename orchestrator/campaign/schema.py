@@ -30,13 +30,17 @@ class _AsWritten(GenerateJsonSchema):
         self, schema: core_schema.BeforeValidatorFunctionSchema
     ) -> JsonSchemaValue:
         """A list that is prepared first also takes its one item alone."""
-        inner: Any = super().function_before_schema(schema)
-        return {"anyOf": [inner, inner["items"]]} if "items" in inner else dict(inner)
+        inner = super().function_before_schema(schema)
+        item = inner.get("items")
+        return {"anyOf": [inner, item]} if item else inner
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
-        mapping = super().model_schema(schema) | {"additionalProperties": False}
+        mapping: Any = super().model_schema(schema)
+        mapping["additionalProperties"] = False
         shorthand = getattr(schema["cls"], "shorthand", "")
-        return {"anyOf": [mapping, mapping["properties"][shorthand]]} if shorthand else mapping
+        return (
+            {"anyOf": [mapping, mapping["properties"][shorthand]]} if shorthand else dict(mapping)
+        )
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False

@@ -3,6 +3,7 @@
 import functools
 import re
 import tempfile
+import threading
 from collections.abc import Iterator
 from http import HTTPStatus
 from typing import IO
@@ -30,6 +31,8 @@ from workers.errors import InputError
 from workers.process.artifacts import Artifacts, digest_of
 
 RETRY_SECONDS = 5
+PAGES_AT_ONCE = 3
+"""More threads would only take the interpreter from each other at every query."""
 _SERVED = Site(address, served=True)
 
 
@@ -38,6 +41,7 @@ class Dashboard:
         self._home = settings.home
         self._reader = Reader(settings)
         self._artifacts = Artifacts.in_home(settings.home)
+        self._turns = threading.Semaphore(PAGES_AT_ONCE)
 
     def application(self, token: str) -> ASGIApp:
         routes = [
@@ -62,10 +66,11 @@ class Dashboard:
             source = Source(store, self._artifacts)
             if isinstance(asked, RunFilter) and asked.format == "csv":
                 return _as_csv(export(source, asked, **request.path_params))
-            page = route.make(source, asked, **request.path_params)
-        if asked.format == "json":
-            return Response(to_json(page.document), media_type="application/json")
-        return HTMLResponse(render(page, _SERVED, request.scope["path"], asked))
+            with self._turns:
+                page = route.make(source, asked, **request.path_params)
+                if asked.format == "json":
+                    return Response(to_json(page.document), media_type="application/json")
+                return HTMLResponse(render(page, _SERVED, request.scope["path"], asked))
 
     def _artifact(self, request: Request) -> Response:
         digest = request.path_params["digest"]

@@ -66,7 +66,7 @@ def equipment(settings: Settings) -> Iterator[Item]:
     yield item("nvcc", "divergence of CUDA source", lambda: _nvcc(settings), _extra("cuda"))
     gpus = ", ".join(this_machine().gpus)
     yield item("GPU", "trials with `gpus`", lambda: gpus, "use a node with an NVIDIA GPU")
-    yield item("CuPy", "pointsto on a GPU", lambda: _module("cupy"), "pip install cupy-cuda13x")
+    yield item("CuPy", "pointsto on a GPU", lambda: _module("cupy"), _extra("gpu"))
     for module, (extra, enables) in _EXTRAS.items():
         found = _module(module)
         yield Item(module, enables, found or None, "" if found else _extra(extra))

@@ -102,6 +102,7 @@ def only_read(engine: Engine) -> None:
             "SET plan_cache_mode = force_custom_plan",
             "SET jit = off",
         ]
+        engine.update_execution_options(isolation_level="AUTOCOMMIT")
 
     @event.listens_for(engine, "connect")
     def configure(connection: Any, record: object) -> None:

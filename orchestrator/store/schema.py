@@ -123,10 +123,11 @@ parameter_index = Table(
     "parameter_index",
     metadata,
     Column("run", Integer, primary_key=True),
-    Column("name", Text, primary_key=True),
-    Column("number", Double, primary_key=True),
-    Column("text", Text, primary_key=True),
     Column("result", BigInteger, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("number", Double, nullable=False),
+    Column("text", Text, nullable=False),
+    Index("parameter_value_index", "run", "name", "number", "text", "result"),
     sqlite_with_rowid=False,
 )
 

@@ -2,17 +2,18 @@
 
 import math
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Engine, Select, Table, func, select
+from sqlalchemy import ColumnElement, Connection, Engine, Select, Table, case, func, select
 
 from orchestrator.model.run import RunState
 from orchestrator.store.schema import index_key, measurements, parameter_index, results
 
 CONTAINS = "~"
+_AMONG = "in"
 COMPARISONS = {
     "<=": operator.le,
     ">=": operator.ge,
@@ -41,7 +42,7 @@ class Condition:
     column: Column | None
     """With none, the text is looked for in every parameter and finding."""
     comparison: str
-    value: str | float
+    value: Any
 
 
 @dataclass(frozen=True)
@@ -57,15 +58,16 @@ def has_column(engine: Engine, run: RunState, column: Column) -> bool:
         return connection.scalar(query) is not None
 
 
-def count(engine: Engine, run: RunState, conditions: Sequence[Condition], most: int) -> int:
-    """Counting stops at `most`, unless the answer is known without it."""
-    match conditions:
-        case []:
-            return run.result_count
-        case [Condition(Column(Group.OUTCOME), "=", str(outcome))]:
-            return run.outcomes.get(outcome, 0)
+def some_matches(
+    engine: Engine, run: RunState, conditions: Sequence[Condition], most: int
+) -> list[int]:
+    """Whichever the database finds first."""
     with engine.connect() as connection:
-        return _count(connection, _meeting(connection, run, conditions).limit(most))
+        return list(connection.scalars(_meeting(connection, run, conditions).limit(most)))
+
+
+def among(numbers: Iterable[int]) -> Condition:
+    return Condition(Column(Group.RESULT), _AMONG, tuple(numbers))
 
 
 def pick(
@@ -85,7 +87,7 @@ def pick(
             ranked = _meeting(connection, run, conditions)
             keys = list(ranked.selected_columns)
         else:
-            ranked = _within(_having(run, order), [_met(connection, run, c) for c in conditions])
+            ranked = _narrowed(connection, run, order, conditions)
             keys = [*_keys(order), *ranked.selected_columns]
         query = ranked.order_by(*(key.desc() if selection.descending else key for key in keys))
         found = list(connection.scalars(query.offset(offset).limit(limit)))
@@ -131,34 +133,47 @@ def _rows(run: RunState, column: Column) -> Select[Any]:
 
 
 def _meeting(connection: Connection, run: RunState, conditions: Sequence[Condition]) -> Select[Any]:
-    first, *others = [_met(connection, run, each) for each in conditions] or [
-        _having(run, Column(Group.RESULT))
-    ]
-    return select(_within(first, others).subquery().c[0])
+    column = next((each.column for each in conditions), None) or Column(Group.RESULT)
+    return select(_narrowed(connection, run, column, conditions).subquery().c[0])
 
 
-def _within(query: Select[Any], others: Sequence[Select[Any]]) -> Select[Any]:
-    return query.where(*(query.selected_columns[0].in_(each) for each in others))
+def _narrowed(
+    connection: Connection, run: RunState, column: Column, conditions: Sequence[Condition]
+) -> Select[Any]:
+    """The results that have this column and meet the conditions, from that column's own index."""
+    query = _having(run, column)
+    number = query.selected_columns[0]
+    for each in conditions:
+        if each.comparison == _AMONG:
+            query = query.where(number.in_(each.value))
+        elif (other := each.column or Column(Group.RESULT)) == column:
+            query = query.where(_test(connection, run, each))
+        else:
+            query = query.where(number.in_(_having(run, other).where(_test(connection, run, each))))
+    return query
 
 
-def _met(connection: Connection, run: RunState, condition: Condition) -> Select[Any]:
+def _test(connection: Connection, run: RunState, condition: Condition) -> ColumnElement[bool]:
     column, value = condition.column, condition.value
-    rows = _having(run, column or Column(Group.RESULT))
     if column is None:
         texts = results.c.parameters + results.c.findings + results.c.outcome
-        as_in_json = str(value).replace("\\", "\\\\").replace('"', '\\"')
-        return rows.where(texts.icontains(as_in_json, autoescape=True))
+        return _contains(texts, value.replace("\\", "\\\\").replace('"', '\\"'))
     if condition.comparison == CONTAINS:
-        return rows.where(_keys(column)[-1].icontains(value, autoescape=True))
-    compare = COMPARISONS[condition.comparison]
+        return _contains(_keys(column)[-1], value)
+    compare: Callable[[Any, Any], ColumnElement[bool]] = COMPARISONS[condition.comparison]
     if column.group != Group.PARAMETERS:
-        return rows.where(compare(_keys(column)[0], value))
+        return compare(_keys(column)[0], value)
     size, spelling = _keys(column)
     number, text = index_key(value)
     is_exact = (size == number) & (spelling == text)
     # 12.10 is not 12.1 where both occur, but 1e3 finds 1000.
-    if compare in (operator.eq, operator.ne) and (
-        number == math.inf or connection.scalar(rows.where(is_exact).limit(1))
+    if condition.comparison in ("=", "!=") and (
+        number == math.inf or connection.scalar(_having(run, column).where(is_exact).limit(1))
     ):
-        return rows.where(is_exact if compare is operator.eq else ~is_exact)
-    return rows.where(compare(size, number), size < math.inf)
+        return is_exact if condition.comparison == "=" else ~is_exact
+    return compare(size, number) & (size < math.inf)
+
+
+def _contains(text: ColumnElement[str], part: str) -> ColumnElement[bool]:
+    """In a `case`, or Postgres would expect next to no match, and read a whole run to sort it."""
+    return case((text.icontains(part, autoescape=True), 1), else_=0) > 0

@@ -143,7 +143,7 @@ class Writer:
             )
         )
         self._parameters += (
-            (self._number, storable(name), *index_key(value), number)
+            (self._number, number, storable(name), *index_key(value))
             for name, value in result.parameters.items()
         )
         for name, each in result.metrics.items():

@@ -49,9 +49,8 @@ def compare_runs(
                 else:
                     changes.append(found)
     changes += (Change(old.parameters, RESULT, Verdict.GONE) for old in earlier.values())
-    return sorted(
-        [*changes, *_corrected(ratios)], key=lambda each: list(Verdict).index(each.verdict)
-    )
+    order = list(Verdict)
+    return sorted([*changes, *_corrected(ratios)], key=lambda each: order.index(each.verdict))
 
 
 def parameters_of(result: Result) -> frozenset[tuple[str, str]]:
@@ -60,10 +59,10 @@ def parameters_of(result: Result) -> frozenset[tuple[str, str]]:
 
 def is_exact(name: str, result: Result, metrics: Mapping[str, Metric]) -> bool:
     """Whether a metric is part of the result, and no measurement of how it was got."""
-    must_stay = metrics.get(name, Metric()).better == Direction.UNCHANGED
-    return must_stay and (
-        name not in metrics or len(set(map(repr, result.metrics[name].samples))) <= 1
-    )
+    if name not in metrics:
+        return True
+    must_stay = metrics[name].better == Direction.UNCHANGED
+    return must_stay and len(set(map(repr, result.metrics[name].samples))) <= 1
 
 
 def compare_results(before: Result, after: Result, metrics: Mapping[str, Metric]) -> Change:

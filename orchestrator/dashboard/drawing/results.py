@@ -143,11 +143,7 @@ def plot_chart(plot: "Plot", run: str, unit: str, url: Locate) -> Chart:
         layers.insert(
             0, {"mark": line, "encoding": {**encoding, "y": {**y, "aggregate": "median"}}}
         )
-    sampled = (
-        f"A random {len(plot.points):,} of {plot.sampled_from:,} results. "
-        if plot.sampled_from
-        else ""
-    )
+    sampled = f"This is a sample of {len(plot.points):,} results. " if plot.is_sample else ""
     title = f"{plot.y} against {plot.x}"
     return Chart(
         title, layered(rows, *layers, height=300), f"{sampled}{unplaced(left_out)}".strip()

@@ -1,6 +1,8 @@
 """Two runs, result by result, with what differs in their provenance."""
 
 import functools
+import itertools
+import math
 from collections import Counter
 from dataclasses import dataclass
 
@@ -8,6 +10,7 @@ from orchestrator.dashboard.drawing.text import briefly
 from orchestrator.dashboard.filters import Paged, bad_filter
 from orchestrator.dashboard.page import Page, Source, portion
 from orchestrator.model.event import Change, Verdict
+from orchestrator.model.result import Result
 from orchestrator.model.view import Bar, Bars, describe
 from orchestrator.reporting.describe import run_document
 from orchestrator.store import listings, queries
@@ -30,8 +33,12 @@ class CompareFilter(Paged):
 @dataclass(frozen=True)
 class _Comparison:
     changes: list[Change]
-    series: dict[str, str]
-    """By the text of its parameters."""
+    origins: dict[int, tuple[Result, str]]
+    """Each result with its campaign, by the identity of the parameters that its changes share."""
+
+    def series_of(self, change: Change) -> str:
+        result, campaign = self.origins[id(change.parameters)]
+        return result.series(campaign)
 
 
 def compare(source: Source, asked: CompareFilter) -> Page:
@@ -58,10 +65,7 @@ def compare(source: Source, asked: CompareFilter) -> Page:
         "before": before.id,
         "after": after.id,
         "verdicts": Counter(each.verdict.value for each in compared.changes),
-        "changes": [
-            {**vars(each), "series": compared.series[describe(each.parameters)]}
-            for each in shown.rows
-        ],
+        "changes": [{**vars(each), "series": compared.series_of(each)} for each in shown.rows],
         "has_more": shown.has_more,
         "provenance": differences(store, before.id, after.id),
         "patches": patches(store, source.artifacts, before.id, after.id),
@@ -71,7 +75,7 @@ def compare(source: Source, asked: CompareFilter) -> Page:
     return Page("compare", f"{after.name}: compare", document, extras)
 
 
-@functools.lru_cache(maxsize=8)
+@functools.lru_cache(maxsize=4)
 def _compared(store: Store, *sides: tuple[str, int]) -> _Comparison:
     """Results are only ever added, so a run's id and their count say which they are."""
     runs = [queries.find_run(store, run_id) for run_id, _ in sides]
@@ -79,22 +83,23 @@ def _compared(store: Store, *sides: tuple[str, int]) -> _Comparison:
     changes = compare_runs(old, new, queries.definition_of(store, runs[1].id).metrics)
     order = list(Verdict)
     changes.sort(key=lambda each: (order.index(each.verdict), -each.size))
-    series = {
-        describe(result.parameters): result.series(run.name)
+    origins = {
+        id(result.parameters): (result, run.name)
         for run, results in zip(runs, (old, new), strict=True)
         for result in results
     }
-    return _Comparison(changes, series)
+    return _Comparison(changes, origins)
 
 
 def _largest(changes: list[Change]) -> Bars | None:
-    bars = [
+    bars = (
         Bar(
             f"{e.metric}: {describe(briefly(e.parameters))}",
             100 * (e.after / e.before - 1),
             e.verdict,
         )
         for e in changes
-        if e.before and e.after and 0 < e.size < float("inf")
-    ]
-    return Bars("The largest changes", "change, %", bars[:BARS_SHOWN]) if bars else None
+        if e.before and e.after and 0 < e.size < math.inf
+    )
+    shown = list(itertools.islice(bars, BARS_SHOWN))
+    return Bars("The largest changes", "change, %", shown) if shown else None

@@ -10,9 +10,9 @@ from orchestrator.model.run import RunState
 from orchestrator.model.view import Explorer
 from orchestrator.store import queries, selection
 from orchestrator.store.database import Store
-from orchestrator.store.selection import Column, Group, Selection
+from orchestrator.store.selection import Column, Group
 
-MOST_POINTS = 500
+FEWEST_POINTS, MOST_POINTS = 20, 500
 MOST_COLOURS = 8
 NO_COLOUR = "-"
 
@@ -31,7 +31,7 @@ class Plot:
     y: str
     colour: str
     points: list[Dot]
-    sampled_from: int | None
+    is_sample: bool
 
 
 def explore(store: Store, run: RunState, table: ResultTable, axes: Explorer, colour: str) -> Plot:
@@ -44,11 +44,14 @@ def explore(store: Store, run: RunState, table: ResultTable, axes: Explorer, col
         if not selection.has_column(store, run, column):
             raise bad_filter(name, f"`{column.name}` is none of the run's {column.group}")
 
-    conditions = table.chosen.conditions
-    numbers = selection.pick(
-        store, run, Selection(conditions), 0, MOST_COUNTED if conditions else None
-    )
-    sample = sorted(random.Random(0).sample(numbers, min(MOST_POINTS, len(numbers))))
+    draw, numbers = random.Random(0), table.found
+    if not table.is_whole:
+        anywhere = selection.among(draw.sample(range(1, run.result_count + 1), MOST_COUNTED))
+        spread = selection.some_matches(
+            store, run, [anywhere, *table.chosen.conditions], MOST_COUNTED
+        )
+        numbers = spread if len(spread) >= FEWEST_POINTS else numbers
+    sample = sorted(draw.sample(numbers, min(MOST_POINTS, len(numbers))))
     results = queries.results_numbered(store, run, sample)
     values = {
         name: {each.parameters.get(name) for each in results.values()} for name in table.parameters
@@ -65,4 +68,4 @@ def explore(store: Store, run: RunState, table: ResultTable, axes: Explorer, col
         for number, each in results.items()
         if x in each.parameters and y in each.metrics
     ]
-    return Plot(x, y, colour, points, len(numbers) if len(numbers) > len(sample) else None)
+    return Plot(x, y, colour, points, len(table.found) > len(sample))

@@ -1,5 +1,6 @@
 """What a team looks at in the morning: what changed, what did not run, and what is running."""
 
+import functools
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -19,6 +20,9 @@ CLUSTERS_SHOWN = 6
 EVENTS_SHOWN = 4
 EVENTS_RANKED = 200
 MISSED_DAYS = 7
+
+_differences = functools.lru_cache(2 * CLUSTERS_SHOWN)(differences)
+"""Events lie between complete runs, which do not change."""
 
 
 def overview(source: Source, asked: Filter) -> Page:
@@ -65,7 +69,7 @@ def _change(store: Store, cluster: listings.Cluster, first_bad: RunState) -> dic
         **vars(cluster),
         "since": first_bad.created,
         "events": list(map(event_document, _gravest(events))),
-        "provenance": differences(store, cluster.last_good, cluster.first_bad),
+        "provenance": _differences(store, cluster.last_good, cluster.first_bad),
     }
 
 

@@ -1,6 +1,7 @@
 """One page of a run's results, filtered and sorted."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from orchestrator.campaign.fields import suggest
@@ -13,14 +14,17 @@ from orchestrator.reporting.describe import result_document
 from orchestrator.store import queries, selection
 from orchestrator.store.database import Store
 
-MOST_COUNTED = 10_000
+MOST_COUNTED = 2000
 
 
 @dataclass(frozen=True)
 class ResultTable:
     chosen: selection.Selection
     results: dict[int, Result]
-    matching: int
+    found: Sequence[int]
+    """The numbers of all that match or, if those are too many, of some."""
+    is_whole: bool
+    matching: int | None
     has_more: bool
     parameters: list[str]
     metrics: list[str]
@@ -33,10 +37,6 @@ class ResultTable:
             "has_more": self.has_more,
         }
 
-    @property
-    def is_count_cut(self) -> bool:
-        return bool(self.chosen.conditions) and self.matching == MOST_COUNTED
-
 
 def result_table(
     store: Store, run: RunState, definition: Definition, asked: ResultFilter
@@ -46,17 +46,25 @@ def result_table(
         problem = f"kind `{run.kind}` has no outcome `{asked.outcome}`"
         raise bad_filter("outcome", problem, suggest(asked.outcome, outcomes))
     chosen = asked.selection(store, run)
+    found: Sequence[int] = range(1, run.result_count + 1)
+    if chosen.conditions:
+        found = selection.some_matches(store, run, chosen.conditions, MOST_COUNTED + 1)
+    is_whole = not chosen.conditions or len(found) <= MOST_COUNTED
+    if chosen.conditions and is_whole:
+        chosen = replace(chosen, conditions=[selection.among(found)])
     numbers = portion(
         asked, lambda offset, limit: selection.pick(store, run, chosen, offset, limit)
     )
     results = queries.results_numbered(store, run, numbers.rows)
-    matching = asked.offset + len(results)
-    if numbers.has_more or (asked.offset and not results):
-        matching = selection.count(store, run, chosen.conditions, MOST_COUNTED)
+    matching = len(found) if is_whole else None
+    if asked.outcome and not asked.where:
+        matching = run.outcomes.get(asked.outcome.lower(), 0)
     measured = dict.fromkeys(name for each in results.values() for name in each.metrics)
     return ResultTable(
         chosen,
         results,
+        found,
+        is_whole,
         matching,
         numbers.has_more,
         parameters=list(dict.fromkeys(n for each in results.values() for n in each.parameters)),

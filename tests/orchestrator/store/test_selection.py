@@ -63,7 +63,7 @@ def test_every_page_of_any_selection_is_what_plain_python_gives(store):
         expected, offset = plainly(results, chosen), draw.randint(0, 30)
         assert list(selection.pick(store, run, chosen, 0, None)) == expected, chosen
         assert list(selection.pick(store, run, chosen, offset, 7)) == expected[offset:][:7], chosen
-        assert selection.count(store, run, chosen.conditions, 100) == len(expected)
+        assert sorted(selection.some_matches(store, run, chosen.conditions, 99)) == sorted(expected)
 
 
 @pytest.mark.parametrize(
