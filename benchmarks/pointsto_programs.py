@@ -29,7 +29,9 @@ class Package:
 
 
 PROGRAMS = {
-    "lua": Package("lua5.4", "cd src && $CC $CFLAGS $(ls *.c | grep -vx luac.c) -o lua -lm", "src/lua"),
+    "lua": Package(
+        "lua5.4", "cd src && $CC $CFLAGS $(ls *.c | grep -vx luac.c) -o lua -lm", "src/lua"
+    ),
     "sqlite": Package(
         "sqlite3",
         "./configure --disable-tcl --disable-readline && make sqlite3.c shell.c"
@@ -38,7 +40,9 @@ PROGRAMS = {
     ),
     "bash": Package("bash", "./configure --disable-nls --without-bash-malloc && make bash", "bash"),
     "vim": Package("vim", "./configure --disable-gui --without-x --disable-nls && make", "src/vim"),
-    "python": Package("python3.11", "./configure --without-ensurepip OPT= && make python", "python"),
+    "python": Package(
+        "python3.11", "./configure --without-ensurepip OPT= && make python", "python"
+    ),
     "bzip2": Package("bzip2", 'make bzip2 CC="$CC" CFLAGS="$CFLAGS"', "bzip2"),
     "dash": Package("dash", GNU, "src/dash"),
     "less": Package("less", GNU, "less"),
@@ -85,7 +89,9 @@ def executable_of(name, folder):
         variables = os.environ | {"CC": "clang", "CFLAGS": FLAGS, "FORCE_UNSAFE_CONFIGURE": "1"}
         with (folder / f"{name}.log").open("w") as log:
             streams = {"stdout": log, "stderr": log}
-            subprocess.run(package.build, shell=True, cwd=tree, env=variables, check=True, **streams)
+            subprocess.run(
+                package.build, shell=True, cwd=tree, env=variables, check=True, **streams
+            )
     return tree / package.executable
 
 

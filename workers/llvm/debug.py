@@ -7,6 +7,7 @@ import ctypes
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from workers.llvm.codes import ValueKind
 from workers.llvm.library import Library
@@ -46,9 +47,18 @@ class Variable:
         """A handle, which variables of one type share."""
         return _operand(self.values, self.node, _TYPE)
 
-    def members(self) -> Iterator[tuple[str, int]]:
-        """Each scalar in it, as a path such as `.next` or `[].name` and an offset in bytes."""
-        return _members(self.values, self.type, "", 0)
+    def members(self) -> Iterator["Member"]:
+        return _members(self.values, self.type, Member("", 0))
+
+
+class Member(NamedTuple):
+    """A scalar in a variable."""
+
+    path: str
+    """Such as `.next` or `[].name`."""
+    offset: int
+    repeats: tuple[tuple[int, int], ...] = ()
+    """The stride in bytes and the length of each array that it is in."""
 
 
 def location(value: Value) -> Location | None:
@@ -57,7 +67,9 @@ def location(value: Value) -> Location | None:
     if kind is ValueKind.VARIABLE:
         return variable.location if (variable := global_variable(value)) else None
     if kind is ValueKind.FUNCTION and (node := llvm.GetSubprogram(value.handle)):
-        return Location(_file(value.values, llvm.DIScopeGetFile(node)), llvm.DISubprogramGetLine(node))
+        return Location(
+            _file(value.values, llvm.DIScopeGetFile(node)), llvm.DISubprogramGetLine(node)
+        )
     if kind is ValueKind.INSTRUCTION and (node := llvm.InstructionGetDebugLoc(value.handle)):
         file = _file(value.values, llvm.DIScopeGetFile(llvm.DILocationGetScope(node)))
         line = llvm.DILocationGetLine(node)
@@ -92,24 +104,35 @@ def binding(call: Value) -> tuple[Value, Variable] | None:
     return values[llvm.GetOperand(subject, 0)], Variable(values, llvm.ValueAsMetadata(variable))
 
 
-def _members(values: Values, type: int, path: str, bits: int) -> Iterator[tuple[str, int]]:
-    llvm = values.library
-    # Typedefs and qualifiers have no size of their own, as pointers do.
-    while _kind(values, type) == _DERIVED_TYPE and not llvm.DITypeGetSizeInBits(type):
-        type = _operand(values, type, _TYPE)
+def _members(values: Values, type: int, outer: Member) -> Iterator[Member]:
+    llvm, type = values.library, _unqualified(values, type)
     listed = _kind(values, type) == _COMPOSITE_TYPE and _operand(values, type, _ELEMENTS)
     count = llvm.GetMDNodeNumOperands(llvm.MetadataAsValue(values.context, listed)) if listed else 0
     first = _kind(values, _operand(values, listed, 0)) if count else None
-    if first == _SUBRANGE:
-        yield from _members(values, _operand(values, type, _TYPE), path + "[]" * count, bits)
+    if first == _SUBRANGE and (element := _unqualified(values, _operand(values, type, _TYPE))):
+        bits = max(8, llvm.DITypeGetSizeInBits(element))
+        repeats = (*outer.repeats, (bits // 8, llvm.DITypeGetSizeInBits(type) // bits))
+        yield from _members(
+            values, element, Member(outer.path + "[]" * count, outer.offset, repeats)
+        )
     elif first != _DERIVED_TYPE:
-        yield path, bits // 8
+        yield outer
     else:
         for field in (_operand(values, listed, at) for at in range(count)):
             if _kind(values, field) == _DERIVED_TYPE and llvm.DITypeGetSizeInBits(field):
-                name, offset = _text(values, field, _SCOPE_NAME), llvm.DITypeGetOffsetInBits(field)
-                inner = f"{path}.{name}" if name else path
-                yield from _members(values, _operand(values, field, _TYPE), inner, bits + offset)
+                name = _text(values, field, _SCOPE_NAME)
+                offset = outer.offset + llvm.DITypeGetOffsetInBits(field) // 8
+                inner = Member(
+                    f"{outer.path}.{name}" if name else outer.path, offset, outer.repeats
+                )
+                yield from _members(values, _operand(values, field, _TYPE), inner)
+
+
+def _unqualified(values: Values, type: int) -> int:
+    """Typedefs and qualifiers have no size of their own, as pointers do."""
+    while _kind(values, type) == _DERIVED_TYPE and not values.library.DITypeGetSizeInBits(type):
+        type = _operand(values, type, _TYPE)
+    return type
 
 
 def _function_of(values: Values, scope: int) -> str:

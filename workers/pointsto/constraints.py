@@ -7,6 +7,7 @@ object. Any number of fields is sound, and a well-chosen one is precise.
 Variables are numbered. A field is a variable too, and a variable's answer is a set of fields.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -23,6 +24,11 @@ class Step(NamedTuple):
     shift: int
     stride: int = 0
     count: int = 1
+
+    def from_each(self, words: Iterable[int], fields: int) -> set[int]:
+        """Where it leads in an object of so many fields."""
+        moves = [self.shift + i * self.stride for i in range(min(self.count, fields))]
+        return {(word + move) % fields for word in words for move in moves}
 
 
 STAY = Step(0)

@@ -52,5 +52,4 @@ def _inclusions(system: System, sets: list[set[int]]) -> Iterator[tuple[int, set
 
 @functools.lru_cache(maxsize=2**16)
 def _moved(field: int, owner: Object, step: Step) -> set[int]:
-    moves = (step.shift + i * step.stride for i in range(min(step.count, owner.fields)))
-    return {owner.first + (field - owner.first + move) % owner.fields for move in moves}
+    return {owner.first + word for word in step.from_each([field - owner.first], owner.fields)}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from workers.pointsto.constraints import System
+from workers.pointsto.constraints import Step, System
 
 
 class Storage(StrEnum):
@@ -26,8 +26,8 @@ class Origin:
     storage: Storage
     file: str = ""
     line: int = 0
-    members: Mapping[str, int] = field(default_factory=dict)
-    """The field of each path, such as `.next`."""
+    members: Mapping[str, tuple[Step, ...]] = field(default_factory=dict)
+    """For each path, such as `.next`, the steps that lead to it from the first field."""
 
 
 @dataclass(slots=True)
@@ -41,6 +41,8 @@ class Named:
     values: list[int] = field(default_factory=list)
     homes: list[int] = field(default_factory=list)
     """The first fields of the objects that hold it."""
+    is_aggregate: bool = False
+    """It is a struct in its caller's memory, and `values` stand for all its members."""
 
 
 @dataclass(frozen=True, slots=True)

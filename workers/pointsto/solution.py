@@ -35,9 +35,8 @@ class Solution:
     def words(self, row: int) -> Words:
         return self.blocks[self.rows[row]].ravel()
 
-    def fields(self, variable: int) -> Integers:
-        """What it may point to."""
-        bits = np.unpackbits(self.words(self.row_of[variable]).view(np.uint8), bitorder="little")
+    def fields_of_row(self, row: int) -> Integers:
+        bits = np.unpackbits(self.words(row).view(np.uint8), bitorder="little")
         return self.columns.fields[bits.view(np.bool_)]
 
     @functools.cached_property

@@ -21,7 +21,9 @@ def call(name: str, home: Path, *arguments: object) -> list[bytes] | None:
     given: list[bytes] = []
     function = load(home)[name]
     function.restype = ctypes.c_bool
-    give = _Give(lambda start, size: given.append(bytes((ctypes.c_char * size).from_address(start or 0))))
+    give = _Give(
+        lambda start, size: given.append(bytes((ctypes.c_char * size).from_address(start or 0)))
+    )
     return given if function(*arguments, give) else None
 
 

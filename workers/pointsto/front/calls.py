@@ -63,7 +63,9 @@ class Calls:
             self._use(self._models.of("<assembly>") or (), call, callee, address)
         elif kind is not ValueKind.FUNCTION:
             self._note_site(len(self._system.calls), call, address)
-            self._system.calls.append(Call(self._result(call), self._flow[callee], self._passed(call)))
+            self._system.calls.append(
+                Call(self._result(call), self._flow[callee], self._passed(call))
+            )
         elif not callee.is_declaration:
             self._direct(call, callee, address)
         elif (name := callee.name).startswith("llvm.va_start"):
@@ -166,7 +168,12 @@ class Calls:
             return self._flow.passed(values[position]) if position < len(values) else NOTHING
 
         origin = functools.partial(self._flow.symbols.origin, f"{name}()", Storage.HEAP, call)
-        self._apply(model, Use(name, origin, self._result(call), argument, len(values), values), call, caller)
+        self._apply(
+            model,
+            Use(name, origin, self._result(call), argument, len(values), values),
+            call,
+            caller,
+        )
 
     def _apply(self, model: Model, use: Use, place: Value, caller: int) -> None:
         before = len(self._system.calls)

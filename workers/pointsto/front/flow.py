@@ -130,7 +130,9 @@ class Flow:
                 if is_chosen_late:
                     self.symbols.unmodelled(value.name, value.operand(0).uncast)
                 name = value.name if is_chosen_late else debug.source_name(value)
-                return self.memory.allocate(self.symbols.origin(name, Storage.FUNCTION, value), 1, True)
+                return self.memory.allocate(
+                    self.symbols.origin(name, Storage.FUNCTION, value), 1, True
+                )
             case ValueKind.ALIAS:
                 return self[value.operand(0)]
             case ValueKind.VARIABLE:
@@ -183,7 +185,11 @@ class Flow:
         if opcode is Opcode.SUB and right.opcode is Opcode.PTRTOINT:
             return []  # a distance, which points nowhere
         step, number = ANYWHERE, right.integer
-        if number is not None and left.opcode is Opcode.PTRTOINT and opcode in (Opcode.ADD, Opcode.SUB):
+        if (
+            number is not None
+            and left.opcode is Opcode.PTRTOINT
+            and opcode in (Opcode.ADD, Opcode.SUB)
+        ):
             distance = number if opcode is Opcode.ADD else -number
             step = byte_step(distance, distance, self.word)
         if opcode is Opcode.MUL and number is None:

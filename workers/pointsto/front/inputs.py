@@ -36,11 +36,12 @@ def is_source(file: Path) -> bool:
     return file.suffix.lower() in (".c", ".i")
 
 
-def contents_of(file: Path) -> bytes:
+def contents_of(file: Path, most: int = -1) -> bytes:
     try:
         if file.stat().st_size > LARGEST_FILE:
             raise InputError(f"{file} is over {LARGEST_FILE // 2**30} GiB", "that is the limit")
-        return file.read_bytes()
+        with file.open("rb") as stream:
+            return stream.read(most)
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}", "check the path") from None
 
@@ -66,7 +67,9 @@ def clang_for(pieces: Sequence[Piece]) -> str:
     return "clang"
 
 
-def read_files(files: Sequence[Path], options: Options, flags: Sequence[str], clang: str) -> Program:
+def read_files(
+    files: Sequence[Path], options: Options, flags: Sequence[str], clang: str
+) -> Program:
     files = list({file.resolve(): file for file in files}.values())
     pieces = [piece for file in files if not is_source(file) for piece in pieces_in(file)]
     clang = clang or clang_for(pieces)

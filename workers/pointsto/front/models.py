@@ -42,6 +42,17 @@ def _built_in() -> Mapping[str, Model]:
     return read_models(Path(__file__).with_name("models.toml").read_text())
 
 
+def models_in(file: Path) -> str:
+    """The text of a user's file, once it is known to be sound."""
+    try:
+        read_models(text := file.read_text("utf-8-sig"))
+    except (OSError, UnicodeDecodeError) as error:
+        raise InputError(f"cannot read {file}: {error}", "check the path") from None
+    except InputError as error:
+        raise error.at(str(file)) from None
+    return text
+
+
 def read_models(text: str) -> dict[str, Model]:
     try:
         table = tomllib.loads(text)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from workers.llvm import debug
 from workers.llvm.values import Value
+from workers.pointsto.constraints import MOST_FIELDS, Step
 from workers.pointsto.program import Named, Origin, Program, Storage
 
 
@@ -14,7 +15,7 @@ class Symbols:
         self._word = word
         self._source_name = functools.cache(source_name)
         self._named: dict[int, Named] = {}
-        self._members: dict[int, Mapping[str, int]] = {}
+        self._members: dict[int, Mapping[str, tuple[Step, ...]]] = {}
 
     def place(self, value: Value) -> tuple[str, int, int]:
         """Its file, line and column."""
@@ -28,7 +29,9 @@ class Symbols:
     def named(self, variable: debug.Variable) -> Named:
         if variable.node not in self._named:
             place = variable.location
-            named = Named(variable.name, variable.function, self._source_name(place.file), place.line)
+            named = Named(
+                variable.name, variable.function, self._source_name(place.file), place.line
+            )
             self._named[variable.node] = named
             self._program.names.append(named)
         return self._named[variable.node]
@@ -38,10 +41,20 @@ class Symbols:
         named, type = self.named(variable), variable.type
         named.homes.append(home)
         if type not in self._members:
-            self._members[type] = {path: at // self._word for path, at in variable.members()}
+            self._members[type] = {each.path: self._steps(each) for each in variable.members()}
         name = f"{named.function}:{named.name}" if named.function else named.name
         origin = Origin(name, storage, named.file, named.line, self._members[type])
         self._program.origins[home] = origin
+
+    def _steps(self, member: debug.Member) -> tuple[Step, ...]:
+        steps, last = [], member.offset
+        for stride, count in member.repeats:
+            if stride % self._word:
+                last += stride * max(0, count - 1)
+            else:
+                steps.append(Step(0, stride // self._word, count or MOST_FIELDS))
+        first = member.offset // self._word
+        return Step(first, 1, last // self._word - first + 1), *steps
 
     def settle_global(self, value: Value, home: int) -> None:
         if (variable := debug.global_variable(value)) and variable.name:

@@ -30,7 +30,9 @@ class _Walk:
         self._flow = Flow(self._memory, self._symbols, unit.pointer_size)
         self._calls = Calls(self._flow, options)
         functions = {each: each.name for each in unit.functions}
-        self._notes = {each: name for each, name in functions.items() if name.startswith("llvm.dbg.")}
+        self._notes = {
+            each: name for each, name in functions.items() if name.startswith("llvm.dbg.")
+        }
         self._heeded = ("llvm.dbg.declare", "llvm.dbg.value")[: 1 + options.names]
 
         for variable in unit.variables:
@@ -94,4 +96,5 @@ class _Walk:
         elif home := self._memory.field_at(pointer):
             self._symbols.settle(variable, home, Storage.LOCAL)
         elif value.kind is ValueKind.ARGUMENT:  # a struct that is passed or returned in memory
+            named.is_aggregate = True
             named.values.append(self._memory.load(self._memory.moved(pointer, ANYWHERE)))

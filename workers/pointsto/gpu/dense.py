@@ -46,7 +46,9 @@ class _Rows:
         device, xp, rows = self._device, self._device.arrays, (self.words, self.width)
         is_new, self._unseen = self.stamps >= self._unseen, self.clock + 1
         new = places_of(is_new, xp)
-        device.launch("dense.summarise", len(new), len(new), new, *rows, self._hashes, self.outlines)
+        device.launch(
+            "dense.summarise", len(new), len(new), new, *rows, self._hashes, self.outlines
+        )
         before, self.leaders = self.leaders, likely_leaders(self._hashes, xp)
         unsure = places_of(is_new | is_new[self.leaders] | (before != before[self.leaders]), xp)
         device.launch("dense.confirm", len(unsure), len(unsure), unsure, self.leaders, *rows)
@@ -62,13 +64,17 @@ class _Solver:
         self._steps, self._periods = upload(problem.steps), upload(problem.columns.periods)
         self._cells, self._channels = upload(problem.cells), upload(problem.channels)
         self._addresses, self._moves, self._loads, self._stores = (
-            [upload(np.ascontiguousarray(column)) for column in problem.having(rule).T] for rule in Rule
+            [upload(np.ascontiguousarray(column)) for column in problem.having(rule).T]
+            for rule in Rule
         )
         levels = problem.levels[problem.having(Rule.MOVE)[:, 0]]
         self._level_starts = [*np.unique(levels, return_index=True)[1].tolist(), len(levels)]
         # The nodes that are cells, and each cell's place among them. Node 0 is first, and so is -1.
         targets, places = np.unique(np.append(problem.cells, np.int32(0)), return_inverse=True)
-        self._targets, self._target_of_cell = upload(targets[1:]), upload(places[:-1].astype("int32") - 1)
+        self._targets, self._target_of_cell = (
+            upload(targets[1:]),
+            upload(places[:-1].astype("int32") - 1),
+        )
         self._rounds = self._groups = 0
 
     def solve(self) -> Solution:
@@ -90,7 +96,9 @@ class _Solver:
         leaders, row_of = groups_of(rows.leaders, xp)
         words, row_of = map(self._device.to_host, (rows.words[leaders], row_of))
         counters = {"rounds": self._rounds, "groups": self._groups}
-        return Solution.of_words(self._problem.columns, row_of[self._problem.node_of], words, counters)
+        return Solution.of_words(
+            self._problem.columns, row_of[self._problem.node_of], words, counters
+        )
 
     def _unite(
         self,
@@ -109,19 +117,27 @@ class _Solver:
         stamps = (out_of.stamps, since, into.stamps, into.clock)
         self._device.launch("dense.unite", count, count, *edges, *rows, *stamps)
 
-    def _mark(self, kernel: str, pointers: Array, channels: Array, *rest: Array, marks: _Rows) -> None:
+    def _mark(
+        self, kernel: str, pointers: Array, channels: Array, *rest: Array, marks: _Rows
+    ) -> None:
         self._groups += (count := len(pointers))
         reach = (pointers, channels, self._rows.words, self._width, self._channels)
-        self._device.launch(kernel, count * self._width, count, *reach, *rest, marks.words, marks.width)
+        self._device.launch(
+            kernel, count * self._width, count, *reach, *rest, marks.words, marks.width
+        )
 
-    def _spread(self, marks: _Rows, factors: Array, rows: _Rows, targets: Array, picks: Array) -> None:
+    def _spread(
+        self, marks: _Rows, factors: Array, rows: _Rows, targets: Array, picks: Array
+    ) -> None:
         """Each target gets the union of the factors that its pick among the marks names."""
         marks.classify()
         chosen, product_of = groups_of(marks.leaders, self._xp)
         product = _Rows(self._device, len(chosen), self._width)
         left = (len(chosen), chosen, marks.words, marks.width)
         right = (factors, rows.words, rows.outlines, self._width)
-        self._device.launch("dense.multiply", len(chosen) * self._width, *left, *right, product.words)
+        self._device.launch(
+            "dense.multiply", len(chosen) * self._width, *left, *right, product.words
+        )
         is_marked = marks.outlines[picks] != 0
         self._unite(self._rows, product, targets[is_marked], product_of[picks[is_marked]])
 
@@ -139,7 +155,14 @@ class _Solver:
         class_of_cell[rows.outlines[self._cells] == 0] = -1
         marks = self._marks(len(firsts), len(members))
         news = (is_new[each].astype("int32") for each in (self._cells, pointers[firsts]))
-        self._mark("dense.mark_reads", pointers[firsts], channels[firsts], class_of_cell, *news, marks=marks)
+        self._mark(
+            "dense.mark_reads",
+            pointers[firsts],
+            channels[firsts],
+            class_of_cell,
+            *news,
+            marks=marks,
+        )
         self._spread(marks, leaders[members], rows, targets, group_of)
 
     def _store(self, is_new: Array) -> None:

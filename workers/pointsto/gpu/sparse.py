@@ -43,20 +43,22 @@ class Switches:
     """A smaller set is cheaper to walk again than to share."""
 
 
-def solve(problem: Problem, device: Device, switches: Switches) -> Solution:
-    return _Solver(problem, device, switches).solve()
+def solve(problem: Problem, device: Device, switches: Switches, memory: int) -> Solution:
+    return _Solver(problem, device, switches, memory).solve()
 
 
 class _Pool:
     """Elements in three regions: the sets', the news', and those of what arrives. The last two
     change places after each round, so nothing is ever freed."""
 
-    def __init__(self, device: Device, lists: int) -> None:
+    def __init__(self, device: Device, lists: int, memory: int) -> None:
         self._device, self._xp = device, device.arrays
-        self._memory = device.free_bytes()
+        self._memory = memory
         self.heads = self._xp.zeros(lists, "uint64")
         self.elements = self._xp.zeros((1, LANES), "uint64")
-        self.sets, self.news, self.arrivals = (_Region(self._xp.ones(1, "uint64")) for _ in range(3))
+        self.sets, self.news, self.arrivals = (
+            _Region(self._xp.ones(1, "uint64")) for _ in range(3)
+        )
 
     def arguments(self, region: "_Region") -> tuple[Array, Array, Array, int]:
         return self.elements, self.heads, region.used, region.end
@@ -65,7 +67,9 @@ class _Pool:
         """The region goes on in new room. Its elements so far stay where they are."""
         start = len(self.elements)
         if (needed := (2 * start + count) * _ELEMENT_BYTES) > self._memory:
-            sizes = f"at least {needed / 2**20:,.0f} MiB, and {self._memory / 2**20:,.0f} MiB are free"
+            sizes = (
+                f"at least {needed / 2**20:,.0f} MiB, and {self._memory / 2**20:,.0f} MiB are free"
+            )
             raise InputError(f"on {self._device.name} this needs {sizes}", "use the CPU")
         larger = self._xp.zeros((start + count, LANES), "uint64")
         larger[:start] = self.elements
@@ -88,22 +92,27 @@ class _Region:
 
 
 class _Solver:
-    def __init__(self, problem: Problem, device: Device, switches: Switches) -> None:
+    def __init__(self, problem: Problem, device: Device, switches: Switches, memory: int) -> None:
         self._problem, self._device, self._xp = problem, device, device.arrays
         self._switches = switches
         xp, nodes = self._xp, problem.nodes
         self._addresses, self._moves, self._loads, self._stores = (
-            [xp.asarray(np.ascontiguousarray(column)) for column in problem.having(rule).T] for rule in Rule
+            [xp.asarray(np.ascontiguousarray(column)) for column in problem.having(rule).T]
+            for rule in Rule
         )
         tables = (problem.steps, problem.columns.periods, problem.cells, problem.channels)
         self._tables = [xp.asarray(each) for each in tables]
         # Where the lists start. Those from `_shared` on are the groups' own, for one round.
         self._news, self._arrivals, self._shared = nodes, 2 * nodes, 3 * nodes
-        self._pool = _Pool(device, 3 * nodes + len(self._loads[0]) + 2 * len(self._stores[0]))
+        self._pool = _Pool(
+            device, 3 * nodes + len(self._loads[0]) + 2 * len(self._stores[0]), memory
+        )
         self._hashes, self._sizes = xp.zeros(2 * nodes, "uint64"), xp.zeros(2 * nodes, "uint64")
         self._leaders = xp.arange(nodes, dtype="int32")
         self._width = len(problem.columns) // WORD_BITS
-        self._counters = dict.fromkeys(("rounds", "pooled_rounds", "groups", "visits", "longest_path"), 0)
+        self._counters = dict.fromkeys(
+            ("rounds", "pooled_rounds", "groups", "visits", "longest_path"), 0
+        )
         self._uses_pool = False
 
     def solve(self) -> Solution:
@@ -128,7 +137,9 @@ class _Solver:
         lists = (pool.elements, pool.heads)
         self._device.launch("sparse.write_rows", count, count, leaders, *lists, rows, self._width)
         rows, row_of = map(self._device.to_host, (rows, row_of))
-        return Solution.of_words(self._problem.columns, row_of[self._problem.node_of], rows, self._counters)
+        return Solution.of_words(
+            self._problem.columns, row_of[self._problem.node_of], rows, self._counters
+        )
 
     def _commit(self) -> bool:
         """Whether there is any news."""
@@ -143,8 +154,12 @@ class _Solver:
 
     def _classify(self) -> None:
         pool, nodes = self._pool, self._problem.nodes
-        self._leaders = likely_leaders(self._hashes[:nodes] + self._hashes[nodes:] * np.uint64(3), self._xp)
-        self._device.launch("sparse.confirm", nodes, nodes, self._leaders, pool.elements, pool.heads)
+        self._leaders = likely_leaders(
+            self._hashes[:nodes] + self._hashes[nodes:] * np.uint64(3), self._xp
+        )
+        self._device.launch(
+            "sparse.confirm", nodes, nodes, self._leaders, pool.elements, pool.heads
+        )
 
     def _table(self, kind: _Job, owners: Array, *fields: Array | int) -> Array:
         """Jobs, each followed by the variable whose work it is."""
@@ -153,7 +168,9 @@ class _Solver:
             table[:, column] = field
         return table
 
-    def _grouped(self, pointers: Array, channels: Array, first_list: int) -> tuple[Array, Array, Array]:
+    def _grouped(
+        self, pointers: Array, channels: Array, first_list: int
+    ) -> tuple[Array, Array, Array]:
         """Which rules are done at all, which are in a group, and the list of each one's group."""
         xp = self._xp
         if not self._switches.group or not len(pointers):
@@ -206,7 +223,10 @@ class _Solver:
         loads = [self._run(jobs) for jobs in phases if len(jobs)]
         if pool.arrivals.next > pool.arrivals.end:
             return False
-        total, longest = sum(int(each.sum()) for each in loads), sum(int(each.max()) for each in loads)
+        total, longest = (
+            sum(int(each.sum()) for each in loads),
+            sum(int(each.max()) for each in loads),
+        )
         self._counters["visits"] += total
         self._counters["longest_path"] += longest
         is_uneven = longest * self._device.warps > self._switches.imbalance * total
@@ -225,7 +245,9 @@ class _Solver:
             kernel, count, plan = "sparse.by_variable", len(firsts), [starts]
         loads = xp.zeros(self._device.warps, "uint64")
         lists = (*pool.arguments(pool.arrivals), *self._tables, self._leaders)
-        self._device.launch(kernel, count, count, *plan, xp.ascontiguousarray(jobs[:, :5]), *lists, loads)
+        self._device.launch(
+            kernel, count, count, *plan, xp.ascontiguousarray(jobs[:, :5]), *lists, loads
+        )
         return loads
 
     def _as_tasks(self, jobs: Array) -> tuple[Array, int, list[Array]]:
@@ -233,8 +255,15 @@ class _Solver:
         xp = self._xp
         cells = self._sizes[jobs[:, 3]].astype("int64")
         order = xp.argsort(-cells)
-        parts = xp.minimum(cells[order] // self._switches.cells_in_task, (self._width - 1) // _PAYLOAD) + 1
+        parts = (
+            xp.minimum(cells[order] // self._switches.cells_in_task, (self._width - 1) // _PAYLOAD)
+            + 1
+        )
         starts = xp.concatenate([xp.zeros(1, "int64"), xp.cumsum(parts)])
         count = int(starts[-1])
         job_of = xp.searchsorted(starts, xp.arange(count), side="right") - 1
-        return jobs[order], count, [job_of.astype("int32"), starts.astype("int32"), xp.zeros(1, "uint64")]
+        return (
+            jobs[order],
+            count,
+            [job_of.astype("int32"), starts.astype("int32"), xp.zeros(1, "uint64")],
+        )

@@ -1,0 +1,209 @@
+"""`pointsto`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from orchestrator.cli.output import ExitStatus, Json, print_json, printable, say
+from orchestrator.model.settings import Settings
+from workers.errors import InputError
+
+if TYPE_CHECKING:
+    from workers.pointsto.analysis import Analysis
+    from workers.pointsto.front.options import Options
+    from workers.pointsto.program import Program
+
+TARGETS_SHOWN = 12
+
+Flags = Annotated[
+    str, Parameter(help="For compiling C, such as '-Iinclude -DN=4'.", allow_leading_hyphen=True)
+]
+
+
+def pointsto(
+    *files: Path,
+    variable: tuple[str, ...] = (),
+    alias: tuple[tuple[str, str], ...] = (),
+    call_graph: Path | None = None,
+    constraints: Path | None = None,
+    no_fields: bool = False,
+    strict_calls: bool = False,
+    escape: bool = False,
+    models: Path | None = None,
+    flags: Flags = "",
+    clang: str = "",
+    backend: str = "cpu",
+    threads: int = 0,
+    memory: float = 0,
+    check: bool = False,
+    json: Json = False,
+) -> ExitStatus:
+    """Find what a C program's pointers may point to, and what its indirect calls may call.
+
+    Parameters
+    ----------
+    files
+        C files, LLVM bitcode or text; or one campaign file, compile_commands.json or constraint file.
+    variable
+        Say what this may point to, such as `handler`, `main:p` or `table.next`.
+    alias
+        Say whether these two variables may point to the same place.
+    call_graph
+        Write the call graph to this .json or .dot file.
+    constraints
+        Write the constraints to this file.
+    no_fields
+        Do not tell an object's fields apart.
+    strict_calls
+        Assume that no function is called through a pointer of another type.
+    escape
+        Assume the worst of functions that have neither a body nor a model.
+    models
+        A TOML file with models of more library functions.
+    clang
+        The one to compile and read with, such as clang-19.
+    backend
+        cpu or gpu. The manual lists the others, which are for measuring and testing.
+    threads
+        For the CPU. Default: as many cores as there is work for.
+    memory
+        The GiB that the solver may use.
+    check
+        Confirm independently that the answer satisfies every constraint.
+    """
+    import time
+
+    from workers.pointsto import constraint_file
+    from workers.pointsto.analysis import Analysis
+    from workers.pointsto.front.models import models_in
+    from workers.pointsto.front.options import Options
+    from workers.pointsto.solvers import Solver
+
+    _check_outputs(files, call_graph, constraints)
+    if not 0 <= memory < 2**30:
+        raise InputError(f"--memory {memory:g} is not a size", "give the number of GiB")
+    has_questions = bool(variable or alias)
+    options = Options(
+        not no_fields, strict_calls, escape, has_questions, models_in(models) if models else ""
+    )
+    limit = max(1, int(memory * 2**30)) if memory else 0
+    solver = Solver(backend, Settings.from_environment().home, threads, limit)
+    start = time.perf_counter()
+    program = _read(files, options, flags, clang)
+    read_seconds = time.perf_counter() - start
+    if constraints:
+        _write(constraints, constraint_file.write(program))
+    analysis = Analysis(program, solver.solve(program.system), read_seconds)
+
+    report = _report(analysis, variable, alias)
+    if check:
+        report["violations"] = list(analysis.violations())
+    if call_graph:
+        from orchestrator.model.codec import to_json
+
+        graph = analysis.call_graph()
+        _write(
+            call_graph,
+            to_json(graph) + "\n" if call_graph.suffix.lower() == ".json" else graph.dot(),
+        )
+    if json:
+        print_json(report)
+    else:
+        _print(report, program, has_questions)
+    return ExitStatus.FOUND if report.get("violations") else ExitStatus.FINISHED
+
+
+def _check_outputs(
+    files: Sequence[Path], call_graph: Path | None, constraints: Path | None
+) -> None:
+    if call_graph and call_graph.suffix.lower() not in (".json", ".dot", ".gv"):
+        raise InputError(
+            f"the format of {call_graph} is not clear", "end its name in .json or .dot"
+        )
+    if constraints and constraints.suffix.lower() != ".constraints":
+        raise InputError(f"{constraints} would be overwritten", "end the name in .constraints")
+    for output in filter(None, (call_graph, constraints)):
+        if output.resolve() in map(Path.resolve, files):
+            raise InputError(f"{output} is also an input", "write to another file")
+        if not output.parent.is_dir():
+            raise InputError(f"there is no folder {output.parent}", "check the path")
+
+
+def _write(file: Path, text: str) -> None:
+    try:
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror}", "check the path") from None
+
+
+def _read(files: Sequence[Path], options: "Options", flags: str, clang: str) -> "Program":
+    from workers.pointsto.analysis import read_program
+    from workers.process import template
+
+    described = [file for file in files if file.suffix.lower() in (".yaml", ".yml", ".json")]
+    if not described:
+        return read_program(files, options, template.split(flags), clang)
+    if len(files) > 1:
+        raise InputError("this describes a whole program", "give it alone", str(described[0]))
+    from orchestrator.kinds.pointsto.here import read_described
+
+    say(f"building the program of {described[0]}")
+    return read_described(described[0], options, flags, clang, Settings.from_environment().home)
+
+
+def _report(
+    analysis: "Analysis", variables: Sequence[str], pairs: Sequence[tuple[str, str]]
+) -> dict[str, Any]:
+    solved = analysis.solved
+    return {
+        "indirect_calls": analysis.indirect_calls(),
+        "unmodelled": analysis.unmodelled(),
+        "points_to": {each: analysis.points_to(each) for each in variables},
+        "aliases": [{"variables": pair, "may_alias": analysis.may_alias(*pair)} for pair in pairs],
+        "solver": solved.method,
+        "counts": {
+            "constraints": len(analysis.program.system),
+            "pairs": solved.solution.pairs,
+            **solved.solution.counters,
+        },
+        "seconds": {
+            "read": analysis.read_seconds,
+            "prepare": solved.prepare_seconds,
+            "solve": solved.solve_seconds,
+        },
+    }
+
+
+def _print(report: dict[str, Any], program: "Program", has_questions: bool) -> None:
+    from orchestrator.kinds.phrases import counted, some
+
+    lines = []
+    for name, targets in report["points_to"].items():
+        lines += [f"{name} may point to" if targets else f"{name} points to nothing"]
+        lines += [f"  {target}" for target in targets]
+    for each in report["aliases"]:
+        lines.append(
+            f"{' and '.join(each['variables'])} {'may' if each['may_alias'] else 'cannot'} alias"
+        )
+    for call in [] if has_questions else report["indirect_calls"]:
+        place = f"{call.file}:{call.line}: " if call.file else ""
+        caller = (
+            f"{call.caller}, through {call.through}," if call.through else call.caller or "a call"
+        )
+        lines.append(f"{place}{caller} may call {some(call.targets, TARGETS_SHOWN) or 'nothing'}")
+    for name in report["unmodelled"]:
+        place = f"{use}: " if (use := program.unmodelled[name]) else ""
+        lines.append(
+            f"{place}warning: {name} has no model, so what it does with pointers is not known"
+        )
+    if "violations" in report:
+        lines += [f"error: the answer breaks `{each}`" for each in report["violations"][:20]]
+        lines += [] if report["violations"] else ["The answer satisfies every constraint."]
+    seconds, calls = report["seconds"], counted(len(report["indirect_calls"]), "indirect call")
+    read = (
+        f"{counted(report['counts']['constraints'], 'constraint')}, read in {seconds['read']:.2f} s"
+    )
+    solved = f"solved in {seconds['prepare'] + seconds['solve']:.2f} s with {report['solver']}"
+    print(printable("\n".join([*lines, f"{calls}; {read} and {solved}."])))

@@ -1,0 +1,49 @@
+"""The campaign file of kind `pointsto`."""
+
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from orchestrator.campaign.campaign import CampaignSection
+from orchestrator.campaign.fields import Count, Many, Section, mistake
+from orchestrator.kinds.building.section import ProgramSection, ToolchainSection
+
+
+class PointstoCampaign(CampaignSection):
+    program: ProgramSection | None = None
+    programs: dict[str, ProgramSection] = {}
+    files: Many[str] = []
+    compiler: str = "clang"
+    toolchains: dict[str, ToolchainSection] = {}
+    fields: Many[bool] = [True]
+    strict_calls: Many[bool] = [False]
+    escape: Many[bool] = [False]
+    models: str = ""
+    solvers: Many[str] = ["cpu"]
+    threads: Many[Count] = [1]
+    repeats: Count = 3
+    check: bool = True
+    node_type: str = ""
+
+    @model_validator(mode="after")
+    def _has_work(self) -> Self:
+        if not (self.program or self.programs or self.files):
+            raise mistake("there is nothing to analyse", "give `program`, `programs` or `files`")
+        for key in ("fields", "strict_calls", "escape", "solvers", "threads"):
+            if not getattr(self, key):
+                raise mistake(f"`{key}` is empty", "list some, or leave it out", key)
+        return self
+
+
+class BuildKeys(Section):
+    """What `sweepyard pointsto` takes from a campaign file of any kind."""
+
+    program: ProgramSection
+    compiler: str = "clang"
+    toolchains: dict[str, ToolchainSection] = {}
+    environment: dict[str, str] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_others(cls, given: dict[str, Any]) -> dict[str, Any]:
+        return {key: value for key, value in given.items() if key.lower() in cls.model_fields}

@@ -1,0 +1,228 @@
+/* Ways in which a function pointer travels. The call on a line marked `reaches` must have that
+ * target, and one marked `only` no other while fields are told apart. Run, it names each target. */
+#define _GNU_SOURCE
+#include <pthread.h>
+#include <search.h>
+#include <signal.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef void (*action)(void);
+struct pair { action first, second; };
+struct triple { action first, second, third; };
+
+#define TARGET(name) static void name(void) { puts(#name); }
+#define TRAP(name) TARGET(name) __attribute__((constructor)) static void try_##name(void)
+static void decoy(void) {}
+static volatile int one = 1;
+
+static void call_last(int count, ...) {
+    va_list list, copy;
+    va_start(list, count);
+    va_copy(copy, list);
+    while (--count) va_arg(copy, int);
+    va_arg(copy, action)();  // reaches varargs
+}
+TRAP(varargs) { call_last(8, 1, 2, 3, 4, 5, 6, 7, varargs); }
+
+static void take_struct(va_list list) { va_arg(list, struct triple).third(); }  // reaches vararg_struct
+static void pass_on(int unused, ...) { va_list list; va_start(list, unused); take_struct(list); }
+TRAP(vararg_struct) { pass_on(0, (struct triple){0, 0, vararg_struct}); }
+
+static uintptr_t kept;
+TRAP(integer) { kept = (uintptr_t)integer; ((action)kept)(); }  // only integer
+
+TRAP(tagged) {
+    struct pair pair = {decoy, tagged};
+    uintptr_t word = (uintptr_t)&pair | one;
+    ((struct pair *)(word & ~(uintptr_t)7))->second();  // reaches tagged
+}
+
+TRAP(integer_offset) {
+    struct pair pair = {decoy, integer_offset};
+    (*(action *)((uintptr_t)&pair + sizeof(action)))();  // only integer_offset
+}
+
+static void join_halves(uint32_t high, uint32_t low) { ((action)((uintptr_t)high << 32 | low))(); }  // only halves
+TRAP(halves) { join_halves((uintptr_t)halves >> 32, (uintptr_t)halves); }
+
+TRAP(bytewise) {
+    struct pair from = {decoy, bytewise}, to;
+    for (size_t at = 0; at < sizeof from; at++) ((char *)&to)[at] = ((char *)&from)[at];
+    to.second();  // reaches bytewise
+}
+
+static void put(unsigned char *to, unsigned char byte) { *to = byte; }
+TRAP(byte_by_call) {
+    action from = byte_by_call, to;
+    unsigned char *source = (void *)&from, *target = (void *)&to;
+    for (int left = sizeof to; left--;) put(target++, *source++);
+    to();  // only byte_by_call
+}
+
+TRAP(unaligned) {
+    struct { long header; char bytes[40]; } buffer;
+    struct pair from = {decoy, unaligned}, to;
+    char *middle = buffer.bytes + 3;
+    memcpy(middle + 6, &from, sizeof from);
+    memcpy(&to, buffer.bytes + 9, sizeof to);
+    to.second();  // reaches unaligned
+}
+
+TRAP(packed) {
+    struct __attribute__((packed)) { char tag; action run; } from = {1, packed}, to;
+    to = from;
+    to.run();  // only packed
+}
+
+TRAP(as_double) {
+    union { action run; double number; } in = {as_double}, out;
+    out.number = in.number;
+    out.run();  // only as_double
+}
+
+TRAP(reallocated) {
+    action *table = malloc(sizeof *table);
+    table[0] = reallocated;
+    table = realloc(table, 100 * sizeof *table);
+    table[0]();  // only reallocated
+}
+
+static int compare(const void *left, const void *right) {
+    (*(const action *)left)();  // only sorted
+    return left < right;
+}
+TRAP(sorted) {
+    action both[] = {sorted, sorted};
+    qsort(both, 2, sizeof *both, compare);  // only compare
+}
+
+static int same(const void *left, const void *right) { return left != right; }
+TRAP(in_tree) {
+    void *root = NULL;
+    action key = in_tree;
+    tsearch(&key, &root, same);  // only same
+    (**(action **)tfind(&key, &root, same))();  // reaches in_tree
+}
+
+TRAP(in_union) {
+    union { struct pair pair; action array[2]; } both;
+    both.pair.second = in_union;
+    both.array[one]();  // reaches in_union
+}
+
+TRAP(first_field) {
+    struct derived { struct pair base; action more; } derived = {{first_field, decoy}, decoy};
+    void *object = &derived;
+    ((struct pair *)object)->first();  // only first_field
+}
+
+TRAP(other_struct) {
+    struct pair *pair = malloc(sizeof *pair);
+    pair->first = decoy, pair->second = other_struct;
+    ((struct { int a, b; action run; } *)pair)->run();  // only other_struct
+}
+
+struct item { action run; long number; struct link { struct link *next; } link; action other; };
+static void from_link(struct link *link) {
+    ((struct item *)((char *)link - offsetof(struct item, link)))->run();  // only container
+}
+TRAP(container) { from_link(&(struct item){container, 0, {0}, decoy}.link); }
+
+TRAP(walked) {
+    struct triple triple = {decoy, decoy, walked};
+    for (action *each = &triple.first; each <= &triple.third; each++) (*each)();  // reaches walked
+}
+
+TRAP(from_the_end) {
+    struct { action table[2]; long after; } holder = {{decoy, from_the_end}};
+    action *end = &holder.table[2 * one];
+    end[-1]();  // reaches from_the_end
+}
+
+TRAP(struct_hack) {
+    struct { long count; action tail[2]; } *list = malloc(64);
+    list->tail[4 + one] = struct_hack;
+    ((action *)list)[6]();  // reaches struct_hack
+}
+
+TRAP(inner_array) {
+    struct { action table[3]; action other; } holder = {{decoy, decoy, decoy}, inner_array};
+    holder.table[one] = decoy;
+    holder.other();  // only inner_array
+}
+
+static void by_value(struct triple triple) { triple.third(); }  // only in_memory
+TRAP(in_memory) { by_value((struct triple){decoy, decoy, in_memory}); }
+
+static struct pair make_pair(action second) { return (struct pair){decoy, second}; }
+TRAP(in_registers) { make_pair(in_registers).second(); }  // only in_registers
+
+static struct triple make_triple(action third) { return (struct triple){decoy, decoy, third}; }
+TRAP(returned) { make_triple(returned).third(); }  // only returned
+
+TARGET(initialised)
+static struct pair table[] = {{decoy, initialised}, {decoy, initialised}};
+static struct { int count; action *slot; } registry = {1, &table[1].second};
+TRAP(unused) { (*registry.slot)(); }  // only initialised
+
+static void *allocate(size_t size) { void *made = malloc(size); if (!made) abort(); return made; }
+TRAP(wrapped) {
+    action *ours = allocate(sizeof *ours), *theirs = allocate(sizeof *theirs);
+    *ours = wrapped, *theirs = decoy;
+    (*ours)();  // only wrapped
+}
+
+static void *newest;
+static void *remember(size_t size) { return newest = calloc(1, size); }
+TRAP(remembered) { *(action *)remember(8) = remembered; (*(action *)newest)(); }  // only remembered
+
+TRAP(heap_array) {
+    struct pair *pairs = calloc(one + 3, sizeof *pairs);
+    pairs[one].first = decoy, pairs[one].second = heap_array;
+    pairs[1].second();  // only heap_array
+}
+
+static void *(*copier)(void *, const void *, size_t) = memcpy;
+TRAP(library_by_pointer) {
+    action from = library_by_pointer, to;
+    copier(&to, &from, sizeof to);  // only memcpy
+    to();  // reaches library_by_pointer
+}
+
+static pthread_key_t key;
+static void *in_thread(void *argument) { pthread_setspecific(key, argument); return pthread_getspecific(key); }
+TRAP(threaded) {
+    pthread_t thread;
+    void *result;
+    pthread_key_create(&key, NULL);
+    pthread_create(&thread, NULL, in_thread, threaded);  // only in_thread
+    pthread_join(thread, &result);
+    ((action)result)();  // only threaded
+}
+
+TRAP(signalled) {
+    struct sigaction wanted = {.sa_handler = (void (*)(int))signalled}, before;
+    sigaction(SIGUSR1, &wanted, NULL);  // only signalled
+    sigaction(SIGUSR1, NULL, &before);
+    before.sa_handler(0);  // only signalled
+}
+
+static _Atomic(action) slot;
+TRAP(atomic) {
+    action expected = NULL;
+    atomic_compare_exchange_strong(&slot, &expected, atomic);
+    atomic_exchange(&slot, NULL)();  // only atomic
+}
+
+TRAP(extra_arguments) { ((void (*volatile)(int, int)){(void (*)(int, int))extra_arguments})(1, 2); }  // only extra_arguments
+
+static action identity(action given) { return given; }
+TRAP(chained) { action (*volatile pass)(action) = identity; pass(chained)(); }  // reaches chained
+
+int main(void) { return 0; }

@@ -1,0 +1,107 @@
+"""The solvers by name, and a timed run of one."""
+
+import functools
+import os
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.errors import InputError
+from workers.pointsto import naive
+from workers.pointsto.constraints import System
+from workers.pointsto.cpu import library
+from workers.pointsto.cpu import solve as cpu
+from workers.pointsto.gpu import dense, sparse
+from workers.pointsto.gpu.device import Device, Gpu
+from workers.pointsto.gpu.emulator import Emulator
+from workers.pointsto.problem import Problem, prepare
+from workers.pointsto.solution import Solution
+
+SWITCHES = {
+    "warp": sparse.Switches(balance=False, group=False),
+    "balanced": sparse.Switches(balance=True, group=False),
+    "grouped": sparse.Switches(balance=False, group=True),
+    "paper": sparse.Switches(balance=True, group=True),
+}
+METHODS = ("dense", *SWITCHES)
+SOLVERS = (
+    "naive",
+    "cpu",
+    *(
+        device + method
+        for device in ("gpu", "emulator")
+        for method in ("", *(f"-{m}" for m in METHODS))
+    ),
+)
+MOST_THREADS = 1024
+_RULES_FOR_A_THREAD = 10_000
+
+
+@dataclass(frozen=True)
+class Solved:
+    solution: Solution
+    method: str
+    """What ran, and on what."""
+    prepare_seconds: float
+    solve_seconds: float
+
+
+class Solver:
+    """Making one finds its device and compiles its code, so that neither is timed."""
+
+    def __init__(self, name: str, home: Path, threads: int = 0, memory: int = 0) -> None:
+        """With 0, `threads` is as many cores as there is work for, and `memory` is most of the bytes that are there."""
+        self._backend, _, self._method = checked_name(name).partition("-")
+        if not 0 <= threads <= MOST_THREADS:
+            raise InputError(f"{threads} threads cannot be used", f"ask for 1 to {MOST_THREADS}")
+        self._home = home
+        self._threads = threads
+        self._memory = memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4
+        self._device: Device | None = None
+        if self._backend == "gpu":
+            self._device = _the_gpu()
+        elif self._backend == "emulator":
+            self._device = Emulator(home, memory=self._memory)
+        library.load(home)
+
+    def solve(self, system: System) -> Solved:
+        start = time.perf_counter()
+        if self._backend == "naive":
+            return Solved(naive.solve(system), "naive", 0.0, time.perf_counter() - start)
+        problem = prepare(system, self._home)
+        prepared = time.perf_counter()
+        if self._device:
+            solution, method = self._on_device(problem, self._device)
+        else:
+            busy = 1 + len(problem.rules) // _RULES_FOR_A_THREAD
+            threads = self._threads or min(busy, len(os.sched_getaffinity(0)))
+            solution = cpu.solve(problem, threads, self._memory, self._home)
+            method = f"{threads} CPU thread{'s' * (threads > 1)}"
+        return Solved(solution, method, prepared - start, time.perf_counter() - prepared)
+
+    def _on_device(self, problem: Problem, device: Device) -> tuple[Solution, str]:
+        free = min(device.free_bytes(), self._memory)
+        needed = 0 if self._method in SWITCHES else dense.bytes_needed(problem)
+        method = self._method or ("dense" if needed <= free else "paper")
+        if method == "dense" and needed > free:
+            sizes = f"{needed / 2**20:,.1f} MiB, and {free / 2**20:,.1f} MiB can be had"
+            remedy = f"`{self._backend}` alone then takes the sparse solver"
+            raise InputError(f"dense rows on {device.name} need {sizes}", remedy)
+        try:
+            if method == "dense":
+                return dense.solve(problem, device), f"dense rows on {device.name}"
+            solution = sparse.solve(problem, device, SWITCHES[method], free)
+        except MemoryError as error:
+            raise InputError(f"{device.name} ran out of memory: {error}", "use the CPU") from None
+        return solution, f"sparse lists ({method}) on {device.name}"
+
+
+def checked_name(name: str) -> str:
+    if name.strip().lower() not in SOLVERS:
+        methods = ", ".join(f"-{each}" for each in METHODS)
+        remedy = f"use cpu, gpu, emulator or naive; `gpu` and `emulator` may end in {methods}"
+        raise InputError(f"`{name}` is not a solver", remedy)
+    return name.strip().lower()
+
+
+_the_gpu = functools.cache(Gpu)
