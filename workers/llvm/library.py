@@ -35,7 +35,8 @@ _FUNCTIONS = {
         PrintValueToString TypeOf ValueAsBasicBlock ValueAsMetadata WriteBitcodeToMemoryBuffer
         GetBufferStart GetDiagInfoDescription DIGlobalVariableExpressionGetVariable
         DIVariableGetFile DIVariableGetScope InstructionGetDebugLoc DILocationGetInlinedAt
-        DILocationGetScope DIScopeGetFile CreateBuilderInContext Int64TypeInContext""",
+        DILocationGetScope DIScopeGetFile CreateBuilderInContext Int64TypeInContext
+        VoidTypeInContext""",
     "ip": """
         GetConstOpcode GetDiagInfoSeverity GetFCmpPredicate GetICmpPredicate GetInstructionOpcode
         GetLinkage GetMetadataKind GetNumOperands GetTypeKind GetValueKind IsDeclaration
@@ -59,6 +60,7 @@ _FUNCTIONS = {
         GlobalCopyAllMetadata MetadataAsValue""",
     "vpp": "GetParamTypes PositionBuilderBefore",
     "ipp": "LinkModules2",
+    "ppps": "BuildNot",
     "dpp": "ConstRealGetDouble",
     "zpp": "ABISizeOfType",
     "zppu": "OffsetOfElement",
