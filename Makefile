@@ -24,6 +24,7 @@ benchmarks: .venv/installed-dev system-packages
 	$(BIN)/python -m benchmarks.false_alarms
 	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.dashboard
+	$(BIN)/python -m benchmarks.readers
 	$(BIN)/python -m benchmarks.sparse_kernels
 
 system-packages:
