@@ -1,14 +1,14 @@
 """A skeleton's counts over a whole run, as terms in the rank."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from workers.prediction.code.model import Place
-from workers.prediction.skeleton import Call, Node, Pattern, Repeat, walk
+from workers.prediction.skeleton import Call, Node, Pattern, Repeat, Skeleton, Unknown, walk
 from workers.prediction.symbolic.algebra import substitute, summed
 from workers.prediction.symbolic.evaluate import Point
-from workers.prediction.symbolic.terms import ONE, ZERO, Term, added
+from workers.prediction.symbolic.terms import ONE, ZERO, Term, added, subterms
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,22 @@ def sites_of(nodes: Sequence[Node]) -> list[Site]:
             counts = [overall(each.when * what, around) for what in (ONE, each.bytes)]
             found[each.place, each.name, each.pattern is Pattern.COLLECTIVE].append(counts)
     return [Site(*key, *map(added, zip(*found[key], strict=True))) for key in sorted(found)]
+
+
+def terms_in(nodes: Sequence[Node]) -> Iterator[Term]:
+    for each, _ in walk(nodes):
+        yield each.when
+        if isinstance(each, Repeat):
+            yield from (each.count, each.start)
+        elif isinstance(each, Call):
+            yield from (each.bytes, each.peer)
+
+
+def unknowns_in(skeleton: Skeleton) -> list[Unknown]:
+    """In the order of the source."""
+    used = subterms(*terms_in(skeleton.nodes), *skeleton.assumptions)
+    found = (skeleton.unknowns[each] for each in used if each in skeleton.unknowns)
+    return sorted(found, key=lambda each: (each.place, each.name))
 
 
 def on_all_ranks(term: Term, point: Point) -> int | None:

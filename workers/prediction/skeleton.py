@@ -6,6 +6,7 @@ Every count is a term. Each node's `when` is relative to the loop around it.
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
+from typing import NamedTuple
 
 from workers.prediction.code.model import Block, Instruction, Loop, Place, Shape
 from workers.prediction.symbolic.evaluate import Point
@@ -127,6 +128,14 @@ class Sort(StrEnum):
     VALUE = "value"
 
 
+class Origin(NamedTuple):
+    """Where a profiled run can watch an unknown."""
+
+    subject: Loop | Block | Instruction
+    flag: bool = False
+    """Whether a loop's last iteration counts, or a share is of the times that a branch is taken."""
+
+
 @dataclass(frozen=True)
 class Unknown:
     name: str
@@ -134,8 +143,8 @@ class Unknown:
     place: Place
     symbol: Term
     value: float | None
-    origins: frozenset[Loop | Block | Instruction]
-    """The loops, branches or calls at which a profiled run can watch it."""
+    meaning: str
+    origins: frozenset[Origin]
 
 
 @dataclass(frozen=True)
@@ -150,7 +159,7 @@ class Skeleton:
     names: Mapping[Term, str]
     """The variables of the source that hold these terms."""
     sizes: Mapping[Term, Term]
-    """Of objects, by address."""
+    """Of objects, by address. A loop's pieces count as one object, whose size is left out."""
 
 
 def walk(

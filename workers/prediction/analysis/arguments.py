@@ -81,7 +81,9 @@ def _read_in(call: Invocation, label: str, shape: Shape) -> Term:
     trace = call.trace
     if trace.counters or trace.rounds or shape.size < 4:
         return opaque(real=shape.real)
-    return trace.unknowns.named(Sort.VALUE, trace.place, call.instruction, label, shape.real)
+    return trace.unknowns.named(
+        Sort.VALUE, trace.place, "a number that is read in", None, label, shape.real
+    )
 
 
 @MODELS.of("atoi atol atoll atof strtol strtoll strtoul strtoull strtod strtof strtoimax")

@@ -120,6 +120,7 @@ class Effects:
         values = {self._index: number}
         for address in term.objects.intersection(self._made):
             values[address] = address + number * self._pitch(address)
+            self._memory.pieced.add(address)
         return substitute(term, values)
 
     def _pitch(self, address: Term) -> Term:

@@ -55,6 +55,8 @@ class Memory:
         """Of the path, from the start of the innermost loop's iteration."""
         self.journal = Journal()
         self.sizes: dict[Term, Term] = {}
+        self.pieced: set[Term] = set()
+        """The addresses that stand for all that a loop allocated at one place."""
         self.pointees: dict[Term, frozenset[Term]] = defaultdict(frozenset)
         """All that an object has ever pointed into."""
         self.links = 0

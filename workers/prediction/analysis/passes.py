@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from workers.errors import InputError
@@ -27,6 +28,7 @@ from workers.prediction.skeleton import Node, Skeleton
 from workers.prediction.symbolic.evaluate import LONGEST_RECURRENCE, Point
 from workers.prediction.symbolic.guards import NEVER
 from workers.prediction.symbolic.terms import ONE, Cause, Loss, terms_made
+from workers.prediction.timing.replay import deliveries
 
 Result = TypeVar("Result")
 
@@ -60,9 +62,7 @@ def with_deep_stack(work: Callable[[], Result]) -> Result:
         gc.enable()
 
 
-def analyse(
-    code: Code, question: Question, deliveries: Callable[[Sequence[Node], Point], Mail]
-) -> Skeleton:
+def analyse(code: Code, question: Question, home: Path) -> Skeleton:
     hints, wanted, patience, passes = Hints(), set[Hashable](), _PATIENCE, 0
     plainest: Skeleton | None = None
     while True:
@@ -88,7 +88,7 @@ def analyse(
         has_news, messages = _look_closer(doubts, trace) if passes < MOST_PASSES else (False, set())
         patience = _PATIENCE if has_news or messages - wanted else patience - 1
         wanted |= messages
-        found = deliveries(nodes, point) if wanted else {}
+        found = deliveries(nodes, point, home) if wanted else {}
         mail = {key: found[key] for key in wanted & found.keys()}
         is_confirmed = all(_senders(mail, key) == _senders(hints.mail, key) for key in hints.mail)
         if is_confirmed and not has_news and not (messages & mail.keys() and patience > 0):
@@ -164,5 +164,5 @@ def _skeleton(trace: Trace, nodes: list[Node]) -> Skeleton:
         assumptions=[each for each in trace.facts.assumptions if each is not ONE],
         notes=list(trace.notes),
         names=trace.names,
-        sizes=trace.memory.sizes,
+        sizes={a: size for a, size in trace.memory.sizes.items() if a not in trace.memory.pieced},
     )

@@ -5,7 +5,19 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from workers.prediction.analysis.trace import Trace
-from workers.prediction.skeleton import ANY, Call, Gap, Node, Pattern, Repeat, Sort, Work, walk
+from workers.prediction.code.model import Place
+from workers.prediction.skeleton import (
+    ANY,
+    Call,
+    Gap,
+    Node,
+    Origin,
+    Pattern,
+    Repeat,
+    Sort,
+    Work,
+    walk,
+)
 from workers.prediction.symbolic.algebra import maximum, minimum, positive
 from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard
 from workers.prediction.symbolic.terms import ONE, ZERO, Cause, Term, constant, node
@@ -23,6 +35,7 @@ class Settling:
     def __init__(self, trace: Trace) -> None:
         self.doubts: list[Doubt] = []
         self._trace = trace
+        self._directions: dict[Place, bool] = {}
         self._named = trace.unknowns.named
 
     def nodes(
@@ -63,7 +76,9 @@ class Settling:
         if is_one_pass and repeat.at_most and repeat.count.causes:
             self._trace.notes[repeat.place, "this loop is taken to run to its end"] = None
             return replace(repeat, count=repeat.at_most)
-        count = self._named(Sort.ITERATIONS, repeat.place, repeat.loop)
+        meaning = "the mean number of iterations" if is_nested else "the number of iterations"
+        origin = Origin(repeat.loop, repeat.counts_last) if repeat.loop else None
+        count = self._named(Sort.ITERATIONS, repeat.place, meaning, origin)
         count = minimum(count, repeat.at_most) if repeat.at_most else count
         return (
             replace(repeat, count=count)
@@ -74,7 +89,15 @@ class Settling:
     def _call(self, call: Call) -> Call:
         if call.bytes.causes:
             self.doubts.append(Doubt(call.bytes.causes, of_messages=True))
-            call = replace(call, bytes=self._named(Sort.BYTES, call.place, call.instruction))
+            call = replace(
+                call,
+                bytes=self._named(
+                    Sort.BYTES,
+                    call.place,
+                    f"the mean bytes that a rank gives {call.name}",
+                    Origin(call.instruction),
+                ),
+            )
         if call.peer.causes:
             self.doubts.append(Doubt(call.peer.causes, of_messages=True))
             if call.pattern is Pattern.SEND:
@@ -94,16 +117,21 @@ class Settling:
             return guard.term
         test = guard.test
         if test.causes:
-            test = self._share(test, guarded)
+            test = self._share(test, guard.then is not NEVER, guarded)
         then, otherwise = (self._when(each, guarded) for each in (guard.then, guard.otherwise))
         return test * then if guard.otherwise is NEVER else test * then + (1 - test) * otherwise
 
-    def _share(self, test: Term, guarded: Node) -> Term:
+    def _share(self, test: Term, leads_there: bool, guarded: Node) -> Term:
         """A branch on data around a few operations is not worth a name."""
         if isinstance(guarded, Work):
             return _EVEN
         is_silent = all(isinstance(each, Work | Repeat) for each, _ in walk([guarded]))
         self.doubts.append(Doubt(test.causes, not is_silent))
         place, block, is_plain = self._trace.origins.get(test, (guarded.place, None, True))
-        share = node("chance", self._named(Sort.SHARE, place, block))
-        return share if is_plain else 1 - share
+        is_of_taken = self._directions.setdefault(place, is_plain == leads_there)
+        meaning = (
+            f"the share of times, from 0 to 1, that the branch leads to line {guarded.place.line}"
+        )
+        origin = Origin(block, is_of_taken) if block else None
+        share = node("chance", self._named(Sort.SHARE, place, meaning, origin))
+        return share if is_plain == is_of_taken else 1 - share

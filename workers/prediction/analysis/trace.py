@@ -88,7 +88,7 @@ class Trace:
         self.lengths: dict[Hashable, float] = {}
         self.names: dict[Term, str] = {}
         self.origins: dict[Term, tuple[Place, Block | None, bool]] = {}
-        """Where each opaque test was first made, and whether it was not the opposite there."""
+        """Where each opaque test was first made, and whether it speaks for that branch."""
         self.notes: dict[tuple[Place, str], None] = {}
         self.operations: Counter[Operation] = Counter()
         self.accesses: list[Access] = []
@@ -121,12 +121,13 @@ class Trace:
         def leaf(test: Term) -> Guard:
             if decide and (truth := self.facts.decide(test, self.where)) is not None:
                 return ALWAYS if truth else NEVER
-            guard = literal(test)
-            if test.causes:
-                self.origins.setdefault(guard.test, (self.place, block, guard.then is ALWAYS))
-            return guard
+            return literal(test)
 
-        return guard_of(condition, leaf)
+        guard = guard_of(condition, leaf)
+        for test in guard.tests() if condition.causes else ():
+            is_plain = given(guard, ~literal(test)) & ~given(guard, literal(test)) is NEVER
+            self.origins.setdefault(test, (self.place, block, is_plain))
+        return guard
 
     def concrete(self, term: Term) -> int | None:
         """Its value, if all the ranks here have the same. From then on that is assumed."""

@@ -5,13 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import PurePath
 
-from workers.prediction.code.model import Block, Instruction, Loop, Place
-from workers.prediction.skeleton import Sort, Unknown
+from workers.errors import InputError
+from workers.prediction.code.model import Place
+from workers.prediction.skeleton import Origin, Sort, Unknown
 from workers.prediction.symbolic.evaluate import Point
 from workers.prediction.symbolic.terms import Role, Term, symbol
 
 _STAND_INS = {Sort.ITERATIONS: 4, Sort.SHARE: 0.5, Sort.BYTES: 1024, Sort.VALUE: 64}
 """They put a formula's terms in order. No figure that rests on one is reported."""
+_LARGEST = {Sort.ITERATIONS: 2**53, Sort.SHARE: 1, Sort.BYTES: 2**53}
 
 
 class Unknowns:
@@ -23,7 +25,8 @@ class Unknowns:
         self,
         sort: Sort,
         place: Place,
-        origin: Loop | Block | Instruction | None,
+        meaning: str,
+        origin: Origin | None,
         label: str = "",
         real: bool = False,
     ) -> Term:
@@ -31,10 +34,15 @@ class Unknowns:
         stem = re.sub(r"\W", "_", PurePath(place.file).stem)
         name = "_".join(filter(None, [sort.value, stem, str(place.line), label]))
         value = self._settings.get(name)
+        if value is not None and sort is not Sort.VALUE and not 0 <= value <= _LARGEST[sort]:
+            raise InputError(f"{name} cannot be {value:g}", f"it is {meaning}", str(place))
         term = symbol(Role.UNSET if value is None else Role.PARAMETER, name, real)
         number = _STAND_INS[sort] if value is None else value
-        self._point.values[term] = int(number) if number == int(number) and not real else number
-        unknown = self.by_symbol.get(term, Unknown(name, sort, place, term, value, frozenset()))
+        is_whole = not real and (sort is Sort.VALUE or number == int(number))
+        self._point.values[term] = int(number) if is_whole else float(number)
+        unknown = self.by_symbol.get(
+            term, Unknown(name, sort, place, term, value, meaning, frozenset())
+        )
         self.by_symbol[term] = replace(
             unknown, origins=unknown.origins.union(filter(None, [origin]))
         )

@@ -1,5 +1,6 @@
 """From a build to one simplified module of IR, and from that to `Code`."""
 
+import functools
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,6 +16,7 @@ from workers.llvm.library import library_of
 from workers.llvm.reader import Reader, Unit
 from workers.prediction.code.lowering import Lowering
 from workers.prediction.code.model import Code
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 
 _HERE = Path(__file__).parent
@@ -40,12 +42,17 @@ class Bitcode:
     """The folder, under the root, to which the names of files are relative."""
 
 
-def make_bitcode(build: Build, attempt: Attempt) -> Bitcode:
+def readable_objects(builder: Builder) -> list[int]:
+    """The steps that compile the executable's C and C++."""
+    inputs = {index: set(step.inputs) for index, step in enumerate(builder.recipe.steps)}
+    linked = reachable(builder.executables[:1], inputs)
+    return [i for i in builder.recipe.having(Role.OBJECT) if i in linked and gives_ir(builder, i)]
+
+
+def make_bitcode(build: Build, is_listed: bool, attempt: Attempt) -> Bitcode:
     builder = Builder(build, attempt)
     steps = builder.recipe.steps
-    linked = reachable(builder.executables[:1], {i: set(s.inputs) for i, s in enumerate(steps)})
-    objects = [index for index in builder.recipe.having(Role.OBJECT) if index in linked]
-    readable = [index for index in objects if gives_ir(builder, index)]
+    readable = readable_objects(builder)
     if not readable:
         raise InputError("no source is C or C++", "predictions are only for those two languages")
     clang = build.toolchain.compiler(steps[readable[0]].language).real_path
@@ -63,7 +70,8 @@ def make_bitcode(build: Build, attempt: Attempt) -> Bitcode:
         unit = reader.link(units)
         unit.run_passes(_PASSES)
         digest = attempt.artifacts.keep(unit.bitcode())
-    folder = "." if len(steps) != len(objects) + 1 else steps[-1].directory
+    # Listed sources are linked from the user's own folder; a build's names start at its root.
+    folder = steps[-1].directory if is_listed else "."
     return Bitcode(digest, clang, builder.recipe.root, folder)
 
 
@@ -80,17 +88,18 @@ def _constants(builder: Builder, objects: list[int]) -> bytes:
 
 
 @contextmanager
-def opened(bitcode: Bitcode, attempt: Attempt) -> Iterator[tuple[Unit, Lowering]]:
+def opened(bitcode: Bitcode, artifacts: Path) -> Iterator[tuple[Unit, Lowering]]:
     def source_name(path: str) -> str | None:
         if not Path(path).is_relative_to(bitcode.root):
             return None
         return os.path.relpath(path, Path(bitcode.root, bitcode.shown_from))
 
     with Reader(library_of(bitcode.clang)) as reader:
-        unit = reader.read(attempt.artifacts.read(bitcode.digest), "the program", trusted=True)
+        unit = reader.read(Artifacts(artifacts).read(bitcode.digest), "the program", trusted=True)
         yield unit, Lowering(unit, source_name)
 
 
-def load_code(bitcode: Bitcode, attempt: Attempt) -> Code:
-    with opened(bitcode, attempt) as (_, lowering):
+@functools.lru_cache(maxsize=2)
+def load_code(bitcode: Bitcode, artifacts: Path) -> Code:
+    with opened(bitcode, artifacts) as (_, lowering):
         return lowering.code()

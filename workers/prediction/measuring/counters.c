@@ -17,15 +17,22 @@ static Tally tallies[MOST_NAMES];
 static Persistent *persistent;
 static int persistent_count;
 static long long probed[MOST_PROBES], probe_sums[MOST_PROBES];
+static long watching;
 static double started;
 
-void sweepyard_probe(long probe, long value) { probed[probe]++, probe_sums[probe] += value; }
+/* A negative number asks for the bytes of the next call. */
+void sweepyard_probe(long probe, long value) {
+    if (probe < 0) watching = -probe;
+    else if (probe < MOST_PROBES) probed[probe]++, probe_sums[probe] += value;
+}
+
 void sweepyard_note(void) {}
 
 static void tally(const char *name, long long bytes) {
     Tally *each = tallies;
     while (each->name && each->name != name) each++;
     each->name = name, each->calls++, each->bytes += bytes;
+    if (watching) sweepyard_probe(watching - 1, bytes);
 }
 
 static long long bytes_of(long long count, MPI_Datatype type) {
@@ -73,6 +80,7 @@ int MPI_Finalize(void) {
 #define COUNTED(name, parameters, arguments, is_counted, bytes) \
     int MPI_##name(parameters) {                                \
         if (is_counted) tally("MPI_" #name, bytes);             \
+        watching = 0;                                           \
         return PMPI_##name(arguments);                          \
     }
 #define BOTH(name, started, parameters, arguments, is_counted, bytes)     \

@@ -20,8 +20,8 @@ from workers.prediction.symbolic.terms import ONE, ZERO, Term, constant
 EVENT = np.dtype(
     [(name, np.int64) for name in ("request", "request_bytes")]
     + [(name, np.int32) for name in "kind node rank tag context peer ranks".split()]
-    + [(name, np.float32) for name in "seconds late early gap shared latency weight".split()]
-    + [("sender", np.int32), ("spent", np.float32)]
+    + [(name, np.float32) for name in "seconds late early gap shared latency".split()]
+    + [("sender", np.int32)]
 )
 COMFORTABLE, MOST = 1 << 19, 1 << 22
 """Numbers of events."""
@@ -60,7 +60,7 @@ class Events:
         """The number by which events name each."""
         self._point, self._seconds = point, seconds
         self._cut = self._choose_cut(nodes)
-        _, self.events, self.bytes = self._sequence(nodes, point.everyone, np.ones(point.ranks), 0)
+        _, self.events, self.bytes = self._sequence(nodes, point.everyone, 0)
 
     def _choose_cut(self, nodes: Sequence[Node]) -> Cut:
         """Outer loops first, since an inner one's iterations are less likely to stand alone."""
@@ -83,50 +83,45 @@ class Events:
                 )
             yield each
 
-    def _sequence(self, nodes: Sequence[Node], rows: Rows, weights: Array, depth: int) -> Part:
+    def _sequence(self, nodes: Sequence[Node], rows: Rows, depth: int) -> Part:
         parts = [_blank(np.zeros(0, int), rows, Kind.WORK)]
         for is_talking, run in groupby(nodes, communicates):
             if is_talking:
-                parts += (part for each in run for part in self._talk(each, rows, weights, depth))
+                parts += (part for each in run for part in self._talk(each, rows, depth))
             elif (seconds := weighed(run, self._seconds)) is not ZERO:
                 parts.append(_blank(np.arange(len(rows)), rows, Kind.WORK))
                 parts[-1][1]["seconds"] = self._point.column(seconds, rows)
-                parts[-1][1]["weight"] = weights
         owners, events, sizes = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(owners, kind="stable")
         return owners[order], events[order], sizes[order]
 
-    def _talk(self, node: Node, rows: Rows, weights: Array, depth: int) -> Iterator[Part]:
+    def _talk(self, node: Node, rows: Rows, depth: int) -> Iterator[Part]:
         share = self._point.column(node.when, rows)
         # What happens in a share of the iterations happens in the same ones on all ranks.
         number = next(reversed(list(rows.counters.values())), 0)
         owners = np.flatnonzero(
             np.floor((number + 1) * share + 0.5) > np.floor(number * share + 0.5)
         )
-        rows, weights = rows.taken(owners), weights[owners]
+        rows = rows.taken(owners)
         if isinstance(node, Repeat) and len(owners):
-            for mine, events, sizes in self._loop(node, rows, weights, depth):
+            for mine, events, sizes in self._loop(node, rows, depth):
                 yield owners[mine], events, sizes
         elif isinstance(node, Call) and len(owners):
-            events, sizes = self._call(node, rows)
-            events["weight"] = weights
-            yield owners, events, sizes
+            yield owners, *self._call(node, rows)
 
-    def _loop(self, loop: Repeat, rows: Rows, weights: Array, depth: int) -> Iterator[Part]:
+    def _loop(self, loop: Repeat, rows: Rows, depth: int) -> Iterator[Part]:
         counts = np.maximum(np.rint(self._point.column(loop.count, rows)), 0).astype(int)
         start = np.rint(self._point.column(loop.start, rows)).astype(int)
         kept = self._cut.kept if depth < self._cut.depth and stands_alone(loop) else counts.max()
         half = kept // 2
 
-        def iterations(owners: Array, numbers: Array, factor: Array) -> Part:
+        def iterations(owners: Array, numbers: Array) -> Part:
             inner = rows.taken(owners, {loop.index: start[owners] + numbers})
-            mine, events, sizes = self._sequence(
-                loop.body, inner, (weights * factor)[owners], depth + 1
-            )
+            mine, events, sizes = self._sequence(loop.body, inner, depth + 1)
             return owners[mine], events, sizes
 
         is_cut = counts > kept
-        yield iterations(*spread(np.where(is_cut, half, counts)), np.ones(len(rows)))
+        yield iterations(*spread(np.where(is_cut, half, counts)))
         if is_cut.any():
             factor = (counts - half) / half
             owners, numbers = spread(is_cut * half)
@@ -134,7 +129,7 @@ class Events:
             mark, jump = (_blank(np.flatnonzero(is_cut), rows, k) for k in (Kind.MARK, Kind.JUMP))
             mark[1]["peer"] = jump[1]["peer"] = depth
             jump[1]["seconds"] = factor[is_cut] - 1
-            yield from (mark, iterations(owners, half + places.astype(int), factor), jump)
+            yield from (mark, iterations(owners, half + places.astype(int)), jump)
 
     def _call(self, call: Call, rows: Rows) -> tuple[Array, Array]:
         def column(term: Term) -> Array:

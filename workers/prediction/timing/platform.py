@@ -10,9 +10,13 @@ import numpy as np
 
 from workers.prediction.symbolic.evaluate import Array
 
+SEND = "send"
 SPLIT_AMONG_RANKS = ("Alltoall", "Alltoallv", "Reduce_scatter")
 """What a rank contributes to these is one block for each rank."""
-_STAND_INS = {"Exscan": "Scan", "Reduce_scatter_block": "Reduce_scatter"}
+STAND_INS = {"Exscan": "Scan", "Reduce_scatter_block": "Reduce_scatter"}
+_OPERATIONS = set(
+    "page issue vector flop load store latency division function remainder branch".split()
+)
 _GROWTHS: Sequence[Callable[[Any], Any]] = (
     np.log2,
     lambda p: p,
@@ -89,12 +93,18 @@ class Platform:
     def processor(self, ranks: int) -> Processor:
         return min(self.processors, key=lambda each: abs(math.log(each.ranks / ranks)))
 
+    def operation(self, name: str, ranks: int, size: Array) -> Array:
+        """A collective; or a send, while all ranks send to a neighbour."""
+        if name == SEND:
+            return self.between("exchange", ranks, np.ones(len(size)), size)
+        return self.collective(name, ranks, size)
+
     def collective(self, name: str, ranks: int, contributed: Array) -> Array:
         """`name` is as in `Bcast`."""
         if ranks < 2:
             return np.zeros(len(contributed))
         known = self.networks[0].curves
-        name = _STAND_INS.get(name, name)
+        name = STAND_INS.get(name, name)
         name = name if name in known else "Comm_split"
         block = contributed / ranks if name in SPLIT_AMONG_RANKS else contributed
         return self._by_ranks(ranks, lambda network: self._scaled(network.curves[name], block))
@@ -136,6 +146,40 @@ class Platform:
             weights = (np.interp(ranks, counts, each) for each in np.eye(len(counts)))
             return np.asarray(sum(w * cost(n) for w, n in zip(weights, networks, strict=True) if w))
         return _extended(counts[-3:], np.array([cost(each) for each in networks[-3:]]), ranks)
+
+    @property
+    def flaw(self) -> str:
+        """What is wrong with one that was read from a file."""
+        groups = [
+            self.messages,
+            *(n.curves for n in self.networks),
+            *(p.memory for p in self.processors),
+        ]
+        for curve in (each for group in groups for each in group.values()):
+            is_sorted = list(curve.sizes) == sorted(curve.sizes)
+            if not (
+                is_sorted and 0 < len(curve.sizes) == len(curve.seconds) and min(curve.seconds) >= 0
+            ):
+                return "has a table that is out of order, uneven or negative"
+        memory = {f"{use} {stride}" for use in ("read", "update") for stride in Stride}
+        is_whole = self.processors and all(
+            each.ranks > 0
+            and each.memory.keys() >= memory
+            and each.operations.keys() >= _OPERATIONS
+            for each in self.processors
+        )
+        if self.networks:
+            needed = {
+                "pair 1",
+                "exchange 1",
+                "Comm_split",
+                *(n for n in self.networks[0].curves if " " not in n),
+            }
+            is_whole = is_whole and self.messages.keys() >= {"pair", "late", "early", "gap"}
+            is_whole = is_whole and all(
+                n.ranks > 1 and n.curves.keys() >= needed for n in self.networks
+            )
+        return "" if is_whole else "lacks some of its tables"
 
     @property
     def most_ranks(self) -> int:

@@ -14,10 +14,7 @@ typedef struct {
     int32_t ranks; /* of a collective; negative on its root */
     float seconds; /* of work, of a collective, or of a message one way; a jump's factor */
     float late, early, gap, shared, latency; /* `early` is negative if the send has to wait */
-    float weight;
-    /* Results: the event that sent to this one, and the seconds that the rank spent here. */
-    int32_t sender;
-    float spent;
+    int32_t sender; /* a result: the event that sent to this one */
 } Event;
 
 typedef struct { int32_t first, last; } List;
@@ -202,8 +199,8 @@ static int step(Replay *replay, Rank *rank) {
     return 1;
 }
 
-/* `events` are in order of rank. Returns how often a rank had to be let go of a call that nothing
-   answered, or -1 if memory ran out. */
+/* `events` are in order of rank. A rank is let go of a call that nothing answers. Returns the
+   number, from 1, of the first such event; 0 if there is none; or -1 if memory ran out. */
 int64_t replay(Event *events, int64_t count, int64_t ranks, int64_t meetings, double *clocks) {
     Replay all = {
         events, calloc(count + 1, sizeof(Progress)), calloc(meetings + 1, sizeof(Meeting)),
@@ -220,18 +217,17 @@ int64_t replay(Event *events, int64_t count, int64_t ranks, int64_t meetings, do
     while (all.ready) {
         int number = pop(&all);
         Rank *rank = &all.ranks[number];
-        double before = clocks[number] = rank->clock;
+        clocks[number] = rank->clock;
         if (rank->at < rank->end) {
             rank->is_blocked = !step(&all, rank);
-            events[rank->at].spent += rank->clock - before;
             rank->at += !rank->is_blocked;
             if (!rank->is_blocked) push(&all, number);
         }
         for (int each = all.ready ? ranks : 0; each < ranks; each++) {
             if (!all.ranks[each].is_blocked) continue;
+            stuck = stuck ? stuck : all.ranks[each].at + 1;
             all.ranks[each].is_blocked = 0, all.ranks[each].open = NONE, all.ranks[each].at++;
             push(&all, each);
-            stuck++;
         }
     }
     free(all.progress), free(all.meetings), free(all.ranks), free(all.heap);

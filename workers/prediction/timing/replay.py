@@ -20,10 +20,8 @@ from workers.process.native import SHARED_LIBRARY, compiled
 class Replayed:
     seconds: float
     """Until the last rank ends."""
-    spent: dict[Call, Array]
-    """Seconds in each call, waiting included, by rank."""
-    is_matched: bool
-    """False if some call was never answered, so that its wait is missing."""
+    unanswered: Call | None
+    """One call that nothing answered, so that its wait is missing."""
 
 
 def replay(
@@ -39,11 +37,8 @@ def replay(
     _price_collectives(spelled, platform)
     _price_messages(spelled, platform, point.ranks)
     clocks, stuck = _play(events, point.ranks, meetings, home)
-    called = events[events["node"] >= 0]
-    cells = called["node"].astype(int) * point.ranks + called["rank"]
-    table = np.bincount(cells, called["spent"] * called["weight"], len(spelled.calls) * point.ranks)
-    spent = dict(zip(spelled.calls, table.reshape(-1, point.ranks), strict=True))
-    return Replayed(float(clocks.max()), spent, not stuck)
+    unanswered = list(spelled.calls)[events["node"][stuck - 1]] if stuck else None
+    return Replayed(float(clocks.max()), unanswered)
 
 
 def deliveries(nodes: Sequence[Node], point: Point, home: Path) -> dict[Hashable, dict[int, Call]]:

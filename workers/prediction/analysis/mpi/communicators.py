@@ -260,7 +260,9 @@ def _shift(call: MpiCall) -> None:
             stride = math.prod(grid.sides[at + 1 :], start=ONE)
             wraps = call.trace.guard_for(grid.periodic[at]).term
             step = select(wraps, remainder(own + distance, side, "modulo") - own, distance)
-            exists = either(wraps, both(less(-1, own + distance), less(own + distance, side)))
+            after = ONE if (distance.number or 0) > 0 else less(-1, own + distance)
+            before = ONE if (distance.number or 0) < 0 else less(own + distance, side)
+            exists = either(wraps, both(after, before))
             there = node(
                 "select", exists, grid.rank + step * stride, call.constant("MPI_PROC_NULL")
             )

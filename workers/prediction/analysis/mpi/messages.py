@@ -7,9 +7,9 @@ from workers.prediction.analysis.mpi import buffers
 from workers.prediction.analysis.mpi.handles import Handlers, MpiCall, member
 from workers.prediction.code.model import INT
 from workers.prediction.skeleton import ANY, Pattern
-from workers.prediction.symbolic.algebra import equal, less, quotient, select
+from workers.prediction.symbolic.algebra import equal, is_condition, less, negated, quotient, select
 from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard
-from workers.prediction.symbolic.terms import ONE, ZERO, Term, causes_of, opaque
+from workers.prediction.symbolic.terms import ONE, ZERO, Term, causes_of, opaque, subterms
 
 HANDLERS = Handlers()
 
@@ -24,7 +24,15 @@ def _is_sent(call: MpiCall, peer: Term) -> Guard:
     trace = call.trace
     if peer.causes or (not peer.known and trace.facts.never_negative(peer, trace.where)):
         return ALWAYS
-    return ~trace.guard_for(equal(peer, call.constant("MPI_PROC_NULL")))
+    is_null = equal(peer, call.constant("MPI_PROC_NULL"))
+    if peer.known and trace.facts.decide(is_null, trace.where) is None:
+        # The test that chose it reads better than a test of its value.
+        tests = [each for each in subterms(peer) if is_condition(each) and each.args][::-1]
+        for test in (each for test in tests for each in (test, negated(test))):
+            if not any(trace.facts.values_of(is_null - test, trace.where)):
+                trace.facts.decide(equal(is_null, test), trace.where)
+                return ~trace.guard_for(test)
+    return ~trace.guard_for(is_null)
 
 
 @HANDLERS.of("Send Ssend Bsend Rsend", _ENVELOPE)

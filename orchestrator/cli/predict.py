@@ -1,0 +1,175 @@
+"""`predict`."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from cyclopts import Parameter
+
+from orchestrator.cli.output import Json, print_json, say
+from orchestrator.cli.predict_options import (
+    chosen_platform,
+    rank_counts,
+    settings_in,
+    share_in,
+    write_file,
+)
+from orchestrator.model.settings import Settings
+from workers.errors import InputError
+
+if TYPE_CHECKING:
+    from workers.prediction.prediction import Prediction
+
+Words = Annotated[str, Parameter(allow_leading_hyphen=True)]
+
+
+def predict(
+    *files: str,
+    ranks: str,
+    flags: Words = "",
+    clang: str = "",
+    platform: str = "",
+    set: tuple[str, ...] = (),
+    profile: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    profile_ranks: str = "2",
+    exact: bool = False,
+    python: Path | None = None,
+    strong: bool = False,
+    weak: int | None = None,
+    over: str = "",
+    efficiency: str = "50%",
+    json: Json = False,
+) -> None:
+    """Predict an MPI program's messages and run time from its source, without running it.
+
+    Parameters
+    ----------
+    files
+        C and C++ files, or one campaign file or compile_commands.json. After `--`, the program's
+        own arguments.
+    ranks
+        How many.
+    flags
+        For compiling, such as '-Iinclude -DN=4'.
+    clang
+        The one to read the program with, such as clang-19.
+    platform
+        A calibration, by its name, its run or its file. Default: the newest.
+    set
+        An unknown's value, as NAME=VALUE.
+    profile
+        Run the program once with these arguments, to fill in its unknowns.
+    profile_ranks
+        For that run. Default: 2.
+    exact
+        Show every count as an exact formula.
+    python
+        Write the model to this file, as a Python function.
+    strong
+        Show how this problem scales.
+    weak
+        Show how it scales when the argument at this position, from 1, grows with the ranks.
+    over
+        The rank counts for those, such as 1,8,27. Default: the powers of two up to --ranks.
+    efficiency
+        Say where it falls below this. Default: 50%.
+    """
+    import functools
+
+    from orchestrator.cli.draw import draw
+    from orchestrator.kinds.predict import view
+    from orchestrator.kinds.predict.here import read_here
+    from workers.prediction import figures, scaling
+    from workers.prediction.analysis.passes import Question
+    from workers.prediction.code.loading import load_code
+    from workers.process import template
+    from workers.process.artifacts import Artifacts
+
+    sources, arguments = _split(files)
+    (count,), (small,) = (
+        rank_counts(ranks, "--ranks", 1),
+        rank_counts(profile_ranks, "--profile-ranks", 1),
+    )
+    counts = (
+        rank_counts(over, "--over")
+        if over
+        else sorted({count, *(1 << n for n in range(count.bit_length()))})
+    )
+    threshold, given, settings = share_in(efficiency), settings_in(set), Settings.from_environment()
+    if python and python.suffix != ".py":
+        raise InputError(f"{python} would be overwritten", "end the name in .py")
+    calibration = chosen_platform(platform, settings)
+    run = (
+        None
+        if profile is None
+        else Question(small, tuple(template.split(profile)), tuple(given.items()))
+    )
+    read, stated = read_here(sources, flags, clang, run, settings.home)
+    assert read.bitcode
+    code = load_code(read.bitcode, Artifacts.in_home(settings.home).root)
+    ask = functools.partial(figures.predict, code, platform=calibration, home=settings.home)
+    question = Question(count, arguments, tuple((read.profiled | stated | given).items()))
+    prediction = ask(question, formulas=True)
+    _check_names(given, prediction)
+
+    tables = {}
+    if strong or (over and weak is None):
+        tables["strong"] = scaling.strong(ask, question, counts, threshold)
+    if weak is not None:
+        tables["weak"] = scaling.weak(ask, question, weak - 1, counts, threshold)
+    if python:
+        write_file(python, prediction.formulas.python)
+    if json:
+        print_json(_document(prediction, calibration and calibration.name) | tables)
+        return
+    blocks = [*view.overview(prediction, calibration), *view.formula_blocks(prediction)]
+    blocks += [
+        *view.site_table(prediction, exact),
+        *(view.exact_blocks(prediction) if exact else ()),
+    ]
+    for name, table in tables.items():
+        blocks += view.scaling_blocks(table, f"{name.title()} scaling")
+    draw([*blocks, *view.caveats(prediction, read.profiled)])
+
+
+def _split(words: Sequence[str]) -> tuple[list[Path], tuple[str, ...]]:
+    """The parser hands over what follows `--` along with what stands before it."""
+    own = len(words) - (len(sys.argv) - 1 - sys.argv.index("--") if "--" in sys.argv else 0)
+    return [Path(each) for each in words[:own]], tuple(words[own:])
+
+
+def _check_names(given: Iterable[str], prediction: "Prediction") -> None:
+    from orchestrator.campaign.fields import suggest
+
+    known = [each.name for each in prediction.unknowns]
+    for name in given:
+        if name not in known:
+            say(f"warning: --set {name} is of no use here; {suggest(name, known)}")
+
+
+def _document(prediction: "Prediction", platform: str | None) -> dict[str, Any]:
+    formulas, times = prediction.formulas, prediction.times
+    return {
+        "ranks": prediction.ranks,
+        "arguments": prediction.arguments,
+        "platform": platform,
+        "formula": formulas.formula,
+        "seconds": prediction.seconds,
+        "times": times,
+        "point_to_point": prediction.point_to_point,
+        "collectives": {
+            "calls": prediction.collectives.messages,
+            "bytes": prediction.collectives.bytes,
+        },
+        "unknowns": prediction.unknowns,
+        "partial": bool(prediction.gaps),
+        "unmodelled": prediction.gaps,
+        "notes": prediction.notes,
+        "terms": formulas.terms,
+        "symbols": formulas.symbols,
+        "sites": prediction.sites,
+        "loops": prediction.loops,
+        "definitions": formulas.definitions,
+        "python": formulas.python,
+    }

@@ -1,0 +1,1 @@
+"""Kind `calibrate`: what messages and computation cost on one platform."""

@@ -1,0 +1,1 @@
+"""Kind `predict`: predictions from the source, beside measured or simulated runs."""

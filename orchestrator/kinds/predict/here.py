@@ -1,0 +1,65 @@
+"""Reads a program in the calling process, for `sweepyard predict`."""
+
+import glob
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.kinds.predict.plan import reading_of
+from orchestrator.kinds.predict.section import OtherCampaign
+from workers.build.families import Language, language_of
+from workers.errors import InputError
+from workers.prediction.analysis.passes import Question
+from workers.prediction.trials import Read, read_or_raise
+from workers.process.attempt import Attempt, Workplace
+from workers.process.environment import inherited
+from workers.process.watcher import Watcher
+
+
+class _CommandLine(Campaign):
+    """The campaign that the files and options amount to. It has no lines to point at."""
+
+    def place(self, *keys: object) -> str:
+        return next((f"--{key}" for key in keys if key in ("clang", "flags")), "")
+
+
+def read_here(
+    files: Sequence[Path], flags: str, clang: str, profile: Question | None, home: Path
+) -> tuple[Read, dict[str, float]]:
+    """And the values that a campaign file gives to unknowns."""
+    campaign = _campaign(files, flags, {"clang": clang} if clang else {})
+    keys = campaign.validate(OtherCampaign)
+    with Watcher(home) as watcher:
+        attempt = Attempt(Workplace(home, {**inherited(os.environ), **keys.environment}), watcher)
+        return read_or_raise(reading_of(keys, campaign, profile, attempt), attempt), keys.unknowns
+
+
+def _campaign(files: Sequence[Path], flags: str, options: dict[str, str]) -> Campaign:
+    if not files:
+        raise InputError(
+            "there is no file", "write it like `sweepyard predict main.c --ranks 64 -- 1000`"
+        )
+    for file in files:
+        if not file.is_file():
+            raise InputError(
+                f"there is no file {file}", "the program's own arguments go after `--`"
+            )
+    suffix = files[0].suffix.lower()
+    if len(files) == 1 and suffix in (".yaml", ".yml"):
+        if flags:
+            raise InputError(
+                "--flags is for listed files", "put them in the campaign file", str(files[0])
+            )
+        return Campaign(files[0], options)
+    program: dict[str, object] = {"compile_commands": str(files[0])}
+    if len(files) > 1 or suffix != ".json":
+        sources = [file for file in files if file.suffix.lower() not in (".h", ".hh", ".hpp")]
+        for file in sources:
+            if language_of(file.name) not in (Language.C, Language.CXX):
+                remedy = "give C and C++ files, or one campaign file or compile_commands.json"
+                raise InputError("this is not C or C++", remedy, str(file))
+        program = {"sources": [glob.escape(str(file)) for file in sources]}
+    text = json.dumps({"program": program | {"flags": flags}}, ensure_ascii=False)
+    return _CommandLine(Path("predict"), options, text)

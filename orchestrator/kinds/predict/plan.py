@@ -1,0 +1,121 @@
+"""Checks a `predict` campaign, and freezes its program."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.campaign.inputs import check_environment
+from orchestrator.kinds.building.program import read_program
+from orchestrator.kinds.building.variants import VariantReader
+from orchestrator.kinds.calibrate.platforms import PlatformPlan, PlatformReader, read_platform
+from orchestrator.kinds.predict.section import PredictCampaign, SourceKeys
+from workers.build.families import Language
+from workers.errors import InputError
+from workers.llvm.library import library_of
+from workers.prediction.analysis.passes import Question
+from workers.prediction.timing.platform import Platform
+from workers.prediction.trials import Reading
+from workers.process import template
+from workers.process.attempt import Attempt
+
+MOST_POINTS = 10_000
+
+
+@dataclass(frozen=True)
+class Venue:
+    """A platform, with the rank counts to try on it."""
+
+    platform: PlatformPlan
+    ranks: tuple[int, ...]
+    calibration: Platform | None
+    """If it was measured before."""
+
+
+@dataclass(frozen=True)
+class Case:
+    venue: Venue
+    size: str
+    ranks: int
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class PredictPlan:
+    reading: Reading
+    venues: list[Venue]
+    arguments: tuple[str, ...]
+    sizes: list[str]
+    unknowns: dict[str, float]
+    tolerance: float
+    repeats: int
+    timeout: float
+    place: str
+
+    def cases(self) -> Iterator[Case]:
+        for venue in self.venues:
+            for size in self.sizes:
+                for ranks in venue.ranks:
+                    values = {"size": size, "ranks": str(ranks)}
+                    yield Case(
+                        venue, size, ranks, tuple(template.fill(w, values) for w in self.arguments)
+                    )
+
+
+def reading_of(
+    keys: SourceKeys, campaign: Campaign, profile: Question | None, attempt: Attempt
+) -> Reading:
+    reader, place = VariantReader(campaign, keys.toolchains, attempt), campaign.place("clang")
+    variant = reader.one(f"{keys.clang} as-built", place)
+    toolchain = reader.toolchains[variant.toolchain]
+    with campaign.at("clang"):
+        library_of(toolchain.compiler(Language.C).real_path)
+    program = read_program(keys.program, campaign, True, attempt)
+    if len(program.executables) > 1:
+        raise InputError("there are several executables", "name one", campaign.place("program"))
+    return Reading(program, toolchain, variant.flags, profile)
+
+
+def make_plan(section: PredictCampaign, campaign: Campaign, attempt: Attempt) -> PredictPlan:
+    check_environment(section, campaign, ())
+    with campaign.at("arguments"):
+        arguments = tuple(template.split(section.arguments))
+        for name in set(template.names_in(section.arguments)) - {"size", "ranks"}:
+            raise InputError(f"`${{{name}}}` is not known here", "use ${size} or ${ranks}")
+    profile = None
+    if small := section.profile:
+        with campaign.at("profile"):
+            profile = Question(
+                small.ranks, tuple(template.split(small.arguments)), tuple(section.unknowns.items())
+            )
+    reader, venues = PlatformReader(campaign, section.compiler, section.toolchains, attempt), []
+    for name, keys in section.platforms.items():
+        platform = reader.read(name, keys, keys.calibration_ranks, "platforms", name)
+        with campaign.at("platforms", name, "calibration"):
+            given = (
+                read_platform(campaign.folder / os.path.expanduser(keys.calibration))
+                if keys.calibration
+                else None
+            )
+            if given and given.simulated != bool(keys.simgrid):
+                raise InputError(
+                    "one of the platform and its calibration is simulated, and one is not",
+                    "use another",
+                )
+        venues.append(Venue(platform, tuple(dict.fromkeys(keys.ranks or section.ranks)), given))
+    sizes = list(dict.fromkeys(section.sizes)) or [""]
+    if len(sizes) * sum(len(each.ranks) for each in venues) > MOST_POINTS:
+        raise InputError(
+            f"there are over {MOST_POINTS:,} points", "split the campaign", campaign.place("ranks")
+        )
+    return PredictPlan(
+        reading=reading_of(section, campaign, profile, attempt),
+        venues=venues,
+        arguments=arguments,
+        sizes=sizes,
+        unknowns=section.unknowns,
+        tolerance=section.tolerance,
+        repeats=section.repeats,
+        timeout=section.timeout,
+        place=campaign.place("program"),
+    )

@@ -1,0 +1,145 @@
+"""From a program and a question to a prediction."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from workers.prediction.analysis.passes import Question, analyse, with_deep_stack
+from workers.prediction.code.model import Code, Place
+from workers.prediction.counts import Site, on_all_ranks, sites_of, unknowns_in, weighed
+from workers.prediction.prediction import (
+    LoopCount,
+    NamedUnknown,
+    Prediction,
+    Remark,
+    SiteCount,
+    Times,
+    Traffic,
+)
+from workers.prediction.skeleton import Gap, Skeleton, walk
+from workers.prediction.symbolic.evaluate import Point
+from workers.prediction.symbolic.terms import ZERO, subterms
+from workers.prediction.timing.computation import Computation, Kernel
+from workers.prediction.timing.parts import parts_of
+from workers.prediction.timing.platform import Platform
+from workers.prediction.timing.replay import replay
+
+MARGIN = 1.5
+"""By which a time limit exceeds the prediction."""
+_SLACK = 60
+
+
+def predict(
+    code: Code, question: Question, platform: Platform | None, home: Path, formulas: bool = False
+) -> Prediction:
+    return with_deep_stack(lambda: _predict(code, question, platform, home, formulas))
+
+
+def _predict(
+    code: Code, question: Question, platform: Platform | None, home: Path, formulas: bool
+) -> Prediction:
+    skeleton = analyse(code, question, home)
+    rough = Point(question.ranks, skeleton.point.values, rough=True)
+    computation = Computation(
+        skeleton, rough, platform.processor(question.ranks) if platform else None
+    )
+    gaps = [each for each, _ in walk(skeleton.nodes) if isinstance(each, Gap)]
+    sites, unknowns = sites_of(skeleton.nodes), unknowns_in(skeleton)
+    counted = {site: _count(site, skeleton.point) for site in sites}
+    counted = {site: each for site, each in counted.items() if each.calls != 0}
+    kernels = [
+        k for k in computation.kernels if k.around and rough.by_rank(k.iterations * 1.0).any()
+    ]
+    is_open = any(each.value is None for each in unknowns)
+    is_hidden = any(each.hides_messages for each in gaps)
+    in_messages = set(subterms(*(term for each in sites for term in (each.calls, each.bytes))))
+    notes = list(skeleton.notes)
+    times = (
+        _times(skeleton, rough, computation, platform, home, notes)
+        if platform and not is_open
+        else None
+    )
+    prediction = Prediction(
+        ranks=question.ranks,
+        arguments=question.arguments,
+        times=times,
+        point_to_point=_traffic([c for s, c in counted.items() if not s.is_collective], is_hidden),
+        collectives=_traffic([c for s, c in counted.items() if s.is_collective], is_hidden),
+        sites=list(counted.values()),
+        loops=[_loop(each, rough, is_open) for each in kernels],
+        operations=None
+        if is_open
+        else sum(
+            float(rough.by_rank(k.iterations * 1.0).sum()) * k.operations.total() for k in kernels
+        ),
+        unknowns=[
+            NamedUnknown(u.name, *u.place, u.meaning, u.value, u.symbol in in_messages)
+            for u in unknowns
+        ],
+        gaps=[Remark(*place, what) for place, what in sorted({(e.place, e.what) for e in gaps})],
+        notes=[Remark(*place, what) for place, what in sorted(notes)],
+    )
+    if not formulas:
+        return prediction
+    from workers.prediction.formula.writing import with_formulas  # SymPy is slow to import
+
+    parts = parts_of(skeleton, rough, kernels)
+    return with_formulas(prediction, skeleton, rough, list(counted), parts, platform)
+
+
+def _count(site: Site, point: Point) -> SiteCount:
+    return SiteCount(
+        *site.place, site.name, on_all_ranks(site.calls, point), on_all_ranks(site.bytes, point)
+    )
+
+
+def _traffic(sites: Sequence[SiteCount], is_hidden: bool) -> Traffic:
+    columns = [each.calls for each in sites], [each.bytes for each in sites]
+    return Traffic(
+        *(None if is_hidden or None in each else sum(filter(None, each)) for each in columns)
+    )
+
+
+def _loop(kernel: Kernel, point: Point, is_open: bool) -> LoopCount:
+    is_unset = kernel.iterations.unset
+    return LoopCount(
+        *kernel.place,
+        iterations=None if is_unset else round(point.by_rank(kernel.iterations * 1.0).max()),
+        operations={str(k): round(v, 2) for k, v in kernel.operations.items() if v and k != "turn"},
+        working_set=None if is_unset else round(kernel.working_set),
+        iteration_seconds=None if is_open else kernel.seconds or None,
+    )
+
+
+def _times(
+    skeleton: Skeleton,
+    point: Point,
+    computation: Computation,
+    platform: Platform,
+    home: Path,
+    notes: list[tuple[Place, str]],
+) -> Times | None:
+    work = weighed(skeleton.nodes, computation.seconds)
+    computing = float(point.by_rank(work).max())
+    if not platform.networks:
+        return (
+            Times(computing, computing, 0, 0, _limit(computing, platform))
+            if point.ranks == 1
+            else None
+        )
+    whole = replay(skeleton.nodes, point, platform, computation.seconds, home)
+    alone = replay(skeleton.nodes, point, platform, lambda _: ZERO, home)
+    if whole.unanswered:
+        notes.append(
+            (
+                whole.unanswered.place,
+                "nothing was found to answer this call, so its wait is left out",
+            )
+        )
+    seconds = max(whole.seconds, computing)
+    return Times(seconds, computing, seconds - computing, alone.seconds, _limit(seconds, platform))
+
+
+def _limit(seconds: float, platform: Platform) -> int:
+    """In whole minutes, as schedulers count."""
+    return 60 * math.ceil((MARGIN * (seconds + platform.launch) + _SLACK) / 60)

@@ -1,0 +1,1 @@
+"""Writes terms down: exactly, as Python; and smoothed, for reading."""

@@ -1,0 +1,201 @@
+"""A count as a person would write it: with no rounding, no edge cases and no small terms.
+
+Choices are settled as they fall on one rank. The result is checked against the exact count there,
+and one that is far off gives way to the number itself.
+"""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+import sympy
+
+from workers.prediction.formula.names import Names
+from workers.prediction.symbolic.evaluate import Point, Rows
+from workers.prediction.symbolic.terms import CONDITIONS, OVER_RANKS, Role, Term, subterms
+
+Expression = Any
+
+NEGLIGIBLE = 0.04
+TOLERANCE = 0.3
+_LARGEST = 400
+"""Subterms."""
+_WITHOUT_FORM = frozenset({"first", "side", "whole", "state", "pick", "stepped", *OVER_RANKS})
+
+
+class log2(sympy.Function):  # type: ignore[misc]  # noqa: N801
+    def _eval_evalf(self, precision: int) -> Expression:
+        return sympy.log(self.args[0], 2)._eval_evalf(precision)
+
+
+class _RoughError(Exception):
+    pass
+
+
+class Smoother:
+    def __init__(self, names: Names, point: Point) -> None:
+        self.symbols: dict[Expression, Term] = {}
+        self._names, self._point = names, point
+        self._rows = Rows(np.zeros(1, int))
+
+    def __call__(self, term: Term, rank: int) -> Expression:
+        self._rows = Rows(np.array([rank]))
+        exact = self._value(term * 1.0)
+        try:
+            if len(subterms(term)) <= _LARGEST:
+                whole = sympy.expand(self._smooth(term))
+                for candidate in (self._leading(whole), whole):
+                    if math.isclose(self.number(candidate), exact, rel_tol=TOLERANCE):
+                        return self._tidied(candidate)
+        except (_RoughError, TypeError, ZeroDivisionError):
+            pass
+        return self.symbol(term) if term.unset else sympy.Integer(round(exact))
+
+    def ratio(self, total: Term, count: Term, rank: int) -> Expression:
+        """What the two have in common cancels before anything is left out."""
+        try:
+            self._rows = Rows(np.array([rank]))
+            if len(subterms(total)) <= _LARGEST:
+                exact = self._value(total * 1.0) / self._value(count * 1.0)
+                whole = sympy.expand(sympy.cancel(self._smooth(total) / self._smooth(count)))
+                candidate = sympy.factor_terms(self._leading(whole))
+                if sympy.count_ops(candidate) < 12 and math.isclose(
+                    self.number(candidate), exact, rel_tol=TOLERANCE
+                ):
+                    return candidate
+        except (_RoughError, TypeError, ZeroDivisionError):
+            pass
+        return sympy.factor_terms(self(total, rank) / self(count, rank))
+
+    def number(self, expression: Expression) -> float:
+        values = {each: self._value(self.symbols[each]) for each in expression.free_symbols}
+        return float(expression.xreplace({key: sympy.Float(v) for key, v in values.items()}))
+
+    def symbol(self, term: Term) -> Expression:
+        found = sympy.Symbol(self._names.of(term, "k" if term.indices else "t"), positive=True)
+        self.symbols[found] = term
+        return found
+
+    def _tidied(self, expression: Expression) -> Expression:
+        """The sides of a grid multiply to its ranks."""
+        sides = [s for s in expression.free_symbols if self.symbols[s].op == "side"]
+        choices = [sympy.factor_terms(expression)]
+        if sides and len(sides) == self.symbols[sides[0]].data[1]:
+            last = self._smooth(self.symbols[sides[0]].args[0]) / math.prod(sides[1:])
+            choices.append(sympy.factor_terms(expression.xreplace({sides[0]: last})))
+        return min(choices, key=sympy.count_ops)
+
+    def _leading(self, expression: Expression) -> Expression:
+        """A term with an unknown that is not set may be of any size."""
+        sizes = {each: abs(self.number(each)) for each in sympy.Add.make_args(expression)}
+        unset = {
+            each: frozenset(s for s in each.free_symbols if self.symbols[s].unset) for each in sizes
+        }
+        largest = {key: max(sizes[e] for e in sizes if unset[e] >= key) for key in unset.values()}
+        return sympy.Add(*(e for e in sizes if sizes[e] >= NEGLIGIBLE * largest[unset[e]]))
+
+    def _value(self, term: Term) -> float:
+        return float(self._point.column(term, self._rows)[0])
+
+    def _smooth(self, term: Term) -> Expression:
+        args, smooth = term.args, self._smooth
+        if term.op == "constant":
+            return sympy.nsimplify(term.data, rational=True)
+        if term.role is Role.ADDRESS:
+            raise _RoughError
+        if term.role or (term in self._names.source and _has_no_form(term)):
+            return self.symbol(term)
+        match term.data if term.op == "mathematics" else term.op:
+            case "polynomial":
+                if found := self._names.factor_of(term, _has_no_form):
+                    return smooth(found[0]) * smooth(found[1]) + smooth(found[2])
+                return sum(
+                    sympy.nsimplify(c, rational=True) * math.prod(map(smooth, m))
+                    for m, c in term.data
+                )
+            case "floor" | "quotient" if len(args) == 2:
+                return self._quotient(*args)
+            case "fdiv":
+                return smooth(args[0]) / smooth(args[1])
+            case "fmul":
+                return smooth(args[0]) * smooth(args[1])
+            case "modulo" | "remainder":
+                return smooth(args[1]) / 2 if term.indices else sympy.Integer(0)
+            case "min" | "max":
+                return self._extreme(term)
+            case "select":
+                return smooth(args[1] if self._value(args[0]) else args[2])
+            case "bracket" | "chance" | "wrap" | "real" | "single":
+                return smooth(args[0])
+            case "power":
+                return smooth(args[0]) ** smooth(args[1])
+            case "doublings":
+                return (
+                    log2(self._leading(sympy.expand(smooth(args[0]))))
+                    if not term.indices
+                    else sympy.Integer(self._value(term))
+                )
+            case "sum":
+                return self._sum(*args)
+            case op if op in CONDITIONS:
+                return self._condition(term)
+        if term.indices:
+            raise _RoughError
+        return self.symbol(term)
+
+    def _extreme(self, term: Term) -> Expression:
+        if term.unset and not term.indices:
+            return self.symbol(term)
+        return self._smooth(
+            min(term.args, key=lambda each: abs(self._value(each) - self._value(term)))
+        )
+
+    def _quotient(self, left: Term, right: Term) -> Expression:
+        """Rounding up shows as `+ right - 1`, and is left out with the rest of the rounding."""
+        plain = left - right + 1
+        is_up = len(list(plain.monomials)) < len(list(left.monomials)) and self._value(
+            plain
+        ) >= self._value(right)
+        if not (left.indices or left.unset) and self._value(left) < 2 * self._value(right):
+            return sympy.Integer(self._value(left) // max(self._value(right), 1))
+        return self._smooth(plain if is_up else left) / self._smooth(right)
+
+    def _condition(self, term: Term) -> Expression:
+        """One that comes round every so many iterations is a share."""
+        if term.op == "not":
+            return 1 - self._smooth(term.args[0])
+        if term.op in ("and", "or") and term.indices:
+            left, right = map(self._smooth, term.args)
+            return left * right if term.op == "and" else left + right - left * right
+        turns = [
+            each for each in subterms(term) if each.op in ("modulo", "remainder") and each.indices
+        ]
+        if term.op == "zero" and turns:
+            return 1 / self._smooth(turns[0].args[1])
+        return sympy.Integer(self._value(term))
+
+    def _sum(self, index: Term, count: Term, body: Term) -> Expression:
+        """As an integral, for the body as it is in the middle iteration."""
+        outer, counter = self._rows, self.symbol(index)
+        middle = np.array([int(self._value(count) - 1) // 2])
+        self._rows = Rows(outer.rank, {**outer.counters, index: np.maximum(middle, 0)})
+        try:
+            summand = sympy.expand(self._smooth(body))
+        finally:
+            self._rows = outer
+        if not summand.is_polynomial(counter):
+            raise _RoughError
+        return (
+            sympy.Poly(summand, counter)
+            .integrate()
+            .as_expr()
+            .xreplace({counter: self._smooth(count)})
+        )
+
+
+@functools.lru_cache(maxsize=4096)
+def _has_no_form(term: Term) -> bool:
+    """Such as the side of a grid, which a search finds."""
+    atoms = term.args if term.op == "polynomial" else (term,)
+    return not term.indices and all(each.op in _WITHOUT_FORM for each in atoms) and bool(atoms)

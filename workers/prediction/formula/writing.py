@@ -1,0 +1,189 @@
+"""Adds the formulas to a prediction: the run time's leading terms, and every count exactly."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import sympy
+
+from workers.prediction.code.model import Place
+from workers.prediction.counts import Site
+from workers.prediction.formula.exact import Writer
+from workers.prediction.formula.names import Names
+from workers.prediction.formula.python import python_model
+from workers.prediction.formula.smooth import Expression, Smoother
+from workers.prediction.prediction import Formulas, LeadingTerm, Prediction, Symbol
+from workers.prediction.skeleton import Skeleton
+from workers.prediction.symbolic.evaluate import Array, Point
+from workers.prediction.symbolic.terms import RANK, RANKS, Term, added
+from workers.prediction.timing.computation import Kernel
+from workers.prediction.timing.parts import Exchange, Parts
+from workers.prediction.timing.platform import SEND, Platform
+
+MOST_TERMS = 4
+"""Of computation, and as many of communication."""
+SMALLEST_SHARE = 0.03
+# With no calibration, these put the terms in order.
+_OPERATION, _LATENCY, _BYTE = 5e-10, 2e-6, 2e-10
+
+
+@dataclass(frozen=True)
+class _Summand:
+    place: Place
+    what: str
+    expression: Expression
+    seconds: float
+
+
+def with_formulas(
+    prediction: Prediction,
+    skeleton: Skeleton,
+    point: Point,
+    sites: Sequence[Site],
+    parts: Parts,
+    platform: Platform | None,
+) -> Prediction:
+    names = Names(skeleton.names)
+    write, smoother = Writer(names, point), Smoother(names, point)
+    timeline = _Timeline(parts, point, platform, smoother)
+    summands = timeline.summands()
+    is_timed = prediction.times is not None
+    terms = [
+        LeadingTerm(*e.place, e.what, str(e.expression), e.seconds if is_timed else None)
+        for e in summands
+    ]
+    used = set().union(*(each.expression.free_symbols for each in summands))
+    symbols = [
+        _symbol(str(e), term, skeleton, write, timeline.rank)
+        for e, term in smoother.symbols.items()
+        if e in used
+    ]
+    symbols += [
+        Symbol(name, what, cost if is_timed else None) for name, what, cost in timeline.costs
+    ]
+    counted = [
+        replace(each, calls_formula=write(site.calls), bytes_formula=write(site.bytes))
+        for each, site in zip(prediction.sites, sites, strict=True)
+    ]
+    loops = [
+        replace(each, formula=write(k.iterations))
+        for each, k in zip(prediction.loops, parts.kernels, strict=True)
+    ]
+    formulas = Formulas(
+        formula=" + ".join(each.formula for each in terms) or "0",
+        terms=terms,
+        symbols=sorted(symbols, key=lambda each: each.name.startswith("c_")),
+        definitions=dict(write.definitions.values()),
+        python=python_model(skeleton, sites, parts, platform if is_timed else None),
+    )
+    return replace(prediction, sites=counted, loops=loops, formulas=formulas)
+
+
+def _symbol(name: str, term: Term, skeleton: Skeleton, write: Writer, rank: int) -> Symbol:
+    if term in skeleton.unknowns:
+        meaning = f"unknown: {skeleton.unknowns[term].meaning}"
+    elif term.role:
+        position = str(term.key).removeprefix("arg").partition("_")[0]
+        meaning = {RANKS: "ranks", RANK: "the slowest rank"}.get(term, f"argument {position}")
+    else:
+        text = write(term)
+        meaning = write.definitions[term][1] if term in write.definitions else text
+    return Symbol(name, meaning, None if term.unset else skeleton.point.by_rank(term)[rank].item())
+
+
+class _Timeline:
+    """What the slowest rank spends its time on."""
+
+    def __init__(
+        self, parts: Parts, point: Point, platform: Platform | None, smoother: Smoother
+    ) -> None:
+        self.costs: list[tuple[str, str, float]] = []
+        self._parts, self._point, self._platform, self._smooth = parts, point, platform, smoother
+        self._computing = {each: self._kernel_seconds(each) for each in parts.kernels}
+        self._talking = {each: self._exchange_seconds(each) for each in parts.exchanges}
+        self._busy = sum(
+            [*self._computing.values(), *self._talking.values()], np.zeros(point.ranks)
+        )
+        self.rank = int(self._busy.argmax())
+
+    def summands(self) -> list[_Summand]:
+        computing = list(self._merged(self._computing, self._kernel))
+        talking = list(self._merged(self._talking, self._exchange))
+        if (pipeline := self._parts.pipeline) and (computing or talking):
+            depth, steps = (
+                self._smooth(each, self.rank) for each in (pipeline.depth, pipeline.steps)
+            )
+            step = sum(
+                sympy.factor_terms(each.expression / steps)
+                for each in [*computing[:1], *talking[:1]]
+            )
+            share = self._at(pipeline.depth) / max(self._at(pipeline.steps), 1)
+            talking.append(
+                _Summand(
+                    pipeline.place,
+                    "filling the pipeline",
+                    depth * step,
+                    share * self._busy[self.rank],
+                )
+            )
+        return computing + talking
+
+    def _merged(
+        self, seconds: dict[Any, Array], summand: Callable[[list[Any]], Expression]
+    ) -> Iterator[_Summand]:
+        """What one line does, wherever it is called from, is one term."""
+        lines = defaultdict(list)
+        for each in seconds:
+            lines[each.place, getattr(each, "operation", "computation")].append(each)
+        totals = {
+            key: float(sum(seconds[each][self.rank] for each in parts))
+            for key, parts in lines.items()
+        }
+        for key in sorted(totals, key=lambda each: -totals[each])[:MOST_TERMS]:
+            if totals[key] > SMALLEST_SHARE * sum(totals.values()):
+                what = key[1] if key[1] in (SEND, "computation") else f"MPI_{key[1]}"
+                yield _Summand(key[0], what, summand(lines[key]), totals[key])
+
+    def _at(self, term: Term) -> float:
+        return float(self._point.by_rank(term * 1.0)[self.rank])
+
+    def _kernel_seconds(self, kernel: Kernel) -> Array:
+        each = kernel.seconds if self._platform else kernel.operations.total() * _OPERATION
+        return np.asarray(self._point.by_rank(kernel.iterations * 1.0) * each)
+
+    def _exchange_seconds(self, exchange: Exchange) -> Array:
+        calls, size, ranks = (
+            self._point.by_rank(e * 1.0) for e in (exchange.calls, exchange.bytes, exchange.ranks)
+        )
+        most = int(ranks.max())
+        if self._platform and self._platform.networks:
+            return np.asarray(
+                calls
+                * self._platform.operation(exchange.operation, most, size / np.maximum(calls, 1e-9))
+            )
+        return np.asarray(
+            (calls * _LATENCY + size * _BYTE)
+            * (1 if exchange.operation == SEND else np.log2(max(most, 1)))
+        )
+
+    def _kernel(self, kernels: list[Kernel]) -> Expression:
+        iterations, place = added(each.iterations for each in kernels), kernels[0].place
+        taken = {name for name, _, _ in self.costs}
+        name = f"c_{place.line}" + "b" * (f"c_{place.line}" in taken)
+        seconds = sum(self._computing[each][self.rank] for each in kernels) / self._at(iterations)
+        self.costs.append(
+            (name, f"seconds for an iteration of the loop at {place}", float(seconds))
+        )
+        return sympy.Symbol(name) * self._smooth(iterations, self.rank)
+
+    def _exchange(self, exchanges: list[Exchange]) -> Expression:
+        count, total = (
+            added(each.calls for each in exchanges),
+            added(each.bytes for each in exchanges),
+        )
+        calls, size = self._smooth(count, self.rank), self._smooth.ratio(total, count, self.rank)
+        operation = exchanges[0].operation
+        ranks = [] if operation == SEND else [self._smooth(exchanges[0].ranks, self.rank)]
+        return calls * sympy.Function(operation.lower())(*ranks, size)

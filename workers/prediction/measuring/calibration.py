@@ -1,0 +1,109 @@
+"""The trials that measure a platform."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from workers.build.families import Language
+from workers.errors import InputError
+from workers.prediction.measuring.target import Target, installed, launch, own_build
+from workers.prediction.timing.platform import Curve, Network, Platform, Processor
+from workers.process.attempt import Attempt
+from workers.process.conditions import Bench, Conditions
+
+TIMEOUT = 3600.0
+
+
+class Part(StrEnum):
+    MESSAGES = "messages"
+    NETWORK = "network"
+    PROCESSOR = "processor"
+
+
+@dataclass(frozen=True)
+class Survey:
+    target: Target
+    part: Part
+    ranks: int
+    quick: bool = False
+    collectives: tuple[str, ...] | None = None
+    """If not all."""
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    curves: dict[str, Curve] = field(default_factory=dict)
+    launch: float = 0
+    failure: str = ""
+    conditions: Conditions | None = None
+
+
+def survey(request: Survey, attempt: Attempt) -> Surveyed:
+    target, quick, is_local = request.target, request.quick, request.part is Part.PROCESSOR
+    try:
+        build = own_build("processor.c" if is_local else "network.c", target, attempt, not is_local)
+        program, environment = installed(build, attempt)
+    except InputError as error:
+        return Surveyed(failure=str(error))
+    bench = Bench(1 if target.cluster and not is_local else request.ranks, attempt)
+    patience, seconds = str(0.0005 if quick else 0.02), 0.0
+    if is_local:
+        largest = 1 << (21 if quick else 27 if request.ranks <= 16 else 25)
+        command = [program, str(request.ranks), str(largest), patience]
+        ran = attempt.run(command, timeout=TIMEOUT, environment=environment)
+    else:
+        wanted = [] if request.collectives is None else [f",{','.join(request.collectives)},"]
+        command = [
+            program,
+            request.part,
+            str(1 << (17 if quick else 22)),
+            "0" if target.cluster else patience,
+        ]
+        ran = launch(target, request.ranks, [*command, *wanted], environment, TIMEOUT, attempt)
+        if request.part is Part.MESSAGES and not target.cluster:
+            seconds = launch(
+                target, request.ranks, [program], environment, TIMEOUT, attempt
+            ).exit.seconds
+    if not ran.exit.ok:
+        return Surveyed(
+            failure=f"the {request.part} benchmark on {request.ranks} ranks: {ran.complaint}"
+        )
+    return Surveyed(_curves(ran.text), seconds, conditions=bench.conditions())
+
+
+def _curves(text: str) -> dict[str, Curve]:
+    points = defaultdict(list)
+    for name, size, seconds in (
+        line.split(",") for line in text.splitlines() if line.count(",") == 2
+    ):
+        points[name].append((int(size), float(seconds)))
+    return {name: Curve(*zip(*sorted(each), strict=True)) for name, each in points.items()}
+
+
+def platform_from(target: Target, surveys: Sequence[tuple[Survey, Surveyed]]) -> Platform:
+    messages, launching, library, networks, processors = {}, 0.0, "", [], []
+    for request, found in sorted(surveys, key=lambda each: each[0].ranks):
+        names = [name for name in found.curves if name.startswith("library ")]
+        library = next((" ".join(name.split()[1:]) for name in names), library)
+        curves = {name: curve for name, curve in found.curves.items() if name not in names}
+        if request.part is Part.MESSAGES:
+            messages, launching = curves, found.launch
+        elif request.part is Part.NETWORK:
+            networks.append(Network(request.ranks, curves))
+        else:
+            operations = {name: c.seconds[0] for name, c in curves.items() if c.sizes == (0,)}
+            memory = {name: curve for name, curve in curves.items() if name not in operations}
+            processors.append(Processor(request.ranks, operations, memory))
+    eager = messages.pop("eager").sizes[0] if messages else 0
+    return Platform(
+        name=target.name,
+        simulated=bool(target.cluster),
+        library=library,
+        compiler=" ".join([target.toolchain.compiler(Language.C).version, *target.flags.added]),
+        launch=launching,
+        messages=messages,
+        eager=eager,
+        networks=tuple(networks),
+        processors=tuple(processors),
+    )

@@ -1,0 +1,146 @@
+"""A platform to run on, real or simulated, and how a program gets built and started there."""
+
+import os
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from workers.build.arguments import CompilerCall
+from workers.build.builder import Build, Builder, BuildError
+from workers.build.families import Language
+from workers.build.flags import Flags
+from workers.build.listed import Listed, freeze
+from workers.build.program import Program, RecipeRequest, find_recipe
+from workers.build.toolchain import Toolchain
+from workers.build.trials import Built, install, link_program
+from workers.errors import InputError
+from workers.process import template
+from workers.process.attempt import Attempt
+from workers.process.files import published
+from workers.process.watcher import Completion
+from workers.variability.ranks import MPI_DEFAULTS, across_nodes
+
+SIMGRID = "simgrid"
+LIBRARIES = {
+    "openmpi": ("mpicc.openmpi", "mpicxx.openmpi", "mpirun.openmpi"),
+    "mpich": ("mpicc.mpich", "mpicxx.mpich", "mpirun.mpich"),
+    SIMGRID: ("smpicc", "smpicxx", "smpirun"),
+}
+"""Their commands, as a system that has several names them."""
+_BUILD_SECONDS = 600.0
+_SIMULATED = ("--cfg=smpi/simulate-computation:no", "--log=root.thres:warning")
+_YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    toolchain: Toolchain
+    """Its set-up lines put the MPI library's commands on PATH."""
+    flags: Flags
+    launcher: str = "mpirun -n ${ranks}"
+    cluster: str = ""
+    """The digest of SimGrid's platform file, if it is simulated."""
+    options: tuple[str, ...] = ()
+    ranks_per_node: int = 0
+    """If it has several nodes."""
+
+
+def library_setup(library: str, path: str, home: Path) -> str:
+    """A set-up line that makes `mpicc`, `mpicxx` and `mpirun` this library's."""
+    folder = home / "native" / library
+    for name, command in zip(("mpicc", "mpicxx", "mpirun"), LIBRARIES[library], strict=True):
+        if not (found := shutil.which(command, path=path)):
+            remedy = (
+                "install it"
+                if library == SIMGRID
+                else "install it, or load it with `setup:` instead"
+            )
+            raise InputError(f"there is no `{command}`", remedy)
+        with published(folder / name) as draft:
+            draft.write_text(f'#!/bin/sh\nexec {shlex.quote(found)} "$@"\n')
+            draft.chmod(0o755)
+    return f'export PATH={shlex.quote(str(folder))}:"$PATH"'
+
+
+def check_commands(path: str) -> None:
+    if not shutil.which("mpicc", path=path):
+        raise InputError("there is no `mpicc`", "install MPI, or load it with `setup:`")
+
+
+def build_of(program: Program, toolchain: Toolchain, flags: Flags, attempt: Attempt) -> Build:
+    found = find_recipe(RecipeRequest(program, toolchain), attempt)
+    if found.failure:
+        raise InputError(f"the program does not build: {found.failure}", "", log=found.log)
+    return Build(found.recipe, toolchain, flags, program.timeout)
+
+
+def own_build(source: str, target: Target, attempt: Attempt, mpi: bool = True) -> Build:
+    """Of one of the C files here."""
+    folder = Path(__file__).parent
+    listed = [Listed(folder / source, Language.C, folder, ())]
+    recipe = freeze(
+        listed, CompilerCall((), None, False, True), folder, "program", attempt.artifacts
+    )
+    program = Program(("program",), _BUILD_SECONDS, None, recipe.keep(attempt.artifacts), mpi)
+    return build_of(program, target.toolchain, Flags(target.flags.added or ("-O2",)), attempt)
+
+
+def with_counters(build: Build, target: Target, attempt: Attempt) -> Build:
+    builder = Builder(own_build("counters.c", target, attempt), attempt)
+    try:
+        digest = builder.product(0)
+    except BuildError as error:
+        raise InputError(f"the MPI counters do not build: {error}", log=attempt.last_log) from None
+    counters = attempt.workplace.home / "native" / f"counters-{digest[:16]}.o"
+    with published(counters) as draft:
+        builder.cache.files.copy(digest, draft)
+    return replace(build, flags=replace(build.flags, added=(*build.flags.added, f"-Wl,{counters}")))
+
+
+def installed(build: Build, attempt: Attempt) -> tuple[str, dict[str, str]]:
+    """The executable, and the environment that it needs."""
+    made = link_program(build, attempt)
+    if made.failure:
+        raise InputError(f"the program does not build: {made.failure}", "", log=made.log)
+    folder = attempt.fresh_folder("program")
+    environment = install(Built(build, made.files), folder, attempt)
+    return str(next((folder / "bin").iterdir())), environment
+
+
+def launch(
+    target: Target,
+    ranks: int,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    timeout: float,
+    attempt: Attempt,
+) -> Completion:
+    folder = attempt.fresh_folder("run")
+    cores = len(attempt.cores or os.sched_getaffinity(0))
+    defaults = MPI_DEFAULTS | (_YIELDING if ranks > cores else {})
+    variables = {
+        k: v for k, v in defaults.items() if k not in attempt.workplace.environment
+    } | dict(environment)
+    if target.cluster:
+        attempt.artifacts.copy(target.cluster, folder / "cluster.xml")
+        launcher = (
+            "mpirun",
+            "-np",
+            str(ranks),
+            "-platform",
+            "cluster.xml",
+            *_SIMULATED,
+            *target.options,
+        )
+    elif 0 < target.ranks_per_node < ranks:
+        passed = (f"{name}={value}" for name, value in environment.items())
+        launcher = (*across_nodes(attempt.workplace.span, ranks, folder, timeout), "env", *passed)
+    else:
+        launcher = template.parse(target.launcher).arguments({"ranks": str(ranks)})
+    # The launcher is sought on the toolchain's PATH.
+    return attempt.run(
+        ["env", *launcher, *command], timeout=timeout, folder=folder, environment=variables
+    )

@@ -1,0 +1,120 @@
+"""What a prediction says. A figure that rests on an unknown which is not set is None."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Traffic:
+    """Over all ranks."""
+
+    messages: int | None
+    bytes: int | None
+
+
+@dataclass(frozen=True)
+class SiteCount:
+    file: str
+    line: int
+    call: str
+    calls: int | None
+    bytes: int | None
+    calls_formula: str = ""
+    bytes_formula: str = ""
+    """Both are exact, and for rank `r`."""
+
+
+@dataclass(frozen=True)
+class LoopCount:
+    file: str
+    line: int
+    iterations: int | None
+    """On the busiest rank. Long sums are sampled."""
+    operations: dict[str, float]
+    """In one iteration."""
+    working_set: int | None
+    iteration_seconds: float | None
+    formula: str = ""
+
+
+@dataclass(frozen=True)
+class LeadingTerm:
+    file: str
+    line: int
+    what: str
+    formula: str
+    seconds: float | None
+
+
+@dataclass(frozen=True)
+class Symbol:
+    name: str
+    meaning: str
+    value: float | None
+
+
+@dataclass(frozen=True)
+class NamedUnknown:
+    name: str
+    file: str
+    line: int
+    meaning: str
+    value: float | None
+    in_messages: bool
+
+
+@dataclass(frozen=True)
+class Remark:
+    file: str
+    line: int
+    what: str
+
+
+@dataclass(frozen=True)
+class Times:
+    """Predicted seconds from MPI_Init to MPI_Finalize."""
+
+    seconds: float
+    computation: float
+    """Of the rank that has most."""
+    communication: float
+    """The rest, waiting included."""
+    communication_alone: float
+    """If computing took no time."""
+    time_limit: int
+    """Seconds to ask a scheduler for."""
+
+
+@dataclass(frozen=True)
+class Formulas:
+    formula: str = ""
+    terms: list[LeadingTerm] = field(default_factory=list)
+    symbols: list[Symbol] = field(default_factory=list)
+    definitions: dict[str, str] = field(default_factory=dict)
+    """Of the names in the exact formulas."""
+    python: str = ""
+
+
+@dataclass(frozen=True)
+class Prediction:
+    ranks: int
+    arguments: tuple[str, ...]
+    times: Times | None
+    point_to_point: Traffic
+    collectives: Traffic
+    sites: list[SiteCount]
+    loops: list[LoopCount]
+    operations: float | None
+    """In those loops, over all ranks."""
+    unknowns: list[NamedUnknown]
+    gaps: list[Remark]
+    """If there are any, the prediction is partial."""
+    notes: list[Remark]
+    formulas: Formulas = field(default_factory=Formulas)
+
+    @property
+    def unset(self) -> list[NamedUnknown]:
+        return [each for each in self.unknowns if each.value is None]
+
+    @property
+    def seconds(self) -> float | None:
+        return self.times.seconds if self.times and not self.gaps else None

@@ -1,0 +1,108 @@
+"""Predictions over a range of rank counts, for one problem or for one that grows with them."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from workers.errors import InputError
+from workers.prediction.analysis.libc import ProgramFailsError
+from workers.prediction.analysis.passes import Question
+from workers.prediction.prediction import Prediction, Times
+
+Predictor = Callable[[Question], Prediction]
+
+
+@dataclass(frozen=True)
+class Step:
+    ranks: int
+    arguments: tuple[str, ...]
+    times: Times | None
+    """None if the program refuses to run so, or an unknown is not set."""
+    messages: int | None = None
+    efficiency: float | None = None
+
+
+@dataclass(frozen=True)
+class Scaling:
+    steps: list[Step]
+    threshold: float
+    falls_at: int | None
+    """The first rank count whose efficiency is below the threshold."""
+
+
+def strong(predict: Predictor, given: Question, counts: Sequence[int], threshold: float) -> Scaling:
+    steps = [_step(predict, [replace(given, ranks=each)]) for each in counts]
+    return _judged(steps, threshold, lambda step: step.ranks)
+
+
+def weak(
+    predict: Predictor, given: Question, position: int, counts: Sequence[int], threshold: float
+) -> Scaling:
+    """The number in one argument grows so that each rank keeps the work that it has in `given`."""
+    word = given.arguments[position] if 0 <= position < len(given.arguments) else ""
+    if not (number := re.search(r"\d+$", word)) or not int(number[0]):
+        raise InputError(
+            f"argument {position + 1} is not a size", "give --weak the position of one, from 1"
+        )
+    size = int(number[0])
+
+    def resized(ranks: int, new: int) -> Question:
+        arguments = list(given.arguments)
+        arguments[position] = f"{word[: number.start()]}{new}"
+        return replace(given, ranks=ranks, arguments=tuple(arguments))
+
+    work, doubled = (predict(resized(given.ranks, each)).operations for each in (size, 2 * size))
+    if not work or not doubled or doubled < 1.2 * work:
+        problem = f"the work does not grow with argument {position + 1}, or rests on an unknown"
+        raise InputError(problem, "give --weak the position of the problem's size")
+    power = math.log2(doubled / work)
+    power = round(power) or power
+    # A program that takes its size for each rank already has more work with more of them.
+    is_per_rank = _is_per_rank(predict, given, counts, work)
+
+    def tries(ranks: int) -> Iterator[Question]:
+        ideal = size * (1 if is_per_rank else ranks / given.ranks) ** (1 / power)
+        for multiple in (1, ranks):
+            yield resized(ranks, max(round(ideal / multiple), 1) * multiple)
+
+    return _judged([_step(predict, list(tries(each))) for each in counts], threshold, lambda _: 1)
+
+
+def _is_per_rank(predict: Predictor, given: Question, counts: Sequence[int], work: float) -> bool:
+    for ranks in (each for each in counts if each != given.ranks):
+        try:
+            other = predict(replace(given, ranks=ranks)).operations
+        except ProgramFailsError:
+            continue
+        return bool(other) and math.log((other or 1) / work) / math.log(ranks / given.ranks) > 0.8
+    return False
+
+
+def _step(predict: Predictor, questions: Sequence[Question]) -> Step:
+    """For the first that the program accepts."""
+    for question in questions:
+        try:
+            found = predict(question)
+        except ProgramFailsError:
+            continue
+        times = found.times if found.seconds is not None else None
+        return Step(question.ranks, question.arguments, times, found.point_to_point.messages)
+    return Step(questions[0].ranks, questions[0].arguments, None)
+
+
+def _judged(steps: list[Step], threshold: float, factor: Callable[[Step], int]) -> Scaling:
+    """Against the first count that has a time."""
+    costs = {
+        each: each.times.seconds * factor(each)
+        for each in steps
+        if each.times and each.times.seconds
+    }
+    least = next(iter(costs.values()), 0)
+    steps = [
+        replace(each, efficiency=least / costs[each]) if each in costs else each for each in steps
+    ]
+    below = (
+        each.ranks for each in steps if each.efficiency is not None and each.efficiency < threshold
+    )
+    return Scaling(steps, threshold, next(below, None))

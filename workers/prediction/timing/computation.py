@@ -1,0 +1,248 @@
+"""What the loops of a skeleton cost on a processor.
+
+A kernel is an innermost loop, with any short fixed loops in it counted as part of its body. Each is
+judged once, on its busiest rank and in its middle iteration.
+"""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from workers.llvm.codes import Opcode
+from workers.prediction.code.model import Instruction, Place
+from workers.prediction.counts import overall
+from workers.prediction.skeleton import Access, Node, Operation, Repeat, Skeleton, Work, walk
+from workers.prediction.symbolic.algebra import substitute
+from workers.prediction.symbolic.evaluate import Point, Rows
+from workers.prediction.symbolic.terms import ONE, ZERO, Role, Term, constant, polynomial
+from workers.prediction.timing.platform import Processor, Stride
+from workers.prediction.timing.reuse import IRREGULAR, LINE, Reuse, Stream
+
+_SHORT_LOOP = 8
+_PAGE = 4096
+_OUT_OF_ORDER = 24
+"""Iterations after which a chain of dependences holds the processor up."""
+_SERIAL = (Operation.FUNCTION, Operation.REMAINDER, Operation.BRANCH, Operation.SLEEP)
+
+
+@dataclass(eq=False)
+class Kernel:
+    place: Place
+    around: tuple[Repeat, ...]
+    """The loops, its own last. Code outside any loop has none."""
+    works: list[tuple[Work, tuple[Repeat, ...]]] = field(default_factory=list)
+    """Each with the short loops around it."""
+    iterations: Term = ONE
+    operations: Counter[str] = field(default_factory=Counter)
+    """In one iteration."""
+    streams: dict[Stream, bool] = field(default_factory=dict)
+    """And whether they store."""
+    chain: float = 0
+    """Floating-point operations that each iteration has to wait for."""
+    working_set: float = 0
+    seconds: float = 0
+    """For one iteration."""
+    first_touch: float = 0
+    """The part of that which goes to page faults."""
+
+
+class Computation:
+    def __init__(self, skeleton: Skeleton, point: Point, processor: Processor | None) -> None:
+        self._skeleton, self._point = skeleton, point
+        self._trips: dict[Repeat, float] = {}
+        self._costs: dict[Node, float] = {}
+        self._sizes: dict[Term | None, float] = {}
+        self.kernels = list(self._kernels(skeleton.nodes))
+        shares = {kernel: self._survey(kernel) for kernel in self.kernels}
+        reuse = Reuse((s for each in self.kernels for s in each.streams), self._trips, self._sizes)
+        touched = set[Term | None]()
+        for kernel in self.kernels:
+            misses = (each for stream in kernel.streams for each in reuse.misses(stream))
+            kernel.working_set = max((size for size, share in misses if share > 0.01), default=0)
+            if not processor:
+                continue
+            kernel.first_touch = (
+                self._first_touch(kernel, reuse, touched) * processor.operations["page"]
+            )
+            core, memory = _core(kernel, processor), _memory(kernel, reuse, processor)
+            kernel.seconds = math.hypot(core, memory) + kernel.first_touch
+            total = sum(times * _size(work) for work, times in shares[kernel].items())
+            self._costs |= {w: kernel.seconds * _size(w) / total for w in shares[kernel] if total}
+
+    def seconds(self, node: Node) -> Term:
+        """Of one execution of a piece of work."""
+        return constant(self._costs[node]) if self._costs.get(node) else ZERO
+
+    def _kernels(self, nodes: Sequence[Node]) -> Iterator[Kernel]:
+        kernels: dict[tuple[Repeat, ...], Kernel] = {}
+        for each, around in walk(nodes):
+            if isinstance(each, Work):
+                depth = len(around)
+                while depth > 1 and (around[depth - 1].count.number or math.inf) <= _SHORT_LOOP:
+                    depth -= 1
+                place = around[depth - 1].place if around else each.place
+                kernel = kernels.setdefault(around[:depth], Kernel(place, around[:depth]))
+                kernel.works.append((each, around[depth:]))
+        for kernel in kernels.values():
+            kernel.iterations = overall(ONE, kernel.around)
+            yield kernel
+
+    def _survey(self, kernel: Kernel) -> dict[Work, float]:
+        """Fills it in, and returns how often each piece of it runs in an iteration."""
+        counts = self._point.by_rank(kernel.iterations * 1.0)
+        rank = int(counts.argmax())
+        rows = self._middle(kernel.around, rank)
+        shares, seen = {}, set()
+        for work, short in kernel.works:
+            runs = self._point.by_rank(overall(work.when * 1.0, (*kernel.around, *short)))
+            shares[work] = times = float(runs[rank] / counts[rank]) if counts[rank] else 0.0
+            kernel.operations.update(
+                {name: count * times for name, count in work.operations.items()}
+            )
+            for access in work.accesses:
+                if (stream := self._stream(access, kernel.around, short, rows)) is None:
+                    continue
+                # The compiler keeps a value in a register that a short loop comes back to.
+                repeats = math.prod(
+                    e.count.number for e in short if e.index not in access.address.varies
+                )
+                if (access.address, access.is_store) not in seen:
+                    kernel.operations["store" if access.is_store else "load"] += times / repeats
+                seen.add((access.address, access.is_store))
+                kernel.streams[stream] = access.is_store or kernel.streams.get(stream, False)
+        inner = {loop: short for _, short in kernel.works for loop in short}
+        kernel.operations["turn"] = 1 + sum(loop.count.number for loop in inner)
+        if kernel.around:
+            kernel.chain = _chain(kernel) * min(1, self._trips[kernel.around[-1]] / _OUT_OF_ORDER)
+        return shares
+
+    def _middle(self, loops: Sequence[Repeat], rank: int) -> Rows:
+        """A row for the middle iteration, and then one with each counter advanced."""
+        rows = Rows(np.full(len(loops) + 1, rank))
+        for depth, loop in enumerate(loops):
+            count, start = (float(self._point.column(e, rows)[0]) for e in (loop.count, loop.start))
+            self._trips.setdefault(loop, count)
+            counter = np.full(len(rows), int(start + max(count - 1, 0) // 2))
+            counter[depth + 1] += 1
+            rows = Rows(rows.rank, {**rows.counters, loop.index: counter})
+        return rows
+
+    def _stream(
+        self, access: Access, loops: tuple[Repeat, ...], short: Sequence[Repeat], rows: Rows
+    ) -> Stream | None:
+        """None for what stays in a register throughout the innermost loop."""
+        address = access.address
+        if not loops or loops[-1].index not in address.varies:
+            return None
+        plain = [
+            each for each in address.monomials if not any(a.causes or a.objects for a in each[0])
+        ]
+        others = address - polynomial(plain)
+        offset = polynomial(plain)
+        still = {index: np.zeros(len(rows), int) for index in offset.indices - rows.counters.keys()}
+        offsets = self._point.column(
+            offset, Rows(rows.rank, {**rows.counters, **still}) if still else rows
+        )
+        strides = [abs(float(each - offsets[0])) for each in offsets[1:]]
+        bases = [m[0] for m, c in others.monomials if len(m) == 1 and c == 1 and m[0].objects]
+        target = next(iter(bases), None)
+        for depth, loop in enumerate(loops):
+            # Buffers that swap places are the same memory; a table of rows is not.
+            is_swapped = (
+                target
+                and target.role is Role.OPAQUE
+                and len(target.objects) > 1
+                and others is target
+            )
+            if loop.index in others.varies and not (is_swapped and depth == 0):
+                strides[depth] = IRREGULAR
+        if target:
+            self._sizes[target] = max(self._size_of(each) for each in target.objects)
+        return Stream(target, loops, tuple(strides), access.size)
+
+    def _size_of(self, address: Term) -> float:
+        size = self._skeleton.sizes.get(address, ZERO)
+        return (size.known and float(self._point.by_rank(size).max())) or math.inf
+
+    def _first_touch(self, kernel: Kernel, reuse: Reuse, touched: set[Term | None]) -> float:
+        """The pages that it is the first to write, for one iteration."""
+        new = {s.target for s, stores in kernel.streams.items() if stores} - touched
+        pages = 0.0
+        for target in filter(None, new):
+            fresh = [each for each in target.objects if each not in touched]
+            touched.update([target, *fresh])
+            size = min(self._sizes[target], reuse.touched[target] * LINE)
+            pages += len(fresh) * size / _PAGE
+        iterations = float(self._point.by_rank(kernel.iterations * 1.0).max())
+        return pages / iterations if iterations else 0.0
+
+
+def _size(work: Work) -> int:
+    return sum(work.operations.values()) + len(work.accesses)
+
+
+def _core(kernel: Kernel, processor: Processor) -> float:
+    """With all data in the nearest cache."""
+    counts, cost = kernel.operations, processor.operations
+    serial = sum(counts[each] * cost.get(each, 1e-6) for each in _SERIAL)
+    issued = sum(
+        counts[each] for each in (Operation.FLOP, Operation.INTEGER, "load", "store", "turn")
+    )
+    ports = (
+        counts[each] * cost[each] for each in (Operation.FLOP, Operation.DIVISION, "load", "store")
+    )
+    throughput = max(issued * cost["issue"], *ports)
+    is_dense = all(stream.strides[-1] == stream.size for stream in kernel.streams)
+    if is_dense and not (serial or kernel.chain):
+        throughput *= cost["vector"]
+    return serial + max(throughput, kernel.chain * cost["latency"])
+
+
+def _memory(kernel: Kernel, reuse: Reuse, processor: Processor) -> float:
+    """What the caches further out and the memory add."""
+    seconds = 0.0
+    for stream, stores in kernel.streams.items():
+        curve = processor.memory[f"{'update' if stores else 'read'} {stream.sort}"]
+        for working_set, share in reuse.misses(stream):
+            nearest = min(curve.seconds) if stream.sort is not Stride.ALIGNED else curve.seconds[0]
+            seconds += share * math.sqrt(max(curve.level(working_set) ** 2 - nearest**2, 0))
+    return seconds
+
+
+def _chain(kernel: Kernel) -> float:
+    """Through a variable, or through what one iteration stores and the next loads."""
+    loop = kernel.around[-1]
+    lengths = [0.0]
+    for phi, sources in loop.loop.header.phis.items() if loop.loop else ():
+        if phi.real:
+            lengths += (_depth(value, {phi}, {}) for value in sources.values())
+    accesses = [each for work, _ in kernel.works for each in work.accesses if each.instruction]
+    loads = defaultdict(set)
+    for each in accesses:
+        if not each.is_store and not each.address.causes:
+            loads[substitute(each.address, {loop.index: loop.index + 1})].add(each.instruction)
+    for each in accesses:
+        if each.is_store and each.instruction and each.address in loads:
+            lengths.append(_depth(each.instruction.operands[0], loads[each.address], {}))
+    return max(lengths)
+
+
+def _depth(
+    value: object, sources: set[Instruction | None], done: dict[Instruction, float]
+) -> float:
+    """The longest path of floating-point operations from one of the sources."""
+    if not isinstance(value, Instruction) or not value.real:
+        return -math.inf
+    if value in sources:
+        return 0
+    if value not in done:
+        done[value] = -math.inf
+        own = {Opcode.FDIV: 4, Opcode.FNEG: 0, Opcode.LOAD: -math.inf}.get(value.opcode, 1)
+        depths = [_depth(each, sources, done) for each in value.operands]
+        if value.opcode is Opcode.CALL and len(depths) == 4:  # a product, and then a sum
+            depths[1:3] = (each + 1 for each in depths[1:3])
+        done[value] = own + max(depths, default=-math.inf)
+    return done[value]

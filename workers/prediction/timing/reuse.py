@@ -1,0 +1,83 @@
+"""How many cache lines a nest of loops touches, and how much is touched between two uses of one.
+
+A line that a loop uses again in its next iteration costs what a line costs in a working set of one
+such iteration. So tiling, streaming and transposing differ with no cache size being named.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from workers.prediction.skeleton import Repeat
+from workers.prediction.symbolic.terms import Term
+from workers.prediction.timing.platform import Stride
+
+LINE = 64
+IRREGULAR = math.inf
+"""As a stride."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Accesses to one object that move in step."""
+
+    target: Term | None
+    loops: tuple[Repeat, ...]
+    strides: tuple[float, ...]
+    size: int
+
+    @property
+    def sort(self) -> Stride:
+        stride = next((each for each in reversed(self.strides) if each), 0)
+        if stride <= LINE or stride == IRREGULAR:
+            return Stride.NEXT if stride <= LINE else Stride.RANDOM
+        return Stride.LINES if stride < 1024 else Stride.PAGES if stride % 512 else Stride.ALIGNED
+
+
+class Reuse:
+    def __init__(
+        self,
+        streams: Iterable[Stream],
+        trips: Mapping[Repeat, float],
+        sizes: Mapping[Term | None, float],
+    ) -> None:
+        self._trips, self._sizes = trips, sizes
+        touched: dict[Repeat | None, dict[Term | None, float]] = defaultdict(
+            lambda: defaultdict(float)
+        )
+        for stream in streams:
+            for depth, loop in enumerate((None, *stream.loops)):
+                lines = touched[loop]
+                lines[stream.target] = max(lines[stream.target], self.lines(stream, depth))
+        self.touched = touched[None]
+        """Lines by object, over the whole run."""
+        self._footprints = {loop: LINE * sum(each.values()) for loop, each in touched.items()}
+
+    def lines(self, stream: Stream, depth: int) -> float:
+        """In one go of its loops from this depth in."""
+        steps = zip(
+            stream.strides[depth:], (self._trips[e] for e in stream.loops[depth:]), strict=True
+        )
+        run, reach, pieces = float(stream.size), float(stream.size), 1.0
+        for stride, trips in sorted(each for each in steps if each[0] and each[1] > 1):
+            if pieces == 1 and stride <= max(run, LINE):
+                run += stride * (trips - 1)
+            elif stride < reach:
+                pieces *= 1 + stride * (trips - 1) / reach
+            else:
+                pieces *= trips
+            reach += stride * (trips - 1)
+        whole = self._sizes.get(stream.target, math.inf)
+        return max(1.0, min(pieces * max(1.0, run / LINE), whole / LINE))
+
+    def misses(self, stream: Stream) -> Sequence[tuple[float, float]]:
+        """For one access: the share of a line that it fetches, by the working set since its last use."""
+        found, iterations, lines = [], 1.0, 1.0
+        for depth in reversed(range(len(stream.loops))):
+            loop = stream.loops[depth]
+            trips, outer = max(self._trips[loop], 1), self.lines(stream, depth)
+            iterations *= trips
+            found.append((self._footprints[loop], max(trips * lines - outer, 0) / iterations))
+            lines = outer
+        return [*found, (self._footprints[None], lines / iterations)]
