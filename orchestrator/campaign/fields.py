@@ -100,7 +100,7 @@ def seconds_in(text: Any) -> float:
     text = str(text).strip().lower()
     if clock := re.fullmatch(r"(\d{1,6}):(\d\d?):(\d\d?)", text):
         return int(clock[1]) * 3600 + int(clock[2]) * 60 + int(clock[3])
-    parts = re.findall(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)\s*|(.)", text.lstrip("+"))
+    parts = re.findall(r"((?:\d++\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*([a-z]*)\s*|(.)", text.lstrip("+"))
     units = [unit for _, unit, _ in parts]
     readable = all(unit in _SECONDS_PER and not stray for _, unit, stray in parts)
     if parts and readable and (len(parts) == 1 or all(units)):

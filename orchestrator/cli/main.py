@@ -11,6 +11,7 @@ from orchestrator import __version__
 from orchestrator.cli import (
     allocate,
     bisect,
+    calibrate,
     check,
     compare,
     dashboard,
@@ -24,6 +25,7 @@ from orchestrator.cli import (
     matrix,
     night,
     pointsto,
+    predict,
     replay,
     run,
     runs,
@@ -56,6 +58,8 @@ _COMMANDS: dict[str, list[Callable[..., Any]]] = {
         pointsto.pointsto,
         divergence.divergence,
         allocate.allocate,
+        predict.predict,
+        calibrate.calibrate,
     ],
     "Nightlies": [
         night.night,

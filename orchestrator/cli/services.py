@@ -104,6 +104,6 @@ def gc(
 
 
 def _bytes_in(text: str) -> float:
-    if not (found := re.fullmatch(r"(\d+\.?\d*) ?(?:([kmgt])i?)?b?", text.strip().lower())):
+    if not (found := re.fullmatch(r"(\d++\.?\d*) ?(?:([kmgt])i?)?b?", text.strip().lower())):
         raise InputError(f"--keep-size: `{text}` is not a size", "write it like 500M or 200G")
     return float(found[1]) * 2.0 ** (10 * " kmgt".index(found[2] or " "))

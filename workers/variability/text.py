@@ -26,7 +26,7 @@ _TOKEN = re.compile(
     | (?: [-+] | (?<![A-Za-z_\d]) ) (?:
           0[xX][\da-fA-F]+ \.? [\da-fA-F]* (?:[pP][-+]?\d+)?
         | \d*\.\d{{3,}} [-+]\d{{3}} (?![\d.])      # Fortran's exponent with no room for its letter
-        | (?:\d+\.?\d*|\.\d+) (?:[eEdDqQ][-+]?\d+)?
+        | (?:\d++\.?\d*|\.\d+) (?:[eEdDqQ][-+]?\d+)?
         | (?i:nan|inf(?:inity)?)\b
       ))""",
     re.VERBOSE,

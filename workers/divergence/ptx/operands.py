@@ -19,7 +19,7 @@ NAME = r"[A-Za-z_$%][\w$]*"
 
 _INTEGER = re.compile(r"([-+]?)\s*(0[xX][\da-fA-F]+|0[bB][01]+|0[0-7]*|[1-9]\d{0,30})U?")
 _FLOAT_BITS = re.compile(r"(-?)0(?:[fF]([\da-fA-F]{8})|[dD]([\da-fA-F]{16}))")
-_DECIMAL = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+_DECIMAL = re.compile(r"[-+]?(?:\d++\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _NAMED = re.compile(rf"([!-]?)\s*({NAME})(\.\w+)?")
 _DISPLACED = re.compile(rf"({NAME})\s*(?:\+|(?=-))\s*(.+)", re.S)
 _ELEMENT = re.compile(rf"({NAME})\[[^\[\]]+\]")
@@ -52,9 +52,9 @@ class Scope:
     def register(self, name: str) -> Register | None:
         if found := self._registers.get(name):
             return found
-        for length in range(len(name.rstrip("0123456789")), len(name)):
+        for length in range(max(len(name.rstrip("0123456789")), len(name) - 20), len(name)):
             type_name, count = self._families.get(name[:length], ("", 0))
-            if int(name[length:][:20]) < count:
+            if int(name[length:]) < count:
                 self._registers[name] = self._new(name, type_name)
                 return self._registers[name]
         return self.outer.register(name) if self.outer else None

@@ -60,7 +60,7 @@ _STATEMENT = re.compile(
 )
 _DIRECTIVE = re.compile(rf"\.(pragma\s+{_STRING}\s*;|\w+)([\s\d,]*)")
 _DECLARATION = re.compile(r"((?:\s*\.[\w:]+(?:\s+\d+\b|\([^;]*?\))?)+)\s*([^=]*)(=.*)?", re.S)
-_DECLARED = re.compile(rf"\s*({NAME})\s*(?:<\s*(\d{{1,9}})\s*>|((?:\[\s*\w*\s*\]\s*)*))\s*")
+_DECLARED = re.compile(rf"\s*({NAME})\s*+(?:<\s*(\d{{1,9}})\s*>|((?:\[\s*+\w*\s*\]\s*+)*))\s*")
 
 
 def read_file(path: Path, name: str = "") -> Module:
@@ -231,7 +231,9 @@ def _declare(text: str, scope: Scope) -> dict[str, Variable]:
             scope.declare(name, type_name if lanes == 1 else "vector", int(count or 0))
         size = element
         for length in re.findall(r"\[\s*(\w*)", lengths or ""):
-            size *= int(number_in(length) or 0)
+            if not isinstance(elements := number_in(length or "0"), int):
+                raise MalformedError(f"`{length[:60]}` is not the length of an array")
+            size *= elements
         alignment = max(1, int(aligned[1]) if aligned else element)
         variables[name] = Variable(name, space, size, alignment)
     return variables
