@@ -62,6 +62,7 @@ def theirs(command, file, fields):
     if done.returncode and whole > SVF_SECONDS - 1:
         return None
     done.check_returncode()
+    file.with_suffix(".svf" if fields else ".svf-no-fields").write_text(done.stdout)
     targets = set()
     for site in done.stdout.split("\nCallSite: ")[1:]:
         line, column, path = re.search(r'"ln": (\d+), "cl": (\d+), "fl": "(.*?)"', site).groups()

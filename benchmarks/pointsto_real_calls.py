@@ -3,7 +3,8 @@
     python -m benchmarks.pointsto_real_calls FOLDER
 
 The bitcode that is analysed is also compiled with clang's hook on indirect calls. A call counts as
-found only if its very line and column list its very target.
+found only if its very line and column list its very target. The hook also sees direct calls that
+linking has wrapped in a cast, and those have to be direct edges of the call graph.
 """
 
 import subprocess
@@ -32,7 +33,8 @@ __attribute__((destructor)) static void write_calls(void) {
     for (int at = 0; at < 1 << 16; at++) {
         if (!seen[at].site) continue;
         int is_named = dladdr(seen[at].target, &library) && library.dli_sname;
-        fprintf(file, "%p %p %s\n", seen[at].site, seen[at].target, is_named ? library.dli_sname : "-");
+        const char *name = is_named ? library.dli_sname : "-";
+        fprintf(file, "%p %p %s\n", seen[at].site, seen[at].target, name);
     }
     fclose(file);
 }
@@ -47,14 +49,14 @@ local counter = coroutine.wrap(function() pcall(coroutine.yield, 1) error({}) en
 print(counter(), pcall(counter), xpcall(error, debug.traceback, "on purpose"))
 debug.sethook(function() end, "l")
 local file <close> = io.tmpfile()
-file:write(string.pack("i4z", 7, "text")):seek("set")
+file:write(string.pack("i4z", 7, "text")):seek("set");
 print(string.unpack("i4z", file:read("a")), load(string.dump(function() return 1 end))())
 debug.sethook()
 for _, library in ipairs({math, utf8, string, table}) do
     for _, each in pairs(library) do pcall(each, 1, 2) end
 end
 warn("@on") warn("one", "two")
-print(pcall(require, "absent"), os.date(), os.time(), io.popen("true"):close(), collectgarbage())
+print(pcall(require, "absent"), os.date(), os.time(), io.write(""), collectgarbage())
 """
 SQL = """
 pragma journal_mode = wal;
@@ -70,7 +72,7 @@ select name, count(*), sum(amount), avg(id), max(id), length(group_concat(id)) f
     group by name order by 3 desc limit 3;
 select rank() over w, lag(id) over w, sum(id) over w from t window w as (order by name) limit 3;
 with recursive n(i) as (values (1) union select i + 1 from n where i < 9) select total(i) from n;
-select json_group_array(key), date('now'), hex(sha3('a')), 'ab' regexp 'a.', sqrt(2)
+select json_group_array(key), date('now'), hex(sha3('a')), 'ab' regexp 'a.', abs(-2)
     from json_each('{"a": [1, 2]}');
 select count(*) from t a join t b using (id) where a.name like 'n1%' and b.name glob '*2';
 alter table t rename column notes to remarks;
@@ -85,7 +87,7 @@ RUNS = {"lua": (["-"], LUA), "sqlite": (["test.db"], SQL)}
 
 
 def real_calls(file, work, arguments, script):
-    """As file, line, column and target."""
+    """As file, line, column, caller and target."""
     for old in work.glob("*.db*"):
         old.unlink()
     (work / "recorder.c").write_text(RECORDER)
@@ -100,9 +102,10 @@ def real_calls(file, work, arguments, script):
     ask = ["llvm-symbolizer", "--no-inlines", "--functions=short", "-e", "traced"]
     ask += [address for call in calls for address in call[:2]]
     told = subprocess.check_output(ask, cwd=work, text=True).splitlines()
-    for (*_, library_name), place, name in zip(calls, told[1::6], told[3::6], strict=True):
+    named = zip(calls, told[::6], told[1::6], told[3::6], strict=True)
+    for (*_, library_name), caller, place, name in named:
         path, row, column = place.rsplit(":", 2)
-        yield Path(path).name, int(row), int(column), library_name if name == "??" else name
+        yield Path(path).name, int(row), int(column), caller, library_name if name == "??" else name
 
 
 def main(folder):
@@ -110,15 +113,22 @@ def main(folder):
         (work := folder / f"{name}.traced").mkdir(exist_ok=True)
         file = bitcode_of(name, folder)
         real = set(real_calls(file, work, arguments, script))
-        sites = {call[:3] for call in real}
-        print(f"{name}: {len(real)} pairs of call and target ran, at {len(sites)} calls")
         for fields in (True, False):
-            calls = analyse([file], Options(fields, names=False)).indirect_calls()
+            analysis = analyse([file], Options(fields, names=False))
+            calls, graph = analysis.indirect_calls(), analysis.call_graph()
             found = {
-                (Path(c.file).name, c.line, c.column, each) for c in calls for each in c.targets
+                (Path(c.file).name, c.line, c.column, c.caller, t) for c in calls for t in c.targets
             }
-            report(f"{name}, fields {fields}: missing", len(real - found), at_most=0)
-            for missed in sorted(real - found):
+            sites = {(Path(c.file).name, c.line, c.column) for c in calls}
+            direct = {(each.caller, each.callee) for each in graph.calls if not each.indirect}
+            cast = {call for call in real if call[:3] not in sites and call[3:] in direct}
+            ran = real - cast
+            print(
+                f"{name}: {len(ran)} targets ran at {len({call[:3] for call in ran})} calls, "
+                f"and {len(cast)} direct calls through casts"
+            )
+            report(f"{name}, fields {fields}: missing", len(ran - found), at_most=0)
+            for missed in sorted(ran - found):
                 print("   ", *missed)
 
 

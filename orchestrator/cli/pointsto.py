@@ -45,7 +45,7 @@ def pointsto(
     Parameters
     ----------
     files
-        C files, LLVM bitcode or text; or one campaign file, compile_commands.json or constraint file.
+        C files or LLVM IR; or one campaign file, compile_commands.json or constraint file.
     variable
         Say what this may point to, such as `handler`, `main:p` or `table.next`.
     alias

@@ -26,7 +26,7 @@ _FUNCTIONS = {
     "p": "ContextCreate CreatePassBuilderOptions",
     "pp": """
         AliasGetAliasee BasicBlockAsValue GetAllocatedType GetBasicBlockParent GetCalledValue
-        GetBasicBlockTerminator GetCalledFunctionType GetElementType GetErrorMessage GetModuleContext
+        GetBasicBlockTerminator GetCalledFunctionType GetElementType GetErrorMessage
         GetFirstBasicBlock GetFirstFunction GetFirstGlobal GetFirstGlobalAlias GetFirstGlobalIFunc
         GetFirstInstruction GetFirstUse GetGEPSourceElementType GetGlobalIFuncResolver GetIndices
         GetInitializer GetInstructionParent GetModuleDataLayout GetNextBasicBlock GetNextFunction
@@ -35,7 +35,7 @@ _FUNCTIONS = {
         PrintValueToString TypeOf ValueAsBasicBlock ValueAsMetadata WriteBitcodeToMemoryBuffer
         GetBufferStart GetDiagInfoDescription DIGlobalVariableExpressionGetVariable
         DIVariableGetFile DIVariableGetScope InstructionGetDebugLoc DILocationGetInlinedAt
-        DILocationGetScope DIScopeGetFile CreateBuilderInContext Int64TypeInContext
+        GetModuleContext DILocationGetScope DIScopeGetFile CreateBuilderInContext Int64TypeInContext
         VoidTypeInContext""",
     "ip": """
         GetConstOpcode GetDiagInfoSeverity GetFCmpPredicate GetICmpPredicate GetInstructionOpcode
@@ -65,7 +65,7 @@ _FUNCTIONS = {
     "zpp": "ABISizeOfType",
     "zppu": "OffsetOfElement",
     "usz": "GetEnumAttributeKindForName",
-    "vpi": "SetIsNewDbgInfoFormat",
+    "vpi": "SetVolatile SetIsNewDbgInfoFormat",
     "vpuu": "RemoveEnumAttributeAtIndex",
     "ppuu": "GetCallSiteEnumAttribute GetEnumAttributeAtIndex",
     "vppp": "ContextSetDiagnosticHandler",
@@ -75,6 +75,7 @@ _FUNCTIONS = {
     "ppspp": "RunPasses",
     "ppli": "ConstInt",
     "ppsp": "AddFunction",
+    "pppps": "BuildLoad2",
     "pppui": "FunctionType",
     "ppppis": "BuildIntCast2",
     "pppppus": "BuildCall2",

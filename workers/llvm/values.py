@@ -12,7 +12,9 @@ from workers.llvm.layout import Type, Types
 from workers.llvm.library import Library
 
 _KINDS, _OPCODES = tuple(ValueKind), tuple(Opcode)
+# Looking a member up in its enum is slow enough to show.
 _INSTRUCTION, _EXPRESSION = ValueKind.INSTRUCTION, ValueKind.EXPRESSION
+_INTEGER, _ALIAS = ValueKind.INTEGER, ValueKind.ALIAS
 _PREDICATES = dict(
     enumerate(["eq", "ne", "ugt", "uge", "ult", "ule", "sgt", "sge", "slt", "sle"], 32)
 )
@@ -44,7 +46,7 @@ class Values(dict[int, "Value"]):
 class Value:
     """Equal values are one object, so they serve as keys."""
 
-    __slots__ = ("handle", "kind", "llvm", "opcode", "values")
+    __slots__ = ("_type", "handle", "integer", "kind", "llvm", "opcode", "values")
 
     def __init__(self, values: Values, handle: int) -> None:
         self.values = values
@@ -56,6 +58,11 @@ class Value:
             number = llvm.GetConstOpcode(handle)
         self.opcode = _OPCODES[number]
         """Of an instruction or a constant expression. Other values have NONE."""
+        self._type: Type | None = None
+        self.integer: int | None = None
+        """Signed, if this is a constant of at most 64 bits. So `true` is -1."""
+        if self.kind is _INTEGER and self.type.count <= 64:
+            self.integer = llvm.ConstIntGetSExtValue(handle)
 
     def __repr__(self) -> str:
         """As IR. It is slow, since LLVM numbers the whole module first."""
@@ -69,14 +76,9 @@ class Value:
 
     @property
     def type(self) -> Type:
-        return self.values.types[self.llvm.TypeOf(self.handle)]
-
-    @property
-    def integer(self) -> int | None:
-        """Signed, if this is a constant of at most 64 bits. So `true` is -1."""
-        if self.kind is ValueKind.INTEGER and self.type.count <= 64:
-            return int(self.llvm.ConstIntGetSExtValue(self.handle))
-        return None
+        if self._type is None:
+            self._type = self.values.types[self.llvm.TypeOf(self.handle)]
+        return self._type
 
     @property
     def real(self) -> float | None:
@@ -94,7 +96,7 @@ class Value:
     @property
     def uncast(self) -> "Value":
         """What it is under its bit casts and aliases."""
-        if self.kind is ValueKind.ALIAS or self.opcode in _CASTS:
+        if self.kind is _ALIAS or self.opcode in _CASTS:
             return self.operand(0).uncast
         return self
 

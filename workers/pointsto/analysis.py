@@ -27,7 +27,7 @@ class Analysis:
     read_seconds: float = 0.0
 
     def points_to(self, variable: str) -> list[Target]:
-        """`variable` is such as `handler`, `main:p`, `list.c:push:node`, `table.fn` or `*main:pp`."""
+        """Such as `handler`, `main:p`, `list.c:push:node`, `table.fn` or `*main:pp`."""
         return self._questions.targets(variable)
 
     def may_alias(self, first: str, second: str) -> bool:

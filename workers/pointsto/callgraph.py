@@ -44,9 +44,10 @@ class CallGraph:
 
     def dot(self) -> str:
         """For Graphviz. Indirect calls are dashed."""
+        dashed = " [style=dashed]"
         nodes = (f"  {_quoted(each.id)};" for each in self.functions)
         edges = (
-            f"  {_quoted(each.caller)} -> {_quoted(each.callee)}{' [style=dashed]' * each.indirect};"
+            f"  {_quoted(each.caller)} -> {_quoted(each.callee)}{dashed * each.indirect};"
             for each in self.calls
         )
         return "\n".join(["digraph calls {", "  node [shape=box];", *nodes, *edges, "}", ""])
@@ -59,16 +60,19 @@ def targets_by_site(program: Program, solution: Solution) -> list[tuple[Site, li
     is_function[list(functions)] = True
 
     @functools.cache
-    def targets(row: int, arguments: int) -> list[int]:
+    def targets(row: int, arguments: int, signature: str) -> list[int]:
         fields = solution.fields_of_row(row)
         return [
             each
             for each in fields[is_function[fields]].tolist()
-            if functions[each].accepts(arguments)
+            if functions[each].accepts(arguments, signature)
         ]
 
     calls = ((site, program.system.calls[site.call]) for site in program.sites)
-    return [(site, targets(solution.row_of[c.pointer], len(c.arguments))) for site, c in calls]
+    return [
+        (site, targets(solution.row_of[c.pointer], len(c.arguments), c.signature))
+        for site, c in calls
+    ]
 
 
 def indirect_calls(program: Program, solution: Solution) -> list[IndirectCall]:

@@ -39,8 +39,8 @@ def violations(system: System, solution: Solution) -> Iterator[str]:
     for pointer, source in system.stores:
         if bits(row_of[source]) & ~check.held_by_all(row_of[pointer]):
             yield f"store {pointer} {source}"
-    for result, pointer, arguments in system.calls:
-        returned, taken = check.ports(row_of[pointer], len(arguments))
+    for result, pointer, arguments, signature in system.calls:
+        returned, taken = check.ports(row_of[pointer], len(arguments), signature)
         passed = zip((bits(row_of[each]) for each in arguments), taken, strict=True)
         if lacks(result, returned) or any(given & ~held for given, held in passed):
             yield f"call {result} {pointer} {' '.join(map(str, arguments))}"
@@ -107,11 +107,12 @@ class _Checker:
         ] = True
         return int.from_bytes(np.packbits(reached, bitorder="little").data, "little")
 
-    def _ports(self, row: int, count: int) -> tuple[int, list[int]]:
+    def _ports(self, row: int, count: int, signature: str) -> tuple[int, list[int]]:
         """What any target returns, and at each position what every target's parameter holds."""
         fields = self._solution.fields_of_row(row)
         fields = fields[self._is_constant[fields] == 1].tolist()
-        targets = [f for field in fields if (f := self._functions.get(field)) and f.accepts(count)]
+        functions = (self._functions[field] for field in fields if field in self._functions)
+        targets = [each for each in functions if each.accepts(count, signature)]
         positions = ([each.parameter(at) for each in targets] for at in range(count))
         taken = [self._all_of([each for each in ports if each != NOTHING]) for ports in positions]
         return self._any_of([each.result for each in targets]), taken

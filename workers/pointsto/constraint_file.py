@@ -8,24 +8,25 @@ from pathlib import Path
 from urllib.parse import quote, unquote
 
 from workers.errors import InputError
-from workers.pointsto.constraints import ANY_NUMBER, MOST_FIELDS, NOTHING, Call, Function, Step
+from workers.pointsto.constraints import MOST_FIELDS, NOTHING, Call, Function, Step
 from workers.pointsto.program import Named, Origin, Program, Site, Storage
 
 SUFFIX = ".constraints"
 HEADER = "sweepyard-constraints"
 VERSION = "1"
 MOST_ARGUMENTS = 1024
+LARGEST_NUMBER = 2**31 - 1
 
 _WORDS = {
     HEADER: (1, 1, "statements"),
     "object": (2, 3, "name storage file line"),
-    "function": (1, 1, "name file line result parameters rest fewest most"),
+    "function": (1, 1, "name file line result parameters rest fewest signature"),
     "address": (2, 2, ""),
     "copy": (2, 2, ""),
     "offset": (3, 5, ""),
     "load": (2, 2, ""),
     "store": (2, 2, ""),
-    "call": (2, 2 + MOST_ARGUMENTS, "caller file line column through"),
+    "call": (2, 2 + MOST_ARGUMENTS, "signature caller file line column through"),
     "direct": (2, 2, ""),
     "unmodelled": (1, 1, "at"),
 }
@@ -73,11 +74,12 @@ def _statements(program: Program) -> Iterator[str]:
                 parameters=",".join(names[each] for each in function.parameters),
                 rest=optional(function.rest),
                 fewest=function.fewest,
-                most=function.most != ANY_NUMBER and str(function.most),
+                signature=function.signature,
             )
             yield f"function {names[first]}{ports}{source}"
         else:
-            yield f"object {names[first]} {fields}{' constant' * is_constant} storage={origin.storage}{source}"
+            shape = f"{fields} constant" if is_constant else fields
+            yield f"object {names[first]} {shape} storage={origin.storage}{source}"
     pairs = {"address": system.addresses, "copy": system.copies, "load": system.loads}
     for word, some in (
         pairs | {"store": system.stores, "direct": sorted(program.direct_calls)}
@@ -87,13 +89,13 @@ def _statements(program: Program) -> Iterator[str]:
         numbers = " ".join(map(str, step if step.count > 1 else step[:1]))
         yield f"offset {names[target]} {names[source_of_offset]} {numbers}"
     sites = {site.call: site for site in program.sites}
-    for number, (result, pointer, arguments) in enumerate(system.calls):
+    for number, (result, pointer, arguments, signature) in enumerate(system.calls):
         site = sites.get(number) or Site(number, NOTHING)
         place = _attributes(
             file=site.file, line=site.line, column=site.column, through=site.through
         )
         words = " ".join(names[each] for each in (result, pointer, *arguments))
-        yield f"call {words}{_attributes(caller=optional(site.caller))}{place}"
+        yield f"call {words}{_attributes(signature=signature, caller=optional(site.caller))}{place}"
     for name, use in program.unmodelled.items():
         yield f"unmodelled {quote(name)}{_attributes(at=use)}"
 
@@ -145,7 +147,7 @@ def _parts(words: list[str]) -> tuple[str, list[str], dict[str, str]]:
     return statement, plain, attributes
 
 
-def _number(text: str, least: int = 0, most: int = ANY_NUMBER) -> int:
+def _number(text: str, least: int = 0, most: int = LARGEST_NUMBER) -> int:
     if re.fullmatch(r"[-+]?\d{1,20}", text, re.ASCII) and least <= int(text) <= most:
         return int(text)
     raise InputError(
@@ -191,7 +193,7 @@ class _Reader:
         elif statement == "address":
             system.addresses.append((variable(words[0]), self._field(words[1])))
         elif statement == "offset":
-            moves = (_number(each, -ANY_NUMBER) for each in words[2:4])
+            moves = (_number(each, -LARGEST_NUMBER) for each in words[2:4])
             step = Step(*moves, *(_number(each, 1) for each in words[4:]))
             system.offsets.append((variable(words[0]), variable(words[1]), step))
         elif statement == "function":
@@ -240,10 +242,7 @@ class _Reader:
     def _function(self, address: int, attributes: dict[str, str]) -> None:
         result, rest = (self._variable(attributes.get(key) or "_") for key in ("result", "rest"))
         parameters = map(self._variable, filter(None, attributes.get("parameters", "").split(",")))
-        limits = (
-            _number(attributes.get("fewest", "0")),
-            _number(attributes.get("most", str(ANY_NUMBER))),
-        )
+        limits = _number(attributes.get("fewest", "0")), attributes.get("signature", "")
         self._system.functions.append(Function(address, result, tuple(parameters), rest, *limits))
 
     def _call(self, variables: Sequence[int], attributes: dict[str, str]) -> None:
@@ -253,4 +252,6 @@ class _Reader:
         self._program.sites.append(
             Site(len(self._system.calls), caller, file, line, column, through)
         )
-        self._system.calls.append(Call(variables[0], variables[1], tuple(variables[2:])))
+        result, pointer, *arguments = variables
+        signature = attributes.get("signature", "")
+        self._system.calls.append(Call(result, pointer, tuple(arguments), signature))

@@ -15,7 +15,6 @@ MOST_FIELDS = 64
 """The fields of an object are bits of one machine word, which an offset rotates."""
 NOTHING = 0
 """The variable that points nowhere. It stands for an argument or result that holds no pointer."""
-ANY_NUMBER = 2**31 - 1
 
 
 class Step(NamedTuple):
@@ -52,11 +51,13 @@ class Function(NamedTuple):
     rest: int = NOTHING
     """Takes the arguments after those."""
     fewest: int = 0
-    most: int = ANY_NUMBER
-    """A call through a pointer reaches it only with this many arguments."""
+    """A call through a pointer reaches it only with at least this many arguments."""
+    signature: str = ""
+    """Nor does a call that has another, unless one of the two has none."""
 
-    def accepts(self, arguments: int) -> bool:
-        return self.fewest <= arguments <= self.most
+    def accepts(self, arguments: int, signature: str) -> bool:
+        agree = signature == self.signature or not (signature and self.signature)
+        return agree and arguments >= self.fewest
 
     def parameter(self, position: int) -> int:
         return self.parameters[position] if position < len(self.parameters) else self.rest
@@ -66,6 +67,7 @@ class Call(NamedTuple):
     result: int
     pointer: int
     arguments: tuple[int, ...]
+    signature: str = ""
 
 
 @dataclass

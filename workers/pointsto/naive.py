@@ -42,9 +42,9 @@ def _inclusions(system: System, sets: list[set[int]]) -> Iterator[tuple[int, set
         for field in sets[pointer]:
             if not owners[field].is_constant:
                 yield field, sets[source]
-    for result, pointer, arguments in system.calls:
+    for result, pointer, arguments, signature in system.calls:
         for function in system.functions:
-            if function.address in sets[pointer] and function.accepts(len(arguments)):
+            if function.address in sets[pointer] and function.accepts(len(arguments), signature):
                 yield result, sets[function.result]
                 for position, argument in enumerate(arguments):
                     yield function.parameter(position), sets[argument]

@@ -101,11 +101,14 @@ def _rules(rule: Rule, rows: Integers, *detail: int) -> Integers:
 
 
 def _lowered_calls(system: System, columns: Columns, tables: list[Integers]) -> Integers:
-    """Adds a table for each number of arguments and each position, the result being -1."""
+    """Adds a table for each shape of call and each position, the result being -1."""
     functions = [each for each in system.functions if columns.of_field[each.address] >= 0]
     places = columns.of_field[[each.address for each in functions]]
     width = -(-len(functions) // BLOCK_BITS) * BLOCK_BITS
-    fewest, most = _array([(each.fewest, each.most) for each in functions], 2).T
+
+    @functools.cache
+    def accepting(count: int, signature: str) -> Integers:
+        return np.array([each.accepts(count, signature) for each in functions], np.int32)
 
     @functools.cache
     def ports(position: int) -> Integers:
@@ -113,16 +116,17 @@ def _lowered_calls(system: System, columns: Columns, tables: list[Integers]) -> 
         return np.array(found, np.int32)
 
     @functools.cache
-    def channel(count: int, position: int) -> int:
+    def channel(count: int, signature: str, position: int) -> int:
         tables.append(np.zeros(width, np.int32))
-        tables[-1][places] = ports(position) * ((fewest <= count) & (count <= most))
+        tables[-1][places] = ports(position) * accepting(count, signature)
         return len(tables) - 1
 
     rules: list[tuple[int, int, int, int]] = []
-    for result, pointer, arguments in system.calls:
+    for result, pointer, arguments, signature in system.calls:
+        shape = len(arguments), signature
         if result:
-            rules.append((Rule.LOAD, result, pointer, channel(len(arguments), -1)))
+            rules.append((Rule.LOAD, result, pointer, channel(*shape, -1)))
         for position, argument in enumerate(arguments):
             if argument:
-                rules.append((Rule.STORE, pointer, argument, channel(len(arguments), position)))
+                rules.append((Rule.STORE, pointer, argument, channel(*shape, position)))
     return np.array(rules, np.int32).reshape(-1, 4)

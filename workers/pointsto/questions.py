@@ -21,7 +21,7 @@ class Target:
     file: str
     line: int
     fields: tuple[str, ...]
-    """Which of them, unless it may be any. One with no name is given by its word, as in `[word 2]`."""
+    """Which of them, unless it may be any. One with no name is such as `[word 2]`."""
 
     def __str__(self) -> str:
         fields = "".join(self.fields) if len(self.fields) < 2 else f"{{{', '.join(self.fields)}}}"

@@ -50,7 +50,7 @@ class Solver:
     """Making one finds its device and compiles its code, so that neither is timed."""
 
     def __init__(self, name: str, home: Path, threads: int = 0, memory: int = 0) -> None:
-        """With 0, `threads` is as many cores as there is work for, and `memory` is most of the bytes that are there."""
+        """With 0, `threads` is as many as there is work for, and `memory` most of the bytes."""
         self._backend, _, self._method = checked_name(name).partition("-")
         if not 0 <= threads <= MOST_THREADS:
             raise InputError(f"{threads} threads cannot be used", f"ask for 1 to {MOST_THREADS}")

@@ -106,7 +106,7 @@ def view_of(summary: PointstoSummary) -> list[Block]:
     )
     if summary.calls:
         total = counted(sum(each.indirect_calls for each in summary.cases), "call")
-        caption = f"{len(summary.calls):,} of {total}. Each result keeps all its own in indirect-calls.json."
+        caption = f"{len(summary.calls):,} of {total}. All are in indirect-calls.json."
         columns = ("program", "where", "caller", "targets", "which")
         blocks.append(Table("Call targets", columns, summary.calls, caption, lengthy=True))
     if names := sorted({name for each in summary.cases for name in each.unmodelled}):

@@ -2,7 +2,7 @@
 
 import random
 
-from workers.pointsto.constraints import ANY_NUMBER, NOTHING, Call, Function, Step, System
+from workers.pointsto.constraints import NOTHING, Call, Function, Step, System
 
 
 def random_system(seed, size=25, width=8):
@@ -20,10 +20,10 @@ def random_system(seed, size=25, width=8):
 
     for _ in range(draw.randint(0, 4)):
         parameters = optional(draw.randint(0, 3))
-        fewest, most = draw.choice([0, len(parameters)]), draw.choice([3, ANY_NUMBER])
+        fewest, signature = draw.choice([0, len(parameters)]), draw.choice(["", "a", "b"])
         address = system.object(1, True).first
         result, rest = optional(2)
-        system.functions.append(Function(address, result, parameters, rest, fewest, most))
+        system.functions.append(Function(address, result, parameters, rest, fewest, signature))
         system.addresses += [(draw.choice(variables), address) for _ in range(3)]
 
     def pairs():
@@ -35,5 +35,7 @@ def random_system(seed, size=25, width=8):
     system.addresses += [(draw.choice(variables), field) for field in fields]
     system.copies, system.loads, system.stores = pairs(), pairs(), pairs()
     system.offsets = [(*pair, step()) for pair in pairs()]
-    system.calls = [Call(*optional(2), optional(draw.randint(0, 4))) for _ in pairs()]
+    system.calls = [
+        Call(*optional(2), optional(draw.randint(0, 4)), draw.choice(["", "a"])) for _ in pairs()
+    ]
     return system

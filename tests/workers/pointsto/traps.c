@@ -222,6 +222,20 @@ TRAP(atomic) {
 
 TRAP(extra_arguments) { ((void (*volatile)(int, int)){(void (*)(int, int))extra_arguments})(1, 2); }  // only extra_arguments
 
+TRAP(in_a_register) {
+    action run = decoy;
+    run();  // only decoy
+    run = in_a_register;
+    run();  // only in_a_register
+}
+
+TRAP(library_in_a_register) {
+    void *(*copy)(void *, const void *, size_t) = memmove;
+    action from = library_in_a_register, to;
+    copy(&to, &from, sizeof to);  // only memmove
+    to();  // only library_in_a_register
+}
+
 static action identity(action given) { return given; }
 TRAP(chained) { action (*volatile pass)(action) = identity; pass(chained)(); }  // reaches chained
 

@@ -12,6 +12,8 @@ from workers.llvm.values import Value
 from workers.pointsto.constraints import ANYWHERE, MOST_FIELDS, Step
 from workers.pointsto.front.shapes import words_in
 
+_LINKS = (Opcode.GETELEMENTPTR, Opcode.BITCAST)
+
 
 @dataclass
 class _Index:
@@ -66,8 +68,10 @@ class _Path:
 
 def resolve(address: Value, word: int, *, is_access: bool) -> tuple[Value, list[Step]]:
     """An address that is not accessed at once may be one past an array's end, or be moved on."""
+    if address.opcode not in _LINKS:
+        return address, []
     path = _Path(may_pass_end=not is_access)
-    while (opcode := address.opcode) in (Opcode.GETELEMENTPTR, Opcode.BITCAST):
+    while (opcode := address.opcode) in _LINKS:
         base, *indices = address.operands
         if opcode is Opcode.GETELEMENTPTR and indices:
             if base.kind is ValueKind.NULL:  # an integer, written as an offset from nothing

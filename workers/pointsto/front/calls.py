@@ -4,9 +4,9 @@ import functools
 from collections.abc import Sequence
 
 from workers.llvm.codes import Opcode, ValueKind
-from workers.llvm.layout import TypeKind
+from workers.llvm.layout import Type, TypeKind
 from workers.llvm.values import Value
-from workers.pointsto.constraints import ANY_NUMBER, ANYWHERE, NOTHING, Call, Function, Step
+from workers.pointsto.constraints import ANYWHERE, NOTHING, Call, Function, Step
 from workers.pointsto.front.allocators import Allocator, Allocators
 from workers.pointsto.front.flow import CALLS, Flow
 from workers.pointsto.front.models import Library, Model, Models, Use
@@ -19,7 +19,9 @@ _POINTERS_IN_VA_LIST = 3
 
 
 class Calls:
-    def __init__(self, flow: Flow, options: Options) -> None:
+    def __init__(self, flow: Flow, options: Options, indirect: set[int]) -> None:
+        """`indirect` has the handles of calls that count as such, whatever they look like."""
+        self._indirect = indirect
         self._flow = flow
         self._memory = flow.memory
         self._program = flow.memory.program
@@ -36,7 +38,7 @@ class Calls:
         if value not in self._functions:
             self._functions[value] = made = self._declare(value)
             self._system.functions.append(made)
-            if value.is_declaration and _is_address_taken(value):
+            if value.is_declaration and self._is_address_taken(value):
                 count = len(made.parameters) + 1
                 use = Use(value.name, self._origin(value), made.result, made.parameter, count)
                 self._apply(self._model(value, value), use, value, made.address)
@@ -61,11 +63,10 @@ class Calls:
             if any(each.type.kind is TypeKind.POINTER for each in (call, *call.arguments)):
                 self._flow.symbols.unmodelled("inline assembly", call)
             self._use(self._models.of("<assembly>") or (), call, callee, address)
-        elif kind is not ValueKind.FUNCTION:
+        elif kind is not ValueKind.FUNCTION or call.handle in self._indirect:
             self._note_site(len(self._system.calls), call, address)
-            self._system.calls.append(
-                Call(self._result(call), self._flow[callee], self._passed(call))
-            )
+            ports = self._result(call), self._flow[callee], self._passed(call)
+            self._system.calls.append(Call(*ports, self._signature(call.called_type)))
         elif not callee.is_declaration:
             self._direct(call, callee, address)
         elif (name := callee.name).startswith("llvm.va_start"):
@@ -84,14 +85,18 @@ class Calls:
             rest = memory.field_at(self._variable_arguments[value])
         parameters = value.parameters
         ports = tuple(self._port(value, at, each) for at, each in enumerate(parameters))
-        fewest, most = len(parameters), ANY_NUMBER
-        if self._options.strict_calls:
-            most = most if type.is_variadic else fewest
-        elif not value.is_declaration:
+        fewest = len(parameters)
+        if not (value.is_declaration or self._options.strict_calls):
             while fewest and not any(parameters[fewest - 1].users):
                 fewest -= 1
         result = self._system.variable() if type.members[0].size else NOTHING
-        return Function(address, result, ports, rest, fewest, most)
+        return Function(address, result, ports, rest, fewest, self._signature(type))
+
+    def _signature(self, type: Type) -> str:
+        """Such as `p8.p8.i4`, with the result first. All pointers are alike."""
+        if type.is_variadic or not self._options.strict_calls:
+            return ""
+        return ".".join(f"{each.kind.name[0].lower()}{each.size}" for each in type.members)
 
     def _port(self, function: Value, position: int, parameter: Value) -> int:
         """The variable that an argument goes into."""
@@ -184,11 +189,15 @@ class Calls:
     def _note_site(self, call: int, place: Value, caller: int, through: str = "") -> None:
         self._program.sites.append(Site(call, caller, *self._flow.symbols.place(place), through))
 
-
-def _is_address_taken(function: Value) -> bool:
-    return any(
-        _is_address_taken(user)
-        if user.opcode is Opcode.BITCAST
-        else user.opcode not in CALLS or function in user.arguments
-        for user in function.users
-    )
+    def _is_address_taken(self, function: Value) -> bool:
+        for user in function.users:
+            if user.opcode is Opcode.BITCAST:
+                if self._is_address_taken(user):
+                    return True
+            elif (
+                user.opcode not in CALLS
+                or user.handle in self._indirect
+                or function in user.arguments
+            ):
+                return True
+        return False

@@ -1,4 +1,4 @@
-"""Gets one module from the user's files: C, bitcode, textual IR, or what clang built with its IR."""
+"""Gets one module from the user's files: C, bitcode, textual IR, or a program that holds its IR."""
 
 import os
 import shutil
@@ -85,7 +85,6 @@ def read_pieces(
     with Reader(library_of(clang)) as reader:
         reader.vet([(each.content, each.name) for each in pieces if not each.is_ours])
         unit = reader.link([reader.read(each.content, each.name, trusted=True) for each in pieces])
-        unit.run_passes("mem2reg")
         try:
             return translate(unit, options, source_name)
         except RecursionError:

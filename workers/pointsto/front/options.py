@@ -8,9 +8,9 @@ class Options:
     fields: bool = True
     """Tell an object's fields apart."""
     strict_calls: bool = False
-    """Assume that a call through a pointer passes just as many arguments as its target declares."""
+    """Assume that no function is called through a pointer of another type."""
     escape: bool = False
-    """Assume that a function with no model may keep, change, return or call all that it is given."""
+    """Assume that a function with no model may keep, change, return or call what it is given."""
     names: bool = True
     """Follow every local variable, so that it can be asked about. Calls need none of that."""
     models: str = ""

@@ -11,6 +11,7 @@ from workers.pointsto.front.calls import Calls
 from workers.pointsto.front.flow import CALLS, Flow
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.options import Options
+from workers.pointsto.front.promotion import promote
 from workers.pointsto.front.symbols import Symbols
 from workers.pointsto.program import Program, Storage
 
@@ -24,11 +25,12 @@ def translate(unit: Unit, options: Options, source_name: Callable[[str], str] = 
 
 class _Walk:
     def __init__(self, unit: Unit, options: Options, source_name: Callable[[str], str]) -> None:
+        promoted = promote(unit, keeps_addressed=options.names)
         self.program = Program()
         self._memory = Memory(self.program, options.fields)
         self._symbols = Symbols(self.program, unit.pointer_size, source_name)
         self._flow = Flow(self._memory, self._symbols, unit.pointer_size)
-        self._calls = Calls(self._flow, options)
+        self._calls = Calls(self._flow, options, promoted)
         functions = {each: each.name for each in unit.functions}
         self._notes = {
             each: name for each, name in functions.items() if name.startswith("llvm.dbg.")

@@ -45,14 +45,12 @@ def main(words: list[str]) -> int:
     if arguments.emulate:
         print("Those are the emulator's times, and say nothing of a GPU's.")
     elif gains:
-        print(
-            f"paper over warp, geometric mean of {len(gains)}: {statistics.geometric_mean(gains):.2f}x"
-        )
+        print(f"paper over warp, geometric mean: {statistics.geometric_mean(gains):.2f}x")
     return int(faults > 0)
 
 
 def _race(system: System, solvers: dict[str, Solver], repeats: int) -> tuple[dict[str, float], int]:
-    """Each solver's time, and how many were wrong. The first is checked, and the rest held to it."""
+    """Each solver's time, and how many were wrong. The rest are held to the first."""
     seconds: dict[str, float] = {}
     expected, faults = "", 0
     for name, solver in solvers.items():

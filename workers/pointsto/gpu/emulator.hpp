@@ -6,9 +6,9 @@
 
 #include <ucontext.h>
 
+#include <cstdlib>
 #include <functional>
 #include <memory>
-#include <random>
 #include <utility>
 #include <vector>
 
@@ -69,17 +69,17 @@ static const unsigned long long *meet(int collective, unsigned long long offer) 
 
 // False if the lanes of a warp parted ways, which on a GPU could hang.
 static bool run(unsigned warps) {
-    static std::minstd_rand random;
+    static unsigned seed = 1;
     while (lanes.size() < warps * 32) add_lane();
     exchanged.resize(warps * 32);
     gridDim.x = warps;
     std::vector<unsigned> running;
     for (unsigned warp = 0; warp < warps; warp++) running.push_back(warp);
     while (!running.empty()) {
-        auto turn = running.begin() + random() % running.size();
+        auto turn = running.begin() + rand_r(&seed) % running.size();
         blockIdx.x = *turn;
         auto *warp = &lanes[*turn * 32];
-        for (unsigned at = 0, first = random(); at < 32; at++) {
+        for (unsigned at = 0, first = rand_r(&seed); at < 32; at++) {
             current = warp[threadIdx.x = (first + at) % 32].get();
             switch_over(scheduler, current->resume);
         }

@@ -1,0 +1,60 @@
+import importlib.util
+import json
+import shutil
+
+import pytest
+
+from tests.support.command import REPOSITORY
+
+
+@pytest.fixture
+def example(sweepyard, shared_home):
+    shutil.copytree(REPOSITORY / "examples/pointsto", sweepyard.folder, dirs_exist_ok=True)
+    # The solver is compiled once for all tests.
+    sweepyard.home.mkdir()
+    (shared_home / "native").mkdir(exist_ok=True)
+    (sweepyard.home / "native").symlink_to(shared_home / "native")
+    return sweepyard
+
+
+def test_the_example_is_answered(example):
+    asked = ["--variable", "devices.open", "--alias", "count:total", "timers", "--check"]
+    outputs = ["--call-graph", "calls.json", "--constraints", "a.constraints"]
+    report = example.json("pointsto", "events.c", *asked, *outputs)
+    assert [
+        (c["file"], c["line"], c["caller"], c["targets"]) for c in report["indirect_calls"]
+    ] == [
+        ("events.c", 53, "main", ["open_disk", "open_network"]),
+        ("events.c", 58, "main", ["by_due"]),
+        ("events.c", 59, "main", ["announce", "count"]),
+        ("events.c", 60, "main", ["close_disk", "close_network"]),
+    ]
+    assert report["unmodelled"] == report["violations"] == []
+    assert [each["line"] for each in report["points_to"]["devices.open"]] == [26, 28]
+    assert report["aliases"] == [{"variables": ["count:total", "timers"], "may_alias": False}]
+    graph = json.loads((example.folder / "calls.json").read_text())
+    assert {"caller": "main", "callee": "count", "indirect": True} in graph["calls"]
+
+    for file in ("a.constraints", "campaign.yaml"):
+        assert "events.c:59: main may call announce, count\n" in example("pointsto", file).stdout
+
+
+def test_bad_input_is_refused_and_overwrites_nothing(example):
+    before = (example.folder / "events.c").read_text()
+    example("pointsto", "events.c", "--constraints", "events.c", status=2)
+    assert (example.folder / "events.c").read_text() == before
+    assert "cannot read absent.c" in example("pointsto", "absent.c", status=2).stderr
+
+
+@pytest.mark.skipif(bool(importlib.util.find_spec("cupy")), reason="there may be a GPU")
+def test_a_missing_gpu_is_an_error(example):
+    done = example("pointsto", "events.c", "--backend", "gpu", status=2)
+    assert (done.stdout, "there is no GPU" in done.stderr) == ("", True)
+
+
+def test_a_campaign_stores_each_solvers_counters(example):
+    assert example.json("run", "campaign.yaml")["outcomes"] == {"ok": 4}
+    results = example.results()
+    assert [each["parameters"]["solver"] for each in results] == ["cpu", "naive"] * 2
+    assert [each["metrics"]["call_targets"] for each in results] == [7, 7, 11, 11]
+    assert all(each["metrics"]["rounds"] >= 2 for each in results)

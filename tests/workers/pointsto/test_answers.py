@@ -1,0 +1,127 @@
+import subprocess
+
+import pytest
+
+from workers.errors import InputError
+from workers.pointsto.analysis import Options, analyse
+
+SHAPES = """#include <stdlib.h>
+struct node { int *value; struct node *next; int *spare[2]; };
+int x, y, z;
+struct node head;
+static void link(struct node *from, struct node *to) { from->next = to; }
+int main(int argc, char **argv) {
+    int *p = argc ? &x : &y, *q = &z, *none = 0, **pp = &q, one = argc;
+    struct node *fresh = malloc(sizeof *fresh), **tail = &head.next;
+    head.value = &x, head.spare[1] = &z;
+    link(&head, fresh);
+    { struct node *to = &head; return **pp + *p + !to; }
+}
+"""
+OUTSIDE = """typedef void action(void *);
+void subscribe(action *, void *);
+action *lookup(void);
+static void hidden(void *unused) {}
+static void handler(void *context) { ((action *)context)(0); }
+int main(void) { subscribe(handler, hidden); lookup()(0); }
+"""
+
+
+def names(analysis, variable):
+    return [each.name + "".join(each.fields) for each in analysis.points_to(variable)]
+
+
+def targets(analysis):
+    return {(each.line, each.through): each.targets for each in analysis.indirect_calls()}
+
+
+def test_variables_are_asked_about_by_their_names(analysed):
+    analysis = analysed(SHAPES)
+    expected = {
+        "p": ["x", "y"],
+        "main:q": ["z"],
+        "a.c:main:none": [],
+        "pp": ["main:q"],
+        "*pp": ["z"],
+        "tail": ["head.next"],
+        "head.value": ["x"],
+        "head.spare[1]": ["z"],
+        "head.next": ["malloc()[word 0]"],
+        "link:to": ["malloc()[word 0]"],
+        "head": ["malloc()[word 0]", "x", "z"],
+    }
+    assert {each: names(analysis, each) for each in expected} == expected
+    assert str(analysis.points_to("fresh")[0]) == "malloc()[word 0] (a.c:8)"
+    assert analysis.may_alias("p", "head.value")
+    assert not analysis.may_alias("p", "q")
+    for question, complaint in {
+        "to": "2 variables are called `to`; write one of a.c:link:to, a.c:main:to",
+        "fersh": "did you mean `fresh`",
+        "link:p": "`link` has no `p`",
+        "head.nxet": "no member `.nxet`",
+        "fresh->next": "does not name a variable",
+    }.items():
+        with pytest.raises(InputError, match=complaint):
+            analysis.points_to(question)
+
+
+def test_without_fields_an_object_is_one(analysed):
+    assert names(analysed(SHAPES, Options(fields=False)), "head.value") == ["malloc()", "x", "z"]
+
+
+def test_a_function_with_no_model_is_listed_and_may_be_given_one_or_feared(analysed):
+    plain = analysed(OUTSIDE)
+    assert plain.program.unmodelled == {"subscribe": "a.c:6", "lookup": "a.c:6"}
+    assert targets(plain) == {(5, ""): [], (6, ""): []}
+
+    modelled = analysed(OUTSIDE, Options(models='"a0(a1)" = "subscribe"'))
+    assert modelled.unmodelled() == ["lookup"]
+    assert targets(modelled) == {(5, ""): ["hidden"], (6, ""): [], (6, "subscribe"): ["handler"]}
+
+    feared = targets(analysed(OUTSIDE, Options(escape=True)))
+    assert feared[5, ""] == feared[6, ""] == ["handler", "hidden"]
+
+
+@pytest.mark.parametrize(
+    "model", ['"import os" = "f"', '"a0.x = 1" = "f"', '"copy(a0)" = "f"', "f = 3", "["]
+)
+def test_a_model_says_only_what_models_may(analysed, model):
+    with pytest.raises(InputError, match="model"):
+        analysed("int x;", Options(models=model))
+
+
+def test_strict_calls_keep_only_targets_of_the_same_type(analysed):
+    source = """int fewer(void) { return 0; } int same(int a) { return a; }
+        int wider(long a) { return a; } int more(int a, int b) { return b; }
+        void *all[] = {fewer, same, wider, more};
+        int choose(int count) { return ((int (*)(int))all[count])(1); }"""
+    assert targets(analysed(source)) == {(4, ""): ["fewer", "same", "wider"]}
+    assert targets(analysed(source, Options(strict_calls=True))) == {(4, ""): ["same"]}
+
+
+def test_static_namesakes_stay_apart_in_the_call_graph(analysed):
+    files = {
+        "a.c": "static void work(void) {}\nvoid (*hook)(void) = work;\n",
+        'b "2".c': "extern void (*hook)(void);\nstatic void work(void) { hook(); }\n"
+        "int main(void) { work(); }\n",
+    }
+    graph = analysed(files).call_graph()
+    assert [(each.caller, each.callee, each.indirect) for each in graph.calls] == [
+        ("main", 'work@b "2".c:2', False),
+        ('work@b "2".c:2', "work@a.c:1", True),
+    ]
+    assert '"work@b \\"2\\".c:2" -> "work@a.c:1" [style=dashed];' in graph.dot()
+
+
+@pytest.mark.parametrize(
+    "flags", ["-g -c -emit-llvm", "-g -S -emit-llvm", "-g -Xclang -fembed-bitcode=bitcode"]
+)
+def test_ir_gives_the_answer_of_its_source(analysed, flags, shared_home):
+    expected = names(analysed(SHAPES), "head")
+    subprocess.run(["clang", *flags.split(), "a.c", "-o", "built"], check=True)
+    assert names(analyse(["built"], home=shared_home), "head") == expected
+
+
+def test_c_that_does_not_compile_shows_the_compilers_message(analysed):
+    with pytest.raises(InputError, match=r"a\.c:2:\d+: error: use of undeclared identifier 'y'"):
+        analysed("int x;\nint *p = &y;")
