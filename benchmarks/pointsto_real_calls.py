@@ -7,6 +7,8 @@ found only if its very line and column list its very target. The hook also sees 
 linking has wrapped in a cast, and those have to be direct edges of the call graph.
 """
 
+import ctypes
+import functools
 import subprocess
 import sys
 from pathlib import Path
@@ -86,6 +88,13 @@ attach ':memory:' as other; create table other.copy as select * from t order by 
 RUNS = {"lua": (["-"], LUA), "sqlite": (["test.db"], SQL)}
 
 
+@functools.cache
+def identity(function):
+    """The C library has several names for one function."""
+    found = getattr(ctypes.CDLL("libc.so.6"), function, None)
+    return ctypes.cast(found, ctypes.c_void_p).value if found else function
+
+
 def real_calls(file, work, arguments, script):
     """As file, line, column, caller and target."""
     for old in work.glob("*.db*"):
@@ -105,7 +114,13 @@ def real_calls(file, work, arguments, script):
     named = zip(calls, told[::6], told[1::6], told[3::6], strict=True)
     for (*_, library_name), caller, place, name in named:
         path, row, column = place.rsplit(":", 2)
-        yield Path(path).name, int(row), int(column), caller, library_name if name == "??" else name
+        yield (
+            Path(path).name,
+            int(row),
+            int(column),
+            caller,
+            identity(library_name if name == "??" else name),
+        )
 
 
 def main(folder):
@@ -117,10 +132,14 @@ def main(folder):
             analysis = analyse([file], Options(fields, names=False))
             calls, graph = analysis.indirect_calls(), analysis.call_graph()
             found = {
-                (Path(c.file).name, c.line, c.column, c.caller, t) for c in calls for t in c.targets
+                (Path(c.file).name, c.line, c.column, c.caller, identity(t))
+                for c in calls
+                for t in c.targets
             }
             sites = {(Path(c.file).name, c.line, c.column) for c in calls}
-            direct = {(each.caller, each.callee) for each in graph.calls if not each.indirect}
+            direct = {
+                (each.caller, identity(each.callee)) for each in graph.calls if not each.indirect
+            }
             cast = {call for call in real if call[:3] not in sites and call[3:] in direct}
             ran = real - cast
             print(
@@ -128,7 +147,7 @@ def main(folder):
                 f"and {len(cast)} direct calls through casts"
             )
             report(f"{name}, fields {fields}: missing", len(ran - found), at_most=0)
-            for missed in sorted(ran - found):
+            for missed in sorted(ran - found, key=str):
                 print("   ", *missed)
 
 

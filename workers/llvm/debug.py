@@ -119,7 +119,7 @@ def _members(values: Values, type: int, outer: Member) -> Iterator[Member]:
         yield outer
     else:
         for field in (_operand(values, listed, at) for at in range(count)):
-            if _kind(values, field) == _DERIVED_TYPE and llvm.DITypeGetSizeInBits(field):
+            if _kind(values, field) == _DERIVED_TYPE:
                 name = _text(values, field, _SCOPE_NAME)
                 offset = outer.offset + llvm.DITypeGetOffsetInBits(field) // 8
                 inner = Member(

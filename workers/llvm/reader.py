@@ -59,6 +59,12 @@ class Unit:
         first = self._llvm.GetFirstGlobalAlias(self.handle)
         return self._values.chain(first, self._llvm.GetNextGlobalAlias)
 
+    @property
+    def ifuncs(self) -> Iterator[Value]:
+        """The operand of each is the function that chooses it when the program is loaded."""
+        first = self._llvm.GetFirstGlobalIFunc(self.handle)
+        return self._values.chain(first, self._llvm.GetNextGlobalIFunc)
+
     def run_passes(self, pipeline: str) -> None:
         """Spelled as for `opt -passes=`. Functions marked `optnone` are not spared."""
         llvm = self._llvm

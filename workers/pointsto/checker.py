@@ -32,7 +32,7 @@ def violations(system: System, solution: Solution) -> Iterator[str]:
             yield f"copy {target} {source}"
     for target, source, step in system.offsets:
         if lacks(target, check.moved(row_of[source], step)):
-            yield f"offset {target} {source} {step.shift} {step.stride} {step.count}"
+            yield f"offset {target} {source} {step.shift} {step.stride} {step.times}"
     for target, pointer in system.loads:
         if lacks(target, check.read(row_of[pointer])):
             yield f"load {target} {pointer}"
@@ -100,7 +100,7 @@ class _Checker:
 
     def _moved(self, fields: Integers, step: Step) -> int:
         first, size = self._first[fields, None], self._size[fields, None]
-        moves = step.shift + step.stride * np.arange(min(step.count, size.max()))
+        moves = step.shift + step.stride * np.arange(min(step.times, size.max()))
         reached = np.zeros(len(self._solution.columns), np.bool_)
         reached[
             self._solution.columns.of_field[first + (fields[:, None] - first + moves) % size]

@@ -86,7 +86,7 @@ def _statements(program: Program) -> Iterator[str]:
     ).items():
         yield from (f"{word} {names[left]} {names[right]}" for left, right in some)
     for target, source_of_offset, step in system.offsets:
-        numbers = " ".join(map(str, step if step.count > 1 else step[:1]))
+        numbers = " ".join(map(str, step if step.times > 1 else step[:1]))
         yield f"offset {names[target]} {names[source_of_offset]} {numbers}"
     sites = {site.call: site for site in program.sites}
     for number, (result, pointer, arguments, signature) in enumerate(system.calls):
@@ -138,7 +138,7 @@ def _parts(words: list[str]) -> tuple[str, list[str], dict[str, str]]:
         raise InputError(
             f"`{statement}` takes {wanted} words, and this has {len(plain)}", "correct it"
         )
-    attributes = {}
+    attributes: dict[str, str] = {}
     for key, _, value in (word.partition("=") for word in words[len(plain) + 1 :]):
         if key.lower() not in known.split() or len(plain) + len(attributes) + 1 >= len(words):
             remedy = f"it may end with these: {known}" if known else "it has none"

@@ -18,15 +18,15 @@ NOTHING = 0
 
 
 class Step(NamedTuple):
-    """Moves a pointer by `shift + i * stride` fields, for every i below `count`."""
+    """Moves a pointer by `shift + i * stride` fields, for every i below `times`."""
 
     shift: int
     stride: int = 0
-    count: int = 1
+    times: int = 1
 
     def from_each(self, words: Iterable[int], fields: int) -> set[int]:
         """Where it leads in an object of so many fields."""
-        moves = [self.shift + i * self.stride for i in range(min(self.count, fields))]
+        moves = [self.shift + i * self.stride for i in range(min(self.times, fields))]
         return {(word + move) % fields for word in words for move in moves}
 
 
@@ -90,8 +90,8 @@ class System:
     calls: list[Call] = field(default_factory=list)
 
     def __len__(self) -> int:
-        simple = (self.addresses, self.copies, self.offsets, self.loads, self.stores, self.calls)
-        return sum(map(len, simple))
+        pairs = len(self.addresses) + len(self.copies) + len(self.loads) + len(self.stores)
+        return pairs + len(self.offsets) + len(self.calls)
 
     def variable(self) -> int:
         self.variables += 1

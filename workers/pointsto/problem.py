@@ -88,7 +88,7 @@ def prepare(system: System, home: Path) -> Problem:
 
 @functools.cache
 def _reduced(step: Step) -> Step:
-    return Step(step.shift, step.stride, min(step.count, MOST_FIELDS))
+    return Step(step.shift, step.stride, min(step.times, MOST_FIELDS))
 
 
 def _array(rows: list[tuple[int, int]] | list[tuple[int, int, int]], width: int) -> Integers:

@@ -33,7 +33,7 @@ class Solution:
         return Solution(columns, row_of, rows, blocks, counters)
 
     def words(self, row: int) -> Words:
-        return self.blocks[self.rows[row]].ravel()
+        return np.ravel(self.blocks[self.rows[row]])
 
     def fields_of_row(self, row: int) -> Integers:
         bits = np.unpackbits(self.words(row).view(np.uint8), bitorder="little")

@@ -91,9 +91,9 @@ def _cases(plan: PointstoPlan, run: Run) -> Iterator[_Case]:
                 else:
                     yield _Case(_stopped(result, build.abandoned, f"{build.failure}\n{build.log}"))
     for file in plan.files:
-        for options in [None] if file.is_constraints else plan.options:
+        for chosen in [None] if file.is_constraints else plan.options:
             yield _Case(
-                results.begun(file.name, options), Translation(options or Options(), given=file)
+                results.begun(file.name, chosen), Translation(chosen or Options(), given=file)
             )
 
 

@@ -125,3 +125,16 @@ def test_ir_gives_the_answer_of_its_source(analysed, flags, shared_home):
 def test_c_that_does_not_compile_shows_the_compilers_message(analysed):
     with pytest.raises(InputError, match=r"a\.c:2:\d+: error: use of undeclared identifier 'y'"):
         analysed("int x;\nint *p = &y;")
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "complaint"),
+    [
+        ("a.cpp", [], "not a C source"),
+        ("a.c", ["-fsyntax-only"], "makes no bitcode"),
+        ("a.ll", ["-DN"], "flags are for"),
+    ],
+)
+def test_what_would_be_misread_is_refused(analysed, name, flags, complaint):
+    with pytest.raises(InputError, match=complaint):
+        analysed({name: "int x;"}, flags=flags)

@@ -15,7 +15,7 @@ MARKS = [
     for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
     if (found := re.search(r"// (reaches|only) (\w+)$", line))
 ]
-TRAPS = set(re.findall(r"^(?:TRAP|TARGET)\((\w+)\)", SOURCE.read_text(), re.MULTILINE)) - {"unused"}
+TRAPS = set(re.findall(r"^(?:TRAP|TARGET)\((\w+)\)", SOURCE.read_text(), re.MULTILINE))
 
 
 @functools.cache

@@ -169,7 +169,7 @@ TRAP(returned) { make_triple(returned).third(); }  // only returned
 TARGET(initialised)
 static struct pair table[] = {{decoy, initialised}, {decoy, initialised}};
 static struct { int count; action *slot; } registry = {1, &table[1].second};
-TRAP(unused) { (*registry.slot)(); }  // only initialised
+__attribute__((constructor)) static void try_table(void) { (*registry.slot)(); }  // only initialised
 
 static void *allocate(size_t size) { void *made = malloc(size); if (!made) abort(); return made; }
 TRAP(wrapped) {
@@ -235,6 +235,11 @@ TRAP(library_in_a_register) {
     copy(&to, &from, sizeof to);  // only memmove
     to();  // only library_in_a_register
 }
+
+TARGET(chosen_late)
+static action choose(void) { return chosen_late; }
+void late(void) __attribute__((ifunc("choose")));
+__attribute__((constructor)) static void try_late(void) { late(); }  // only chosen_late
 
 static action identity(action given) { return given; }
 TRAP(chained) { action (*volatile pass)(action) = identity; pass(chained)(); }  // reaches chained

@@ -123,16 +123,11 @@ class Flow:
 
     def _of_other_than_instruction(self, value: Value) -> int:
         match value.kind:
-            case ValueKind.ARGUMENT:
+            case ValueKind.ARGUMENT | ValueKind.IFUNC:
                 return self._system.variable()
-            case ValueKind.FUNCTION | ValueKind.IFUNC:
-                is_chosen_late = value.kind is ValueKind.IFUNC
-                if is_chosen_late:
-                    self.symbols.unmodelled(value.name, value.operand(0).uncast)
-                name = value.name if is_chosen_late else debug.source_name(value)
-                return self.memory.allocate(
-                    self.symbols.origin(name, Storage.FUNCTION, value), 1, True
-                )
+            case ValueKind.FUNCTION:
+                origin = self.symbols.origin(debug.source_name(value), Storage.FUNCTION, value)
+                return self.memory.allocate(origin, is_constant=True)
             case ValueKind.ALIAS:
                 return self[value.operand(0)]
             case ValueKind.VARIABLE:

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from workers.build.families import language_of
 from workers.errors import InputError
 from workers.llvm import embedded
 from workers.llvm.library import library_of
@@ -47,6 +48,9 @@ def contents_of(file: Path, most: int = -1) -> bytes:
 
 
 def pieces_in(file: Path) -> list[Piece]:
+    if language_of(file.name) or file.suffix.lower() in (".h", ".hpp", ".cu"):
+        remedy = "give .c files, which bring their headers; other languages can be given as IR"
+        raise InputError("this is not a C source file", remedy, str(file))
     content = contents_of(file)
     if not content.strip():
         raise InputError("it is empty", "make it again", str(file))
@@ -72,6 +76,8 @@ def read_files(
 ) -> Program:
     files = list({file.resolve(): file for file in files}.values())
     pieces = [piece for file in files if not is_source(file) for piece in pieces_in(file)]
+    if flags and not any(map(is_source, files)):
+        raise InputError("flags are for compiling C, and there is none", "leave them out")
     clang = clang or clang_for(pieces)
     library_of(clang)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
@@ -98,7 +104,7 @@ def from_folder(folder: Path) -> Callable[[str], str]:
 
 def _compiled(source: Path, flags: Sequence[str], clang: str) -> Piece:
     contents_of(source)
-    command = [clang, *flags, *_UNOPTIMISED, "-xc", os.path.join(".", source)]
+    command = [clang, "-fcommon", *flags, *_UNOPTIMISED, "-xc", os.path.join(".", source)]
     try:
         done = subprocess.run(command, capture_output=True, timeout=COMPILE_SECONDS)
     except subprocess.TimeoutExpired:
@@ -107,4 +113,8 @@ def _compiled(source: Path, flags: Sequence[str], clang: str) -> Piece:
         remedy = "correct it, or add the flags that it needs, such as -I and -D"
         log = done.stderr.decode(errors="replace")
         raise InputError(f"{clang} cannot compile it", remedy, str(source), log)
+    if not producer_of(done.stdout):
+        raise InputError(
+            f"with these flags {clang} makes no bitcode", "leave out such as -E and -S"
+        )
     return Piece(str(source), done.stdout, is_ours=True)

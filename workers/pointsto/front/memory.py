@@ -35,7 +35,7 @@ class Memory:
             return pointer
         if pointer in self._pointees:
             owner, field = self._pointees[pointer]
-            if step.count == 1 or step.stride % owner.fields == 0:
+            if step.times == 1 or step.stride % owner.fields == 0:
                 within = (field - owner.first + step.shift) % owner.fields
                 return self._pointer_to(owner, owner.first + within)
         if (pointer, step) not in self._moved:

@@ -58,7 +58,7 @@ def read_models(text: str) -> dict[str, Model]:
         table = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"the models are not TOML: {error}", "correct that") from None
-    models = {}
+    models: dict[str, Model] = {}
     for statements, names in table.items():
         if not isinstance(names, str):
             remedy = 'write lines such as "result = a0" = "first second"'

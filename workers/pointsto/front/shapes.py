@@ -33,7 +33,7 @@ def fields_of_type(type: Type, word: int) -> int:
 def fields_of_allocation(factors: Sequence[Value], word: int) -> int:
     """The product of `factors` is its size in bytes."""
     factors = [each for each in factors if each.integer != 1]
-    constants = [size for each in factors if (size := each.integer) is not None]
+    constants = [each.integer for each in factors if each.integer is not None]
     if len(factors) != 1:
         return _of_element(constants[-1], word) if constants else FOR_SOME_ARRAY
     if constants:

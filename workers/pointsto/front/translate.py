@@ -42,6 +42,9 @@ class _Walk:
         for function, name in functions.items():
             if not name.startswith("llvm."):
                 self._function(function)
+        for ifunc in unit.ifuncs:
+            resolver = self._calls.function(ifunc.operand(0).uncast)
+            self.program.system.copy(self._flow[ifunc], resolver.result)
         self._flow.finish()
         self._memory.finish()
 
