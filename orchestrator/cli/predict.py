@@ -121,7 +121,7 @@ def predict(
     if python:
         write_file(python, prediction.formulas.python)
     if json:
-        print_json(_document(prediction, calibration and calibration.name) | tables)
+        print_json(_document(prediction, calibration.name if calibration else None) | tables)
         return
     blocks = [*view.overview(prediction, calibration), *view.formula_blocks(prediction)]
     blocks += [

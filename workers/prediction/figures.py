@@ -69,9 +69,7 @@ def _predict(
         loops=[_loop(each, rough, is_open) for each in kernels],
         operations=None
         if is_open
-        else sum(
-            float(rough.by_rank(k.iterations * 1.0).sum()) * k.operations.total() for k in kernels
-        ),
+        else sum(float(rough.by_rank(k.iterations * 1.0).sum()) * k.size for k in kernels),
         unknowns=[
             NamedUnknown(u.name, *u.place, u.meaning, u.value, u.symbol in in_messages)
             for u in unknowns

@@ -11,7 +11,7 @@ from orchestrator.kinds.contract import Forecast, Kind, Run
 from orchestrator.kinds.phrases import conditions_note
 from orchestrator.model.codec import short_digest
 from orchestrator.model.result import Direction, Measurement, Metric, Parameter, Result
-from orchestrator.model.view import Block, Lines, Note, Point, Table
+from orchestrator.model.view import Block, Cell, Lines, Note, Point, Table
 from workers.build.toolchain import Toolchain
 from workers.prediction.measuring.calibration import Part, Survey, Surveyed
 from workers.prediction.timing.linear import LinearForm, linear_forms
@@ -100,10 +100,9 @@ def _view(summary: Calibration) -> Iterator[Block]:
     yield Note(f"Platform {platform.name}: {platform.library or 'one rank'}; {platform.compiler}.")
     if platform.networks:
         rows = [(each.operation, each.seconds, 100 * each.error) for each in summary.forms]
-        caption = (
-            f"For b bytes from each of p ranks, {how} with up to {platform.most_ranks}. Predictions "
-            f"use the points themselves. A send of over {platform.eager:,} bytes waits for its receive."
-        )
+        caption = f"For b bytes from each of p ranks, {how} with up to {platform.most_ranks}. "
+        caption += "Predictions use the points themselves. "
+        caption += f"A send of over {platform.eager:,} bytes waits for its receive."
         yield Table(
             "Linear forms",
             ("operation", "seconds", "median error, %"),
@@ -129,7 +128,7 @@ def _view(summary: Calibration) -> Iterator[Block]:
     for each in platform.processors:
         busy = f"with {each.ranks} busy" if len(platform.processors) > 1 else "alone"
         sizes = each.memory["read next"].sizes[::-4][::-1]
-        lines = [
+        lines: list[tuple[Cell, ...]] = [
             (name, *(1e9 * float(c.level(size)) for size in sizes))
             for name, c in each.memory.items()
         ]

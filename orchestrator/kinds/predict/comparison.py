@@ -56,7 +56,7 @@ def compared(
 ) -> tuple[Comparison, dict[str, Measurement], list[Finding]]:
     platform = case.venue.platform
     simulated, times = bool(platform.target.cluster), None if prediction.gaps else prediction.times
-    predicted = times and (times.communication_alone if simulated else times.seconds)
+    predicted = (times.communication_alone if simulated else times.seconds) if times else None
     observed = None if platform.is_crowded(case.ranks) else statistics.median(counted.seconds)
     is_open = bool(prediction.gaps) or any(each.in_messages for each in prediction.unknowns)
     differences = [] if is_open else _differences(prediction, counted)

@@ -28,8 +28,9 @@ def view_of(summary: PredictSummary) -> Iterator[Block]:
     platforms: dict[str, list[Comparison]] = {}
     for each in summary.comparisons:
         platforms.setdefault(each.platform, []).append(each)
+    columns: tuple[str, ...]
     columns = ("platform", "compared with", "points", "exact counts", "median error, %", "worst, %")
-    caption = "A simulation skips computation, so its times and their predictions are of communication alone."
+    caption = "A simulation skips computation, so there both times are of communication alone."
     is_simulated = any(each.simulated for each in summary.comparisons)
     yield Table(
         "Errors",

@@ -31,7 +31,7 @@ def overview(prediction: Prediction, platform: Platform | None) -> Iterator[Bloc
     else:
         what = "Predicted time of what was followed" if prediction.gaps else "Predicted run time"
         where = f"{platform.name} (simulated)" if platform.simulated else platform.name
-        parts = f"{times.computation:.3g} s computation, {times.communication:.3g} s communication and waiting"
+        parts = f"{times.computation:.3g} s computation, {times.communication:.3g} s communication"
         yield Note(f"{what} on {where}: {times.seconds:.3g} s ({parts}).")
         if prediction.ranks > platform.most_ranks:
             yield Note(f"Its costs are extrapolated from {counted(platform.most_ranks, 'rank')}.")
@@ -57,7 +57,8 @@ def formula_blocks(prediction: Prediction) -> Iterator[Block]:
     formulas = prediction.formulas
     width = max((len(each.formula) for each in formulas.terms if len(each.formula) < 70), default=0)
     lines = [
-        f"{'  +' if position else 'T ='} {each.formula:{width}}   # {each.file}:{each.line}, {each.what}"
+        f"{'  +' if position else 'T ='} {each.formula:{width}}"
+        f"   # {each.file}:{each.line}, {each.what}"
         + ("" if each.seconds is None else f", {each.seconds:.3g} s")
         for position, each in enumerate(formulas.terms)
     ]

@@ -11,7 +11,16 @@ from workers.prediction.analysis.trace import Trace
 from workers.prediction.code.model import Instruction
 from workers.prediction.skeleton import Operation
 from workers.prediction.symbolic import algebra
-from workers.prediction.symbolic.algebra import apply, both, either, equal, less, negated, select
+from workers.prediction.symbolic.algebra import (
+    apply,
+    both,
+    either,
+    equal,
+    less,
+    negated,
+    quotient,
+    select,
+)
 from workers.prediction.symbolic.terms import (
     UNDEFINED,
     ZERO,
@@ -19,14 +28,16 @@ from workers.prediction.symbolic.terms import (
     Term,
     added,
     constant,
+    linear,
     node,
     opaque,
+    polynomial,
 )
 
 _REAL = {Opcode.FADD: "fadd", Opcode.FSUB: "fsub", Opcode.FMUL: "fmul", Opcode.FDIV: "fdiv"}
 _DIVISIONS = (Opcode.SDIV, Opcode.UDIV, Opcode.SREM, Opcode.UREM)
 _SAME = (Opcode.FREEZE, Opcode.FPEXT, Opcode.PTRTOINT, Opcode.INTTOPTR, Opcode.ADDRSPACECAST)
-_LARGE_FACTOR = 1 << 12
+_LARGE_FACTOR, _HALF = 1 << 12, 1 << 32
 
 
 def compute(trace: Trace, instruction: Instruction, args: Sequence[Term]) -> Term:
@@ -72,7 +83,7 @@ def compute(trace: Trace, instruction: Instruction, args: Sequence[Term]) -> Ter
         case Opcode.TRUNC:
             return fitted(trace, args[0], bits)
         case Opcode.AND | Opcode.OR | Opcode.XOR:
-            return _bitwise(opcode, bits, *args)
+            return _bitwise(trace, opcode, bits, *args)
     value = _integer(trace, opcode, bits, *args) if len(args) == 2 else None
     return fitted(trace, value, bits) if value else unknown_result(instruction, args)
 
@@ -89,9 +100,11 @@ def fitted(trace: Trace, value: Term, bits: int) -> Term:
         return apply("wrap", value, data=bits) if bits > 1 else _low(value, 1)
     if value.causes or value.objects or algebra.is_condition(value):
         return value
+    if bits == 32 and _upper_half(value, trace):
+        return fitted(trace, polynomial(each for each in value.monomials if each[1] % _HALF), bits)
     largest = max(abs(coefficient) for _, coefficient in value.monomials)
     if bits >= 64:
-        return node("bracket", value) if largest >> 40 and len(value.args) > 2 else value
+        return node("bracket", value) if largest > 1 << 40 and len(value.args) > 2 else value
     if value.known or bits < 32 or largest >= _LARGE_FACTOR:
         low, high = trace.facts.extremes(value)
         is_bounded = high - low < float("inf") or bits < 32
@@ -132,9 +145,11 @@ def _integer(trace: Trace, opcode: Opcode, bits: int, left: Term, right: Term) -
         case Opcode.SHL:
             return left * apply("power", 2, right)
         case Opcode.ASHR:
-            return algebra.quotient(left, apply("power", 2, right), "floor")
+            return quotient(left, apply("power", 2, right), "floor")
+        case Opcode.LSHR if right.number == 32 and (high := _upper_half(left, trace)):
+            return unsigned(trace, high, 32)
         case Opcode.LSHR if bits < 64 or _is_plain(trace, left):
-            return algebra.quotient(unsigned(trace, left, bits), apply("power", 2, right), "floor")
+            return quotient(unsigned(trace, left, bits), apply("power", 2, right), "floor")
         case Opcode.LSHR:
             return apply("unsigned_shift", left, right)
     if opcode not in _DIVISIONS:
@@ -143,17 +158,26 @@ def _integer(trace: Trace, opcode: Opcode, bits: int, left: Term, right: Term) -
     is_plain = _is_plain(trace, left) and _is_plain(trace, right)
     is_unseen = left.causes or right.causes or left.unset or right.unset
     if opcode in (Opcode.SDIV, Opcode.SREM) and (is_unseen or not is_plain):
-        return algebra.quotient(left, right) if is_quotient else algebra.remainder(left, right)
+        return quotient(left, right) if is_quotient else algebra.remainder(left, right)
     if not is_plain:
         if bits >= 64:
             return apply("unsigned_quotient" if is_quotient else "unsigned_remainder", left, right)
         left, right = _low(left, bits), _low(right, bits)
     if is_quotient:
-        return algebra.quotient(left, right, "floor")
+        return quotient(left, right, "floor")
     return algebra.remainder(left, right, "modulo")
 
 
-def _bitwise(opcode: Opcode, bits: int, left: Term, right: Term) -> Term:
+def _upper_half(value: Term, trace: Trace) -> Term | None:
+    """Of a word that is plainly two halves."""
+    low = polynomial(each for each in value.monomials if each[1] % _HALF)
+    if low is value or value.causes:
+        return None
+    least, most = trace.facts.extremes(low)
+    return quotient(value - low, _HALF, "floor") if 0 <= least <= most < _HALF else None
+
+
+def _bitwise(trace: Trace, opcode: Opcode, bits: int, left: Term, right: Term) -> Term:
     left, right = (right, left) if left.op == "constant" else (left, right)
     if bits == 1 or (algebra.is_condition(left) and algebra.is_condition(right)):
         left, right = (e if algebra.is_condition(e) else negated(equal(e)) for e in (left, right))
@@ -165,6 +189,10 @@ def _bitwise(opcode: Opcode, bits: int, left: Term, right: Term) -> Term:
         return left if mask and algebra.is_condition(left) else _low(left, mask.bit_length())
     if mask == 0:
         return left
+    for high, low in ((left, right), (right, left)) if opcode is Opcode.OR else ():
+        # Two fields of a struct that travels in a register.
+        if _upper_half(high + low, trace) is quotient(high, _HALF, "floor"):
+            return high + low
     if opcode is Opcode.XOR and mask == -1:
         return -1 - left
     return apply(f"bit_{opcode.name.lower()}", left, right)
@@ -172,7 +200,7 @@ def _bitwise(opcode: Opcode, bits: int, left: Term, right: Term) -> Term:
 
 def _compared(trace: Trace, predicate: str, left: Term, right: Term) -> Term:
     if predicate in ("eq", "ne"):
-        same = _same_address(left, right) or equal(left, right)
+        same = _same_address(left, right)
         return same if predicate == "eq" else negated(same)
     if predicate[1:] in ("gt", "le"):
         left, right = right, left
@@ -186,22 +214,16 @@ def _compared(trace: Trace, predicate: str, left: Term, right: Term) -> Term:
     return negated(below) if predicate[2] == "e" else below
 
 
-def _same_address(left: Term, right: Term) -> Term | None:
+def _same_address(left: Term, right: Term) -> Term:
     """An object's address is not null, nor any other object's."""
-    for pointer, other in ((left, right), (right, left)):
-        if pointer.op == "select" and pointer.objects:
-            test, *sides = pointer.args
-            return select(test, *(_same_address(s, other) or equal(s, other) for s in sides))
-    atoms = [m[0] for m, _ in (left - right).monomials if len(m) == 1]
-    is_other = not any(each.role is Role.OPAQUE and each.objects for each in atoms)
-    has_address = any(each.role is Role.ADDRESS for each in atoms)
-    return (
-        ZERO
-        if has_address
-        and is_other
-        and all(e.objects or e.number is not None for e in (left, right))
-        else None
-    )
+    gap = left - right
+    bases = [monomial[0] for monomial, _ in gap.monomials if len(monomial) == 1 and monomial[0].objects]
+    for base in bases:
+        if base.op == "select" and not base.causes and (line := linear(gap, base)):
+            sides = (_same_address(line[0] + line[1] * side, ZERO) for side in base.args[1:])
+            return select(base.args[0], *sides)
+    is_plain = bases and all(each.role is Role.ADDRESS for each in bases)
+    return ZERO if is_plain and gap.objects == set(bases) else equal(gap)
 
 
 def mathematics(name: str, args: Sequence[Term], single: bool = False) -> Term:

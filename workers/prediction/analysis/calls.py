@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from workers.prediction.analysis import arguments, libc, options
 from workers.prediction.analysis.arithmetic import unknown_result
@@ -18,6 +19,8 @@ from workers.prediction.symbolic.terms import DATA, ZERO, Cause, Role, Term, cau
 MOST_RECURSIVE_CALLS = 300
 
 _MODELS = libc.MODELS | arguments.MODELS | options.MODELS
+_SERIAL = re.compile(r"(cblas|LAPACKE|gsl|fftw[fl]?)_(?!mpi).*|[sdcz][a-z]{3,5}_")
+"""Libraries that send nothing."""
 _SPELLING = re.compile(r"^(__isoc\d\d_|P(?=MPI_))|(?<=^llvm\.)(\w+)\..*")
 
 
@@ -34,6 +37,8 @@ class Calls:
             if instruction.operands[0] is not pointer and not instruction.detail:
                 trace.note(f"a call through a pointer is followed to {pointer.key.title}")
             return self.enter(pointer.key, instruction, args)
+        if pointer.indices:
+            Invocation(trace, instruction, "", args).insist_on_unrolling()
         found = list(targets(pointer))
         if found and all(a and o is ZERO and isinstance(a.key, Function) for _, a, o in found):
             cases = [
@@ -58,8 +63,9 @@ class Calls:
         if name.startswith("MPI_"):
             return self._mpi.call(call)
         if not libc.is_standard(name):
-            what = f"{function.title} is not in the sources"
-            trace.gap(what, hides_messages=any(map(self._mpi.is_communicator, args)))
+            trace.gap(f"{function.title} is not in the sources", not _SERIAL.fullmatch(name))
+            for address in trace.memory.reachable(a for each in args for a in each.objects):
+                trace.memory.blur(address)
         elif name in ("pthread_create", "longjmp", "siglongjmp", "fork", "system"):
             trace.gap(f"{name} is not followed")
         return libc.anything(call)
@@ -75,6 +81,9 @@ class Calls:
                 what = f"{function.title} is recursive"
                 return self._skip(what, [function], call.instruction, call.args)
             trace.note(f"the recursion of {function.title} is followed call by call")
+        extra = call.args[len(function.parameters) :]
+        if extra and not any("printf" in each.key.name for each in function.mentions):
+            libc.anything(replace(call, args=extra))
         saved = trace.calls, trace.place
         trace.calls = (*trace.calls, call.instruction)
         self._active.append(function)

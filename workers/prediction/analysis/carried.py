@@ -73,7 +73,7 @@ def tabulate(
         each for each in known if nexts[each].causes or not nexts[each].indices <= known | {index}
     }:
         known -= lost
-    earlier = symbol(Role.INDEX, (index.key, "earlier"))
+    earlier = _earlier(index, *nexts.values())
     solutions = {}
     for variable in known:
         needed = {variable}
@@ -88,6 +88,11 @@ def tabulate(
     return solutions
 
 
+def _earlier(index: Term, *terms: Term) -> Term:
+    """A counter for the iterations before this one, which no sum in the terms has taken."""
+    return symbol(Role.INDEX, (index.key, len(subterms(*terms))))
+
+
 def _solved(start: Term, now: Term, following: Term, index: Term) -> Term | None:
     if following is now:
         return start
@@ -96,7 +101,7 @@ def _solved(start: Term, now: Term, following: Term, index: Term) -> Term | None
     if now.real:
         return _stepped(start, now, following, index)
     if not (step := following - now).causes:
-        earlier = symbol(Role.INDEX, (index.key, "earlier"))
+        earlier = _earlier(index, step)
         return start + summed(earlier, index, substitute(step, {index: earlier}))
     ratio = next((coefficient for monomial, coefficient in following.monomials), 0)
     if following is now * ratio and ratio > 1:

@@ -23,7 +23,7 @@ class Frame:
 
     def __init__(self, trace: Trace, call: Caller) -> None:
         self.trace = trace
-        self.values: dict[Operand, Term] = {}
+        self.values: dict[Instruction, Term] = {}
         self._call = call
         self._locals: list[Term] = []
 
@@ -87,7 +87,9 @@ class Frame:
         args = [self.value(each) for each in block.end.operands]
         contents = trace.memory.contents
         if block.end.opcode is Opcode.RET:
-            return [Edge(block, None, trace.guard, contents, {_RESULT: each for each in args})]
+            return [
+                Edge(block, None, trace.guard, contents, dict(zip([_RESULT], args, strict=False)))
+            ]
         return [
             Edge(block, to, guard, contents, {p: self.value(s[block]) for p, s in to.phis.items()})
             for to, guard in self._ways(block, args).items()

@@ -127,7 +127,7 @@ class Overlay(Layer):
 
 
 def either_layer(condition: Term, then: Layer, otherwise: Layer, facts: Facts) -> Layer:
-    return Overlay(lambda *_: condition, lambda *where: then.read(*where, facts), otherwise)
+    return Overlay(lambda *_: condition, lambda at, shape: then.read(at, shape, facts), otherwise)
 
 
 def span(start: Term, length: Term, reader: Reader, below: Layer, facts: Facts) -> Layer:
@@ -179,11 +179,21 @@ def row(written: Row, below: Layer, facts: Facts) -> Layer:
 
     def value(offset: Term, shape: Shape) -> Term:
         if shape != written.shape:
-            return _in_halves(layer, offset, shape, facts, written.shape.size)
+            gap = offset - written.start
+            within = remainder(gap, abs(written.stride), "modulo").number
+            if within is None or within + shape.size > written.shape.size:
+                return _in_halves(layer, offset, shape, facts, written.shape.size)
+            return _part(
+                layer.read(offset - within, written.shape, facts), written.shape, within, shape
+            )
         return written.value(quotient(offset - written.start, written.stride, "floor"))
 
     layer = Overlay(covers, value, below)
     return layer
+
+
+def single(offset: Term, shape: Shape, value: Term, below: Layer, facts: Facts) -> Layer:
+    return row(Row(offset, shape.size, ONE, shape, lambda _: ONE, lambda _: value), below, facts)
 
 
 def _never_meet(gap: Term, stride: int, read: Shape, written: Shape) -> bool:
@@ -195,6 +205,15 @@ def _never_meet(gap: Term, stride: int, read: Shape, written: Shape) -> bool:
     if not period:
         return not -read.size < fixed < written.size
     return written.size <= fixed % period <= period - read.size
+
+
+def _part(value: Term, held: Shape, within: int, shape: Shape) -> Term:
+    if value.number == 0:
+        return constant(0.0) if shape.real else ZERO
+    if held.real or shape.real:
+        return opaque(real=shape.real)
+    low = remainder(quotient(value, 256**within, "floor"), 256**shape.size, "modulo")
+    return apply("wrap", low.args[0] if low.op == "modulo" else low, data=shape.size * 8)
 
 
 def _in_halves(layer: Layer, offset: Term, shape: Shape, facts: Facts, piece: int) -> Term:
@@ -234,11 +253,7 @@ class Cells(Layer):
         held, value = self.cells[start]
         if at < start or at + shape.size > start + held.size:
             return _in_halves(self, offset, shape, facts, 1)
-        if value.number == 0:
-            return ZEROES.read(offset, shape, facts)
-        if held.real or shape.real:
-            return opaque(real=shape.real)
-        return apply("wrap", quotient(value, 256 ** (at - start), "floor"), data=shape.size * 8)
+        return _part(value, held, at - start, shape)
 
     def _chosen(self, offset: Term, shape: Shape, facts: Facts) -> Term:
         extent = extent_of(offset, shape.size, shape, facts)

@@ -32,7 +32,7 @@ _CHEAP = {"floor", "ceil", "trunc", "rint", "round", "fabs", "fmin", "fmax", "co
 _ALIASES = {"maxnum": "fmax", "minnum": "fmin", "nearbyint": "rint", "powi": "pow"}
 _OF_THE_RUNTIME = re.compile(r"_Z(N|NK|TT|TV)?(St|S[adios]|9__gnu_cxx|10__cxxabiv1)|__cxa_|llvm\.")
 _ONLY_READS = re.compile(
-    r"(__)?v?f?printf(_chk)?|f?put(s|c|char)|f(write|flush|close|open|open64|eof|error)|perror|str.*"
+    r"(__)?v?f?printf(_chk)?|f?put(s|c|char)|f(write|flush|close|open|open64|eof|error)|perror|strerror"
     r"|_ZNSo.*|_ZSt(ls|16__ostream_insert|4endl|5flush).*|__cxa_.*|llvm\..*"
 )
 _PRINTS = re.compile(
@@ -60,8 +60,10 @@ def anything(call: Invocation) -> Term:
     if _PRINTS.fullmatch(call.name):
         return call.args[0]
     if not _ONLY_READS.fullmatch(call.name):
-        for pointer in call.args:
-            call.trace.memory.blur(pointer) if pointer.objects else None
+        objects = frozenset().union(*(each.objects for each in call.args))
+        for pointer in (each for each in call.args if each.objects):
+            call.trace.memory.blur(pointer)
+            call.trace.memory.point(pointer, objects)
     call.trace.operations[Operation.FUNCTION] += not call.name.startswith("llvm.")
     return call.unknown()
 
@@ -184,7 +186,7 @@ def _end(call: Invocation) -> None:
 
 
 def end(trace: Trace, status: Term) -> None:
-    is_sure = trace.where.term.known and not trace.counters and status.known
+    is_sure = trace.where.term.known and not trace.counters and status.known and trace.last_check
     if is_sure and any(trace.facts.values_of(status, trace.where)):
         problem = "with these arguments and this many ranks, the program stops with an error"
         if trace.last_words:
@@ -220,7 +222,7 @@ def _leading_zeroes(call: Invocation) -> Term:
 
 @MODELS.of("div ldiv")
 def _divide(call: Invocation) -> Term:
-    whole_part, rest = quotient(*call.args), remainder(*call.args)
+    whole_part, rest = quotient(call.args[0], call.args[1]), remainder(call.args[0], call.args[1])
     if call.instruction.is_record:
         return node("record", whole_part, rest)
     return rest * (1 << 32) + whole_part + positive(-whole_part) * (1 << 32)

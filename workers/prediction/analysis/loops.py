@@ -72,7 +72,10 @@ def _once(
     def limit(edges: list[Edge]) -> None:
         staying = [edge.guard for edge in edges if edge.target in loop.blocks]
         if index and len(staying) == 1:
-            counts = (trips.closed_form(trace, index, test) for test in staying[0].demands())
+            is_alone = sum(not loop.blocks.issuperset(b.successors) for b in loop.blocks) == 1
+            demands = list(staying[0].demands())
+            is_alone = is_alone and len(demands) == 1
+            counts = (trips.closed_form(trace, index, test, is_alone) for test in demands)
             trace.facts.limit(
                 index, trips.least(each for each in counts if each and not each.causes)
             )
@@ -125,7 +128,7 @@ class _Summary:
         trace.resume([self._entry])
         may_tabulate = index.key in trace.hints.tabulated
         for _ in range(_MOST_TRIES):
-            effort, pointees = trace.steps, trace.memory.links
+            steps, pointees = trace.steps, trace.memory.links
             nodes, journal, back, exits = self._follow()
             if not back:
                 return _unroll(self._frame, self._loop, self._entry, index.key)
@@ -145,7 +148,7 @@ class _Summary:
         trace.place = self._loop.place or trace.place
         count = _emit(trace, self._loop, index, nodes, back.guard)
         longest = 0 if count.causes else trace.facts.extremes(count)[1]
-        effort = max(trace.efforts.get(index.key, 0), longest * (trace.steps - effort))
+        effort = max(trace.efforts.get(index.key, 0), longest * (trace.steps - steps))
         trace.efforts[index.key], trace.lengths[index.key] = effort, longest
         effects.counting.parents |= set() if count.known else causes_of(count)
         for each, _ in self._nexts(back):
@@ -203,8 +206,8 @@ def _emit(trace: Trace, loop: Loop, index: Term, nodes: Sequence[Node], back: Gu
     early = trips.conjunction(
         test for test in back.demands() if all(n.guard & ~literal(test) is NEVER for n in telling)
     )
-    bound, hidden = trips.iterations(trace, index, early)
-    late_bound, late_hidden = trips.iterations(trace, index, given(back, early))
+    bound, hidden = trips.iterations(trace, index, early, back)
+    late_bound, late_hidden = trips.iterations(trace, index, given(back, early), back)
     whole = trips.least([bound, late_bound, hidden, late_hidden]) or opaque()
     whole = opaque(whole.causes) if whole.causes else whole
     is_midway = (hidden and late_hidden) or any(
@@ -222,6 +225,7 @@ def _emit(trace: Trace, loop: Loop, index: Term, nodes: Sequence[Node], back: Gu
         loop=loop,
     )
     trace.emit(repeat)
+    trace.name(repeat.count, f"trips_{trace.place.line}" * (repeat.count.op == "first"))
     if is_midway:
         trace.emit(replace(repeat, start=whole, count=ONE, body=_restricted(nodes, ~back)))
     return whole
@@ -243,11 +247,13 @@ def _ways_out(
     for edge in exits:
         guard = left
         if edge is not exits[-1]:
-            guard &= given(edge.guard, ~back).mapped(
-                lambda test: trace.guard_for(effects.spread(test, count), edge.source)  # noqa: B023
+            guard &= trace.guard_for(
+                effects.spread(given(edge.guard, ~back).term, count), edge.source
             )
         left &= ~guard
         if guard is not NEVER:
             values = {key: effects.spread(value, count) for key, value in edge.values.items()}
+            for key, value in values.items():
+                trace.name(value, key.name)
             ways.append(Edge(edge.source, edge.target, guard, contents_at(edge), values))
     return ways

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
 from workers.prediction.analysis import layers
-from workers.prediction.analysis.layers import BLANK, ZEROES, Blur, Cells, Extent, Layer, Row
+from workers.prediction.analysis.layers import BLANK, ZEROES, Blur, Cells, Extent, Layer
 from workers.prediction.code.model import WORD, Shape, Variable
 from workers.prediction.skeleton import Reader
 from workers.prediction.symbolic.algebra import both, equal, negated, select
@@ -127,8 +127,7 @@ class Memory:
                 self.journal.read.add(address)
                 stored = select(condition, value, layer.read(offset, shape, self.facts))
             if offset.number is None:
-                single = Row(offset, shape.size, ONE, shape, lambda _: ONE, lambda _, v=stored: v)  # type: ignore[misc]
-                self.contents[address] = layers.row(single, layer, self.facts)
+                self.contents[address] = layers.single(offset, shape, stored, layer, self.facts)
             else:
                 self.contents[address] = layers.with_cell(layer, offset.number, shape, stored)
             extent = layers.extent_of(offset, shape.size, shape, self.facts)

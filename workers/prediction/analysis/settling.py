@@ -68,18 +68,19 @@ class Settling:
         if not (hidden and repeat.body):
             return repeat
         calls = [each for each, _ in walk(repeat.body) if not isinstance(each, Work | Repeat)]
-        if calls and all(isinstance(each, Call) and each.pattern is Pattern.WAIT for each in calls):
-            if not any(isinstance(each, Repeat) for each in repeat.body):
-                return replace(repeat, count=ONE, start=ZERO)  # polling is waiting
+        is_flat = not any(isinstance(each, Repeat) for each in repeat.body)
+        only_waits = all(isinstance(each, Call) and each.pattern is Pattern.WAIT for each in calls)
+        if calls and is_flat and only_waits:
+            return replace(repeat, count=ONE, start=ZERO)  # polling is waiting
         self.doubts.append(Doubt(hidden, bool(calls)))
-        is_one_pass = not (calls or is_nested or any(isinstance(e, Repeat) for e in repeat.body))
-        if is_one_pass and repeat.at_most and repeat.count.causes:
+        if is_flat and not (calls or is_nested) and repeat.at_most and repeat.count.causes:
             self._trace.notes[repeat.place, "this loop is taken to run to its end"] = None
             return replace(repeat, count=repeat.at_most)
         meaning = "the mean number of iterations" if is_nested else "the number of iterations"
         origin = Origin(repeat.loop, repeat.counts_last) if repeat.loop else None
         count = self._named(Sort.ITERATIONS, repeat.place, meaning, origin)
         count = minimum(count, repeat.at_most) if repeat.at_most else count
+        self._trace.name(count, f"trips_{repeat.place.line}" * bool(count.args))
         return (
             replace(repeat, count=count)
             if repeat.count.causes

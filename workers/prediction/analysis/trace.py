@@ -71,8 +71,10 @@ class Trace:
         self.memory = Memory(self.facts)
         self.nodes: list[Node] = []
         self.place = code.main.place or Place("", 0)
-        self.last_check, self.last_words = self.place, ""
-        """Where the program last turned towards an error, and what it last printed."""
+        self.last_check: Place | None = None
+        """Where the program last turned towards an error."""
+        self.last_words = ""
+        """What it last printed."""
         self.calls: tuple[Instruction, ...] = ()
         self.rounds: tuple[int, ...] = ()
         """The iteration of each unrolled loop."""
@@ -159,7 +161,7 @@ class Trace:
     def bulk(
         self, count: Term, operations: Mapping[Operation, int], *streams: tuple[Term, bool]
     ) -> None:
-        """A library's own loop. Each stream is a pointer that moves by words, and whether to store."""
+        """A library's own loop. A stream is a pointer to words, and whether it stores."""
         index = symbol(Role.INDEX, "library")
         accesses = [Access(start + 8 * index, 8, is_store) for start, is_store in streams]
         work = Work(place=self.place, operations=operations, accesses=accesses)

@@ -30,11 +30,15 @@ def least(counts: Iterable[Term | None]) -> Term | None:
     return functools.reduce(minimum, limits) if limits else None
 
 
-def iterations(trace: Trace, index: Term, guard: Guard) -> tuple[Term | None, Term | None]:
+def iterations(
+    trace: Trace, index: Term, guard: Guard, back: Guard
+) -> tuple[Term | None, Term | None]:
     """For how many values of the counter, from 0 on, the guard holds: as far as its plain tests
-    say, and as far as its opaque ones do."""
-    demands = list(guard.demands())
-    solved = {test: count for test in demands if (count := closed_form(trace, index, test))}
+    say, and as far as its opaque ones do. It is a part of `back`."""
+    demands, is_alone = list(guard.demands()), len(back.tests()) == 1
+    solved = {
+        test: count for test in demands if (count := closed_form(trace, index, test, is_alone))
+    }
     plain = least(count for count in solved.values() if not count.causes)
     hidden = [count for count in solved.values() if count.causes]
     rest = given(guard, conjunction(solved))
@@ -66,10 +70,10 @@ def _searched(trace: Trace, index: Term, goes_on: Guard) -> Term:
     return count
 
 
-def closed_form(trace: Trace, index: Term, test: Term) -> Term | None:
+def closed_form(trace: Trace, index: Term, test: Term, is_alone: bool) -> Term | None:
     """The least value of the counter at which the test fails."""
     if test.op == "not" and test.args[0].op == "zero":
-        return _until_equal(trace, index, test.args[0].args[0])
+        return _until_equal(trace, index, test.args[0].args[0], is_alone)
     if test.op != "positive" or index not in test.indices:
         return None
     margin = test.args[0]
@@ -81,10 +85,17 @@ def closed_form(trace: Trace, index: Term, test: Term) -> Term | None:
     return _geometric(trace, index, margin)
 
 
-def _until_equal(trace: Trace, index: Term, gap: Term) -> Term | None:
-    """A program that ends does reach the value."""
+def _until_equal(trace: Trace, index: Term, gap: Term, is_alone: bool) -> Term | None:
+    """If nothing else ends the loop, a program that ends does reach the value."""
     line = linear(gap, index)
-    return quotient(-line[0], line[1]) if line and line[1].number else None
+    if not (line and line[1].number):
+        return None
+    count = quotient(-line[0], line[1])
+    is_exact = count * line[1] is -line[0]
+    is_reached = (
+        is_alone or count.causes or (is_exact and trace.facts.never_negative(count, trace.where))
+    )
+    return count if is_reached else None
 
 
 def _geometric(trace: Trace, index: Term, margin: Term) -> Term | None:
@@ -100,7 +111,7 @@ def _geometric(trace: Trace, index: Term, margin: Term) -> Term | None:
     if atom is doubled and trace.facts.never_negative(-factor - 1, trace.where):
         return apply("doublings", rounded_up(rest, -factor))
     is_halved = atom.op in ("floor", "quotient") and atom.args[1] is doubled
-    if is_halved and index not in atom.args[0].indices and factor.number == 1:
-        if trace.facts.never_negative(-rest, trace.where):
-            return apply("doublings", quotient(maximum(atom.args[0], ZERO), 1 - rest, "floor") + 1)
+    is_halved = is_halved and index not in atom.args[0].indices and factor.number == 1
+    if is_halved and trace.facts.never_negative(-rest, trace.where):
+        return apply("doublings", quotient(maximum(atom.args[0], ZERO), 1 - rest, "floor") + 1)
     return None

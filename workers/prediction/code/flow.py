@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from workers.llvm.codes import Opcode
 from workers.prediction.code.model import Block, Function, Instruction, Loop, Operand
-from workers.prediction.symbolic.terms import ZERO, Role, Term
+from workers.prediction.symbolic.terms import Role, Term
 
 EXITS = frozenset({"exit", "_exit", "_Exit", "quick_exit"})
 
@@ -53,7 +53,9 @@ def _loop(
     header: Block, members: set[Block], order: list[Block], users: dict[Operand, set[Block]]
 ) -> Loop:
     defined = (each for block in order for each in (*block.phis, *block.body))
-    places = [block.end.place for block in order if block.end.place]
+    # Only the way back is sure to be the loop's own, and not inlined into it.
+    ends = [block.end for block in order if header in block.successors]
+    places = [each.place for each in ends if each.place] or filter(None, [header.end.place])
     results = [each for each in defined if not users[each] <= members]
     return Loop(
         header, members, _region(header, members, users), min(places, default=None), results
@@ -84,8 +86,8 @@ def _used_in(block: Block) -> Iterator[Operand]:
 
 def callee_of(instruction: Instruction) -> Function | None:
     target = instruction.operands[0] if instruction.opcode is Opcode.CALL else None
-    is_address = isinstance(target, Term) and target.role is Role.ADDRESS
-    return target.key if is_address and isinstance(target.key, Function) else None  # type: ignore[union-attr]
+    key = target.key if isinstance(target, Term) and target.role is Role.ADDRESS else None
+    return key if isinstance(key, Function) else None
 
 
 def reachable(function: Function) -> set[Term]:
@@ -130,12 +132,12 @@ def _mark(function: Function, is_main: bool, fatal: set[Function]) -> bool:
 def _fails(block: Block, fatal: set[Function]) -> bool:
     for instruction in block.body:
         if callee := callee_of(instruction):
-            if callee.name in EXITS:
-                return instruction.operands[1] is not ZERO
             if callee in fatal or callee.name == "MPI_Abort":
                 return True
-            if callee.blocks and instruction is block.body[-1]:
-                return False
+            is_last = instruction is block.body[-1] and block.end.opcode is Opcode.UNREACHABLE
+            if callee.name in EXITS or (callee.blocks and is_last):
+                # `exit(status)` may be the way out of a program that went well.
+                return any(isinstance(each, Term) and each.number for each in instruction.operands)
     return block.end.opcode is Opcode.UNREACHABLE
 
 

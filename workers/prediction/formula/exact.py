@@ -1,7 +1,9 @@
 """A term as a Python expression, with the definitions of the names in it."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from workers.prediction.formula.names import Names
 from workers.prediction.symbolic.evaluate import Point
@@ -35,22 +37,26 @@ _INFIX = {
     "fmul": ("*", PRODUCT),
     "fdiv": ("/", PRODUCT),
 }
-_CALLED = {
-    "whole": "int",
-    "fabs": "abs",
-    "fmin": "min",
-    "fmax": "max",
-    "rint": "round",
-    "real": "float",
-}
+_BUILT_IN = {"whole": "int", "fabs": "abs", "rint": "round"}
+_BUILT_IN |= {"min": "min", "max": "max", "fmin": "min", "fmax": "max"}
+
+
+class Definition(NamedTuple):
+    name: str
+    variables: list[str]
+    text: str
+
+    @property
+    def use(self) -> str:
+        return f"{self.name}({', '.join(self.variables)})"
 
 
 class Writer:
     """In a `runnable` text, what depends on the rank is a function of it."""
 
     def __init__(self, names: Names, point: Point, runnable: bool = False) -> None:
-        self.definitions: dict[Term, tuple[str, str]] = {}
-        """Each name with its meaning, after those that it uses."""
+        self.definitions: dict[Term, Definition] = {}
+        """Each after those that it uses."""
         self.parameters: dict[Term, str] = {}
         self.helpers: set[str] = set()
         self._names, self._point, self._runnable = names, point, runnable
@@ -63,35 +69,34 @@ class Writer:
         return text if own >= binding else f"({text})"
 
     def _named(self, term: Term, spelled: Text) -> Text:
-        longest = LONGEST_SUM if term.op == "polynomial" else LONGEST_ATOM
-        is_named = (
-            term in self._names.source and len(spelled[0]) > len(self._names.source[term]) + 2
-        )
-        if term.indices or not term.args or not (is_named or len(spelled[0]) > longest):
+        text, own = spelled[0], self._names.source.get(term)
+        longest = LONGEST_SUM if term.op == "polynomial" or term.indices else LONGEST_ATOM
+        if not term.args or len(text) <= (len(own) + 2 if own else longest):
             return spelled
-        name = self._names.of(term)
-        self.definitions[term] = name, spelled[0]
-        return (f"{name}({'r' * term.ranked})" if self._runnable else name), ATOM
+        variables = ["r"] * (term.ranked and self._runnable)
+        variables += map(self, sorted(term.indices, key=lambda each: each.serial))
+        definition = self.definitions[term] = Definition(self._names.of(term), variables, text)
+        return definition.use if variables or self._runnable else definition.name, ATOM
 
     def _spelled(self, term: Term) -> Text:
-        args = term.args
-        op = term.data if term.op == "mathematics" else term.op
-        if op in _INFIX:
-            sign, binding = _INFIX[op]
-            return (
-                f"{self(args[0], binding + (binding == BITS))} {sign} {self(args[1], ATOM if binding == PRODUCT else binding + 1)}",
-                binding,
-            )
+        op, args = term.op, term.args
+        if infix := _INFIX.get(term.data if op == "mathematics" and len(args) == 2 else op):
+            sign, binding = infix
+            left = self(args[0], binding + (binding == BITS))
+            right = self(args[1], ATOM if binding == PRODUCT else binding + 1)
+            return f"{left} {sign} {right}", binding
         match op:
             case "constant":
-                text = repr(term.data) if term.data - term.data == 0 else f"float('{term.data}')"
+                text = repr(term.data) if math.isfinite(term.data) else f"float('{term.data}')"
                 return text, ATOM if term.data >= 0 else SUM
             case "symbol":
                 return self._symbol(term), ATOM
             case "polynomial":
                 return self._polynomial(term)
-            case "bracket" | "chance" | "real":
+            case "bracket" | "chance":
                 return self(args[0], ATOM), ATOM
+            case "mathematics":
+                return self._mathematics(term), ATOM
             case "positive" | "zero":
                 return self._comparison(args[0], ">" if op == "positive" else "=="), COMPARISON
             case "not" if args[0].op == "zero":
@@ -99,9 +104,8 @@ class Writer:
             case "not":
                 return f"not {self(args[0], ATOM)}", NOT
             case "and" | "or":
-                return f" {op} ".join(
-                    self(each, AND if op == "and" else OR) for each in args
-                ), AND if op == "and" else OR
+                binding = AND if op == "and" else OR
+                return f" {op} ".join(self(each, binding) for each in args), binding
             case "compare" if term.data != "unordered":
                 return f" {term.data} ".join(self(each, BITS) for each in args), COMPARISON
             case "compare":
@@ -110,26 +114,30 @@ class Writer:
                 return f"{self(args[1], OR)} if {self(args[0], OR)} else {self(args[2])}", CHOICE
             case "power":
                 return f"{self(args[0], ATOM)} ** {self(args[1], ATOM)}", PRODUCT
-            case "sum":
-                index, count, body = args
-                return (
-                    f"sum({self(body)} for {self(index)} in {self._helper('times')}({self(count)}))",
-                    ATOM,
-                )
-        return self._call(term, op), ATOM
+        return self._call(term), ATOM
 
-    def _call(self, term: Term, op: str) -> str:
-        args = term.args
+    def _mathematics(self, term: Term) -> str:
+        if term.data == "real":
+            return self(term.args[0], ATOM)
+        if term.data in ("single", "round"):
+            name = self._helper("single" if term.data == "single" else "rounded")
+            return f"{name}({self._list(term.args)})"
+        return f"{_BUILT_IN.get(term.data, f'math.{term.data}')}({self._list(term.args)})"
+
+    def _call(self, term: Term) -> str:
+        op, args = term.op, term.args
         match op:
+            case "sum":
+                index, count, body = map(self, args)
+                return f"sum({body} for {index} in {self._helper('times')}({count}))"
             case "first":
-                return (
-                    f"{self._helper(op)}(lambda {self(args[0])}: {self(args[1])}, {self(args[2])})"
-                )
+                index, condition, asked = map(self, args)
+                asked = f", {asked}" if args[2] is not ONE else ""
+                return f"{self._helper(op)}(lambda {index}: {condition}{asked})"
             case "pick":
-                choices = (
-                    f"{key}: {self(each)}" for key, each in zip(term.data, args[2:], strict=True)
-                )
-                return f"{{{', '.join(choices)}}}.get({self(args[0])}, {self(args[1])})"
+                pairs = zip(term.data, args[2:], strict=True)
+                choices = ", ".join(f"{key}: {self(each)}" for key, each in pairs)
+                return f"{{{choices}}}.get({self(args[0])}, {self(args[1])})"
             case "state":
                 return f"{self._helper(op)}({self(args[1])}, {self(args[0])})[{term.data}]"
             case "recurrence":
@@ -137,19 +145,15 @@ class Writer:
                 starts, nexts = (self._list(args[1 + at * third :][:third]) for at in (1, 2))
                 return f"[[{starts}], lambda {self._list(args[: third + 1])}: [{nexts}]]"
             case _ if op in OVER_RANKS:
-                each = (f"lambda r: {self(each)}" for each in args[OVER_RANKS[op] :])
-                self._helper("over_ranks")
-                return f"over_ranks({op!r}, p, [{', '.join(each)}], {self._list(args[: OVER_RANKS[op]])})"
+                columns = ", ".join(f"lambda r: {self(each)}" for each in args[OVER_RANKS[op] :])
+                asked = self._list(args[: OVER_RANKS[op]])
+                return f"{self._helper('over_ranks')}({op!r}, p, [{columns}], {asked})"
             case "side":
                 greedy, dimensions, position = term.data
-                balanced = "" if greedy else ", greedy=False"
-                return f"{self._helper('grid_sides')}({self(args[0])}, {dimensions}{balanced})[{position}]"
-            case "min" | "max":
-                return f"{op}({self._list(args)})"
-        if term.op == "mathematics" and op not in ("single", "round"):
-            return f"{_CALLED.get(op, f'math.{op}')}({self._list(args)})"
-        data = f"{term.data}, " if term.data is not None and term.op != "mathematics" else ""
-        return f"{_CALLED.get(op) or self._helper('rounded' if op == 'round' else op)}({data}{self._list(args)})"
+                given = f"{self(args[0])}, {dimensions}{'' if greedy else ', greedy=False'}"
+                return f"{self._helper('grid_sides')}({given})[{position}]"
+        data = "" if term.data is None else f"{term.data}, "
+        return f"{_BUILT_IN.get(op) or self._helper(op)}({data}{self._list(args)})"
 
     def _helper(self, name: str) -> str:
         self.helpers.add(name)
@@ -177,16 +181,7 @@ class Writer:
 
     def _polynomial(self, term: Term) -> Text:
         """Named sums are put back, and then the commonest factors are taken out."""
-        found = self._names.factor_of(term, lambda _: True)
-        if not found and len(term.data) > 1:
-            atom, uses = Counter(a for m, _ in term.data for a in dict.fromkeys(m)).most_common(1)[
-                0
-            ]
-            having = [(_without(m, atom), c) for m, c in term.data if atom in m]
-            found = (
-                (atom, polynomial(having), term - atom * polynomial(having)) if uses > 1 else None
-            )
-        if found:
+        if found := self._names.factor_of(term, lambda _: True) or _commonest_factor(term):
             factor, cofactor, rest = found
             if cofactor.number is None or cofactor.number < 0:
                 parts = [f"{self(factor, ATOM)} * {self(cofactor, TIMES)}"]
@@ -207,6 +202,15 @@ class Writer:
         factors = [f"{self(a, ATOM)}{f' ** {n}' * (n > 1)}" for a, n in Counter(monomial).items()]
         size = [repr(abs(coefficient))] * (abs(coefficient) != 1 or not factors)
         return "-" * (coefficient < 0) + " * ".join([*size, *factors])
+
+
+def _commonest_factor(term: Term) -> tuple[Term, Term, Term] | None:
+    """The atom, its cofactor and the rest."""
+    uses = Counter(atom for monomial, _ in term.data for atom in dict.fromkeys(monomial))
+    atom = max(uses, key=lambda each: uses[each])
+    cofactor = polynomial((_without(m, atom), c) for m, c in term.data if atom in m)
+    rest = polynomial(each for each in term.data if atom not in each[0])
+    return (atom, cofactor, rest) if uses[atom] > 1 else None
 
 
 def _without(monomial: Monomial, atom: Term) -> Monomial:

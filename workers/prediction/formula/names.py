@@ -6,19 +6,20 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 
+from workers.prediction.formula import prelude
 from workers.prediction.symbolic.terms import Monomial, Number, Role, Term, polynomial
 
-RESERVED = frozenset(
-    "p r T math send seconds counts check table times pick stepped state first real wrap grid_sides"
-    " doublings quotient remainder over_ranks log2 ceil floor sqrt".split()
-)
+_OF_THE_MODEL = """
+    p r T model assumptions holds sites sends site counts each messages sent result calls name
+    computation communication COSTS SIZES grid_sides functools log2"""
+RESERVED = frozenset({*_OF_THE_MODEL.split(), *vars(prelude), *dir(builtins), *keyword.kwlist})
 
 
 class Names:
     def __init__(self, source: Mapping[Term, str]) -> None:
         self.source = {term: name for term, name in source.items() if not term.indices}
         self._given: dict[Term, str] = {}
-        self._taken = {*RESERVED, *dir(builtins), *keyword.kwlist} - {"iter", "id", "len", "dir"}
+        self._taken = set(RESERVED - {"iter", "id", "len", "dir"})
         sums = (each for each in self.source if each.op == "polynomial" and len(each.data) > 1)
         self._sums = sorted(sums, key=lambda each: -len(each.data))
 

@@ -13,7 +13,7 @@ def times(count: float) -> range:
     return range(round(count))
 
 
-def first(is_met: Callable[[int], bool], is_asked: bool) -> int:
+def first(is_met: Callable[[int], bool], is_asked: bool = True) -> int:
     return next(filter(is_met, itertools.count())) if is_asked else 0
 
 
@@ -77,7 +77,7 @@ def state(recurrence: list[Any], count: int) -> Sequence[Any]:
 def over_ranks(
     what: str, p: int, columns: Sequence[Callable[[int], Any]], rank: int, position: int = 0
 ) -> Any:
-    """About the ranks that have this one's value in the first column, in the order of the second."""
+    """About the ranks that share this one's first column, in the order of the second."""
     rank = min(max(rank, 0), p - 1)
     if what == "group":
         return hash((columns[0](rank), columns[1](rank)))

@@ -1,8 +1,7 @@
 """The model as a Python file that needs nothing but the standard library."""
 
 import inspect
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -17,10 +16,11 @@ from workers.prediction.timing.parts import Parts
 from workers.prediction.timing.platform import Platform
 
 _SIZES = (0, *(4**power for power in range(2, 13)))
-_HEAD = '''"""A model that Sweepyard derived from a program's source, with p = {ranks}.
+_MODEL = '''\
+"""A model that Sweepyard derived from a program's source.
 
 `model` gives exact counts for any rank count and arguments at which the program takes the same
-branches, and raises ValueError elsewhere. {timing}
+branches as at the defaults, and raises ValueError elsewhere.
 """
 
 from __future__ import annotations
@@ -30,85 +30,111 @@ import functools
 import itertools
 import math
 import struct
+
+
+def model({signature}):
+{definitions}
+    assumptions = [
+{assumptions}
+    ]
+    if not all(holds(r) for holds in assumptions for r in range(p)):
+        raise ValueError("the program takes other branches here; run `sweepyard predict` again")
+    # Calls and bytes, over all ranks.
+    sites = {{
+{sites}
+    }}
+    sends = [counts for site, counts in sites.items() if "send" in site.split()[-1].lower()]
+    messages, sent = sum(each[0] for each in sends), sum(each[1] for each in sends)
+    result = {{"sites": sites, "messages": messages, "bytes": sent}}
+{timing}    return result
 '''
-_TIMED = """Its seconds are for the platform {name}. An iteration costs what it
-does at the size that was analysed, and ranks wait for nothing but a pipeline to fill."""
+_TIMING = """
+    # On the platform {name!a}. An iteration costs what it does at the defaults,
+    # and ranks wait for nothing but a pipeline to fill.
+    def calls(name, ranks, count, size):
+        return count and count * cost(COSTS[name], SIZES, ranks, size / count)
+
+    def computation(r):
+        return sum([
+{kernels}
+        ])
+
+    def communication(r):
+        return sum([
+{exchanges}
+        ])
+
+    r = max(range(p), key=lambda r: computation(r) + communication(r))
+    result["computation"] = computation(r)
+    result["seconds"] = (computation(r) + communication(r)) * (1 + {filling})
+"""
 
 
 def python_model(
     skeleton: Skeleton, sites: Sequence[Site], parts: Parts, platform: Platform | None
 ) -> str:
     write = Writer(Names(skeleton.names), skeleton.point, runnable=True)
-    body = [*_checks(skeleton, write), "sites = {", *_sites(sites, write), "}"]
-    body += ['sends = [each for key, each in sites.items() if "send" in key.split()[-1].lower()]']
-    body += [
-        'result = {"sites": sites, "messages": sum(n for n, _ in sends), "bytes": sum(b for _, b in sends)}'
-    ]
-    body += list(_seconds(parts, write)) if platform else []
-    definitions = [
-        f"{name} = functools.cache(lambda{' r' * term.ranked}: {text})"
-        for term, (name, text) in write.definitions.items()
-    ]
-    parameters = {RANKS: "p", **write.parameters}
+    assumptions = _block(2, (f"lambda r: {write(each)}," for each in skeleton.assumptions))
+    counts = _block(2, (line for each in sites for line in _site(each, write)))
+    timing = _timing(parts, platform, write) if platform else ""
+    definitions = (
+        f"{each.name} = functools.cache(lambda {', '.join(each.variables)}: {each.text})"
+        for each in write.definitions.values()
+    )
     values = skeleton.point.values
-    signature = [
-        name if term.unset else f"{name}={values[term]!r}" for term, name in parameters.items()
-    ]
-    timing = _TIMED.format(name=ascii(platform.name).replace('"', "'")) if platform else ""
-    sections = [_HEAD.format(ranks=skeleton.point.ranks, timing=timing)]
-    sections += [
-        f"def model({', '.join([signature[0], '*', *signature[1:]]).removesuffix(', *')}):\n"
-        + textwrap.indent("\n".join([*definitions, *body, "return result"]), "    ")
-    ]
-    for name in sorted(write.helpers | ({"cost"} if platform else set())):
-        sections.append(inspect.getsource(getattr(prelude, name, grid_sides)))
+    p, *others = (
+        name if term.unset else f"{name}={values[term]!r}"
+        for term, name in {RANKS: "p", **write.parameters}.items()
+    )
+    model = _MODEL.format(
+        signature=", ".join([p, "*", *others]) if others else p,
+        definitions=_block(1, definitions).replace("lambda :", "lambda:"),
+        assumptions=assumptions,
+        sites=counts,
+        timing=timing,
+    )
+    helpers = sorted(write.helpers | ({"cost"} if platform else set()))
+    sections = [model, *(inspect.getsource(getattr(prelude, e, grid_sides)) for e in helpers)]
     sections += [_tables(parts, platform, skeleton.point.ranks)] if platform else []
     return "\n\n\n".join(each.strip() for each in sections) + "\n"
 
 
-def _checks(skeleton: Skeleton, write: Writer) -> Iterator[str]:
-    yield "assumptions = ["
-    for each in skeleton.assumptions:
-        yield f"    lambda r: {write(each)},"
-    yield "]"
-    yield "if not all(holds(r) for holds in assumptions for r in range(p)):"
-    yield '    raise ValueError("the program takes other branches here; run `sweepyard predict` for this point")'
+def _block(depth: int, lines: Iterable[str]) -> str:
+    return "\n".join("    " * depth + line for line in lines)
 
 
-def _sites(sites: Sequence[Site], write: Writer) -> Iterator[str]:
-    for site in sites:
-        yield f"    {f'{site.place} {site.name}'!r}: ("
-        for each in (site.calls, site.bytes):
-            yield f"        sum({write(each)} for r in range(p)),"
-        yield "    ),"
+def _site(site: Site, write: Writer) -> list[str]:
+    sums = (f"    sum({write(each, ATOM)} for r in range(p))," for each in (site.calls, site.bytes))
+    return [f"{f'{site.place} {site.name}'!a}: (", *sums, "),"]
 
 
-def _seconds(parts: Parts, write: Writer) -> Iterator[str]:
-    yield "computation = lambda r: sum(["
-    for kernel in parts.kernels:
-        if kernel.seconds:
-            yield f"    {kernel.seconds:.4g} * {write(kernel.iterations, ATOM)},  # {str(kernel.place)!r}"
-    yield "])"
-    yield "calls = lambda name, ranks, n, size: n and n * cost(COSTS[name], SIZES, ranks, size / n)"
-    yield "communication = lambda r: sum(["
-    for each in parts.exchanges:
-        counts = ", ".join(map(write, (each.ranks, each.calls, each.bytes)))
-        yield f"    calls({each.operation!r}, {counts}),  # {str(each.place)!r}"
-    yield "])"
-    yield "slowest = max(range(p), key=lambda r: computation(r) + communication(r))"
-    yield "busy = computation(slowest) + communication(slowest)"
-    fill = "0"
-    if pipeline := parts.pipeline:
-        fill = f"busy * (lambda r: {write(pipeline.depth, ATOM)} / max({write(pipeline.steps)}, 1))(slowest)"
-    yield f'result |= {{"seconds": busy + {fill}, "computation": computation(slowest)}}'
+def _timing(parts: Parts, platform: Platform, write: Writer) -> str:
+    kernels = (
+        f"{each.seconds:.4g} * {write(each.iterations, ATOM)},  # {str(each.place)!a}"
+        for each in parts.kernels
+        if each.seconds
+    )
+    exchanges = (
+        f"calls({each.operation!r}, {write(each.ranks)}, {write(each.calls)}, {write(each.bytes)}),"
+        f"  # {str(each.place)!a}"
+        for each in parts.exchanges
+    )
+    pipeline = parts.pipeline
+    return _TIMING.format(
+        name=platform.name,
+        kernels=_block(3, kernels),
+        exchanges=_block(3, exchanges if platform.networks else ()),
+        filling=f"{write(pipeline.depth, ATOM)} / max({write(pipeline.steps)}, 1)"
+        if pipeline
+        else 0,
+    )
 
 
 def _tables(parts: Parts, platform: Platform, ranks: int) -> str:
-    counts = sorted(
-        {1, ranks, *(2**power for power in range(1, 17, 3)), *(n.ranks for n in platform.networks)}
-    )
+    measured = (each.ranks for each in platform.networks)
+    counts = sorted({1, ranks, *measured, *(2**power for power in range(1, 17, 3))})
     lines = [f"SIZES = {_SIZES}", "COSTS = {"]
-    for name in sorted({each.operation for each in parts.exchanges}):
+    for name in sorted({each.operation for each in parts.exchanges if platform.networks}):
         lines.append(f"    {name!r}: {{")
         for count in counts:
             row = platform.operation(name, count, np.array(_SIZES, float))

@@ -20,7 +20,7 @@ Expression = Any
 NEGLIGIBLE = 0.04
 TOLERANCE = 0.3
 _LARGEST = 400
-"""Subterms."""
+"""In subterms, and in monomials."""
 _WITHOUT_FORM = frozenset({"first", "side", "whole", "state", "pick", "stepped", *OVER_RANKS})
 
 
@@ -37,6 +37,7 @@ class Smoother:
     def __init__(self, names: Names, point: Point) -> None:
         self.symbols: dict[Expression, Term] = {}
         self._names, self._point = names, point
+        self._done: dict[tuple[object, ...], Expression] = {}
         self._rows = Rows(np.zeros(1, int))
 
     def __call__(self, term: Term, rank: int) -> Expression:
@@ -44,7 +45,7 @@ class Smoother:
         exact = self._value(term * 1.0)
         try:
             if len(subterms(term)) <= _LARGEST:
-                whole = sympy.expand(self._smooth(term))
+                whole = _expanded(self._smooth(term))
                 for candidate in (self._leading(whole), whole):
                     if math.isclose(self.number(candidate), exact, rel_tol=TOLERANCE):
                         return self._tidied(candidate)
@@ -58,7 +59,8 @@ class Smoother:
             self._rows = Rows(np.array([rank]))
             if len(subterms(total)) <= _LARGEST:
                 exact = self._value(total * 1.0) / self._value(count * 1.0)
-                whole = sympy.expand(sympy.cancel(self._smooth(total) / self._smooth(count)))
+                above, below = (_expanded(self._smooth(each)) for each in (total, count))
+                whole = sympy.expand(sympy.cancel(above / below))
                 candidate = sympy.factor_terms(self._leading(whole))
                 if sympy.count_ops(candidate) < 12 and math.isclose(
                     self.number(candidate), exact, rel_tol=TOLERANCE
@@ -66,7 +68,8 @@ class Smoother:
                     return candidate
         except (_RoughError, TypeError, ZeroDivisionError):
             pass
-        return sympy.factor_terms(self(total, rank) / self(count, rank))
+        mean = sympy.factor_terms(self(total, rank) / self(count, rank))
+        return sympy.Integer(round(mean)) if mean.is_number else mean
 
     def number(self, expression: Expression) -> float:
         values = {each: self._value(self.symbols[each]) for each in expression.free_symbols}
@@ -99,6 +102,12 @@ class Smoother:
         return float(self._point.column(term, self._rows)[0])
 
     def _smooth(self, term: Term) -> Expression:
+        key = term, *(each.item() for each in (self._rows.rank, *self._rows.counters.values()))
+        if key not in self._done:
+            self._done[key] = self._smoothed(term)
+        return self._done[key]
+
+    def _smoothed(self, term: Term) -> Expression:
         args, smooth = term.args, self._smooth
         if term.op == "constant":
             return sympy.nsimplify(term.data, rational=True)
@@ -120,6 +129,8 @@ class Smoother:
                 return smooth(args[0]) / smooth(args[1])
             case "fmul":
                 return smooth(args[0]) * smooth(args[1])
+            case "floor" | "ceil" | "round" | "trunc" if term.op == "mathematics":
+                return smooth(args[0])
             case "modulo" | "remainder":
                 return smooth(args[1]) / 2 if term.indices else sympy.Integer(0)
             case "min" | "max":
@@ -181,7 +192,7 @@ class Smoother:
         middle = np.array([int(self._value(count) - 1) // 2])
         self._rows = Rows(outer.rank, {**outer.counters, index: np.maximum(middle, 0)})
         try:
-            summand = sympy.expand(self._smooth(body))
+            summand = _expanded(self._smooth(body))
         finally:
             self._rows = outer
         if not summand.is_polynomial(counter):
@@ -192,6 +203,21 @@ class Smoother:
             .as_expr()
             .xreplace({counter: self._smooth(count)})
         )
+
+
+def _expanded(expression: Expression) -> Expression:
+    if _monomials(expression) > _LARGEST:
+        raise _RoughError
+    return sympy.expand(expression)
+
+
+@functools.lru_cache(maxsize=4096)
+def _monomials(expression: Expression) -> int:
+    """At most, once it is multiplied out."""
+    counts = [_monomials(each) for each in expression.args]
+    if expression.is_Pow and expression.exp.is_Integer:
+        return int(counts[0] ** min(abs(int(expression.exp)), 8))
+    return sum(counts) if expression.is_Add else math.prod(counts)
 
 
 @functools.lru_cache(maxsize=4096)

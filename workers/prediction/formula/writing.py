@@ -75,7 +75,10 @@ def with_formulas(
         formula=" + ".join(each.formula for each in terms) or "0",
         terms=terms,
         symbols=sorted(symbols, key=lambda each: each.name.startswith("c_")),
-        definitions=dict(write.definitions.values()),
+        definitions={
+            each.use if each.variables else each.name: each.text
+            for each in write.definitions.values()
+        },
         python=python_model(skeleton, sites, parts, platform if is_timed else None),
     )
     return replace(prediction, sites=counted, loops=loops, formulas=formulas)
@@ -89,7 +92,7 @@ def _symbol(name: str, term: Term, skeleton: Skeleton, write: Writer, rank: int)
         meaning = {RANKS: "ranks", RANK: "the slowest rank"}.get(term, f"argument {position}")
     else:
         text = write(term)
-        meaning = write.definitions[term][1] if term in write.definitions else text
+        meaning = write.definitions[term].text if term in write.definitions else text
     return Symbol(name, meaning, None if term.unset else skeleton.point.by_rank(term)[rank].item())
 
 
@@ -125,7 +128,7 @@ class _Timeline:
                     pipeline.place,
                     "filling the pipeline",
                     depth * step,
-                    share * self._busy[self.rank],
+                    float(share * self._busy[self.rank]),
                 )
             )
         return computing + talking
@@ -150,7 +153,7 @@ class _Timeline:
         return float(self._point.by_rank(term * 1.0)[self.rank])
 
     def _kernel_seconds(self, kernel: Kernel) -> Array:
-        each = kernel.seconds if self._platform else kernel.operations.total() * _OPERATION
+        each = kernel.seconds if self._platform else kernel.size * _OPERATION
         return np.asarray(self._point.by_rank(kernel.iterations * 1.0) * each)
 
     def _exchange_seconds(self, exchange: Exchange) -> Array:

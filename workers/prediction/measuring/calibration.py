@@ -7,7 +7,7 @@ from enum import StrEnum
 
 from workers.build.families import Language
 from workers.errors import InputError
-from workers.prediction.measuring.target import Target, installed, launch, own_build
+from workers.prediction.measuring.target import Target, complaint, installed, launch, own_build
 from workers.prediction.timing.platform import Curve, Network, Platform, Processor
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions
@@ -67,7 +67,7 @@ def survey(request: Survey, attempt: Attempt) -> Surveyed:
             ).exit.seconds
     if not ran.exit.ok:
         return Surveyed(
-            failure=f"the {request.part} benchmark on {request.ranks} ranks: {ran.complaint}"
+            failure=f"the {request.part} benchmark on {request.ranks} ranks: {complaint(ran)}"
         )
     return Surveyed(_curves(ran.text), seconds, conditions=bench.conditions())
 

@@ -19,12 +19,14 @@ enum { WINDOW = 4, TRIES = 5 };
 static int rank, ranks, distance, *counts, *starts;
 static double patience, delay;
 static char *out, *in;
+static MPI_Comm comm;
 
 static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
 
 static void linger(double seconds) {
 #ifdef SMPI_H
-    nanosleep(&(struct timespec){seconds, fmod(seconds, 1) * 1e9}, NULL);
+    struct timespec span = {seconds, fmod(seconds, 1) * 1e9};
+    nanosleep(&span, NULL);
 #else
     for (double start = MPI_Wtime(); MPI_Wtime() - start < seconds;) continue;
 #endif
@@ -121,30 +123,37 @@ static void time_messages(int largest) {
 #define DOUBLES bytes / 8, MPI_DOUBLE
 #define UNEVEN counts, starts, MPI_DOUBLE
 #define COLLECTIVES(X)                                                      \
-    X(Barrier, 0, WORLD)                                                    \
-    X(Bcast, 1, out, DOUBLES, 0, WORLD)                                     \
-    X(Reduce, 1, out, in, DOUBLES, MPI_SUM, 0, WORLD)                       \
-    X(Allreduce, 1, out, in, DOUBLES, MPI_SUM, WORLD)                       \
-    X(Scan, 1, out, in, DOUBLES, MPI_SUM, WORLD)                            \
-    X(Gather, ranks, out, DOUBLES, in, DOUBLES, 0, WORLD)                   \
-    X(Gatherv, ranks, out, DOUBLES, in, UNEVEN, 0, WORLD)                   \
-    X(Scatter, ranks, out, DOUBLES, in, DOUBLES, 0, WORLD)                  \
-    X(Scatterv, ranks, out, UNEVEN, in, DOUBLES, 0, WORLD)                  \
-    X(Allgather, ranks, out, DOUBLES, in, DOUBLES, WORLD)                   \
-    X(Allgatherv, ranks, out, DOUBLES, in, UNEVEN, WORLD)                   \
-    X(Alltoall, ranks, out, DOUBLES, in, DOUBLES, WORLD)                    \
-    X(Alltoallv, ranks, out, UNEVEN, in, UNEVEN, WORLD)                     \
-    X(Reduce_scatter, ranks, out, in, counts, MPI_DOUBLE, MPI_SUM, WORLD)
+    X(Barrier, 0, comm)                                                     \
+    X(Bcast, 1, out, DOUBLES, 0, comm)                                      \
+    X(Reduce, 1, out, in, DOUBLES, MPI_SUM, 0, comm)                        \
+    X(Allreduce, 1, out, in, DOUBLES, MPI_SUM, comm)                        \
+    X(Scan, 1, out, in, DOUBLES, MPI_SUM, comm)                             \
+    X(Gather, ranks, out, DOUBLES, in, DOUBLES, 0, comm)                    \
+    X(Gatherv, ranks, out, DOUBLES, in, UNEVEN, 0, comm)                    \
+    X(Scatter, ranks, out, DOUBLES, in, DOUBLES, 0, comm)                   \
+    X(Scatterv, ranks, out, UNEVEN, in, DOUBLES, 0, comm)                   \
+    X(Allgather, ranks, out, DOUBLES, in, DOUBLES, comm)                    \
+    X(Allgatherv, ranks, out, DOUBLES, in, UNEVEN, comm)                    \
+    X(Alltoall, ranks, out, DOUBLES, in, DOUBLES, comm)                     \
+    X(Alltoallv, ranks, out, UNEVEN, in, UNEVEN, comm)                      \
+    X(Reduce_scatter, ranks, out, in, counts, MPI_DOUBLE, MPI_SUM, comm)
 
 #define DEFINE(name, blocks, ...) static double name(int bytes) { return (void)bytes, MPI_##name(__VA_ARGS__), -1; }
 COLLECTIVES(DEFINE)
 
-static double Comm_split(int bytes) {
-    MPI_Comm made;
-    MPI_Comm_split(WORLD, rank % 2, bytes, &made);
-    MPI_Comm_free(&made);
-    return -1;
-}
+#define MAKER(name, ...)                    \
+    static double name(int bytes) {         \
+        MPI_Comm made;                      \
+        MPI_##name(WORLD, __VA_ARGS__);     \
+        MPI_Comm_free(&made);               \
+        return (void)bytes, -1;             \
+    }
+static MPI_Group everyone;
+static int periodic;
+MAKER(Comm_split, rank % 2, rank, &made)
+MAKER(Comm_dup, &made)
+MAKER(Comm_create, everyone, &made)
+MAKER(Cart_create, 1, &ranks, &periodic, 0, &made)
 
 static int is_wanted(const char *name, const char *wanted) {
     char word[32];
@@ -152,15 +161,28 @@ static int is_wanted(const char *name, const char *wanted) {
     return !wanted || strstr(wanted, word);
 }
 
+/* A library may prepare a communicator only when it is first used. */
+static void time_first_use(const char *name, Operation *operation, double usual) {
+    char label[32];
+    sprintf(label, "first %s", name);
+    MPI_Comm_dup(WORLD, &comm);
+    report(label, 8, fmax(slowest(operation, 8, 1) - usual, 0));
+    MPI_Comm_free(&comm);
+    comm = WORLD;
+}
+
 static void time_collective(const char *name, Operation *operation, long blocks, int largest) {
     for (long bytes = 8; bytes == 8 || (blocks && bytes * blocks <= largest); bytes *= 4) {
         for (int each = 0; each < ranks; each++) counts[each] = bytes / 8, starts[each] = each * (bytes / 8);
-        report(name, bytes, timed(operation, bytes));
+        double seconds = timed(operation, bytes);
+        report(name, bytes, seconds);
+        if (bytes == 8) time_first_use(name, operation, seconds);
     }
 }
 
 static void time_network(int largest, const char *wanted) {
     char name[32];
+    comm = WORLD;
     for (distance = 1;; distance = distance * 4 < ranks / 2 ? distance * 4 : ranks / 2) {
         for (long bytes = 8; bytes <= largest; bytes *= 8) {
             sprintf(name, "pair %d", distance);
@@ -172,7 +194,9 @@ static void time_network(int largest, const char *wanted) {
     }
 #define TIME(name, blocks, ...) if (is_wanted(#name, wanted)) time_collective(#name, name, blocks, largest);
     COLLECTIVES(TIME)
+    MPI_Comm_group(WORLD, &everyone);
     time_collective("Comm_split", Comm_split, 0, largest);
+    TIME(Comm_dup, 0, ) TIME(Comm_create, 0, ) TIME(Cart_create, 0, )
 }
 
 int main(int argc, char **argv) {

@@ -18,9 +18,10 @@ static int copies, is_first = 1, *arrived;
 static double patience;
 static long rows;
 
+/* The process's own time, so that it does not matter what else the system schedules. */
 static double now(void) {
     struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
     return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
@@ -39,7 +40,7 @@ static double timed(void (*kernel)(double *, long, long), double *a, long n, lon
     kernel(a, n, step * one);
     meet();
     for (double began = now(); count < TRIES && (count < 1 || now() - began < 4 * patience); count++) {
-        long calls = 0, batch = 1 + 20000 / n;
+        long calls = 0, batch = 1 + 50000 / n;
         double start = now();
         do
             for (long i = 0; i < batch; i++, calls++) kernel(a, n * one, step * one);

@@ -7,12 +7,11 @@ from workers.build.builder import Build, Builder
 from workers.errors import InputError
 from workers.llvm.codes import Opcode
 from workers.llvm.probes import Probes
-from workers.prediction.analysis.passes import Question
+from workers.prediction.analysis.passes import Question, analyse
 from workers.prediction.code.loading import Bitcode, opened, readable_objects
 from workers.prediction.code.lowering import Lowering
 from workers.prediction.code.model import Block, Loop
 from workers.prediction.counts import unknowns_in
-from workers.prediction.analysis.passes import analyse
 from workers.prediction.measuring.running import Counted, Launch, count
 from workers.prediction.skeleton import Origin, Sort
 from workers.process.attempt import Attempt

@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 from workers.build.builder import Build
 from workers.build.program import Program
 from workers.errors import InputError
-from workers.prediction.measuring.target import Target, build_of, installed, launch, with_counters
+from workers.prediction.measuring.target import (
+    Target,
+    build_of,
+    complaint,
+    installed,
+    launch,
+    with_counters,
+)
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions
 
@@ -63,7 +70,7 @@ def count(build: Build, request: Launch, attempt: Attempt) -> Counted:
         )
         ends = [float(words[1]) for words in lines if words[0] == "seconds"]
         if not ran.exit.ok or len(ends) != request.ranks:
-            why = f"only {len(ends)} ranks reached MPI_Finalize" if ran.exit.ok else ran.complaint
+            why = f"only {len(ends)} ranks reached MPI_Finalize" if ran.exit.ok else complaint(ran)
             return Counted(failure=f"the program failed on {request.ranks} ranks: {why}")
         seconds.append(max(ends))
     return Counted(

@@ -1,6 +1,7 @@
 """A platform to run on, real or simulated, and how a program gets built and started there."""
 
 import os
+import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
@@ -30,7 +31,11 @@ LIBRARIES = {
 }
 """Their commands, as a system that has several names them."""
 _BUILD_SECONDS = 600.0
-_SIMULATED = ("--cfg=smpi/simulate-computation:no", "--log=root.thres:warning")
+_SIMULATED = (
+    "--cfg=smpi/simulate-computation:no",
+    "--log=root.thres:warning",
+    "--cfg=smpi/tmpdir:.",
+)
 _YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 
@@ -144,3 +149,9 @@ def launch(
     return attempt.run(
         ["env", *launcher, *command], timeout=timeout, folder=folder, environment=variables
     )
+
+
+def complaint(ran: Completion) -> str:
+    """SimGrid says what went wrong long before its last line."""
+    critical = re.search(r"/(?:CRITICAL|ERROR)\] (.+)", ran.log)
+    return critical[1][:300] if critical else ran.complaint

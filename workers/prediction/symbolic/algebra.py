@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 
 from workers.prediction.symbolic.operations import OPERATIONS
 from workers.prediction.symbolic.terms import (
+    BINDERS,
     CONDITIONS,
     ONE,
     OVER_RANKS,
@@ -158,6 +159,8 @@ def remainder(left: Term, right: Term | int, op: str = "remainder") -> Term:
     right = lifted(right)
     if (divisor := right.number) and all(c % divisor == 0 for _, c in left.monomials):
         return ZERO
+    if op == "modulo" and divisor and left.op == "polynomial":
+        left = polynomial(each for each in left.monomials if each[1] % divisor)
     return ZERO if left is ZERO or left is right else apply(op, left, right)
 
 
@@ -266,6 +269,10 @@ def substitute(term: Term, values: Mapping[Term, Term]) -> Term:
         mentioned = not (each.indices.isdisjoint(values) and each.objects.isdisjoint(values))
         if not each.args or not (mentioned or (has_rank and each.ranked)):
             return each
+        if each.op in BINDERS and each.args[0] in values:
+            return substitute(
+                each, {key: v for key, v in values.items() if key is not each.args[0]}
+            )
         own = OVER_RANKS.get(each.op, len(each.args))
         done[each] = rebuilt(each, [*map(visit, each.args[:own]), *each.args[own:]])
         return done[each]

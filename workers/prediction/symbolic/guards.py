@@ -54,15 +54,6 @@ class Guard:
                 if self & ~literal(each) is NEVER:
                     yield each
 
-    def mapped(self, change: Callable[[Term], "Guard"]) -> "Guard":
-        @functools.cache
-        def visit(guard: Guard) -> Guard:
-            if guard.order < 0:
-                return guard
-            return choice(change(guard.test), visit(guard.then), visit(guard.otherwise))
-
-        return visit(self)
-
 
 ALWAYS, NEVER = Guard(ONE, None, None), Guard(ZERO, None, None)
 

@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
+_EXACT = ("sqrt", "floor", "ceil", "trunc", "rint", "fabs", "fmod", "fmin", "fmax", "copysign")
+_INEXACT = "cbrt pow exp exp2 log log2 log10 sin cos tan atan atan2 asin acos tanh"
 MATHEMATICS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(np, name) for name in "sqrt cbrt floor ceil trunc rint fabs fmod".split()},
-    **{name: getattr(np, name) for name in "fmin fmax exp2 copysign".split()},
+    **{name: getattr(np, name) for name in _EXACT},
     "round": lambda x: np.copysign(np.floor(np.abs(x) + 0.5), x),
     "fadd": np.add,
     "fsub": np.subtract,
@@ -35,7 +36,7 @@ def _as_the_c_library(function: Callable[..., float]) -> Callable[..., Any]:
     return np.vectorize(total, otypes=[float])
 
 
-for _name in "cbrt pow exp log log2 log10 sin cos tan atan atan2 asin acos tanh".split():
+for _name in _INEXACT.split():
     MATHEMATICS[_name] = _as_the_c_library(getattr(math, _name))
 
 _COMPARISONS: dict[str, Callable[..., Any]] = {

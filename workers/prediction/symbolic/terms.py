@@ -227,7 +227,8 @@ def added(terms: Iterable[Term]) -> Term:
 
 def linear(term: Term, atom: Term) -> tuple[Term, Term] | None:
     """The `a` and `b` of `a + b * atom`, if neither depends on the atom's counters."""
-    rest, slope = [], []
+    rest: list[tuple[Monomial, Number]] = []
+    slope: list[tuple[Monomial, Number]] = []
     for monomial, coefficient in term.monomials:
         others = tuple(each for each in monomial if each is not atom)
         if len(monomial) - len(others) > 1 or any(e.indices & atom.indices for e in others):
@@ -272,4 +273,4 @@ ZERO, ONE = constant(0), constant(1)
 RANK = symbol(Role.RANK, "r")
 RANKS = symbol(Role.PARAMETER, "p")
 UNDEFINED = opaque()
-"""What was never set. A program does not use it, so a choice between it and a value is the value."""
+"""What was never set. No program uses it, so a choice between it and a value is the value."""

@@ -5,7 +5,7 @@ judged once, on its busiest rank and in its middle iteration.
 """
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -19,10 +19,9 @@ from workers.prediction.symbolic.algebra import substitute
 from workers.prediction.symbolic.evaluate import Point, Rows
 from workers.prediction.symbolic.terms import ONE, ZERO, Role, Term, constant, polynomial
 from workers.prediction.timing.platform import Processor, Stride
-from workers.prediction.timing.reuse import IRREGULAR, LINE, Reuse, Stream
+from workers.prediction.timing.reuse import IRREGULAR, LINE, PAGE, Reuse, Stream
 
 _SHORT_LOOP = 8
-_PAGE = 4096
 _OUT_OF_ORDER = 24
 """Iterations after which a chain of dependences holds the processor up."""
 _SERIAL = (Operation.FUNCTION, Operation.REMAINDER, Operation.BRANCH, Operation.SLEEP)
@@ -36,7 +35,7 @@ class Kernel:
     works: list[tuple[Work, tuple[Repeat, ...]]] = field(default_factory=list)
     """Each with the short loops around it."""
     iterations: Term = ONE
-    operations: Counter[str] = field(default_factory=Counter)
+    operations: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     """In one iteration."""
     streams: dict[Stream, bool] = field(default_factory=dict)
     """And whether they store."""
@@ -47,6 +46,10 @@ class Kernel:
     """For one iteration."""
     first_touch: float = 0
     """The part of that which goes to page faults."""
+
+    @property
+    def size(self) -> float:
+        return sum(self.operations.values())
 
 
 class Computation:
@@ -99,9 +102,8 @@ class Computation:
         for work, short in kernel.works:
             runs = self._point.by_rank(overall(work.when * 1.0, (*kernel.around, *short)))
             shares[work] = times = float(runs[rank] / counts[rank]) if counts[rank] else 0.0
-            kernel.operations.update(
-                {name: count * times for name, count in work.operations.items()}
-            )
+            for name, count in work.operations.items():
+                kernel.operations[name] += count * times
             for access in work.accesses:
                 if (stream := self._stream(access, kernel.around, short, rows)) is None:
                     continue
@@ -175,7 +177,7 @@ class Computation:
             fresh = [each for each in target.objects if each not in touched]
             touched.update([target, *fresh])
             size = min(self._sizes[target], reuse.touched[target] * LINE)
-            pages += len(fresh) * size / _PAGE
+            pages += len(fresh) * size / PAGE
         iterations = float(self._point.by_rank(kernel.iterations * 1.0).max())
         return pages / iterations if iterations else 0.0
 
@@ -205,10 +207,18 @@ def _memory(kernel: Kernel, reuse: Reuse, processor: Processor) -> float:
     """What the caches further out and the memory add."""
     seconds = 0.0
     for stream, stores in kernel.streams.items():
-        curve = processor.memory[f"{'update' if stores else 'read'} {stream.sort}"]
+        curves = {
+            each: processor.memory[f"{'update' if stores else 'read'} {each}"] for each in Stride
+        }
+        is_far = stream.sort in (Stride.PAGES, Stride.ALIGNED)
+        curve = curves[Stride.LINES if is_far else stream.sort].rising
         for working_set, share in reuse.misses(stream):
-            nearest = min(curve.seconds) if stream.sort is not Stride.ALIGNED else curve.seconds[0]
-            seconds += share * math.sqrt(max(curve.level(working_set) ** 2 - nearest**2, 0))
+            cost = curve.level(working_set)
+            if is_far:  # what counts is how many pages, or lines of one set, a sweep goes through
+                cost = max(
+                    cost, curves[stream.sort].rising.level(min(working_set, reuse.sweep(stream)))
+                )
+            seconds += share * math.sqrt(max(cost**2 - curve.seconds[0] ** 2, 0))
     return seconds
 
 

@@ -19,8 +19,8 @@ from workers.prediction.symbolic.terms import ONE, ZERO, Term, constant
 
 EVENT = np.dtype(
     [(name, np.int64) for name in ("request", "request_bytes")]
-    + [(name, np.int32) for name in "kind node rank tag context peer ranks".split()]
-    + [(name, np.float32) for name in "seconds late early gap shared latency".split()]
+    + [(name, np.int32) for name in ["kind", "node", "rank", "tag", "context", "peer", "ranks"]]
+    + [(name, np.float32) for name in ["seconds", "late", "early", "gap", "shared", "latency"]]
     + [("sender", np.int32)]
 )
 COMFORTABLE, MOST = 1 << 19, 1 << 22

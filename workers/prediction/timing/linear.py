@@ -1,4 +1,4 @@
-"""The paper's forms for the cost of an operation with `b` bytes on `p` ranks, fitted to a platform."""
+"""The paper's forms for the cost of `b` bytes on `p` ranks, fitted to a platform."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ _PAIR: Form = "{} + {} * b", lambda p, b: [p * 0 + 1, b]
 _TREE: Form = "({} + {} * b) * log2(p)", lambda p, b: [np.log2(p), b * np.log2(p)]
 _STAR: Form = "{} + {} * p + {} * p * b", lambda p, b: [p * 0 + 1, p, p * b]
 _ALL: Form = "{} + {} * p + {} * b", lambda p, b: [p * 0 + 1, p, b]
-_TREES = ("Barrier", "Bcast", "Reduce", "Allreduce", "Scan", "Comm_split")
+_TREES = ("Barrier", "Bcast", "Reduce", "Allreduce", "Scan")
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,15 @@ from workers.prediction.symbolic.evaluate import Array
 SEND = "send"
 SPLIT_AMONG_RANKS = ("Alltoall", "Alltoallv", "Reduce_scatter")
 """What a rank contributes to these is one block for each rank."""
-STAND_INS = {"Exscan": "Scan", "Reduce_scatter_block": "Reduce_scatter"}
-_OPERATIONS = set(
-    "page issue vector flop load store latency division function remainder branch".split()
-)
-_GROWTHS: Sequence[Callable[[Any], Any]] = (
+STAND_INS = {
+    "Exscan": "Scan",
+    "Reduce_scatter_block": "Reduce_scatter",
+    "Comm_create_group": "Comm_create",
+}
+_OPERATIONS = {"page", "issue", "vector", "flop", "load", "store", "latency"}
+_OPERATIONS |= {"division", "function", "remainder", "branch"}
+Growths = Sequence[Callable[[Any], Any]]
+_GROWTHS: Growths = (
     np.log2,
     lambda p: p,
     lambda p: p * np.log2(p),
@@ -46,6 +50,11 @@ class Curve:
         """Beyond the last size, the bandwidth stays."""
         beyond = np.maximum(size / max(self.sizes[-1], 1), 1)
         return np.interp(size, self.sizes, self.seconds) * beyond
+
+    @property
+    def rising(self) -> "Curve":
+        """Without the noise that would make a smaller size dearer."""
+        return Curve(self.sizes, tuple(np.minimum.accumulate(self.seconds[::-1])[::-1]))
 
     def level(self, size: Any) -> Any:
         """For a cost that levels off, by the logarithm of the size."""
@@ -101,13 +110,25 @@ class Platform:
 
     def collective(self, name: str, ranks: int, contributed: Array) -> Array:
         """`name` is as in `Bcast`."""
-        if ranks < 2:
-            return np.zeros(len(contributed))
-        known = self.networks[0].curves
-        name = STAND_INS.get(name, name)
-        name = name if name in known else "Comm_split"
+        name = self._measured(name)
         block = contributed / ranks if name in SPLIT_AMONG_RANKS else contributed
-        return self._by_ranks(ranks, lambda network: self._scaled(network.curves[name], block))
+        growths = (
+            _GROWTHS
+            if name.startswith(("Alltoall", "Allgather", "Reduce_scatter"))
+            else _GROWTHS[:3]
+        )
+        cost = self._by_ranks(ranks, lambda each: self._scaled(each.curves[name], block), growths)
+        return cost * (ranks > 1)
+
+    def first_use(self, name: str, ranks: int) -> float:
+        """What a collective costs more on a communicator that is new."""
+        name = f"first {self._measured(name)}"
+        cost = self._by_ranks(ranks, lambda each: np.array(each.curves[name].seconds), _GROWTHS[:3])
+        return float(cost[0]) * (ranks > 1)
+
+    def _measured(self, name: str) -> str:
+        name = STAND_INS.get(name, name)
+        return name if name in self.networks[0].curves else "Comm_split"
 
     def between(self, sort: str, ranks: int, distance: Array, size: Array) -> Array:
         """`sort` is `pair` or `exchange`. Distances count as shares of the ring, by logarithm."""
@@ -123,7 +144,7 @@ class Platform:
             )
             return np.asarray(sum(parts))
 
-        return self._by_ranks(max(ranks, 2), cost)
+        return self._by_ranks(max(ranks, 2), cost, _GROWTHS[:2])
 
     def _scaled(self, curve: Curve, size: Array) -> Array:
         """A few sizes are measured for each operation, and many for a pair. Its steps, where the
@@ -132,7 +153,7 @@ class Platform:
         ratios = Curve(curve.sizes, tuple(curve.seconds / pair.at(np.array(curve.sizes))))
         return np.asarray(ratios.level(size) * pair.at(size))
 
-    def _by_ranks(self, ranks: int, cost: Callable[[Network], Array]) -> Array:
+    def _by_ranks(self, ranks: int, cost: Callable[[Network], Array], growths: Growths) -> Array:
         """Libraries treat powers of two apart, so a count is judged by those of its own sort."""
         alike = [each for each in self.networks if _is_power(each.ranks) == _is_power(ranks)]
         networks = alike if len(alike) > 2 else list(self.networks)
@@ -145,7 +166,9 @@ class Platform:
                 )
             weights = (np.interp(ranks, counts, each) for each in np.eye(len(counts)))
             return np.asarray(sum(w * cost(n) for w, n in zip(weights, networks, strict=True) if w))
-        return _extended(counts[-3:], np.array([cost(each) for each in networks[-3:]]), ranks)
+        return _extended(
+            counts[-3:], np.array([cost(each) for each in networks[-3:]]), ranks, growths
+        )
 
     @property
     def flaw(self) -> str:
@@ -173,7 +196,7 @@ class Platform:
                 "pair 1",
                 "exchange 1",
                 "Comm_split",
-                *(n for n in self.networks[0].curves if " " not in n),
+                *(n for n in self.networks[0].curves if n[-1].isalpha()),
             }
             is_whole = is_whole and self.messages.keys() >= {"pair", "late", "early", "gap"}
             is_whole = is_whole and all(
@@ -190,12 +213,12 @@ def _is_power(ranks: int) -> bool:
     return ranks & (ranks - 1) == 0
 
 
-def _extended(counts: Array, costs: Array, ranks: int) -> Array:
+def _extended(counts: Array, costs: Array, ranks: int, growths: Growths) -> Array:
     """Along the line through the last two, in the growth that best explains the one before."""
     misses, guesses = [], []
-    for growth in _GROWTHS:
+    for growth in growths:
         x = growth(counts)
         slope = np.maximum(costs[-1] - costs[-2], 0) / (x[-1] - x[-2])
         misses.append(np.abs(costs[-1] + slope * (x[0] - x[-1]) - costs[0]))
         guesses.append(costs[-1] + slope * (growth(ranks) - x[-1]))
-    return np.choose(np.argmin(misses, axis=0), guesses)
+    return np.asarray(np.choose(np.argmin(misses, axis=0), guesses))

@@ -42,7 +42,7 @@ def replay(
 
 
 def deliveries(nodes: Sequence[Node], point: Point, home: Path) -> dict[Hashable, dict[int, Call]]:
-    """For each receiving call, on each rank where it is always the same one, the call that sends."""
+    """For each receiving call, by rank, the call that sends to it, if that is always the same."""
     try:
         spelled = Events(nodes, point, lambda _: ZERO)
     except EndlessError:
@@ -92,11 +92,17 @@ def _price_collectives(spelled: Events, platform: Platform) -> None:
     _, firsts, meetings = np.unique(events["peer"][where], return_index=True, return_inverse=True)
     mean = np.bincount(meetings, spelled.bytes[where]) / np.bincount(meetings)
     names = np.array([call.operation for call in spelled.calls])[events["node"][where][firsts]]
-    sizes, costs = np.abs(events["ranks"][where][firsts]), np.zeros(len(firsts))
+    sizes = np.abs(events["ranks"][where][firsts])
+    costs, preparing = np.zeros((2, len(firsts)))
     for name, ranks in set(zip(names.tolist(), sizes.tolist(), strict=True)):
         these = (names == name) & (sizes == ranks)
         costs[these] = platform.collective(name, ranks, mean[these])
-    events["seconds"][where] = costs[meetings]
+        preparing[these] = platform.first_use(name, ranks)
+    # Meetings are in order of communicator, and each pays only for what none before it has.
+    first = events[where][firsts]
+    starts = np.flatnonzero(np.diff(first["context"]) | np.diff(first["tag"])) + 1
+    paid = (np.diff(np.maximum.accumulate(each), prepend=0) for each in np.split(preparing, starts))
+    events["seconds"][where] = (costs + np.concatenate(list(paid)))[meetings]
 
 
 def _price_messages(spelled: Events, platform: Platform, ranks: int) -> None:

@@ -13,7 +13,7 @@ from workers.prediction.skeleton import Repeat
 from workers.prediction.symbolic.terms import Term
 from workers.prediction.timing.platform import Stride
 
-LINE = 64
+LINE, PAGE = 64, 4096
 IRREGULAR = math.inf
 """As a stride."""
 
@@ -71,8 +71,15 @@ class Reuse:
         whole = self._sizes.get(stream.target, math.inf)
         return max(1.0, min(pieces * max(1.0, run / LINE), whole / LINE))
 
+    def sweep(self, stream: Stream) -> float:
+        """A line's bytes for each page that its innermost moving loop comes to."""
+        stride, loop = [each for each in zip(stream.strides, stream.loops, strict=True) if each[0]][
+            -1
+        ]
+        return LINE * self._trips[loop] * min(1, stride / PAGE)
+
     def misses(self, stream: Stream) -> Sequence[tuple[float, float]]:
-        """For one access: the share of a line that it fetches, by the working set since its last use."""
+        """The share of a line that one access fetches, by the working set since its last use."""
         found, iterations, lines = [], 1.0, 1.0
         for depth in reversed(range(len(stream.loops))):
             loop = stream.loops[depth]

@@ -56,11 +56,13 @@ def deliver(
         memory.cover(buffer, length, reader, when)
     elif type.blocks and count is ONE:
         for start, size in type.blocks:
-            memory.cover(
-                buffer + start, size, lambda at, shape, start=start: reader(at + start, shape), when
-            )  # type: ignore[misc]
+            memory.cover(buffer + start, size, _shifted(reader, start), when)
     else:
         lose(call, buffer, count, type)
+
+
+def _shifted(reader: Reader, start: Term) -> Reader:
+    return lambda offset, shape: reader(offset + start, shape)
 
 
 def lose(
@@ -110,7 +112,7 @@ def receive(
     when: Term,
     skip: Term = ZERO,
 ) -> None:
-    """From whichever call the last pass found to send it. `skip` is an offset in that one's buffer."""
+    """From whichever call the last pass found to send it, and from `skip` on in its buffer."""
     length = posted(call, source, lambda sender: sender.bytes)
     if length is None or length.causes:
         lose(call, buffer, count, type, awaited(call) | (length.causes if length else frozenset()))

@@ -48,6 +48,7 @@ def _make(call: MpiCall, made: Communicator, belongs: Term = ONE) -> None:
     call.put("new", handle, call.handles.shape)
 
 
+@HANDLERS.of("Comm_split_type", "comm type key info new")
 def _fail(call: MpiCall, *hidden: Term) -> None:
     call.trace.emit(call.node(Pattern.COLLECTIVE))
     call.put("new", opaque(causes_of(*hidden)), call.handles.shape)

@@ -7,9 +7,9 @@ from workers.prediction.analysis.invocation import Invocation
 from workers.prediction.analysis.mpi import collectives, communicators, datatypes, messages
 from workers.prediction.analysis.mpi.handles import Handlers, Handles, MpiCall
 from workers.prediction.analysis.trace import Trace
-from workers.prediction.code.model import WORD
+from workers.prediction.code.model import INT, WORD
 from workers.prediction.skeleton import Communicator
-from workers.prediction.symbolic.terms import ONE, ZERO, Term, causes_of
+from workers.prediction.symbolic.terms import ONE, ZERO, Term, causes_of, opaque
 
 _HANDLERS = Handlers(
     messages.HANDLERS | collectives.HANDLERS | communicators.HANDLERS | datatypes.HANDLERS
@@ -20,9 +20,6 @@ _ONE_SIDED = ("MPI_Win", "MPI_Put", "MPI_Get", "MPI_Rput", "MPI_Rget", "MPI_Fetc
 class Mpi:
     def __init__(self, trace: Trace) -> None:
         self._handles = Handles(trace)
-
-    def is_communicator(self, value: Term) -> bool:
-        return bool(self._handles.communicators.cases(value))
 
     def call(self, call: Invocation) -> Term:
         if call.name not in _HANDLERS:
@@ -50,6 +47,9 @@ class Mpi:
                 [(c, functools.partial(on, h)) for c, h in cases], call.instruction
             )
         causes = causes_of(args["comm"])
+        if call.name in ("MPI_Comm_rank", "MPI_Comm_size"):
+            call.trace.memory.store(args["result"], INT, opaque(causes))
+            return ZERO
         call.trace.gap(f"the communicator of {call.name} is not known", causes=causes)
         for pointer in call.args:
             call.trace.memory.blur(pointer, causes=causes) if pointer.objects else None

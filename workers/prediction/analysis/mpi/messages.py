@@ -28,7 +28,7 @@ def _is_sent(call: MpiCall, peer: Term) -> Guard:
     if peer.known and trace.facts.decide(is_null, trace.where) is None:
         # The test that chose it reads better than a test of its value.
         tests = [each for each in subterms(peer) if is_condition(each) and each.args][::-1]
-        for test in (each for test in tests for each in (test, negated(test))):
+        for test in (each for plain in tests for each in (plain, negated(plain))):
             if not any(trace.facts.values_of(is_null - test, trace.where)):
                 trace.facts.decide(equal(is_null, test), trace.where)
                 return ~trace.guard_for(test)

@@ -1,0 +1,158 @@
+"""Predictions against PMPI counters, SimGrid, Extra-P and the clock.
+
+    python -m benchmarks.prediction counts|network|runtime [--programs FILE] [--extrap PYTHON]
+
+`--programs` takes a file like prediction.yaml. `--keep FOLDER` saves the runs and calibrations, so
+that only the predictions are made again.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from benchmarks.figures import print_machine, report
+from orchestrator.model.codec import decode, encode, to_json
+from orchestrator.model.settings import home_folder
+from orchestrator.model.trial import Record
+from tests.support.local import LocalRun
+
+HERE = Path(__file__).parent
+# Left to themselves, both selectors pick an all-to-all that only powers of two can run.
+RINGS = "--cfg=smpi/alltoall:ring --cfg=smpi/alltoallv:ring"
+CLUSTERS = {
+    "ethernet": f"--cfg=smpi/coll-selector:mpich {RINGS}",
+    "fat-tree": f"--cfg=smpi/coll-selector:ompi {RINGS}",
+    "torus": "",
+}
+CALIBRATED = [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]
+HELD_OUT = [29, 56, 96, 127, 256]
+REAL, SIMULATED = [1, 7, 12, 64], [127, 257, 1021, 1024]
+
+
+class KeptRun(LocalRun):
+    """Answers from a folder the trials that run something."""
+
+    def one(self, trial):
+        order = trial.order()
+        kept = self.folder / f"{order.key.hex()}.trial"
+        if kept.exists():
+            self.trials[order] = decode(kept.read_bytes(), Record)
+        finished = super().one(trial)
+        if ".measuring." in order.function and not finished.answer.failure:
+            kept.write_bytes(encode(self.trials[order]))
+        return finished
+
+
+def cluster(name):
+    return {"simgrid": str(HERE.parent / f"examples/predict/{name}.xml"), "options": CLUSTERS[name]}
+
+
+def calibration(run, name, **keys):
+    summary = run(json.dumps({"kind": "calibrate", "name": name, "compiler": "gcc -O2", **keys}))
+    (run.folder / f"{name}.json").write_text(to_json(summary.platform))
+    return f"{name}.json"
+
+
+def comparisons(run, entry, arguments, platforms):
+    keys = {"program": entry["program"], "arguments": str(arguments), "platforms": platforms}
+    return run(json.dumps({"kind": "predict", "compiler": "gcc -O2", **keys})).comparisons
+
+
+def counts(run, programs, _):
+    here = {"calibration": calibration(run, "quick", quick=True)}
+    simulated = cluster("ethernet") | {"options": ""}
+    simulated["calibration"] = calibration(run, "small", **simulated, ranks=[2, 4], quick=True)
+    exact = 0
+    for name, entry in programs.items():
+        wide = [each for each in SIMULATED if each <= entry.get("widest", SIMULATED[-1])]
+        platforms = {
+            "here": here | {"ranks": entry.get("real", REAL)},
+            "simulated": simulated | {"ranks": entry.get("simulated", wide)},
+        }
+        found = comparisons(run, entry, entry["counts"], platforms)
+        misses = [each for each in found if each.counts != "exact" or each.remark]
+        exact += not misses
+        print(name, [each.ranks for each in found], *(f"\n  {e.ranks}: {e.remark}" for e in misses))
+    report("programs with exact counts", exact, at_least=len(programs))
+
+
+def network(run, programs, options):
+    series = {}
+    for platform in CLUSTERS:
+        keys = cluster(platform)
+        keys["calibration"] = calibration(run, platform, **keys, ranks=CALIBRATED)
+        keys["ranks"] = HELD_OUT + CALIBRATED[2:] * bool(options.extrap)
+        for name, entry in programs.items():
+            found = comparisons(run, entry, entry["network"], {platform: keys})
+            series[f"{name} on {platform}"] = {each.ranks: each for each in found if each.observed}
+            errors = (f"{each.error or 0:+5.0%}" for each in found if each.ranks in HELD_OUT)
+            print(f"{name} on {platform}".ljust(28), *errors, flush=True)
+    ours = {(n, p): abs(s[p].error) for n, s in series.items() for p in HELD_OUT if p in s}
+    report(f"median error of {len(ours)} points", 100 * statistics.median(ours.values()), "%", 10)
+    report("worst error", 100 * max(ours.values()), "%", at_most=25)
+    report("points within 25%", 100 * statistics.mean(e <= 0.25 for e in ours.values()), "%")
+    if options.extrap:
+        theirs = extrap_errors(series, options.extrap)
+        report("Extra-P's median error", 100 * statistics.median(theirs.values()), "%")
+        report("Extra-P's worst error", 100 * max(theirs.values()), "%")
+        closer = statistics.mean(ours[point] < theirs[point] for point in ours)
+        report("points at which we are closer", 100 * closer, "%", at_least=80)
+
+
+def extrap_errors(series, python):
+    """For each series, with the settings that turn out best on its held-out points."""
+    training = {n: {p: s[p].observed for p in s if p in CALIBRATED} for n, s in series.items()}
+    question = json.dumps({"training": training, "ranks": HELD_OUT})
+    command = [python, HERE / "prediction_extrap.py"]
+    answer = subprocess.run(command, input=question, text=True, stdout=subprocess.PIPE, check=True)
+    errors = {}
+    for name, fits in json.loads(answer.stdout).items():
+        seen = series[name]
+        choices = [
+            {(name, p): abs(fit[str(p)] / seen[p].observed - 1) for p in HELD_OUT if p in seen}
+            for fit in fits
+        ]
+        errors |= min(choices, key=lambda each: sum(each.values()))
+    return errors
+
+
+def runtime(run, programs, _):
+    here = {"ranks": [1, 2], "calibration": calibration(run, "here", ranks=[2])}
+    errors = []
+    for name, entry in programs.items():
+        for arguments in entry["runtime"]:
+            for each in comparisons(run, entry, arguments, {"here": here}):
+                errors.append(abs(each.error))
+                times = f"{each.predicted:.3f} s predicted, {each.observed:.3f} s measured"
+                print(f"{name} {arguments} on {each.ranks}: {times}, {each.error:+.0%}", flush=True)
+    report(f"median error of {len(errors)} points", 100 * statistics.median(errors), "%", 20)
+    report("worst error", 100 * max(errors), "%")
+
+
+def main():
+    parts = {each.__name__: each for each in (counts, network, runtime)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--programs", type=Path, nargs="+", default=[HERE / "prediction.yaml"])
+    parser.add_argument("--only", nargs="+", help="names of programs")
+    parser.add_argument("--extrap", help="a Python that has Extra-P")
+    parser.add_argument("--keep", type=Path)
+    options = parser.parse_args()
+    programs = {}
+    for file in options.programs:
+        for name, entry in yaml.safe_load(file.read_text()).items():
+            entry["program"].setdefault("directory", str(file.resolve().parent))
+            if options.part in entry and name in (options.only or [name]):
+                programs[name] = entry
+    print_machine()
+    with tempfile.TemporaryDirectory() as folder:
+        parts[options.part](KeptRun(options.keep or Path(folder), home_folder()), programs, options)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+# The programs of benchmarks/prediction.py, with their arguments for each of its parts.
+heat:
+  program: {sources: [../examples/predict/heat.c]}
+  counts: 1031 12
+  network: 1536 20
+  runtime: [3000 60, 500 2000]
+wavefront:
+  program: {sources: [../tests/workers/prediction/programs/wavefront.c]}
+  counts: 2100 29 8
+  network: 2048 1024 16
+  runtime: [40000 8000 16]
+butterfly:
+  program: {sources: [../tests/workers/prediction/programs/butterfly.c]}
+  counts: 1001 2
+  network: 20000 5
+elimination:
+  program: {sources: [../tests/workers/prediction/programs/elimination.c]}
+  counts: 13
+  runtime: [1600]
+farm:
+  program: {sources: [../tests/workers/prediction/programs/farm.c]}
+  counts: 2063 7
+  network: 4096 200
+uneven:
+  program: {sources: [../tests/workers/prediction/programs/uneven.c]}
+  counts: -n 1103 --rounds=1
+  widest: 257
+summa:
+  program: {sources: [../tests/workers/prediction/programs/summa.c]}
+  counts: 67 32
+  network: 512 64
+  runtime: [1100 64]
+ring:
+  program: {sources: [../tests/workers/prediction/programs/ring.c]}
+  counts: 311 0.15
+  widest: 257
+  runtime: [6000 0.45]
+faces:
+  program: {sources: [../tests/workers/prediction/programs/faces.c]}
+  counts: 5 4
+  network: 32 9
+levels:
+  program: {sources: [../tests/workers/prediction/programs/levels.cpp]}
+  counts: --cells=100 --cycles 2
+teams:
+  program: {sources: [../tests/workers/prediction/programs/teams.c]}
+  counts: 3
+  widest: 257
+swap:
+  program: {sources: [../tests/workers/prediction/programs/swap.c]}
+  counts: 600 1
+  widest: 257
+  runtime: [3000 8]
+gradient:
+  program: {sources: [../tests/workers/prediction/programs/gradient.c]}
+  counts: 5000 2
+  network: 100000 10
+  runtime: [8000000 20, 20000 10000]

@@ -1,0 +1,63 @@
+import json
+
+import pytest
+
+from tests.support.command import REPOSITORY
+from workers.errors import InputError
+
+EXAMPLES = REPOSITORY / "examples/predict"
+FILES = {name: (EXAMPLES / name).read_text() for name in ("heat.c", "fat-tree.xml")}
+
+
+def test_a_campaign_sets_predictions_beside_real_and_simulated_runs(sweepyard):
+    sweepyard.write(FILES)
+    ran = sweepyard.run("""
+        kind: predict
+        program: {sources: heat.c}
+        compiler: gcc -O1
+        arguments: ${size} 10
+        sizes: 600
+        repeats: 1
+        platforms:
+          here: {ranks: 3, calibration_ranks: 1, quick: true}
+          tree: {simgrid: fat-tree.xml, calibration_ranks: [4, 8], ranks: 6, quick: true}
+    """)
+    real, simulated = sweepyard.results()
+    assert real["parameters"] == {"platform": "here", "ranks": 3, "size": 600}
+    assert real["metrics"]["predicted_bytes"] == real["metrics"]["counted_bytes"] == 192_000
+    assert simulated["outcome"] == "agrees"
+    metrics = simulated["metrics"]
+    assert metrics["predicted_seconds"] == pytest.approx(metrics["simulated_seconds"], rel=0.25)
+    assert "measured_seconds" not in metrics
+    assert "c_60*n**2*steps/p" in ran["summary"]["model"]["formulas"]["formula"]
+
+
+def test_a_stored_calibration_gives_the_command_its_seconds(sweepyard):
+    sweepyard.write(FILES)
+    options = ("--simgrid", "fat-tree.xml", "--ranks", "2", "--quick", "--output", "tree.json")
+    assert set(sweepyard.json("calibrate", *options)["outcomes"]) == {"measured", "simulated"}
+    stored = json.loads((sweepyard.folder / "tree.json").read_text())
+    # Two links of 1 µs, times SimGrid's factor for small messages.
+    assert stored["messages"]["pair"]["seconds"][0] == pytest.approx(4e-6, rel=0.05)
+
+    words = ("predict", "heat.c", "--ranks", "4", "--strong", "--json", "--", "900", "10")
+    found = json.loads(sweepyard(*words).stdout)
+    assert found["platform"] == "fat-tree"
+    assert found["seconds"] == found["strong"]["steps"][-1]["times"]["seconds"] > 0
+    assert found["times"]["time_limit"] == 120
+
+
+@pytest.mark.parametrize(
+    ("keys", "complaint"),
+    [
+        ("", "`ranks` is missing"),
+        ("ranks: 2\nsizes: [1]", r"`sizes` and `\$\{size\}` go together"),
+        ("ranks: 2\nplatforms: {a: {simgrid: a.xml, mpi: mpich}}", "4: `mpi` has no meaning"),
+        ("ranks: 2\nplatforms: {a: {calibration_ranks: 99999}}", "only measure their crowding"),
+        ("ranks: 2\nplatforms: {a: {calibration: heat.c}}", "this is not a calibration"),
+    ],
+)
+def test_a_mistake_is_named(local, keys, complaint):
+    local.write(FILES)
+    with pytest.raises(InputError, match=complaint):
+        local(f"kind: predict\nprogram: {{sources: heat.c}}\n{keys}\n")

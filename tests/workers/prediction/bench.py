@@ -1,0 +1,85 @@
+"""Reads the programs here, predicts for them, and runs them under SimGrid."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from workers.build.arguments import CompilerCall
+from workers.build.families import language_of
+from workers.build.flags import Flags
+from workers.build.listed import Listed, freeze
+from workers.build.program import Program
+from workers.build.toolchain import ToolchainRequest, find_toolchain, search_path
+from workers.prediction.analysis.passes import Question
+from workers.prediction.code.loading import load_code
+from workers.prediction.figures import predict
+from workers.prediction.measuring.running import Launch, run_counted
+from workers.prediction.measuring.target import SIMGRID, Target, library_setup
+from workers.prediction.trials import Reading, read_or_raise
+
+PROGRAMS = Path(__file__).with_name("programs")
+EXAMPLES = Path(__file__).parents[3] / "examples/predict"
+
+
+class Bench:
+    def __init__(self, attempt):
+        self.attempt, self.home = attempt, attempt.workplace.home
+        self.clang = find_toolchain(ToolchainRequest("clang"), attempt)
+        setup = library_setup(SIMGRID, search_path((), attempt), self.home)
+        self.simulator = Target(
+            name="simulated",
+            toolchain=find_toolchain(ToolchainRequest("gcc", setup=(setup,)), attempt),
+            flags=Flags(("-O0",)),
+            cluster=attempt.artifacts.keep_file(EXAMPLES / "ethernet.xml"),
+        )
+
+    def read(self, name, profile=None):
+        file = PROGRAMS / name if (PROGRAMS / name).exists() else EXAMPLES / name
+        listed = [Listed(file, language_of(name), file.parent, ())]
+        link, artifacts = CompilerCall((), None, False, True), self.attempt.artifacts
+        recipe = freeze(listed, link, file.parent, "program", artifacts).keep(artifacts)
+        program = Program(("program",), 600, None, recipe, mpi=True)
+        read = read_or_raise(Reading(program, self.clang, Flags(()), profile), self.attempt)
+        return Subject(self, program, load_code(read.bitcode, artifacts.root), read.profiled)
+
+
+@dataclass
+class Subject:
+    bench: Bench
+    program: Program
+    code: object
+    profiled: dict
+
+    def predict(self, ranks, arguments="", platform=None, formulas=False, **settings):
+        question = Question(ranks, tuple(arguments.split()), tuple(settings.items()))
+        return predict(self.code, question, platform, self.bench.home, formulas)
+
+    def run(self, ranks, arguments):
+        """Calls and bytes by MPI function."""
+        launch = Launch(self.program, self.bench.simulator, ranks, tuple(arguments.split()))
+        counted = run_counted(launch, self.bench.attempt)
+        assert not counted.failure
+        return {name: (calls, counted.sums[name]) for name, calls in counted.calls.items()}
+
+
+def by_function(sites):
+    """From the name, calls and bytes of each site. The counters leave communicators alone."""
+    totals = {}
+    for name, calls, size in sites:
+        if calls != 0 and not name.startswith(("MPI_Comm_", "MPI_Cart_")):
+            before = totals.get(name, (0, 0))
+            totals[name] = before[0] + calls, before[1] + size
+    return totals
+
+
+def predicted(prediction):
+    return by_function((each.call, each.calls, each.bytes) for each in prediction.sites)
+
+
+def model_of(prediction):
+    namespace = {}
+    exec(prediction.formulas.python, namespace)
+    return namespace["model"]
+
+
+def modelled(result):
+    return by_function((site.split()[-1], *counts) for site, counts in result["sites"].items())

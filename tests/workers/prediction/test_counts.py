@@ -1,0 +1,73 @@
+"""Counts from the source, against those of the PMPI counters."""
+
+import pytest
+
+from tests.workers.prediction.bench import model_of, modelled, predicted
+
+ARGUMENTS = {
+    "heat.c": "101 23",
+    "wavefront.c": "100 53 8",
+    "butterfly.c": "1001 3",
+    "elimination.c": "45",
+    "farm.c": "103 7",
+    "uneven.c": "-n 103 --rounds=3",
+    "summa.c": "67 8",
+    "ring.c": "53 0.8",
+    "faces.c": "5 7",
+    "levels.cpp": "--cells=40 --cycles 4",
+    "teams.c": "9",
+    "swap.c": "50 3",
+    "gradient.c": "1000 5",
+    "traps.c": "37",
+}
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_counts_are_exact_with_no_unknown(program, name):
+    subject, arguments = program(name), ARGUMENTS[name]
+    ranks = 12 if name in ("heat.c", "summa.c", "faces.c") else 7
+    prediction, counted = (
+        subject.predict(ranks, arguments, formulas=True),
+        subject.run(ranks, arguments),
+    )
+    assert (prediction.unknowns, prediction.gaps) == ([], [])
+    assert predicted(prediction) == counted
+    assert modelled(model_of(prediction)()) == counted
+
+
+@pytest.mark.parametrize(
+    ("name", "ranks", "arguments", "values"),
+    [
+        ("heat.c", 15, "64 31", {"n": 64, "steps": 31}),
+        ("wavefront.c", 5, "77 20 3", {"columns": 77, "rows": 20, "block": 3}),
+        ("elimination.c", 11, "30", {"n": 30}),
+    ],
+)
+def test_the_function_holds_at_other_points(program, name, ranks, arguments, values):
+    model = model_of(program(name).predict(6, ARGUMENTS[name], formulas=True))
+    assert modelled(model(ranks, **values)) == program(name).run(ranks, arguments)
+
+
+def test_the_function_refuses_where_the_program_takes_other_branches(program):
+    model = model_of(program("swap.c").predict(4, "50 3", formulas=True))
+    with pytest.raises(ValueError, match="other branches"):
+        model(64)
+
+
+def test_a_count_costs_no_more_for_being_large(program):
+    traffic = program("wavefront.c").predict(65521, "1000000000 2000000000 1000").point_to_point
+    assert (traffic.messages, traffic.bytes) == (65520 * 2_000_000, 65520 * 16_000_000_000)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "line", "formula"),
+    [
+        ("heat.c", "1000 100", 60, "c_60*n**2*steps/p"),
+        ("elimination.c", "2000", 29, "c_29*n**3/(3*p)"),
+        ("summa.c", "2000 64", 13, "c_13*n**3/p"),
+        ("wavefront.c", "9000 1000 8", 26, "(p - 1)*(block*c_31*columns/p + send(8*block))"),
+    ],
+)
+def test_leading_terms_read_as_in_a_textbook(program, name, arguments, line, formula):
+    terms = program(name).predict(12, arguments, formulas=True).formulas.terms
+    assert (line, formula) in [(each.line, each.formula) for each in terms]

@@ -1,0 +1,107 @@
+"""Times on a made-up platform, whose round numbers give the right answers by hand."""
+
+import numpy as np
+import pytest
+
+from tests.workers.prediction.bench import model_of
+from workers.prediction import scaling
+from workers.prediction.analysis.passes import Question
+from workers.prediction.figures import predict
+from workers.prediction.timing import events
+from workers.prediction.timing.linear import linear_forms
+from workers.prediction.timing.platform import Curve, Network, Platform, Processor, Stride
+
+LATENCY, BYTE = 1e-5, 1e-9
+SIZES = (8, 1024, 1 << 20)
+ONE_WAY = Curve(SIZES, tuple(LATENCY + BYTE * size for size in SIZES))
+FREE = Curve(SIZES, (0, 0, 0))
+
+
+def network(ranks):
+    tree = Curve(SIZES, tuple(np.log2(ranks) * each for each in ONE_WAY.seconds))
+    curves = {"pair 1": ONE_WAY, "exchange 1": ONE_WAY}
+    for name in ("Bcast", "Allreduce", "Comm_split"):
+        curves |= {name: tree, f"first {name}": Curve((8,), (0.0,))}
+    return Network(ranks, curves)
+
+
+def processor():
+    """Every line beyond a cache of 1 MiB costs 10 ns, or 50 if each is on a page of its own."""
+    names = ("issue", "flop", "load", "store", "division", "function", "remainder", "branch")
+    operations = dict.fromkeys(names, 1e-10) | {"latency": 1e-9, "vector": 1, "page": 0}
+    near, far = Curve((1 << 20, 2 << 20), (0, 1e-8)), Curve((1 << 15, 1 << 16), (0, 5e-8))
+    is_far = (Stride.PAGES, Stride.ALIGNED)
+    memory = {
+        f"{use} {s}": far if s in is_far else near for use in ("read", "update") for s in Stride
+    }
+    return Processor(1, operations, memory)
+
+
+PLATFORM = Platform(
+    name="made up",
+    simulated=True,
+    library="",
+    compiler="",
+    launch=0,
+    messages={"pair": ONE_WAY, "late": FREE, "early": FREE, "gap": FREE},
+    eager=1 << 30,
+    networks=tuple(map(network, (2, 4, 8))),
+    processors=(processor(),),
+)
+
+
+def iteration_seconds(prediction, line):
+    return next(each.iteration_seconds for each in prediction.loops if each.line == line)
+
+
+def test_a_pipeline_pays_for_filling(program):
+    prediction = program("wavefront.c").predict(16, "160000 80 8", PLATFORM, formulas=True)
+    step = 8 * 10_000 * 2e-9  # each element waits for the two operations of the one before
+    assert prediction.times.computation == pytest.approx(10 * step, rel=0.01)
+    broadcasts = 2 * 4 * LATENCY
+    assert prediction.seconds == pytest.approx(
+        (10 + 15) * step + 15 * LATENCY + broadcasts, rel=0.01
+    )
+    assert model_of(prediction)()["seconds"] == pytest.approx(prediction.seconds, rel=0.05)
+
+
+def test_time_follows_the_slowest_rank(program):
+    even, uneven = (program("ring.c").predict(8, f"{n} 1", PLATFORM).times for n in (8, 15))
+    assert uneven.computation > 4 * even.computation
+
+
+def test_a_long_run_is_shortened_with_no_loss(program, monkeypatch):
+    whole = program("heat.c").predict(9, "300 1000", PLATFORM).seconds
+    monkeypatch.setattr(events, "COMFORTABLE", 20_000)
+    assert program("heat.c").predict(9, "300 1000", PLATFORM).seconds == pytest.approx(
+        whole, rel=0.03
+    )
+    assert program("heat.c").predict(9, "300 1000000000", PLATFORM).seconds == pytest.approx(
+        1e6 * whole, rel=0.1
+    )
+
+
+def test_an_iteration_costs_by_working_set_and_stride(program):
+    small, large = (program("swap.c").predict(1, f"{n} 5", PLATFORM) for n in (100, 3000))
+    assert iteration_seconds(small, 36) < 1e-9
+    assert iteration_seconds(large, 36) == pytest.approx(5e-8, rel=0.1)
+    assert iteration_seconds(large, 24) == pytest.approx(1e-8 / 8, rel=0.1)
+
+
+def test_costs_grow_beyond_the_calibration_as_they_did_within():
+    assert PLATFORM.collective("Bcast", 1024, np.array([1024.0])) == pytest.approx(
+        10 * ONE_WAY.seconds[1]
+    )
+    forms = {each.operation: each.seconds for each in linear_forms(PLATFORM)}
+    assert (forms["send"], forms["Bcast"]) == ("1e-05 + 1e-09 * b", "(1e-05 + 1e-09 * b) * log2(p)")
+
+
+def test_strong_scaling_falls_off_where_weak_scaling_holds(program, bench):
+    def ask(question):
+        return predict(program("heat.c").code, question, PLATFORM, bench.home)
+
+    given, counts = Question(4, ("400", "200")), [4, 16, 64, 256]
+    assert scaling.strong(ask, given, counts, 0.5).falls_at == 64
+    weak = scaling.weak(ask, given, 0, counts, 0.5)
+    assert [each.arguments[0] for each in weak.steps] == ["400", "800", "1600", "3200"]
+    assert weak.falls_at is None

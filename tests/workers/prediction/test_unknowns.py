@@ -1,0 +1,64 @@
+"""What cannot be known is named, and no figure is made up for it."""
+
+import pytest
+
+from tests.workers.prediction.bench import predicted
+from workers.errors import InputError
+from workers.prediction.analysis.passes import Question
+from workers.prediction.prediction import Traffic
+
+TRUTH = {"iterations_hidden_29": 8, "share_hidden_34": 0.25, "bytes_hidden_36": 120}
+
+
+@pytest.fixture(scope="module")
+def hidden(bench):
+    return bench.read("hidden.c", profile=Question(2, ("c",)))
+
+
+def test_data_becomes_unknowns_with_their_lines(hidden):
+    prediction = hidden.predict(3, "c", formulas=True)
+    assert [(each.name, each.line) for each in prediction.unset] == [
+        (name, int(name[-2:])) for name in TRUTH
+    ]
+    assert prediction.point_to_point == prediction.collectives == Traffic(None, None)
+    assert "share_hidden_34" in prediction.formulas.formula
+
+
+def test_a_profiled_run_fills_them_in_for_other_rank_counts(hidden):
+    assert hidden.profiled == TRUTH
+    assert predicted(hidden.predict(5, "c", **hidden.profiled)) == hidden.run(5, "c")
+
+
+def test_a_loop_stops_at_its_own_limit_whatever_is_set(hidden):
+    prediction = hidden.predict(1, "c", iterations_hidden_29=10_000)
+    assert prediction.point_to_point == Traffic(500, 8000)
+
+
+def test_a_share_above_one_is_refused(hidden):
+    with pytest.raises(InputError, match=r"hidden\.c:34: share_hidden_34 cannot be 2"):
+        hidden.predict(1, "c", share_hidden_34=2)
+
+
+def test_a_number_that_is_read_in_is_one_unknown(hidden):
+    assert [each.name for each in hidden.predict(2, "i").unknowns] == ["value_hidden_39"]
+    assert hidden.predict(2, "i", value_hidden_39=6).point_to_point == Traffic(12, 12 * 48)
+
+
+@pytest.mark.parametrize(
+    ("case", "line", "what"),
+    [
+        ("r", 14, "descend is recursive"),
+        ("p", 45, "a call through a pointer"),
+        ("o", 49, "MPI_Put is one-sided"),
+        ("e", 52, "elsewhere is not in the sources"),
+    ],
+)
+def test_what_is_not_followed_makes_it_partial(hidden, case, line, what):
+    prediction = hidden.predict(2, case)
+    assert (line, what) in [(each.line, each.what) for each in prediction.gaps]
+    assert prediction.point_to_point == Traffic(None, None)
+
+
+def test_a_program_that_would_stop_says_where_and_why(hidden):
+    with pytest.raises(InputError, match=r"hidden\.c:27: .* after printing 'no such case'"):
+        hidden.predict(2, "x")
