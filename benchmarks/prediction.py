@@ -31,7 +31,7 @@ CLUSTERS = {
 }
 CALIBRATED = [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]
 HELD_OUT = [29, 56, 96, 127, 256]
-REAL, SIMULATED = [1, 7, 12, 64], [127, 257, 1021, 1024]
+REAL, SIMULATED = [1, 7, 64], [127, 1024]
 
 
 class KeptRun(LocalRun):
@@ -65,19 +65,23 @@ def comparisons(run, entry, arguments, platforms):
 
 def counts(run, programs, _):
     here = {"calibration": calibration(run, "quick", quick=True)}
-    simulated = cluster("ethernet") | {"options": ""}
+    simulated = cluster("fat-tree") | {"options": ""}
     simulated["calibration"] = calibration(run, "small", **simulated, ranks=[2, 4], quick=True)
     exact = 0
     for name, entry in programs.items():
-        wide = [each for each in SIMULATED if each <= entry.get("widest", SIMULATED[-1])]
         platforms = {
             "here": here | {"ranks": entry.get("real", REAL)},
-            "simulated": simulated | {"ranks": entry.get("simulated", wide)},
+            "simulated": simulated | {"ranks": entry.get("simulated", SIMULATED)},
         }
         found = comparisons(run, entry, entry["counts"], platforms)
         misses = [each for each in found if each.counts != "exact" or each.remark]
         exact += not misses
-        print(name, [each.ranks for each in found], *(f"\n  {e.ranks}: {e.remark}" for e in misses))
+        print(
+            name,
+            [each.ranks for each in found],
+            *(f"\n  {e.ranks}: {e.remark}" for e in misses),
+            flush=True,
+        )
     report("programs with exact counts", exact, at_least=len(programs))
 
 

@@ -7,11 +7,13 @@ heat:
 wavefront:
   program: {sources: [../tests/workers/prediction/programs/wavefront.c]}
   counts: 2100 29 8
+  simulated: [127, 1021]
   network: 2048 1024 16
   runtime: [40000 8000 16]
 butterfly:
   program: {sources: [../tests/workers/prediction/programs/butterfly.c]}
   counts: 1001 2
+  simulated: [127, 1021]
   network: 20000 5
 elimination:
   program: {sources: [../tests/workers/prediction/programs/elimination.c]}
@@ -24,7 +26,6 @@ farm:
 uneven:
   program: {sources: [../tests/workers/prediction/programs/uneven.c]}
   counts: -n 1103 --rounds=1
-  widest: 257
 summa:
   program: {sources: [../tests/workers/prediction/programs/summa.c]}
   counts: 67 32
@@ -32,8 +33,7 @@ summa:
   runtime: [1100 64]
 ring:
   program: {sources: [../tests/workers/prediction/programs/ring.c]}
-  counts: 311 0.15
-  widest: 257
+  counts: 1100 0.05
   runtime: [6000 0.45]
 faces:
   program: {sources: [../tests/workers/prediction/programs/faces.c]}
@@ -45,11 +45,10 @@ levels:
 teams:
   program: {sources: [../tests/workers/prediction/programs/teams.c]}
   counts: 3
-  widest: 257
 swap:
   program: {sources: [../tests/workers/prediction/programs/swap.c]}
   counts: 600 1
-  widest: 257
+  simulated: [127, 257]
   runtime: [3000 8]
 gradient:
   program: {sources: [../tests/workers/prediction/programs/gradient.c]}

@@ -92,6 +92,8 @@ class Call(Node):
     request_bytes: Term = ONE
     """How far from there the requests reach that it waits for."""
     payload: Reader | None = None
+    made: Term | None = None
+    """The size of the communicator that it makes."""
 
     @property
     def operation(self) -> str:

@@ -19,10 +19,9 @@ FREE = Curve(SIZES, (0, 0, 0))
 
 def network(ranks):
     tree = Curve(SIZES, tuple(np.log2(ranks) * each for each in ONE_WAY.seconds))
-    curves = {"pair 1": ONE_WAY, "exchange 1": ONE_WAY}
-    for name in ("Bcast", "Allreduce", "Comm_split"):
-        curves |= {name: tree, f"first {name}": Curve((8,), (0.0,))}
-    return Network(ranks, curves)
+    curves = {"pair 1": ONE_WAY, "exchange 1": ONE_WAY, "first use": Curve((8,), (0.0,))}
+    trees = dict.fromkeys(("Bcast", "Allreduce", "Comm_split", "Comm_dup"), tree)
+    return Network(ranks, curves | trees)
 
 
 def processor():

@@ -217,7 +217,9 @@ def _compared(trace: Trace, predicate: str, left: Term, right: Term) -> Term:
 def _same_address(left: Term, right: Term) -> Term:
     """An object's address is not null, nor any other object's."""
     gap = left - right
-    bases = [monomial[0] for monomial, _ in gap.monomials if len(monomial) == 1 and monomial[0].objects]
+    bases = [
+        monomial[0] for monomial, _ in gap.monomials if len(monomial) == 1 and monomial[0].objects
+    ]
     for base in bases:
         if base.op == "select" and not base.causes and (line := linear(gap, base)):
             sides = (_same_address(line[0] + line[1] * side, ZERO) for side in base.args[1:])

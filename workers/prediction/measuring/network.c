@@ -19,7 +19,6 @@ enum { WINDOW = 4, TRIES = 5 };
 static int rank, ranks, distance, *counts, *starts;
 static double patience, delay;
 static char *out, *in;
-static MPI_Comm comm;
 
 static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
 
@@ -123,20 +122,20 @@ static void time_messages(int largest) {
 #define DOUBLES bytes / 8, MPI_DOUBLE
 #define UNEVEN counts, starts, MPI_DOUBLE
 #define COLLECTIVES(X)                                                      \
-    X(Barrier, 0, comm)                                                     \
-    X(Bcast, 1, out, DOUBLES, 0, comm)                                      \
-    X(Reduce, 1, out, in, DOUBLES, MPI_SUM, 0, comm)                        \
-    X(Allreduce, 1, out, in, DOUBLES, MPI_SUM, comm)                        \
-    X(Scan, 1, out, in, DOUBLES, MPI_SUM, comm)                             \
-    X(Gather, ranks, out, DOUBLES, in, DOUBLES, 0, comm)                    \
-    X(Gatherv, ranks, out, DOUBLES, in, UNEVEN, 0, comm)                    \
-    X(Scatter, ranks, out, DOUBLES, in, DOUBLES, 0, comm)                   \
-    X(Scatterv, ranks, out, UNEVEN, in, DOUBLES, 0, comm)                   \
-    X(Allgather, ranks, out, DOUBLES, in, DOUBLES, comm)                    \
-    X(Allgatherv, ranks, out, DOUBLES, in, UNEVEN, comm)                    \
-    X(Alltoall, ranks, out, DOUBLES, in, DOUBLES, comm)                     \
-    X(Alltoallv, ranks, out, UNEVEN, in, UNEVEN, comm)                      \
-    X(Reduce_scatter, ranks, out, in, counts, MPI_DOUBLE, MPI_SUM, comm)
+    X(Barrier, 0, WORLD)                                                    \
+    X(Bcast, 1, out, DOUBLES, 0, WORLD)                                     \
+    X(Reduce, 1, out, in, DOUBLES, MPI_SUM, 0, WORLD)                       \
+    X(Allreduce, 1, out, in, DOUBLES, MPI_SUM, WORLD)                       \
+    X(Scan, 1, out, in, DOUBLES, MPI_SUM, WORLD)                            \
+    X(Gather, ranks, out, DOUBLES, in, DOUBLES, 0, WORLD)                   \
+    X(Gatherv, ranks, out, DOUBLES, in, UNEVEN, 0, WORLD)                   \
+    X(Scatter, ranks, out, DOUBLES, in, DOUBLES, 0, WORLD)                  \
+    X(Scatterv, ranks, out, UNEVEN, in, DOUBLES, 0, WORLD)                  \
+    X(Allgather, ranks, out, DOUBLES, in, DOUBLES, WORLD)                   \
+    X(Allgatherv, ranks, out, DOUBLES, in, UNEVEN, WORLD)                   \
+    X(Alltoall, ranks, out, DOUBLES, in, DOUBLES, WORLD)                    \
+    X(Alltoallv, ranks, out, UNEVEN, in, UNEVEN, WORLD)                     \
+    X(Reduce_scatter, ranks, out, in, counts, MPI_DOUBLE, MPI_SUM, WORLD)
 
 #define DEFINE(name, blocks, ...) static double name(int bytes) { return (void)bytes, MPI_##name(__VA_ARGS__), -1; }
 COLLECTIVES(DEFINE)
@@ -161,28 +160,28 @@ static int is_wanted(const char *name, const char *wanted) {
     return !wanted || strstr(wanted, word);
 }
 
-/* A library may prepare a communicator only when it is first used. */
-static void time_first_use(const char *name, Operation *operation, double usual) {
-    char label[32];
-    sprintf(label, "first %s", name);
-    MPI_Comm_dup(WORLD, &comm);
-    report(label, 8, fmax(slowest(operation, 8, 1) - usual, 0));
-    MPI_Comm_free(&comm);
-    comm = WORLD;
+/* A library may set up its connections only when they are first used. */
+static void time_first_use(void) {
+    double seconds[2];
+    for (int use = 0; use < 2; use++) {
+        double start = MPI_Wtime();
+        Bcast(8), Allreduce(8);
+        seconds[use] = MPI_Wtime() - start;
+    }
+    MPI_Allreduce(MPI_IN_PLACE, seconds, 2, MPI_DOUBLE, MPI_MAX, WORLD);
+    report("first use", 8, fmax(seconds[0] - seconds[1], 0));
 }
 
 static void time_collective(const char *name, Operation *operation, long blocks, int largest) {
     for (long bytes = 8; bytes == 8 || (blocks && bytes * blocks <= largest); bytes *= 4) {
         for (int each = 0; each < ranks; each++) counts[each] = bytes / 8, starts[each] = each * (bytes / 8);
-        double seconds = timed(operation, bytes);
-        report(name, bytes, seconds);
-        if (bytes == 8) time_first_use(name, operation, seconds);
+        report(name, bytes, timed(operation, bytes));
     }
 }
 
 static void time_network(int largest, const char *wanted) {
     char name[32];
-    comm = WORLD;
+    time_first_use();
     for (distance = 1;; distance = distance * 4 < ranks / 2 ? distance * 4 : ranks / 2) {
         for (long bytes = 8; bytes <= largest; bytes *= 8) {
             sprintf(name, "pair %d", distance);
@@ -196,7 +195,8 @@ static void time_network(int largest, const char *wanted) {
     COLLECTIVES(TIME)
     MPI_Comm_group(WORLD, &everyone);
     time_collective("Comm_split", Comm_split, 0, largest);
-    TIME(Comm_dup, 0, ) TIME(Comm_create, 0, ) TIME(Cart_create, 0, )
+    time_collective("Comm_dup", Comm_dup, 0, largest);
+    TIME(Comm_create, 0, ) TIME(Cart_create, 0, )
 }
 
 int main(int argc, char **argv) {

@@ -17,11 +17,14 @@ from workers.prediction.symbolic.algebra import minimum
 from workers.prediction.symbolic.evaluate import Array, EndlessError, Point, Rows, spread
 from workers.prediction.symbolic.terms import ONE, ZERO, Term, constant
 
+_NUMBERS = ("kind", "node", "rank", "tag", "context", "peer", "ranks")
+_COSTS = ("seconds", "late", "early", "gap", "shared", "latency", "weight")
 EVENT = np.dtype(
-    [(name, np.int64) for name in ("request", "request_bytes")]
-    + [(name, np.int32) for name in ["kind", "node", "rank", "tag", "context", "peer", "ranks"]]
-    + [(name, np.float32) for name in ["seconds", "late", "early", "gap", "shared", "latency"]]
-    + [("sender", np.int32)]
+    [("request", np.int64), ("request_bytes", np.int64)]
+    + [(name, np.int32) for name in _NUMBERS]
+    + [(name, np.float32) for name in _COSTS]
+    + [("sender", np.int32)],
+    align=True,
 )
 COMFORTABLE, MOST = 1 << 19, 1 << 22
 """Numbers of events."""
@@ -49,7 +52,7 @@ class Cut:
 
 
 Part = tuple[Array, Array, Array]
-"""For each event: the row that it belongs to, the event, and its bytes."""
+"""For each event: the row that it belongs to, the event, and its bytes or the ranks that it makes."""
 
 
 class Events:
@@ -58,6 +61,7 @@ class Events:
     ) -> None:
         self.calls: dict[Call, int] = {}
         """The number by which events name each."""
+        self.is_sample = False
         self._point, self._seconds = point, seconds
         self._cut = self._choose_cut(nodes)
         _, self.events, self.bytes = self._sequence(nodes, point.everyone, 0)
@@ -129,7 +133,10 @@ class Events:
             mark, jump = (_blank(np.flatnonzero(is_cut), rows, k) for k in (Kind.MARK, Kind.JUMP))
             mark[1]["peer"] = jump[1]["peer"] = depth
             jump[1]["seconds"] = factor[is_cut] - 1
-            yield from (mark, iterations(owners, half + places.astype(int)), jump)
+            sample = iterations(owners, half + places.astype(int))
+            sample[1]["weight"] *= factor[sample[0]]
+            self.is_sample = True
+            yield from (mark, sample, jump)
 
     def _call(self, call: Call, rows: Rows) -> tuple[Array, Array]:
         def column(term: Term) -> Array:
@@ -148,7 +155,7 @@ class Events:
             is_root = events["peer"] == rows.rank
             events["ranks"] = column(call.communicator.size) * np.where(is_root, -1, 1)
             events["tag"] = column(call.communicator.color)
-        return events, column(call.bytes).astype(float)
+        return events, column(call.made or call.bytes).astype(float)
 
 
 def stands_alone(loop: Repeat) -> bool:
@@ -169,4 +176,5 @@ def _blank(owners: Array, rows: Rows, kind: Kind) -> Part:
         -1,
         -1,
     )
+    events["weight"] = 1
     return owners, events, np.zeros(len(owners))

@@ -120,11 +120,17 @@ class Platform:
         cost = self._by_ranks(ranks, lambda each: self._scaled(each.curves[name], block), growths)
         return cost * (ranks > 1)
 
-    def first_use(self, name: str, ranks: int) -> float:
-        """What a collective costs more on a communicator that is new."""
-        name = f"first {self._measured(name)}"
-        cost = self._by_ranks(ranks, lambda each: np.array(each.curves[name].seconds), _GROWTHS[:3])
-        return float(cost[0]) * (ranks > 1)
+    def splitting(self, ranks: int, part: int) -> float:
+        """A split was measured into halves. Parts of another size cost as their copies differ."""
+        costs = (("Comm_split", ranks), ("Comm_dup", part), ("Comm_dup", ranks // 2))
+        split, wanted, half = (
+            self.collective(name, max(n, 1), np.zeros(1))[0] for name, n in costs
+        )
+        return float(max(split - half, 0) + wanted)
+
+    def first_use(self, ranks: int) -> float:
+        """What the first broadcast or reduction of a run costs more than the others."""
+        return float(self.collective("first use", ranks, np.zeros(1))[0])
 
     def _measured(self, name: str) -> str:
         name = STAND_INS.get(name, name)
@@ -196,7 +202,9 @@ class Platform:
                 "pair 1",
                 "exchange 1",
                 "Comm_split",
-                *(n for n in self.networks[0].curves if n[-1].isalpha()),
+                "Comm_dup",
+                "first use",
+                *(n for n in self.networks[0].curves if " " not in n),
             }
             is_whole = is_whole and self.messages.keys() >= {"pair", "late", "early", "gap"}
             is_whole = is_whole and all(

@@ -14,6 +14,7 @@ typedef struct {
     int32_t ranks; /* of a collective; negative on its root */
     float seconds; /* of work, of a collective, or of a message one way; a jump's factor */
     float late, early, gap, shared, latency; /* `early` is negative if the send has to wait */
+    float weight;   /* how many events of the whole run it stands for */
     int32_t sender; /* a result: the event that sent to this one */
 } Event;
 
@@ -104,11 +105,12 @@ static void transfer(Replay *replay, int send, int receive) {
         return;
     }
     double start = fmax(sent, wanted + message->late - message->seconds);
-    replay->fabric = fmax(replay->fabric, start) + message->shared;
-    from->sending = fmax(from->sending, start) + message->gap;
-    to->receiving = fmax(to->receiving, start) + message->gap;
-    double queued = fmax(replay->fabric, fmax(from->sending, to->receiving)) + message->latency;
-    double done = fmax(start + message->seconds, queued);
+    double now = fmax(sent, wanted);
+    replay->fabric = fmax(replay->fabric, now) + message->shared;
+    from->sending = fmax(from->sending, now) + message->gap;
+    to->receiving = fmax(to->receiving, now) + message->gap;
+    double queued = fmax(replay->fabric, fmax(from->sending, to->receiving)) - now;
+    double done = start + fmax(message->seconds, queued + message->latency);
     finish(replay, receive, done);
     if (message->early < 0) finish(replay, send, done);
 }

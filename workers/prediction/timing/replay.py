@@ -8,11 +8,12 @@ from pathlib import Path
 
 import numpy as np
 
-from workers.prediction.skeleton import Call, Node
+from workers.prediction.counts import overall, weighed
+from workers.prediction.skeleton import Call, Node, Pattern, walk
 from workers.prediction.symbolic.evaluate import Array, EndlessError, Point
-from workers.prediction.symbolic.terms import ZERO, Term
+from workers.prediction.symbolic.terms import ONE, ZERO, Term
 from workers.prediction.timing.events import Events, Kind
-from workers.prediction.timing.platform import Platform
+from workers.prediction.timing.platform import SEND, Platform
 from workers.process.native import SHARED_LIBRARY, compiled
 
 
@@ -38,7 +39,40 @@ def replay(
     _price_messages(spelled, platform, point.ranks)
     clocks, stuck = _play(events, point.ranks, meetings, home)
     unanswered = list(spelled.calls)[events["node"][stuck - 1]] if stuck else None
-    return Replayed(float(clocks.max()), unanswered)
+    missed = _missed(spelled, nodes, point, platform, seconds) if spelled.is_sample else 0
+    return Replayed(max(float(clocks.max()) + missed, 0), unanswered)
+
+
+def _missed(
+    spelled: Events,
+    nodes: Sequence[Node],
+    point: Point,
+    platform: Platform,
+    seconds: Callable[[Node], Term],
+) -> float:
+    """A sample has too many or too few of what happens only now and then. This makes up for it."""
+    events = spelled.events
+    work, calls = events[events["kind"] == Kind.WORK], events[events["node"] >= 0]
+    missed = (
+        point.by_rank(weighed(nodes, seconds)).sum()
+        - (work["seconds"] * work["weight"].astype(float)).sum()
+    )
+    sampled = np.bincount(calls["node"], calls["weight"], len(spelled.calls))
+    for call, around in walk(nodes):
+        if isinstance(call, Call) and call.pattern in (Pattern.SEND, Pattern.COLLECTIVE):
+            count, size = (
+                point.by_rank(overall(call.when * each * 1.0, around)).sum()
+                for each in (ONE, call.bytes)
+            )
+            name = SEND if call.pattern is Pattern.SEND else call.operation
+            ranks = (
+                point.ranks if name == SEND else int(point.by_rank(call.communicator.size).max())
+            )
+            cost = platform.operation(name, ranks, np.array([size / max(count, 1)]))[0]
+            missed += cost * (
+                count - (sampled[spelled.calls[call]] if call in spelled.calls else 0)
+            )
+    return float(missed / point.ranks)
 
 
 def deliveries(nodes: Sequence[Node], point: Point, home: Path) -> dict[Hashable, dict[int, Call]]:
@@ -90,19 +124,22 @@ def _price_collectives(spelled: Events, platform: Platform) -> None:
     events = spelled.events
     where = np.flatnonzero(events["kind"] == Kind.COLLECTIVE)
     _, firsts, meetings = np.unique(events["peer"][where], return_index=True, return_inverse=True)
-    mean = np.bincount(meetings, spelled.bytes[where]) / np.bincount(meetings)
-    names = np.array([call.operation for call in spelled.calls])[events["node"][where][firsts]]
-    sizes = np.abs(events["ranks"][where][firsts])
-    costs, preparing = np.zeros((2, len(firsts)))
+    mean, first = (
+        np.bincount(meetings, spelled.bytes[where]) / np.bincount(meetings),
+        events[where][firsts],
+    )
+    names = np.array([call.operation for call in spelled.calls], str)[first["node"]]
+    sizes, costs = np.abs(first["ranks"]), np.zeros(len(firsts))
     for name, ranks in set(zip(names.tolist(), sizes.tolist(), strict=True)):
         these = (names == name) & (sizes == ranks)
-        costs[these] = platform.collective(name, ranks, mean[these])
-        preparing[these] = platform.first_use(name, ranks)
-    # Meetings are in order of communicator, and each pays only for what none before it has.
-    first = events[where][firsts]
-    starts = np.flatnonzero(np.diff(first["context"]) | np.diff(first["tag"])) + 1
-    paid = (np.diff(np.maximum.accumulate(each), prepend=0) for each in np.split(preparing, starts))
-    events["seconds"][where] = (costs + np.concatenate(list(paid)))[meetings]
+        if name in ("Comm_split", "Cart_sub"):
+            costs[these] = platform.splitting(ranks, round(mean[these].max()))
+        else:
+            costs[these] = platform.collective(name, ranks, mean[these])
+    is_opening = (first["context"] == 0) & np.isin(names, ["Bcast", "Reduce", "Allreduce"])
+    for meeting in np.flatnonzero(is_opening)[:1]:
+        costs[meeting] += platform.first_use(int(sizes[meeting]))
+    events["seconds"][where] = costs[meetings]
 
 
 def _price_messages(spelled: Events, platform: Platform, ranks: int) -> None:

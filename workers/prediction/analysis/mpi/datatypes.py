@@ -78,8 +78,10 @@ def _size(call: MpiCall) -> None:
 
 
 @HANDLERS.of("Type_get_extent", "type lower extent")
+@HANDLERS.of("Type_extent", "type extent")
 def _extent(call: MpiCall) -> None:
-    call.put("lower", ZERO if call.type().is_dense else opaque(), WORD)
+    if "lower" in call.args:
+        call.put("lower", ZERO if call.type().is_dense else opaque(), WORD)
     call.put("extent", call.type().extent, WORD)
 
 

@@ -4,7 +4,14 @@ import functools
 
 from workers.prediction.analysis import libc
 from workers.prediction.analysis.invocation import Invocation
-from workers.prediction.analysis.mpi import collectives, communicators, datatypes, messages
+from workers.prediction.analysis.mpi import (
+    collectives,
+    communicators,
+    datatypes,
+    grids,
+    groups,
+    messages,
+)
 from workers.prediction.analysis.mpi.handles import Handlers, Handles, MpiCall
 from workers.prediction.analysis.trace import Trace
 from workers.prediction.code.model import INT, WORD
@@ -12,7 +19,9 @@ from workers.prediction.skeleton import Communicator
 from workers.prediction.symbolic.terms import ONE, ZERO, Term, causes_of, opaque
 
 _HANDLERS = Handlers(
-    messages.HANDLERS | collectives.HANDLERS | communicators.HANDLERS | datatypes.HANDLERS
+    each
+    for part in (messages, collectives, communicators, groups, grids, datatypes)
+    for each in part.HANDLERS.items()
 )
 _ONE_SIDED = ("MPI_Win", "MPI_Put", "MPI_Get", "MPI_Rput", "MPI_Rget", "MPI_Fetch", "MPI_Compare")
 
