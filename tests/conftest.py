@@ -59,22 +59,27 @@ def services(shared_home):
         yield variables | {"RAY_ADDRESS": ray.address()}
 
 
-def _sweepyard(tmp_path, environment, warm=False):
+def _sweepyard(tmp_path, environment, shared_home, warm=False):
+    """What a home folder caches takes seconds to make, so every test's home shares it."""
+    (tmp_path / "my home").mkdir()
+    for cache in ("native", "prefect"):
+        (shared_home / cache).mkdir(exist_ok=True)
+        (tmp_path / "my home" / cache).symlink_to(shared_home / cache)
     (tmp_path / "my project").mkdir()
     home = {"SWEEPYARD_HOME": str(tmp_path / "my home")}
     return Sweepyard(tmp_path / "my project", {**environment, **home}, warm)
 
 
 @pytest.fixture
-def sweepyard(tmp_path, services):
+def sweepyard(tmp_path, services, shared_home):
     """Joins the shared services, and has a store of its own."""
-    return _sweepyard(tmp_path, services, warm=True)
+    return _sweepyard(tmp_path, services, shared_home, warm=True)
 
 
 @pytest.fixture
-def alone(tmp_path):
+def alone(tmp_path, shared_home):
     """Starts its own services, as it does for a user."""
-    return _sweepyard(tmp_path, os.environ)
+    return _sweepyard(tmp_path, os.environ, shared_home)
 
 
 @pytest.fixture

@@ -87,6 +87,7 @@ def acknowledge(*event: int, reason: Reason = "") -> None:
     with open_store(Settings.from_environment()) as store:
         numbers = [history.find_event(store, each).number for each in event]
         history.acknowledge(store, numbers, getpass.getuser(), reason)
+    say(f"closed: {', '.join(map(str, numbers))}")
 
 
 def accept(run: RunName, /, *, reason: Reason) -> None:

@@ -39,6 +39,8 @@ def night(
     settings, where = Settings.from_environment(), Where(site, not detach, ray, prefect, True)
     outcomes = read_section(Campaign(file))[0].outcomes if fail_on else ()
     failures = failing(fail_on, [*outcomes, *Verdict])
+    if junit:
+        junit.unlink(missing_ok=True)  # or a night that fails would leave the last one's report
     with open_store(settings) as store:
         name, cron = campaign_due(store, file)
         tonight = Tonight(store, name, cron, Conductor(store, settings, Where()).chain)
@@ -56,7 +58,7 @@ def night(
         changes = Reviewer(store, name).review(complete.id).changes if complete else []
 
     verdicts = counts_of(changes)
-    if junit:
+    if junit and complete:
         write_junit(junit, name, changes)
     if json:
         about = {"campaign": name, "due": tonight.night.due, "problem": tonight.night.problem}

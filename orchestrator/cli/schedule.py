@@ -5,6 +5,7 @@ import shlex
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zoneinfo import ZoneInfo
 
 from cyclopts import App
 
@@ -101,6 +102,7 @@ def remove(campaign: str, /, *, prefect: Prefect = "") -> None:
 
             withdraw(campaign)
         remove_schedule(store, campaign)
+    say(f"{campaign} is no longer scheduled; remove its entry too, if a crontab has one")
 
 
 def _document(added: "Schedule", home: Path) -> dict[str, Any]:
@@ -110,7 +112,7 @@ def _document(added: "Schedule", home: Path) -> dict[str, Any]:
         "site": added.site,
         "cron": added.cron.line,
         "timezone": added.cron.zone,
-        "next": next(added.cron.after(datetime.now(UTC))),
+        "next": next(added.cron.after(datetime.now(UTC))).astimezone(ZoneInfo(added.cron.zone)),
         "entry": _entry(added, home),
     }
 

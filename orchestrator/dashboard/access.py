@@ -21,7 +21,9 @@ _HEADERS = {
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str, refuse: Callable[[Request], Response]) -> None:
+    def __init__(
+        self, app: ASGIApp, token: str, refuse: Callable[[Request, bool], Response]
+    ) -> None:
         self._app, self._refuse = app, refuse
         self._token = token.encode()
         self._pass = hmac.new(self._token, b"cookie", "sha256").hexdigest()
@@ -52,7 +54,8 @@ class Guard:
 
         filters = [pair for pair in request.query_params.multi_items() if pair[0] != "token"]
         scope = {**scope, "query_string": urlencode(filters).encode()}
-        answer = self._app if is_admitted else self._refuse(Request(scope))
+        was_tried = bool(bearer or request.query_params.get("token"))
+        answer = self._app if is_admitted else self._refuse(Request(scope), was_tried)
         await answer(scope, receive, send_with_headers)
 
     def _is_token(self, text: str) -> bool:

@@ -87,9 +87,9 @@ class Dashboard:
             return Response(status_code=HTTPStatus.NOT_MODIFIED, headers=headers)
         return Response(text, headers=headers, media_type=assets.TYPES[name])
 
-    def _refuse(self, request: Request) -> Response:
+    def _refuse(self, request: Request, was_tried: bool) -> Response:
         remedy = "open the link that `sweepyard dashboard` printed, or give its token here"
-        error = InputError("this needs the dashboard's token", remedy)
+        error = InputError("that token is wrong" if was_tried else "this needs a token", remedy)
         return self._problem(
             request, HTTPStatus.UNAUTHORIZED, error, {"WWW-Authenticate": "Bearer"}
         )

@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +63,7 @@ def render(page: Page, site: Site, path: str, asked: Filter) -> str:
         return site.url(path, **asked.query(**changes))
 
     surroundings = {**vars(site), "here": here, "path": path, "asked": asked, "title": page.title}
+    surroundings["now"] = datetime.now(UTC)
     template = _templates.get_template(f"{page.template}.html")
     return template.render({**page.document, **page.extras, **surroundings})
 

@@ -1,6 +1,7 @@
 """Writes pages as files, for sites that allow no server."""
 
 import functools
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,7 @@ class _Draft:
 
     def __init__(self, source: Source, pattern: str, parts: dict[str, Any], **query: str) -> None:
         route = ROUTES[pattern]
-        self.path = pattern.replace(":int", "").format(**parts)
+        self.path = re.sub(r":\w+", "", pattern).format(**parts)
         self.address = address(self.path, **query)
         whole = {"size": MOST_ROWS} if "size" in route.filter.model_fields else {}
         self.asked = route.filter().model_copy(update={**query, **whole})
@@ -33,7 +34,7 @@ class _Draft:
 def write_run(source: Source, run_id: str, file: Path, home: Path) -> None:
     """As one file, which needs no other."""
     site = Site(lambda path, **query: "", False, functools.partial(assets.asset, home=home))
-    _write(file, _Draft(source, "/runs/{name}", {"name": run_id}).html(site))
+    _write(file, _Draft(source, "/runs/{name:path}", {"name": run_id}).html(site))
 
 
 def write_site(source: Source, folder: Path, home: Path) -> int:
@@ -64,7 +65,7 @@ def _drafts(source: Source) -> list[_Draft]:
         drafts.append(draft("/events/{number:int}", number=event["event"]))
         drafts.append(draft("/history/{key}", key=event["series"]))
     for run in campaigns.read().document["campaigns"]:
-        drafts.append(draft("/runs/{name}", name=run["run"]))
+        drafts.append(draft("/runs/{name:path}", name=run["run"]))
         drafts.append(campaign := _Draft(source, "/history", {}, campaign=run["name"]))
         followed = (row for row in campaign.read().document["results"] if len(row["recent"]) != 1)
         drafts += (draft("/history/{key}", key=row["series"]) for row in followed)

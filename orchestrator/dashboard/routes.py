@@ -18,8 +18,8 @@ class Route(NamedTuple):
 ROUTES = {
     "/": Route(overview.overview, Filter),
     "/runs": Route(runs.runs, runs.RunsFilter),
-    "/runs/{name}": Route(run.run, run.RunFilter),
-    "/runs/{name}/results/{number:int}": Route(result.result, Filter),
+    "/runs/{name:path}/results/{number:int}": Route(result.result, Filter),
+    "/runs/{name:path}": Route(run.run, run.RunFilter),
     "/events": Route(events.events, events.EventFilter),
     "/events/{number:int}": Route(events.event, Filter),
     "/history": Route(history.campaign, history.CampaignFilter),

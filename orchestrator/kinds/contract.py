@@ -94,6 +94,12 @@ class Kind(ABC, Generic[SectionT, PlanT, SummaryT]):
         """A cheaper plan that still gives the result with these parameters, to try commits with."""
         return plan
 
+    def contrast(
+        self, before: Sequence[object], after: Sequence[object], artifacts: Artifacts
+    ) -> str:
+        """How the `numbers` of two results differ, from the descriptions of their trials."""
+        return ""
+
     def source_folder(self, section: SectionT, campaign: Campaign) -> Path:
         """The folder whose git commit is recorded."""
         return campaign.folder

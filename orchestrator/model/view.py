@@ -101,6 +101,8 @@ class Grid:
     value_label: str
     squares: Sequence[Square]
     caption: str = ""
+    centre: float | None = None
+    """The number that has no colour. Those below it get another than those above."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ class Listing:
 
     path: str
     remarks: Sequence[Remark]
+    title: str = ""
 
 
 @dataclass(frozen=True)

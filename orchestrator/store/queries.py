@@ -50,7 +50,7 @@ def find_run(engine: Engine, name: str) -> RunState:
         if not found and name:
             found = states(connection, runs.c.id.startswith(name.lower(), autoescape=True), limit=2)
     if not found:
-        raise MissingError(f"there is no run `{name}`", "`sweepyard runs` lists them")
+        raise MissingError(f"there is no run or campaign `{name}`", "`sweepyard runs` lists them")
     if len(found) > 1:
         raise InputError(f"more than one run starts with `{name}`", "give more of its id")
     return found[0]

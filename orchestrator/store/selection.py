@@ -133,7 +133,8 @@ def _rows(run: RunState, column: Column) -> Select[Any]:
 
 
 def _meeting(connection: Connection, run: RunState, conditions: Sequence[Condition]) -> Select[Any]:
-    column = next((each.column for each in conditions), None) or Column(Group.RESULT)
+    first = next((each.column for each in conditions if not _is_about_nan(each)), None)
+    column = first or Column(Group.RESULT)
     return select(_narrowed(connection, run, column, conditions).subquery().c[0])
 
 
@@ -143,14 +144,24 @@ def _narrowed(
     """The results that have this column and meet the conditions, from that column's own index."""
     query = _having(run, column)
     number = query.selected_columns[0]
+    is_nan = measurements.c.value.is_(None) | (measurements.c.value > math.inf)
     for each in conditions:
-        if each.comparison == _AMONG:
+        if _is_about_nan(each):
+            valued = _rows(run, each.column or column).where(
+                is_nan if each.comparison == "=" else ~is_nan
+            )
+            query = query.where(number.in_(valued))
+        elif each.comparison == _AMONG:
             query = query.where(number.in_(each.value))
         elif (other := each.column or Column(Group.RESULT)) == column:
             query = query.where(_test(connection, run, each))
         else:
             query = query.where(number.in_(_having(run, other).where(_test(connection, run, each))))
     return query
+
+
+def _is_about_nan(condition: Condition) -> bool:
+    return isinstance(condition.value, float) and math.isnan(condition.value)
 
 
 def _test(connection: Connection, run: RunState, condition: Condition) -> ColumnElement[bool]:
@@ -166,11 +177,15 @@ def _test(connection: Connection, run: RunState, condition: Condition) -> Column
     size, spelling = _keys(column)
     number, text = index_key(value)
     is_exact = (size == number) & (spelling == text)
-    # 12.10 is not 12.1 where both occur, but 1e3 finds 1000.
-    if condition.comparison in ("=", "!=") and (
-        number == math.inf or connection.scalar(_having(run, column).where(is_exact).limit(1))
-    ):
-        return is_exact if condition.comparison == "=" else ~is_exact
+    if condition.comparison in ("=", "!="):
+        # 12.10 is not 12.1 where both occur, but 1e3 finds 1000, and CG finds cg.
+        is_alike = size == number if number < math.inf else func.lower(spelling) == func.lower(text)
+        is_equal = (
+            is_exact
+            if connection.scalar(_having(run, column).where(is_exact).limit(1))
+            else is_alike
+        )
+        return is_equal if condition.comparison == "=" else ~is_equal
     return compare(size, number) & (size < math.inf)
 
 

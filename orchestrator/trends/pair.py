@@ -12,6 +12,7 @@ from orchestrator.model.event import RESULT, Change, Verdict
 from orchestrator.model.result import ABANDONED, Direction, Measurement, Metric, Result, text_of
 from orchestrator.trends.steps import SMALLEST_STEP
 
+OTHER_NUMBERS = "its output has other numbers"
 FALSE_ALARMS = 0.05
 """The chance of any in one comparison, however many results it has."""
 
@@ -24,6 +25,12 @@ class _Ratio:
     logarithm: float
     error: float
     freedom: float
+
+    @property
+    def shown(self) -> float:
+        """The change in the reported values, which need not be their samples' means."""
+        before, after = self.change.before, self.change.after
+        return after / before - 1 if before and after else math.expm1(min(self.logarithm, 100))
 
     @functools.cached_property
     def chance(self) -> float:
@@ -75,7 +82,7 @@ def compare_results(before: Result, after: Result, metrics: Mapping[str, Metric]
     if before.outcome != after.outcome:
         differences.append(f"{after.outcome} in place of {before.outcome}")
     if before.numbers != after.numbers and before.numbers and after.numbers:
-        differences.append("its output has other numbers")
+        differences.append(OTHER_NUMBERS)
     if before.outcome == after.outcome:
         differences += _exact_differences(before, after, metrics)
     verdict = Verdict.CHANGED if differences else Verdict.UNCHANGED
@@ -110,7 +117,7 @@ def _measured(name: str, before: Measurement, result: Result, metric: Metric) ->
     change = Change(result.parameters, name, verdict, before.value, after.value)
     sides = [each.samples for each in (before, after)]
     if not all(len(side) > 1 and all(0 < x < math.inf for x in side) for side in sides):
-        if before.value == after.value:
+        if repr(before.value) == repr(after.value):
             return replace(change, verdict=Verdict.UNCHANGED)
         return replace(
             change, verdict=Verdict.INCONCLUSIVE, message="there are no repeats to judge by"
@@ -137,7 +144,7 @@ def _corrected(ratios: list[_Ratio]) -> Iterator[Change]:
         rejecting &= ratio.chance <= FALSE_ALARMS / (len(ratios) - rank)
         margin = float(special.stdtrit(ratio.freedom, 0.975)) * ratio.error
         if rejecting and abs(ratio.logarithm) >= SMALLEST_STEP:
-            yield replace(ratio.change, message=f"{math.expm1(min(ratio.logarithm, 100)):+.1%}")
+            yield replace(ratio.change, message=f"{ratio.shown:+.1%}")
         elif abs(ratio.logarithm) + margin < SMALLEST_STEP:
             yield replace(ratio.change, verdict=Verdict.UNCHANGED)
         else:

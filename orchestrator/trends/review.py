@@ -10,11 +10,13 @@ from orchestrator.model.event import RESULT, Change, Event, Verdict
 from orchestrator.model.result import ABANDONED, Metric, Result
 from orchestrator.store import history, queries
 from orchestrator.store.database import Store
+from orchestrator.trends.contrast import with_contrast
 from orchestrator.trends.pair import compare_results, is_exact, parameters_of, verdict_on
 from orchestrator.trends.steps import NIGHTS_READ, find_steps
 from workers.errors import InputError
 
 MOST_RESULTS = 50_000
+MOST_CONTRASTED = 200
 RUNS_BACK = 14
 """How far back to look for a result to compare with."""
 
@@ -47,7 +49,9 @@ class Reviewer:
     def catch_up(self) -> None:
         for run in self._runs:
             if not self._reviewed[run]:
-                history.record_review(self._store, run, self._new_events(run))
+                events = list(self._new_events(run))
+                contrasted = [with_contrast(self._store, each) for each in events[:MOST_CONTRASTED]]
+                history.record_review(self._store, run, [*contrasted, *events[MOST_CONTRASTED:]])
                 self._reviewed[run] = True
 
     def review(self, run: str) -> Review:

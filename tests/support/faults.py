@@ -127,7 +127,7 @@ class Disturbance:
             if fault == "pause":
                 victim.suspend()
                 time.sleep(self._random.uniform(1, 6))
-                victim.resume()
+                _wake(victim)
             elif fault == "stale driver":
                 self._replace_while_paused(victim)
             else:
@@ -144,4 +144,10 @@ class Disturbance:
         time.sleep(LEASE_SECONDS + 1)
         self._start("resume", "last")
         wait_until(lambda: self._progress() != before or self._drivers[-1].poll() is not None)
-        driver.resume()
+        _wake(driver)
+
+
+def _wake(process):
+    """Its parent too, since nsenter stops when its child does."""
+    for each in (process, process.parent()):
+        each.resume()

@@ -47,6 +47,8 @@ def names_in(text: str) -> tuple[str, ...]:
 
 def split(text: str) -> list[str]:
     """Split as a shell would, with no expansion."""
+    if "\xa0" in re.sub(r"'[^']*'|\"[^\"]*\"", "", text):
+        raise InputError(f"`{text}` has a no-break space", "type a plain one, or put it in quotes")
     try:
         return shlex.split(text)
     except ValueError as error:

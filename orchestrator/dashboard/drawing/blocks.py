@@ -21,6 +21,9 @@ from orchestrator.model.view import Bars, Lines, Point, Scatter
 
 BAR_PIXELS = 16
 TICKS = 6
+MOST_LABELLED = 4
+_RAMP = ("blue", "teal", "yellow", "orange")
+"""For parts of a whole, which kinds give from the best to the worst."""
 
 
 def chart_of(block: Scatter | Lines | Bars, kind: str = "") -> Chart:
@@ -51,6 +54,7 @@ def _scatter(chart: Scatter) -> Chart:
             "x": place,
             "y": e.y,
             "marked": e.marked,
+            "label": e.label,
             "group": groups[not e.marked],
             "tip": _tip(chart, e),
         }
@@ -77,6 +81,19 @@ def _scatter(chart: Scatter) -> Chart:
             "encoding": {**axes, **TOLD, "color": colour, "shape": shape},
         },
     )
+    if sum(point.marked for point in points) <= MOST_LABELLED:
+        above = {
+            "type": "text",
+            "align": {"expr": "datum.is_left ? 'left' : 'right'"},
+            "dy": -12,
+            "limit": 240,
+        }
+        for row, place in zip(rows, places, strict=True):
+            row["is_left"] = place - min(places) <= max(places) - place
+        names = {**axes, "text": {"field": "label"}}
+        spec["layer"] += (
+            {"transform": [{"filter": "datum.marked"}], "mark": above, "encoding": names},
+        )
     left_out = [_tip(chart, each) for each in chart.points if not is_drawn(each)]
     return Chart(chart.title, spec, unplaced(left_out))
 
@@ -136,6 +153,8 @@ def _bars(chart: Bars, kind: str) -> Chart:
     groups = list(dict.fromkeys(bar.group for bar in chart.bars))
     tones = [tone(group, kind, unknown="") for group in groups]
     is_named = all(tones)
+    if chart.stacked and not is_named and len(groups) <= len(_RAMP):
+        tones, is_named = list(_RAMP), True
     is_paired = len(rows) > len(labels) and not chart.stacked
     places: Spec = {
         "y": category("label", labels),

@@ -34,7 +34,7 @@ def quantity(field: str, title: str, logarithmic: bool = False, zero: bool = Fal
 
 _SHORT_LABEL = (
     "datum.value == 0 ? '0' : format(datum.value,"
-    " abs(datum.value) >= 1e6 || abs(datum.value) < 1e-3 ? '.4~e' : ',.7~r')"
+    " abs(datum.value) >= 1e12 || abs(datum.value) < 1e-3 ? '.4~e' : ',.7~r')"
 )
 
 

@@ -27,17 +27,22 @@ class Tiling:
 
 def tiling(grid: Grid, kind: str) -> Tiling:
     values = [each.value for each in grid.squares]
-    figures = [each for each in values if isinstance(each, float | int) and math.isfinite(each)]
-    low, high = min(figures, default=0), max(figures, default=0)
+    figures = {each for each in values if isinstance(each, float | int) and math.isfinite(each)}
+    centre = min(figures, default=0) if grid.centre is None else grid.centre
+    reach = max((abs(each - centre) for each in figures), default=0) or 1
 
     def tile(square: Square) -> Tile:
         value = square.value
         if isinstance(value, str):
             return Tile(square.text or value, value, tone(value, kind), 0.6)
         meaning = "" if value is None else f"{grid.value_label} {number(value)}"
-        is_scaled = value is not None and low <= value <= high and low < high
-        depth = ((value or 0) - low) / (high - low) if is_scaled else 0
-        return Tile(square.text or number(value), meaning, "blue", depth)
+        offset = (value or 0) - centre if value in figures else 0
+        return Tile(
+            square.text or number(value),
+            meaning,
+            "orange" if offset < 0 else "blue",
+            abs(offset) / reach,
+        )
 
     rows: dict[str, dict[str, Tile]] = {}
     for square in grid.squares:

@@ -23,6 +23,7 @@ class Line:
 
 @dataclass(frozen=True)
 class Excerpt:
+    title: str
     path: str
     digest: str | None
     """None if the source is not kept, and the remarks stand alone."""
@@ -49,4 +50,6 @@ def excerpt_of(listing: Listing, sources: Mapping[str, str], artifacts: Artifact
         )
         for number in sorted(shown)
     ]
-    return Excerpt(listing.path, digest if texts else None, lines, len(remarks) - len(remarked))
+    return Excerpt(
+        listing.title, listing.path, digest if texts else None, lines, len(remarks) - len(remarked)
+    )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.dashboard.drawing.chart import (
@@ -54,13 +55,7 @@ def history_chart(
         if each["metric"] in (metric, RESULT) and each["first_bad"] in times
     ]
     verdicts = list(dict.fromkeys(step["group"] for step in steps))
-    x = {
-        "field": "time",
-        "type": "temporal",
-        "title": None,
-        "axis": {"tickCount": 8, "grid": False},
-    }
-    x["scale"] = {"padding": 14}
+    x = _time_axis(entries[-1].created - entries[0].created)
     y = quantity("value", with_unit(metric, unit))
     told = LINKED if all(row["link"] for row in rows) else TOLD
     quiet = {"color": "tone:blue", "aria": False}
@@ -88,6 +83,18 @@ def history_chart(
         "encoding": {"x": x, "y": {**y, "field": "low"}, "y2": {"field": "high"}},
     }
     return Chart(metric, layered(rows, band, *layers), "The band is each run's 95% interval.")
+
+
+def _time_axis(span: timedelta) -> Spec:
+    finer = " %H:%M:%S" if span < timedelta(minutes=10) else " %H:%M" if span < timedelta(7) else ""
+    axis = {"tickCount": 6, "grid": False, "format": f"%b %d{finer}", "labelSeparation": 16}
+    return {
+        "field": "time",
+        "type": "temporal",
+        "title": None,
+        "axis": axis,
+        "scale": {"padding": 14},
+    }
 
 
 def _history_row(entry: Entry, metric: str, url: Locate) -> dict[str, Any]:

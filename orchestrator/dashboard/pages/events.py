@@ -2,11 +2,13 @@
 
 from typing import Literal
 
+from orchestrator.campaign.fields import suggest
 from orchestrator.dashboard.filters import Filter, Paged
 from orchestrator.dashboard.page import Page, Source, portion
 from orchestrator.model.event import RESULT
 from orchestrator.reporting.describe import event_document, run_document
 from orchestrator.store import history, listings, queries, series
+from orchestrator.store.queries import MissingError
 from orchestrator.trends.origins import differences
 from orchestrator.trends.patches import between, patches
 
@@ -22,16 +24,20 @@ class EventFilter(Paged):
 
 
 def events(source: Source, asked: EventFilter) -> Page:
-    like = asked.model_dump(include={"campaign", "verdict", "first_bad"})
+    store = source.store
+    names = sorted(run.name for run in listings.newest_runs(store, None))
+    if asked.campaign and asked.campaign not in names:
+        raise MissingError(
+            f"there is no campaign `{asked.campaign}`", suggest(asked.campaign, names)
+        )
+    first_bad = asked.first_bad and queries.find_run(store, asked.first_bad).id
+    only_open = asked.show == "open" and asked.verdict != "improvement"
+    like = {"campaign": asked.campaign, "verdict": asked.verdict, "first_bad": first_bad}
     found = portion(
-        asked,
-        lambda offset, limit: listings.events_like(
-            source.store, offset, limit, asked.show == "open", **like
-        ),
+        asked, lambda offset, limit: listings.events_like(store, offset, limit, only_open, **like)
     )
     runs = listings.runs_with_ids(source.store, {each.first_bad for each in found.rows})
     rows = [{**event_document(e), "since": runs[e.first_bad].created} for e in found.rows]
-    names = sorted(run.name for run in listings.newest_runs(source.store, None))
     return Page("events", "Events", {"events": rows, "has_more": found.has_more}, {"names": names})
 
 

@@ -5,13 +5,14 @@ from typing import Annotated
 from pydantic import Field
 
 from orchestrator.campaign.fields import suggest
-from orchestrator.dashboard.filters import Filter, ResultFilter, bad_filter, column_named
+from orchestrator.dashboard.conditions import Columns
+from orchestrator.dashboard.filters import Filter, ResultFilter, bad_filter
 from orchestrator.dashboard.page import Page, Source
 from orchestrator.dashboard.pages.table import result_table
 from orchestrator.model.result import Direction, Metric
 from orchestrator.model.run import Status
 from orchestrator.reporting.describe import event_document, run_document
-from orchestrator.store import listings, queries, series
+from orchestrator.store import history, listings, queries, series
 from orchestrator.store.queries import MissingError
 
 RECENT_RUNS = 30
@@ -43,13 +44,14 @@ def campaign(source: Source, asked: CampaignFilter) -> Page:
     definition = queries.definition_of(store, run.id)
     table = result_table(store, run, definition, asked)
     if asked.metric:
-        column_named(store, run, f"metrics.{asked.metric}", "metric")
+        Columns(store, run).named(f"metrics.{asked.metric}", "metric")
     metric = asked.metric or next(iter(_watched_first(table.metrics, definition.metrics)), "")
     keys = [result.series(run.name) for result in table.results.values()]
     recent = series.recent_values(store, run, keys, metric, RECENT_RUNS)
     events = listings.events_like(store, 0, None, only_open=True, campaign=run.name)
     open_events = {each.change.series: event_document(each) for each in reversed(events)}
     document = {"campaign": run.name, "run": run.id, "metric": metric, **table.document}
+    document["accepted"] = history.references(store).get(run.name)
     for key, row in zip(keys, document["results"], strict=True):
         row |= {"series": key, "recent": recent.get(key, []), "event": open_events.get(key)}
     extras = {"state": run, "table": table, "units": definition.metrics, "recent_runs": RECENT_RUNS}

@@ -13,7 +13,9 @@ from orchestrator.model.result import Result
 from orchestrator.model.view import Explorer, Listing, Table
 from orchestrator.reporting import describe
 from orchestrator.reporting.formats import Export
-from orchestrator.store import listings, queries, selection
+from orchestrator.store import history, listings, queries, selection
+
+MOST_EVENTS = 100
 
 
 class RunFilter(ResultFilter):
@@ -45,6 +47,11 @@ def run(source: Source, asked: RunFilter, name: str) -> Page:
         "plot": explore(store, state, table, axes, asked.colour)
         if any(vars(axes).values())
         else None,
+        "events": [
+            each.number
+            for each in listings.events_like(store, 0, MOST_EVENTS, False, first_bad=state.id)
+        ],
+        "accepted": history.references(store).get(state.name),
         "previous": previous and previous.id,
         "provenance": definition.provenance,
     }

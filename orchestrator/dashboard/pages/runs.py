@@ -15,7 +15,7 @@ def runs(source: Source, asked: RunsFilter) -> Page:
     found = portion(
         asked,
         lambda offset, limit: listings.runs_like(
-            source.store, offset, limit, name=asked.campaign, kind=asked.kind
+            source.store, offset, limit, name=asked.campaign, kind=asked.kind.lower()
         ),
     )
     newest = listings.newest_runs(source.store, None)

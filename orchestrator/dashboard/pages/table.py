@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from orchestrator.campaign.fields import suggest
-from orchestrator.dashboard.filters import ResultFilter, bad_filter
+from orchestrator.dashboard.conditions import Columns
+from orchestrator.dashboard.filters import ResultFilter
 from orchestrator.dashboard.page import portion
-from orchestrator.dashboard.tones import tones_of
 from orchestrator.model.result import Result
 from orchestrator.model.run import Definition, RunState
 from orchestrator.reporting.describe import result_document
@@ -41,11 +40,7 @@ class ResultTable:
 def result_table(
     store: Store, run: RunState, definition: Definition, asked: ResultFilter
 ) -> ResultTable:
-    outcomes = [*run.outcomes, *tones_of(run.kind)]
-    if asked.outcome and asked.outcome.lower() not in outcomes:
-        problem = f"kind `{run.kind}` has no outcome `{asked.outcome}`"
-        raise bad_filter("outcome", problem, suggest(asked.outcome, outcomes))
-    chosen = asked.selection(store, run)
+    chosen = Columns(store, run).selection(asked)
     found: Sequence[int] = range(1, run.result_count + 1)
     if chosen.conditions:
         found = selection.some_matches(store, run, chosen.conditions, MOST_COUNTED + 1)

@@ -23,7 +23,8 @@ function forgetToken() {
 
 function chartStyle() {
   const words = { labelColor: colour("muted"), titleColor: colour("muted"), labelFontSize: 12 };
-  const labels = { ...words, titleFontSize: 12, titleFontWeight: 500, labelLimit: 320 };
+  const labelLimit = Math.min(320, innerWidth / 4);
+  const labels = { ...words, titleFontSize: 12, titleFontWeight: 500, labelLimit };
   const tones = ["blue", "orange", "teal", "purple", "yellow", "pink", "brown", "grey"];
   return {
     background: null,
@@ -70,7 +71,7 @@ function showLocalTimes() {
   for (const time of all("time")) {
     const when = new Date(time.dateTime);
     const year = when.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-    time.title ||= time.textContent;
+    time.title ||= time.textContent; // in UTC
     time.textContent = when.toLocaleString(undefined, { ...style, year });
   }
 }
@@ -125,7 +126,7 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && !event.target.matches("input, select")) {
     event.preventDefault();
-    document.querySelector("[name=where]:not([type=hidden]), [data-search]")?.focus();
+    (document.querySelector("[name=where][type=search]") ?? all("[data-search]").at(-1))?.focus();
   }
 });
 document.addEventListener("DOMContentLoaded", () => {

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from orchestrator.kinds.blame.answer import Bisection, Culprit, Level, LevelAnswer, Status
 from orchestrator.model.view import Bar, Bars, Block, Cell, Listing, Note, Remark, Table
 
+BARS_SHOWN = 6
 _TITLES = {Level.FILE: "Files", Level.FUNCTION: "Functions", Level.LINE: "Lines"}
 _STOPS_AT = {Level.FUNCTION: "file", Level.LINE: "function"}
 
@@ -18,22 +19,22 @@ def bisection_view(bisection: Bisection) -> Iterator[Block]:
     verb = "" if bisection.status == Status.FOUND else ", is unexplained"
     yield Note(f"{subject}{verb}: {bisection.message}.")
     if bisection.flags:
-        yield Note(f"\nIt still differs with only {' '.join(bisection.flags)} added.")
+        yield Note(f"\nIt still differs with only `{' '.join(bisection.flags)}` added.")
     elif bisection.flags is not None:
         yield Note(
             "\nIt takes none of its own flags: the toolchain, or a flag that it lacks, does it."
         )
+    yield from _on_the_source(bisection)
     for level in bisection.levels:
         yield from _level(level)
-    yield from _on_the_source(bisection)
     counts = ", ".join(f"{level} {count}" for level, count in bisection.executions_by_level.items())
     yield Note(f"\n{bisection.executions} executions: {counts}.")
 
 
 def _on_the_source(bisection: Bisection) -> Iterator[Block]:
     culprits = [each for level in bisection.levels for each in level.culprits]
-    bars = [Bar(_name(each), each.effect, each.level) for each in culprits]
-    if bars:
+    largest = sorted(bisection.culprits, key=lambda each: -each.effect)[:BARS_SHOWN]
+    if bars := [Bar(_name(e), e.effect, "with others" if e.joint else "alone") for e in largest]:
         yield Bars(f"The error that each culprit causes in {bisection.variant}", "error", bars)
     remarks: dict[str, list[Remark]] = {}
     for each in culprits:
@@ -42,7 +43,7 @@ def _on_the_source(bisection: Bisection) -> Iterator[Block]:
             text = f"{what} causes an error of {each.effect:.3g}{', with others' * each.joint}"
             weight = 1 if each.level == Level.LINE else 0.3
             remarks.setdefault(each.file, []).append(Remark(each.line, text, weight))
-    yield from (Listing(file, found) for file, found in remarks.items())
+    yield from (Listing(file, found, "Blame in") for file, found in remarks.items())
 
 
 def _name(culprit: Culprit) -> str:
@@ -89,4 +90,6 @@ def _caption(answer: LevelAnswer) -> str:
     checked = "Verified: these give the difference, and the others give none."
     if answer.remaining is not None:
         checked = f"Each was verified alone. Others still give an error of {answer.remaining:.3g}."
+    if answer.level == Level.LINE:
+        checked += " A function's first line stands for what the compiler may do with all of it."
     return checked if answer.faithful else f"{checked} Not faithful: {answer.remark}."

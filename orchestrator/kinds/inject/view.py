@@ -71,13 +71,20 @@ def _sensitivity_map(lines: Sequence[Sensitivity]) -> list[Listing]:
     effects = sorted(each.median_effect for each in lines if each.median_effect is not None)
     remarks: dict[str, list[Remark]] = {}
     for each in lines:
-        said = [f"median effect {each.median_effect:.2g}"] if each.median_effect is not None else []
+        said = (
+            [f"median effect {each.median_effect:.2g}".replace("inf", "beyond measure")]
+            if each.median_effect is not None
+            else []
+        )
         said += [f"{each.absorbed} of {each.injections} absorbed"] * bool(each.absorbed)
         said += ["never executed"] * bool(each.never_executed)
         weight = bisect.bisect(effects, each.median_effect or -1) / max(len(effects), 1)
         remarks.setdefault(each.file, []).append(Remark(each.line, ", ".join(said), weight))
     fullest = sorted(remarks, key=lambda file: -len(remarks[file]))[:FILES_SHOWN]
-    return [Listing(file, remarks[file]) for file in fullest]
+    return [
+        Listing(file, remarks[file], "Sensitivity, deeper for a larger effect, in")
+        for file in fullest
+    ]
 
 
 def _table(title: str, spots: Sequence[Sensitivity]) -> Table:

@@ -25,6 +25,7 @@ def charts_of(summary: SparseSummary) -> Iterator[Block]:
             f"speed-up over {summary.baseline}",
             squares,
             "? marks one that is inconclusive.",
+            centre=1,
         )
     if bars := _by_layout(summary):
         yield Bars(

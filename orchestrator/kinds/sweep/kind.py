@@ -22,8 +22,11 @@ from orchestrator.kinds.testing.reference import Reference, establish
 from orchestrator.model.result import Metric, Parameter
 from orchestrator.model.view import Block
 from workers.build.recipe import Role
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.conditions import Conditions
+from workers.variability.compare import Comparison, compare_parts
+from workers.variability.outputs import read_parts
 
 Checks = list[list[Check | None]]
 """By test, then by variant."""
@@ -86,6 +89,17 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
         return SweepPlan(
             dataclasses.replace(plan.subject, tests=tests), variants, plan.timing, None
         )
+
+    def contrast(
+        self, before: Sequence[object], after: Sequence[object], artifacts: Artifacts
+    ) -> str:
+        was, now = (
+            [each for each in side if isinstance(each, Comparison)] for side in (before, after)
+        )
+        if not (was and now):
+            return ""
+        old, new = (read_parts(e.variant, e.rules.ignore, artifacts) for e in (was[0], now[0]))
+        return compare_parts(old, new, now[0].ignored, None).message
 
     def view(self, summary: SweepSummary) -> Sequence[Block]:
         return list(view_of(summary))

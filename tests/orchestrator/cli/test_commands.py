@@ -20,7 +20,7 @@ def test_check_counts_and_runs_nothing(alone):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        (["show", "absent"], "there is no run `absent`"),
+        (["show", "absent"], "there is no run or campaign `absent`"),
         (["run", "absent.yaml"], "absent.yaml: cannot read it"),
         (["run", "campaign.yaml", "--fail-on", "crash"], "did you mean `crashed`?"),
         (["export", "--format", "xls"], "xls"),

@@ -14,6 +14,7 @@ from orchestrator.model.settings import Settings
 from orchestrator.store import nights
 from orchestrator.store.database import open_store
 from tests.support.command import write_files
+from tests.support.projects import campaign_of
 
 # The program says what its run has cost, so that the machine's own noise plays no part.
 CAMPAIGN = r"""
@@ -172,3 +173,12 @@ def test_gc_keeps_results_and_references_and_leaves_no_damage(sweepyard):
     assert sweepyard.json("verify")["ok"]
     assert len(sweepyard.results(runs[1])) == 1
     assert "freed" in sweepyard("replay", runs[1], status=2).stderr
+
+
+def test_an_event_names_the_number_that_changed_behind_its_digits(sweepyard):
+    program = '#include <stdio.h>\nint main(void) { printf("sum = %.2f\\n", SUM); }'
+    for value in ("0.5", "0.5000001"):
+        sweepyard.write({"main.c": program.replace("SUM", value)})
+        sweepyard.run(campaign_of("{sources: main.c}", more="variants: gcc -O1\ntiming: false"))
+    (event,) = sweepyard.json("events", "last")
+    assert event["message"] == "stdout:1: 0.5000001 in place of 0.5 in `sum = 0.50`"

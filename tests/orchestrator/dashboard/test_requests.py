@@ -65,7 +65,11 @@ def test_nothing_is_served_without_the_token(client, run):
         ("where=time+>=+3e0&where=", [1, 3]),
         ("where=method==lu", [3]),
         ("where=~CG<", [2]),
-        ("size=3&page=2", [4]),
+        ("size=3&page=2&utm_source=chat", [4]),
+        ("where=Method='LU', outcome=FAILED and time≥2", [3]),
+        ("where=QR  ok time<2", [4]),
+        ("where=time=nan&sort=time", [2]),
+        ("where=time!=NaN", [1, 3, 4]),
     ],
 )
 def test_filters_choose_the_results(client, run, query, numbers):
@@ -75,11 +79,12 @@ def test_filters_choose_the_results(client, run, query, numbers):
 
 def test_a_bad_filter_is_named_and_what_is_unknown_is_not_found(client, run):
     bad = ["page=0", "size=many", "sort=speed", "where=time>soon", "where=a%00", "outcome=fine"]
-    for query in [*bad, "x=n", "sotr=time", "format=pdf", "page=1&page=2"]:
+    for query in [*bad, "where=outcome=okk", "x=n", "sotr=time", "format=pdf", "page=1&page=2"]:
         answer = client.get(f"/runs/{run}?{query}")
         assert answer.status_code == 400
-        assert f"filter <code>{query.partition('=')[0]}</code>" in answer.text
+        assert f"Filter <code>{query.partition('=')[0]}</code>" in answer.text
     missing = ["/runs/nothing", "/runs/%00", f"/runs/{run}/results/5", "/history?campaign=cold"]
+    missing += ["/events?campaign=cold", "/events?first_bad=nothing"]
     for address in [
         *missing,
         f"/events/{10**30}",

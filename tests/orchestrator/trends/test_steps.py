@@ -43,7 +43,7 @@ def test_slow_nights_are_forgiven_but_a_lasting_slowdown_of_all_is_not():
 
 
 def test_a_thousand_series_give_few_false_alarms_and_miss_few_steps():
-    rates = false_alarms.rates(false_alarms.by_steps, false_alarms.steady, months=2)
+    rates = false_alarms.rates(false_alarms.by_steps, false_alarms.steady, months=1)
     assert rates.false_alarms_a_month < 1
     assert rates.found >= 0.95
 

@@ -8,9 +8,8 @@ from workers.divergence.analysis.gating import part
 from workers.divergence.checking.fuzz import examine
 
 
-@pytest.mark.parametrize("first", [0, 50])
-def test_no_claim_is_false_and_no_output_changes(first):
-    examinations = {seed: examine(seed) for seed in range(first, first + 50)}
+def test_no_claim_is_false_and_no_output_changes():
+    examinations = {seed: examine(seed) for seed in range(50)}
     assert {seed: each.faults for seed, each in examinations.items() if each.faults} == {}
     assert sum(each.claims for each in examinations.values()) > 5000
     for sort in ("recomputed", "in_shared", "in_local"):

@@ -1,0 +1,140 @@
+"""Runs the commands, campaign files and queries that the docs show, on a small project.
+
+Only the time spent on timing is cut short.
+"""
+
+import io
+import re
+import shlex
+import shutil
+import tarfile
+
+import psycopg
+import pytest
+
+from tests.support.browser import serving
+from tests.support.command import REPOSITORY, write_files
+from tests.support.projects import NEWEST_CLANG
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(sh|console|yaml|python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+TESTED_ELSEWHERE = re.compile(
+    r"make |\. \.venv|python -m (workers\.\w+\.gpu|benchmarks)|pip install|sweepyard run plugin/"
+)
+HEAT = {
+    "heat.c": r"""
+        #include <stdio.h>
+        int main(int count, char **words) {
+            volatile double flow = 5;
+            printf("residual = %g\n%d GFLOP/s\n", flow / 3, count);
+            return fclose(fopen("solution.h5", "w"));
+        }
+    """,
+    "Makefile": "heat: heat.c\n",
+}
+BESIDE_IT = {
+    "CMakeLists.txt": "project(heat C)\nadd_executable(heat heat.c)",
+    "solve": '#!/bin/sh\necho "residual = 1e-$1, at 2 GFLOP/s" | tr -d ,',
+    "include/empty.h": "",
+    "src/k.cu": "__global__ void transpose(float *a) { a[threadIdx.x] = 0; }",
+    "generated/none.ptx": ".version 8.0\n.target sm_90\n.address_size 64\n",
+}
+MATRIX = b"%%MatrixMarket matrix coordinate real symmetric\n2 2 3\n1 1 4\n2 1 1\n2 2 4\n"
+SWEEP = """
+name: heat
+kind: sweep
+program: {sources: heat.c}
+tests: {t: '${exe}'}
+baseline: gcc -O0
+variants: gcc -O1
+"""
+AROUND = {
+    "own_kernels": "kind: sparse\nvariants: gcc -O1\nkernels: []\nlayouts: compressed\n"
+    "matrices: matrices/m.tar.gz\n",
+    "toolchains": SWEEP,
+    "name": SWEEP.partition("sweep")[2],
+}
+"""What a fragment needs, by its first key."""
+
+
+@pytest.fixture
+def project(sweepyard, postgres):
+    folder = sweepyard.folder
+    sweepyard.environment["SWEEPYARD_DATABASE_URL"] = postgres.new_database()
+    write_files(folder, HEAT | BESIDE_IT)
+    write_files(folder.parent / "src/heat", HEAT)
+    shutil.copytree(REPOSITORY / "examples", folder / "examples")
+    shutil.copytree(REPOSITORY / "examples/sparse", folder, dirs_exist_ok=True)
+    (folder / "matrices").mkdir()
+    with tarfile.open(folder / "matrices/m.tar.gz", "w:gz") as archive:
+        (member := tarfile.TarInfo("m/m.mtx")).size = len(MATRIX)
+        archive.addfile(member, io.BytesIO(MATRIX))
+    return sweepyard
+
+
+def hurried(text):
+    if not re.search(r"^kind: (sweep|sparse)", text, re.MULTILINE):
+        return text
+    return (
+        re.sub(r"^timing:.*\n( .*\n)*", "", text, flags=re.MULTILINE) + "\ntiming: {budget: 1ms}\n"
+    )
+
+
+def run_campaign(project, text):
+    text = AROUND.get(text.partition(":")[0], "") + text
+    text = re.sub(r"^repository:.*", "", text, flags=re.MULTILINE)  # its host is made up
+    run = project.run(hurried(text.replace("clang-19", NEWEST_CLANG)))
+    assert run["outcomes"].keys().isdisjoint({"failed", "build_failed", "crashed", "abandoned"})
+
+
+def run_commands(project, text):
+    for line in text.replace("\\\n", "").splitlines():
+        if TESTED_ELSEWHERE.match(line):
+            continue
+        program, *words = shlex.split(line.partition(" > ")[0].replace("~/", "../"), comments=True)
+        assert program == "sweepyard", line
+        for file in (project.folder / word for word in words if word.endswith(".yaml")):
+            if file.exists():
+                file.write_text(hurried(file.read_text()))
+        if words == ["dashboard"]:
+            with serving(project):
+                continue
+        yield project(*words).stdout
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.stem
+)
+def test_what_a_page_shows_runs(project, page, monkeypatch):
+    if page.stem == "dashboard":
+        project.run(hurried(SWEEP))
+    for language, text in BLOCK.findall(page.read_text()):
+        if language == "yaml":
+            run_campaign(project, text)
+        elif language == "sh":
+            list(run_commands(project, text))
+        elif language == "console":
+            for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
+                (printed,) = run_commands(project, command)
+                assert [
+                    line for line in shown.splitlines() if line.strip(" .") not in printed
+                ] == []
+        elif language == "sql":
+            with psycopg.connect(project.environment["SWEEPYARD_DATABASE_URL"]) as connection:
+                assert connection.execute(text).fetchall()
+        else:
+            for name in ("SWEEPYARD_HOME", "SWEEPYARD_DATABASE_URL"):
+                monkeypatch.setenv(name, project.environment[name])
+            monkeypatch.chdir(project.folder)
+            exec(text, {})
+
+
+def test_every_link_leads_somewhere():
+    for page in [*PAGES, REPOSITORY / "deploy/README.md"]:
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            file = page.parent / target if target else page
+            assert file.exists(), (page.name, target)
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
+                anchors = {re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in titles}
+                assert anchor in anchors, (page.name, target, anchor)
