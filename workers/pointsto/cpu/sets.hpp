@@ -37,7 +37,6 @@ template <typename Item> class Reserved {
         int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
         items = (Item *)mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
         if (items == MAP_FAILED) throw std::bad_alloc();
-        madvise(items, bytes, MADV_HUGEPAGE);
     }
     Reserved(const Reserved &) = delete;
     ~Reserved() { munmap(items, bytes); }

@@ -1,5 +1,6 @@
 """Walks a whole program for what has an effect: initialisers, stores, calls and returns."""
 
+import gc
 from collections.abc import Callable
 
 from workers.llvm import debug
@@ -20,7 +21,14 @@ _WITH_EFFECTS = {*CALLS, Opcode.STORE, Opcode.RET, Opcode.ATOMICRMW, Opcode.CMPX
 
 def translate(unit: Unit, options: Options, source_name: Callable[[str], str] = str) -> Program:
     """`source_name` respells the paths in debug information."""
-    return _Walk(unit, options, source_name).program
+    # The walk makes millions of objects and no garbage, which the collector would keep scanning.
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return _Walk(unit, options, source_name).program
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 class _Walk:

@@ -18,7 +18,7 @@ class Emulator:
     name = "the warp emulator"
     arrays: ModuleType = np
 
-    def __init__(self, home: Path, warps: int = 4, memory: int = 2**32) -> None:
+    def __init__(self, home: Path, warps: int = 32, memory: int = 2**32) -> None:
         self.warps = warps
         self._home = home
         self._memory = memory
