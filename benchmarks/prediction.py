@@ -16,18 +16,17 @@ from pathlib import Path
 import yaml
 
 from benchmarks.figures import print_machine, report
+from orchestrator.kinds.calibrate.section import ANY_RANKS
 from orchestrator.model.codec import decode, encode, to_json
 from orchestrator.model.settings import home_folder
 from orchestrator.model.trial import Record
 from tests.support.local import LocalRun
 
 HERE = Path(__file__).parent
-# Left to themselves, both selectors pick an all-to-all that only powers of two can run.
-RINGS = "--cfg=smpi/alltoall:ring --cfg=smpi/alltoallv:ring"
 CLUSTERS = {
-    "ethernet": f"--cfg=smpi/coll-selector:mpich {RINGS}",
-    "fat-tree": f"--cfg=smpi/coll-selector:ompi {RINGS}",
-    "torus": "",
+    "ethernet": f"--cfg=smpi/coll-selector:mpich {ANY_RANKS}",
+    "fat-tree": ANY_RANKS,
+    "torus": ANY_RANKS,
 }
 CALIBRATED = [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]
 HELD_OUT = [29, 56, 96, 127, 256]
@@ -65,7 +64,7 @@ def comparisons(run, entry, arguments, platforms):
 
 def counts(run, programs, _):
     here = {"calibration": calibration(run, "quick", quick=True)}
-    simulated = cluster("fat-tree") | {"options": ""}
+    simulated = cluster("fat-tree")
     simulated["calibration"] = calibration(run, "small", **simulated, ranks=[2, 4], quick=True)
     exact = 0
     for name, entry in programs.items():

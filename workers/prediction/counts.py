@@ -10,6 +10,8 @@ from workers.prediction.symbolic.algebra import substitute, summed
 from workers.prediction.symbolic.evaluate import Point
 from workers.prediction.symbolic.terms import ONE, ZERO, Term, added, subterms
 
+_MAKERS = ("MPI_Comm_", "MPI_Cart_")
+
 
 @dataclass(frozen=True)
 class Site:
@@ -46,10 +48,11 @@ def weighed(nodes: Iterable[Node], weight: Callable[[Node], Term]) -> Term:
 
 
 def sites_of(nodes: Sequence[Node]) -> list[Site]:
-    """Those that send. A receive only mirrors one."""
+    """Those that send the program's own data. A receive only mirrors one."""
     found = defaultdict(list)
     for each, around in walk(nodes):
-        if isinstance(each, Call) and each.pattern in (Pattern.SEND, Pattern.COLLECTIVE):
+        is_sending = isinstance(each, Call) and each.pattern in (Pattern.SEND, Pattern.COLLECTIVE)
+        if isinstance(each, Call) and is_sending and not each.name.startswith(_MAKERS):
             counts = [overall(each.when * what, around) for what in (ONE, each.bytes)]
             found[each.place, each.name, each.pattern is Pattern.COLLECTIVE].append(counts)
     return [Site(*key, *map(added, zip(*found[key], strict=True))) for key in sorted(found)]

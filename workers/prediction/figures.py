@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from workers.prediction.analysis.passes import Question, analyse, with_deep_stack
+from workers.prediction.analysis.passes import Question, analyse
 from workers.prediction.code.model import Code, Place
 from workers.prediction.counts import Site, on_all_ranks, sites_of, unknowns_in, weighed
 from workers.prediction.prediction import (
@@ -17,6 +17,7 @@ from workers.prediction.prediction import (
     Traffic,
 )
 from workers.prediction.skeleton import Gap, Skeleton, walk
+from workers.prediction.symbolic.depth import with_deep_stack
 from workers.prediction.symbolic.evaluate import Point
 from workers.prediction.symbolic.terms import ZERO, subterms
 from workers.prediction.timing.computation import Computation, Kernel

@@ -73,6 +73,10 @@ class Work(Node):
     operations: Mapping[Operation, int]
     accesses: Sequence[Access] = ()
 
+    @property
+    def size(self) -> int:
+        return sum(self.operations.values()) + len(self.accesses)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Call(Node):

@@ -6,7 +6,7 @@ from workers.build.flags import Flags
 from workers.build.program import Program
 from workers.build.toolchain import Toolchain
 from workers.errors import InputError
-from workers.prediction.analysis.passes import Question, with_deep_stack
+from workers.prediction.analysis.passes import Question
 from workers.prediction.code.flow import reachable
 from workers.prediction.code.loading import Bitcode, load_code, make_bitcode
 from workers.prediction.figures import predict
@@ -15,6 +15,7 @@ from workers.prediction.measuring.running import Launch
 from workers.prediction.measuring.target import Target, build_of
 from workers.prediction.prediction import Prediction
 from workers.prediction.skeleton import blocking_name
+from workers.prediction.symbolic.depth import with_deep_stack
 from workers.prediction.timing.platform import STAND_INS, Platform
 from workers.process.attempt import Attempt
 

@@ -9,6 +9,8 @@ from orchestrator.campaign.fields import Count, Many, Section, Words, mistake
 from orchestrator.kinds.building.section import ToolchainSection
 
 MOST_RANKS = 1 << 20
+ANY_RANKS = "--cfg=smpi/alltoall:ring --cfg=smpi/alltoallv:ring"
+"""Left to itself, SimGrid 3.32 picks an all-to-all that only powers of two can run."""
 
 
 def _within_reach(ranks: int) -> int:
@@ -27,7 +29,7 @@ Ranks = Annotated[Count, AfterValidator(_within_reach)]
 class PlatformKeys(Section):
     mpi: Annotated[Literal["openmpi", "mpich"], BeforeValidator(_library)] | None = None
     simgrid: str = ""
-    options: Words = ""
+    options: Words = ANY_RANKS
     launcher: str = "mpirun -n ${ranks}"
     setup: Many[str] = []
     ranks_per_node: Count | None = None
@@ -39,7 +41,7 @@ class PlatformKeys(Section):
         for key in sorted(self.model_fields_set & {"mpi", "launcher", "ranks_per_node"}):
             if self.simgrid:
                 raise mistake(f"`{key}` has no meaning beside `simgrid`", "remove it", key)
-        if self.options and not self.simgrid:
+        if "options" in self.model_fields_set and not self.simgrid:
             raise mistake("`options` are SimGrid's", "put these in `launcher`", "options")
         return self
 

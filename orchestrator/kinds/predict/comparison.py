@@ -20,7 +20,6 @@ METRICS = {
     "predicted_bytes": Metric("bytes", Direction.LOWER),
     "counted_bytes": Metric("bytes", Direction.LOWER),
 }
-_UNCOUNTED = ("MPI_Comm_", "MPI_Cart_")
 
 
 class Outcome(StrEnum):
@@ -107,9 +106,8 @@ def _differences(prediction: Prediction, counted: Counted) -> list[Finding]:
     """By MPI function, collectives included."""
     calls, sizes = Counter[str](), Counter[str]()
     for site in prediction.sites:
-        if not site.call.startswith(_UNCOUNTED):
-            calls[site.call] += site.calls or 0
-            sizes[site.call] += site.bytes or 0
+        calls[site.call] += site.calls or 0
+        sizes[site.call] += site.bytes or 0
     findings = []
     for name in sorted(calls.keys() | counted.calls.keys()):
         real = counted.calls.get(name, 0), counted.sums.get(name, 0)

@@ -62,10 +62,10 @@ class Subject:
 
 
 def by_function(sites):
-    """From the name, calls and bytes of each site. The counters leave communicators alone."""
+    """From the name, calls and bytes of each site."""
     totals = {}
     for name, calls, size in sites:
-        if calls != 0 and not name.startswith(("MPI_Comm_", "MPI_Cart_")):
+        if calls != 0:
             before = totals.get(name, (0, 0))
             totals[name] = before[0] + calls, before[1] + size
     return totals

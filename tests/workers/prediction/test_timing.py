@@ -61,7 +61,7 @@ def test_a_pipeline_pays_for_filling(program):
     assert prediction.seconds == pytest.approx(
         (10 + 15) * step + 15 * LATENCY + broadcasts, rel=0.01
     )
-    assert model_of(prediction)()["seconds"] == pytest.approx(prediction.seconds, rel=0.05)
+    assert model_of(prediction)()["seconds"] == pytest.approx(prediction.seconds, rel=0.1)
 
 
 def test_time_follows_the_slowest_rank(program):

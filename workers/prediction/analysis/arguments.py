@@ -14,10 +14,10 @@ from workers.prediction.analysis.layers import ZEROES, Cells
 from workers.prediction.analysis.libc import anything
 from workers.prediction.analysis.memory import targets
 from workers.prediction.analysis.trace import Trace
-from workers.prediction.code.model import BYTE, INT, WORD, Shape
+from workers.prediction.code.model import BYTE, INT, TEXT, WORD, Shape
 from workers.prediction.skeleton import Sort
 from workers.prediction.symbolic.algebra import apply
-from workers.prediction.symbolic.terms import ZERO, Role, Term, constant, opaque, symbol
+from workers.prediction.symbolic.terms import ZERO, Role, Term, causes_of, constant, opaque, symbol
 
 MODELS = Models()
 
@@ -138,7 +138,7 @@ def _scan(call: Invocation) -> Term:
             label = str(done) if len(call.args) > len(source) + 2 else ""
             call.trace.memory.store(place, shape, value or _read_in(call, label, shape))
         else:
-            call.trace.memory.blur(place, shape=BYTE)
+            call.trace.memory.blur(place, shape=TEXT)
     return constant(done) if text is not None or not call.trace.counters else call.unknown()
 
 
@@ -147,6 +147,14 @@ def _extract(call: Invocation) -> Term:
     shape = _EXTRACTED[call.name[-1] if call.name.startswith("_ZNSirs") else call.name[-9]]
     call.trace.memory.store(call.args[1], shape, _read_in(call, "", shape))
     return call.args[0]
+
+
+@MODELS.of("isdigit isalpha isalnum isspace isupper islower toupper tolower")
+def _classify(call: Invocation) -> Term:
+    if (code := call.trace.concrete(call.args[0])) is None:
+        return opaque(causes_of(call.args[0]))
+    answer = getattr(bytes([code % 256]), call.name.removeprefix("to"))()
+    return constant(answer[0] if call.name.startswith("to") else int(answer))
 
 
 @MODELS.of("strlen")
@@ -196,7 +204,7 @@ def _copy(call: Invocation) -> Term:
         else call.args[0]
     )
     if text is None or (call.name == "strncpy" and (call.args[2].number or 0) <= len(text)):
-        memory.blur(target, call.args[2] if call.name == "strncpy" else None, shape=BYTE)
+        memory.blur(target, call.args[2] if call.name == "strncpy" else None, shape=TEXT)
     else:
         memory.copy(target, source, length)
     return target
@@ -205,5 +213,5 @@ def _copy(call: Invocation) -> Term:
 @MODELS.of("strcat strncat strtok sprintf snprintf fgets")
 def _write_text(call: Invocation) -> Term:
     length = call.args[1] if call.name in ("snprintf", "fgets") else None
-    call.trace.memory.blur(call.args[0], length, shape=BYTE)
+    call.trace.memory.blur(call.args[0], length, shape=TEXT)
     return call.unknown()

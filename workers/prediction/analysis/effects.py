@@ -94,7 +94,7 @@ class Effects:
             key, (None, Cause(Loss.LOOP, self._index.key, {self.cause}))
         )
         cause.parents |= write.causes
-        if not extent and (shape := write.extent.shape) and not shape.real:
+        if not extent and (shape := write.extent.shape) and shape.size and not shape.real:
             # What the array held before may shine through.
             earlier = self._layer(write.address, self._before).read(
                 constant(int(write.extent.low)), shape, self._facts

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
-from workers.prediction.code.model import Shape
+from workers.prediction.code.model import TEXT, Shape
 from workers.prediction.skeleton import Reader
 from workers.prediction.symbolic.algebra import (
     apply,
@@ -46,6 +46,8 @@ class Extent:
 
     def meets(self, other: "Extent") -> bool:
         mine, theirs = self.shape, other.shape
+        if mine == TEXT and theirs and theirs.size > 1:
+            return False
         if mine and theirs and mine.real != theirs.real and min(mine.size, theirs.size) > 1:
             return False
         return self.low < other.high and other.low < self.high

@@ -121,8 +121,10 @@ def _first_time(call: Invocation) -> Term:
     return ONE
 
 
-@MODELS.of("omp_get_wtime")
+@MODELS.of("omp_get_wtime gettimeofday clock_gettime getrusage time")
 def _clock(call: Invocation) -> Term:
+    for pointer in call.args:
+        call.trace.memory.blur(pointer, constant({"time": 8, "getrusage": 144}.get(call.name, 16)))
     return call.unknown()
 
 

@@ -199,15 +199,14 @@ class _Summary:
 
 def _emit(trace: Trace, loop: Loop, index: Term, nodes: Sequence[Node], back: Guard) -> Term:
     """Returns the number of whole iterations."""
-    heaviest = max(nodes, key=_weight, default=None)
-    telling = [each for each in nodes if not isinstance(each, Work) or each is heaviest]
-    telling = [each for each in telling if not isinstance(each, Work)] or telling
+    works = sorted((each for each in nodes if isinstance(each, Work)), key=lambda each: each.size)
+    telling = [each for each in nodes if not isinstance(each, Work)] or [*works[-1:]]
     # The tests that come before all that matters; the others come after it, or in its midst.
     early = trips.conjunction(
         test for test in back.demands() if all(n.guard & ~literal(test) is NEVER for n in telling)
     )
     bound, hidden = trips.iterations(trace, index, early, back)
-    late_bound, late_hidden = trips.iterations(trace, index, given(back, early), back)
+    late_bound, late_hidden = trips.iterations(trace, index, given(back, early), back, bound)
     whole = trips.least([bound, late_bound, hidden, late_hidden]) or opaque()
     whole = opaque(whole.causes) if whole.causes else whole
     is_midway = (hidden and late_hidden) or any(
@@ -229,10 +228,6 @@ def _emit(trace: Trace, loop: Loop, index: Term, nodes: Sequence[Node], back: Gu
     if is_midway:
         trace.emit(replace(repeat, start=whole, count=ONE, body=_restricted(nodes, ~back)))
     return whole
-
-
-def _weight(node: Node) -> int:
-    return sum(node.operations.values()) + len(node.accesses) if isinstance(node, Work) else 0
 
 
 def _restricted(nodes: Sequence[Node], care: Guard) -> list[Node]:

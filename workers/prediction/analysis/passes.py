@@ -5,15 +5,10 @@ what a loop hid, the next pass tabulates that loop's variables or unrolls it; wh
 it looks up who sent it.
 """
 
-import gc
-import sys
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from workers.errors import InputError
 from workers.prediction.analysis import libc
@@ -21,23 +16,20 @@ from workers.prediction.analysis.arguments import command_line
 from workers.prediction.analysis.calls import Calls
 from workers.prediction.analysis.loops import MOST_STEPS, TooLongError
 from workers.prediction.analysis.settling import Doubt, Settling
-from workers.prediction.analysis.trace import MOST_TERMS, ExhaustedError, Hints, Mail, Trace
+from workers.prediction.analysis.trace import ExhaustedError, Hints, Mail, Trace
 from workers.prediction.analysis.unknowns import Unknowns
 from workers.prediction.code.model import Code
 from workers.prediction.skeleton import Node, Skeleton
 from workers.prediction.symbolic.evaluate import LONGEST_RECURRENCE, Point
 from workers.prediction.symbolic.guards import NEVER
-from workers.prediction.symbolic.terms import ONE, Cause, Loss, terms_made
+from workers.prediction.symbolic.terms import DATA, ONE, Cause, Loss, terms_made
 from workers.prediction.timing.replay import deliveries
 
-Result = TypeVar("Result")
-
-MOST_PASSES = 24
+MOST_PASSES = 48
 STEPS_FOR_TIME = 60_000
 """To unroll a loop on which only the computation depends."""
 LONGEST_UNROLLED = 2048
 _PATIENCE = 3
-_DEEPEST = 100_000
 
 
 @dataclass(frozen=True)
@@ -48,44 +40,28 @@ class Question:
     """Values for unknowns."""
 
 
-def with_deep_stack(work: Callable[[], Result]) -> Result:
-    """An unrolled loop leaves terms that are as deep as it was long."""
-    before = sys.getrecursionlimit(), threading.stack_size(1 << 30)
-    sys.setrecursionlimit(_DEEPEST)
-    gc.disable()  # terms are many, and their counts of references free them
-    try:
-        with ThreadPoolExecutor(1) as pool:
-            return pool.submit(work).result()
-    finally:
-        sys.setrecursionlimit(before[0])
-        threading.stack_size(before[1])
-        gc.enable()
-
-
 def analyse(code: Code, question: Question, home: Path) -> Skeleton:
-    hints, wanted, patience, passes = Hints(), set[Hashable](), _PATIENCE, 0
+    hints, wanted, patience = Hints(), set[Hashable](), _PATIENCE
     plainest: Skeleton | None = None
-    while True:
+    """The last that took nothing from a message, and so needs no confirming."""
+    for _ in range(MOST_PASSES):
         point = Point(question.ranks, hints.parameters)
         trace = Trace(code, point, hints, Unknowns(point, dict(question.settings)))
         try:
             nodes, doubts = _pass(trace, question.arguments)
         except ExhaustedError:
-            if plainest is None:
-                raise InputError(
-                    "the program is too large to analyse", "", str(trace.place)
-                ) from None
-            return plainest
+            break
         except TooLongError as error:
-            if not _look_closer([Doubt(error.causes, of_messages=True)], trace)[0]:
+            is_pressing = hints.unrolled.get(error.key, MOST_STEPS) == MOST_STEPS
+            if not _look_closer([Doubt(error.causes, is_pressing)], trace)[0]:
                 hints.too_long[error.key] = hints.unrolled.pop(error.key, MOST_STEPS)
             continue
-        passes, hints.parameters = passes + 1, point.values
-        if not hints.mail:
-            plainest = _skeleton(trace, nodes)
-        if passes == 1:
-            hints.most_terms = 4 * (terms_made() - trace.first_term) + MOST_TERMS // 32
-        has_news, messages = _look_closer(doubts, trace) if passes < MOST_PASSES else (False, set())
+        has_news, messages = _look_closer(doubts, trace)
+        if not plainest:
+            is_pressing = any(e.of_messages and not DATA & _ancestry(e.causes) for e in doubts)
+            allowance = MOST_STEPS if is_pressing else STEPS_FOR_TIME
+            hints.last_term = terms_made() + 2 * (terms_made() - trace.first_term) + allowance
+        plainest = plainest if hints.mail else _skeleton(trace, nodes)
         patience = _PATIENCE if has_news or messages - wanted else patience - 1
         wanted |= messages
         found = deliveries(nodes, point, home) if wanted else {}
@@ -93,7 +69,10 @@ def analyse(code: Code, question: Question, home: Path) -> Skeleton:
         is_confirmed = all(_senders(mail, key) == _senders(hints.mail, key) for key in hints.mail)
         if is_confirmed and not has_news and not (messages & mail.keys() and patience > 0):
             return _skeleton(trace, nodes)
-        hints.mail = mail if passes < MOST_PASSES else {}
+        hints.mail, hints.parameters = mail, point.values
+    if not plainest:
+        raise InputError("the program is too large to analyse", "", str(trace.place))
+    return plainest
 
 
 def _senders(mail: Mail, key: Hashable) -> Mapping[int, Hashable]:

@@ -1,6 +1,7 @@
 """Finishes a pass's skeleton: drops what never runs, and puts a named unknown wherever a count is
 still opaque. Each such place is a doubt, which another pass may be able to lift."""
 
+import functools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -18,11 +19,13 @@ from workers.prediction.skeleton import (
     Work,
     walk,
 )
-from workers.prediction.symbolic.algebra import maximum, minimum, positive
+from workers.prediction.symbolic.algebra import minimum, positive
 from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard
 from workers.prediction.symbolic.terms import ONE, ZERO, Cause, Term, constant, node
 
 _EVEN = constant(0.5)
+_SLIGHT = 24
+"""Operations."""
 
 
 @dataclass(frozen=True)
@@ -44,14 +47,13 @@ class Settling:
         facts = self._trace.facts
         for each in nodes:
             where = outer & each.guard
-            is_idle = (
-                isinstance(each, Repeat) and facts.decide(positive(each.count), where) is False
-            )
-            if is_idle or facts.decide(facts.loosened(where).term) is False:
+            runs = positive(each.count) if isinstance(each, Repeat) else ONE
+            if False in (facts.decide(facts.loosened(where).term), facts.decide(runs, where)):
                 continue
             settled = self._node(each, where, is_nested)
             if not isinstance(settled, Repeat) or settled.body:
-                yield replace(settled, when=self._when(each.guard, settled))
+                is_slight = isinstance(each, Work) and not (is_nested and each.size > _SLIGHT)
+                yield replace(settled, when=self._when(each.guard, settled, is_slight))
 
     def _node(self, each: Node, where: Guard, is_nested: bool) -> Node:
         if isinstance(each, Repeat):
@@ -74,65 +76,53 @@ class Settling:
             return replace(repeat, count=ONE, start=ZERO)  # polling is waiting
         self.doubts.append(Doubt(hidden, bool(calls)))
         if is_flat and not (calls or is_nested) and repeat.at_most and repeat.count.causes:
-            self._trace.notes[repeat.place, "this loop is taken to run to its end"] = None
+            self._trace.note("this loop is taken to run to its end", repeat.place)
             return replace(repeat, count=repeat.at_most)
         meaning = "the mean number of iterations" if is_nested else "the number of iterations"
         origin = Origin(repeat.loop, repeat.counts_last) if repeat.loop else None
         count = self._named(Sort.ITERATIONS, repeat.place, meaning, origin)
         count = minimum(count, repeat.at_most) if repeat.at_most else count
         self._trace.name(count, f"trips_{repeat.place.line}" * bool(count.args))
-        return (
-            replace(repeat, count=count)
-            if repeat.count.causes
-            else replace(repeat, start=maximum(count, ZERO))
-        )
+        if repeat.count.causes:
+            return replace(repeat, count=count)
+        return replace(repeat, start=count)
 
     def _call(self, call: Call) -> Call:
         if call.bytes.causes:
             self.doubts.append(Doubt(call.bytes.causes, of_messages=True))
-            call = replace(
-                call,
-                bytes=self._named(
-                    Sort.BYTES,
-                    call.place,
-                    f"the mean bytes that a rank gives {call.name}",
-                    Origin(call.instruction),
-                ),
-            )
+            meaning = f"the mean bytes that a rank gives {call.name}"
+            size = self._named(Sort.BYTES, call.place, meaning, Origin(call.instruction))
+            call = replace(call, bytes=size)
         if call.peer.causes:
             self.doubts.append(Doubt(call.peer.causes, of_messages=True))
             if call.pattern is Pattern.SEND:
-                self._trace.notes[
-                    call.place, "the target depends on data; it is taken to be a rank"
-                ] = None
+                self._trace.note("the target depends on data; it is taken to be a rank", call.place)
             call = replace(call, peer=ANY)
-        if call.request and (call.request.causes or call.request_bytes.causes):
-            self.doubts.append(
-                Doubt(call.request.causes | call.request_bytes.causes, of_messages=False)
-            )
+        if hidden := call.request and call.request.causes | call.request_bytes.causes:
+            self.doubts.append(Doubt(hidden, of_messages=False))
             call = replace(call, request=ZERO, request_bytes=ZERO)
         return replace(call, tag=ANY) if call.tag.causes else call
 
-    def _when(self, guard: Guard, guarded: Node) -> Term:
-        if not guard.term.causes:
-            return guard.term
-        test = guard.test
-        if test.causes:
-            test = self._share(test, guard.then is not NEVER, guarded)
-        then, otherwise = (self._when(each, guarded) for each in (guard.then, guard.otherwise))
-        return test * then if guard.otherwise is NEVER else test * then + (1 - test) * otherwise
+    def _when(self, guard: Guard, guarded: Node, is_slight: bool) -> Term:
+        """A branch on data around a few operations is not worth a name."""
+
+        @functools.cache
+        def share(each: Guard) -> Term:
+            if not each.term.causes:
+                return each.term
+            test = each.test
+            if test.causes:
+                test = _EVEN if is_slight else self._share(test, each.then is not NEVER, guarded)
+            return test * share(each.then) + (1 - test) * share(each.otherwise)
+
+        return share(guard)
 
     def _share(self, test: Term, leads_there: bool, guarded: Node) -> Term:
-        """A branch on data around a few operations is not worth a name."""
-        if isinstance(guarded, Work):
-            return _EVEN
         is_silent = all(isinstance(each, Work | Repeat) for each, _ in walk([guarded]))
         self.doubts.append(Doubt(test.causes, not is_silent))
         place, block, is_plain = self._trace.origins.get(test, (guarded.place, None, True))
         is_of_taken = self._directions.setdefault(place, is_plain == leads_there)
-        meaning = (
-            f"the share of times, from 0 to 1, that the branch leads to line {guarded.place.line}"
-        )
+        meaning = f"how often, from 0 to 1, the branch leads to line {guarded.place.line}"
         origin = Origin(block, is_of_taken) if block else None
         share = node("chance", self._named(Sort.SHARE, place, meaning, origin))
         return share if is_plain == is_of_taken else 1 - share

@@ -30,7 +30,7 @@ Mail = Mapping[Hashable, Mapping[int, Call]]
 """For a receiving call's key: the call that sends to it, on each rank where only one does."""
 
 MOST_TERMS = 1 << 23
-"""For the first pass. A later one gets a few times what the first took."""
+"""For the first pass. The others together get about twice what that one took."""
 
 
 class ExhaustedError(Exception):
@@ -47,7 +47,8 @@ class Hints:
     """The loops to follow iteration by iteration, each with the steps that it may take."""
     too_long: dict[Hashable, int] = field(default_factory=dict)
     """Those that took more steps than this."""
-    most_terms: int = MOST_TERMS
+    last_term: int = field(default_factory=lambda: terms_made() + MOST_TERMS)
+    """At which the analysis makes do with what it has."""
     mail: Mail = field(default_factory=dict)
     parameters: Mapping[Term, Number] = field(default_factory=dict)
     """Those that the mail may mention."""
@@ -112,7 +113,7 @@ class Trace:
 
     def spend(self, steps: int) -> None:
         self.steps += steps
-        if terms_made() - self.first_term > self.hints.most_terms:
+        if terms_made() > self.hints.last_term:
             raise ExhaustedError
 
     def key(self, instruction: Instruction) -> Hashable:
@@ -147,8 +148,8 @@ class Trace:
         if name and value.op != "constant" and not (value.causes or value.objects):
             self.names.setdefault(value, name)
 
-    def note(self, text: str) -> None:
-        self.notes[self.place, text] = None
+    def note(self, text: str, place: Place | None = None) -> None:
+        self.notes[place or self.place, text] = None
 
     def emit(self, node: Node, only: Guard = ALWAYS) -> None:
         self.flush()

@@ -31,10 +31,10 @@ def least(counts: Iterable[Term | None]) -> Term | None:
 
 
 def iterations(
-    trace: Trace, index: Term, guard: Guard, back: Guard
+    trace: Trace, index: Term, guard: Guard, back: Guard, limit: Term | None = None
 ) -> tuple[Term | None, Term | None]:
     """For how many values of the counter, from 0 on, the guard holds: as far as its plain tests
-    say, and as far as its opaque ones do. It is a part of `back`."""
+    say, and as far as its opaque ones do. It is a part of `back`, whose other parts may set a `limit`."""
     demands, is_alone = list(guard.demands()), len(back.tests()) == 1
     solved = {
         test: count for test in demands if (count := closed_form(trace, index, test, is_alone))
@@ -49,7 +49,8 @@ def iterations(
         if plain and index not in rest.term.indices:
             plain = select(rest.term, plain, ZERO)
         else:
-            goes_on = rest & literal(less(index, plain)) if plain else rest
+            last = least([plain, limit])
+            goes_on = rest & literal(less(index, last)) if last else rest
             found = _searched(trace, index, goes_on)
             plain, hidden = (plain, [*hidden, found]) if found.causes else (found, hidden)
     if len(hidden) > 1 or (hidden and hidden[0].indices):
@@ -58,7 +59,8 @@ def iterations(
 
 
 def _searched(trace: Trace, index: Term, goes_on: Guard) -> Term:
-    asked = trace.where if not trace.where.term.causes else trace.facts.loosened(trace.where)
+    is_nested = goes_on.term.indices != {index} and not trace.where.term.causes
+    asked = trace.where if is_nested else trace.facts.loosened(trace.where)
     count = first(index, negated(goes_on.term), asked.term)
     if count.unset:
         return opaque()

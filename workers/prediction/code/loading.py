@@ -23,7 +23,7 @@ _HERE = Path(__file__).parent
 _OPTIONS = (
     *("-c", "-emit-llvm", "-O2", "-Xclang", "-disable-llvm-passes", "-g", "-fno-lto"),
     *("-fno-discard-value-names", "-fno-openmp", "-fno-sanitize=all", "-U_FORTIFY_SOURCE"),
-    *("-Wno-error=implicit-function-declaration", "-Wno-error=implicit-int"),
+    *("-Wno-error=implicit-function-declaration", "-Wno-error=implicit-int", "-D__NO_CTYPE"),
 )
 # No instcombine, and no pass over loops: they would hide the source's own formulas.
 _TIDY = "function(sroa,early-cse,instsimplify,simplifycfg)"

@@ -55,6 +55,8 @@ class Lowering:
         self._unit = unit
         self._source_name = functools.cache(source_name)
         self._terms: dict[Value, Term] = {}
+        self._fields: dict[Term, str] = {}
+        """Of global structs, by address."""
         self._waiting: list[tuple[Value, Function | Variable]] = []
 
     def code(self) -> Code:
@@ -120,10 +122,16 @@ class Lowering:
                 target = Function(value.name, debug.source_name(value), self._place(value))
             case ValueKind.VARIABLE:
                 target = Variable(value.name, value.value_type.size, value.is_constant)
+                self._name_fields(value, symbol(Role.ADDRESS, target))
             case _:
                 return UNDEFINED
         self._waiting.append((value, target))
         return symbol(Role.ADDRESS, target)
+
+    def _name_fields(self, value: Value, address: Term) -> None:
+        if value.value_type.kind is TypeKind.STRUCT and (variable := debug.global_variable(value)):
+            for each in variable.members():
+                self._fields[address + each.offset] = each.path.rpartition(".")[2].strip("[]")
 
     def _initialise(self, value: Value, variable: Variable) -> None:
         start = value.initializer
@@ -173,6 +181,8 @@ class Lowering:
                 instruction.operands = tuple(map(operand, _fill(instruction, each)))
                 if instruction.opcode is Opcode.CALL and (own := debug.location(each)):
                     instruction.detail = self._source_name(own.file) is None
+                if instruction.opcode is Opcode.STORE and isinstance(instruction.operands[1], Term):
+                    instruction.name = self._fields.get(instruction.operands[1], instruction.name)
                 if each.opcode in _ENDS:
                     block.end, block.successors = instruction, [blocks[b] for b in each.successors]
                 elif each.opcode is Opcode.INVOKE:

@@ -23,6 +23,8 @@ class Shape(NamedTuple):
 
 
 BYTE, INT, WORD, DOUBLE = Shape(1), Shape(4), Shape(8), Shape(8, real=True)
+TEXT = Shape(0)
+"""Characters that end somewhere in their own array, and so overwrite no number."""
 Layout = tuple[tuple[int, Shape], ...]
 """The scalars of a type, each with its offset."""
 

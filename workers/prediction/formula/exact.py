@@ -144,6 +144,8 @@ class Writer:
                 third = len(args) // 3
                 starts, nexts = (self._list(args[1 + at * third :][:third]) for at in (1, 2))
                 return f"[[{starts}], lambda {self._list(args[: third + 1])}: [{nexts}]]"
+            case "at":
+                return f"(lambda r: {self(args[1])})({self(args[0])})"
             case _ if op in OVER_RANKS:
                 columns = ", ".join(f"lambda r: {self(each)}" for each in args[OVER_RANKS[op] :])
                 asked = self._list(args[: OVER_RANKS[op]])

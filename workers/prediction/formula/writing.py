@@ -24,7 +24,8 @@ from workers.prediction.timing.platform import SEND, Platform
 
 MOST_TERMS = 4
 """Of computation, and as many of communication."""
-SMALLEST_SHARE = 0.03
+SMALLEST_SHARE, TRIFLE = 0.03, 0.001
+"""Of one sort of time, for a term; and of all time, for computation."""
 # With no calibration, these put the terms in order.
 _OPERATION, _LATENCY, _BYTE = 5e-10, 2e-6, 2e-10
 
@@ -112,7 +113,8 @@ class _Timeline:
         self.rank = int(self._busy.argmax())
 
     def summands(self) -> list[_Summand]:
-        computing = list(self._merged(self._computing, self._kernel))
+        is_trifling = sum(self._computing.values(), np.zeros(1)).max() < TRIFLE * self._busy.max()
+        computing = [] if is_trifling else list(self._merged(self._computing, self._kernel))
         talking = list(self._merged(self._talking, self._exchange))
         if (pipeline := self._parts.pipeline) and (computing or talking):
             depth, steps = (

@@ -22,6 +22,8 @@ from workers.prediction.symbolic.terms import (
     polynomial,
 )
 
+_COSTLY = ("first", "sum", "state", "pick")
+"""These are worked out once for each rank, and then looked up."""
 _LONGEST_DIFFERENCE, _LONGEST_SIDE = 6, 16
 """Past these, a choice is not written as arithmetic."""
 
@@ -269,6 +271,8 @@ def substitute(term: Term, values: Mapping[Term, Term]) -> Term:
         mentioned = not (each.indices.isdisjoint(values) and each.objects.isdisjoint(values))
         if not each.args or not (mentioned or (has_rank and each.ranked)):
             return each
+        if has_rank and each.op in _COSTLY and not (each.indices or each.causes or mentioned):
+            return node("at", values[RANK], each, real=each.real)
         if each.op in BINDERS and each.args[0] in values:
             return substitute(
                 each, {key: v for key, v in values.items() if key is not each.args[0]}

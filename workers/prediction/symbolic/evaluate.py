@@ -58,6 +58,7 @@ class Point:
         self.values = {**values, RANKS: ranks}
         self.rough = rough
         self.everyone = Rows(np.arange(ranks))
+        self._orders: dict[tuple[Term, ...], tuple[Array, ...]] = {}
         self._tables: dict[Term, list[list[Array]]] = {}
 
     def value(self, term: Term) -> Any:
@@ -195,15 +196,19 @@ class Point:
         own = OVER_RANKS[term.op]
         who = np.clip(self._at(term.args[0], rows), 0, self.ranks - 1).astype(int)
         columns = [self.by_rank(each) for each in term.args[own:]]
+        if term.op == "at":
+            return columns[0][who]
         if term.op == "group":
             return np.unique(np.stack(columns), axis=1, return_inverse=True)[1].ravel()[who]
-        _, group, sizes = np.unique(columns[0], return_inverse=True, return_counts=True)
+        if term.args[own:] not in self._orders:
+            _, group, sizes = np.unique(columns[0], return_inverse=True, return_counts=True)
+            order = np.lexsort((columns[len(columns) > 1], group))
+            self._orders[term.args[own:]] = group, sizes, order, np.argsort(order)
+        group, sizes, order, position = self._orders[term.args[own:]]
         starts = np.cumsum(sizes) - sizes
-        if term.op == "peers":
-            return sizes[group[who]]
-        order = np.lexsort((columns[1], group))
-        position = np.argsort(order)
         match term.op:
+            case "peers":
+                return sizes[group[who]]
             case "position":
                 return position[who] - starts[group[who]]
             case "member":

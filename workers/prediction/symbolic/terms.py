@@ -19,6 +19,7 @@ LARGEST_PRODUCT = 48
 CONDITIONS = frozenset({"positive", "zero", "not", "and", "or", "compare", "chance"})
 OVER_RANKS = {
     **dict.fromkeys(["group", "peers", "position", "total", "largest", "smallest", "prefix"], 1),
+    "at": 1,
     "member": 2,
 }
 """Operations on all ranks at once, with how many of their arguments belong to the asking rank."""
@@ -120,6 +121,8 @@ class Term:
         return (((self,), 1),)
 
     def __add__(self, other: "Term | Number") -> "Term":
+        if self.op == "constant" and isinstance(other, int):
+            return constant(self.data + other)
         other = lifted(other)
         if other is ZERO or self is ZERO:
             return self if other is ZERO else other

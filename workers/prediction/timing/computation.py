@@ -17,7 +17,7 @@ from workers.prediction.counts import overall
 from workers.prediction.skeleton import Access, Node, Operation, Repeat, Skeleton, Work, walk
 from workers.prediction.symbolic.algebra import substitute
 from workers.prediction.symbolic.evaluate import Point, Rows
-from workers.prediction.symbolic.terms import ONE, ZERO, Role, Term, constant, polynomial
+from workers.prediction.symbolic.terms import ONE, ZERO, Loss, Term, constant, polynomial
 from workers.prediction.timing.platform import Processor, Stride
 from workers.prediction.timing.reuse import IRREGULAR, LINE, PAGE, Reuse, Stream
 
@@ -25,6 +25,8 @@ _SHORT_LOOP = 8
 _OUT_OF_ORDER = 24
 """Iterations after which a chain of dependences holds the processor up."""
 _SERIAL = (Operation.FUNCTION, Operation.REMAINDER, Operation.BRANCH, Operation.SLEEP)
+_ISSUED = (Operation.FLOP, Operation.INTEGER, "load", "store", "turn")
+_OWN_PORTS = (Operation.FLOP, Operation.DIVISION, "load", "store")
 
 
 @dataclass(eq=False)
@@ -44,8 +46,6 @@ class Kernel:
     working_set: float = 0
     seconds: float = 0
     """For one iteration."""
-    first_touch: float = 0
-    """The part of that which goes to page faults."""
 
     @property
     def size(self) -> float:
@@ -67,13 +67,11 @@ class Computation:
             kernel.working_set = max((size for size, share in misses if share > 0.01), default=0)
             if not processor:
                 continue
-            kernel.first_touch = (
-                self._first_touch(kernel, reuse, touched) * processor.operations["page"]
-            )
+            faults = self._first_touch(kernel, reuse, touched) * processor.operations["page"]
             core, memory = _core(kernel, processor), _memory(kernel, reuse, processor)
-            kernel.seconds = math.hypot(core, memory) + kernel.first_touch
-            total = sum(times * _size(work) for work, times in shares[kernel].items())
-            self._costs |= {w: kernel.seconds * _size(w) / total for w in shares[kernel] if total}
+            kernel.seconds = math.hypot(core, memory) + faults
+            total = sum(times * work.size for work, times in shares[kernel].items())
+            self._costs |= {w: kernel.seconds * w.size / total for w in shares[kernel] if total}
 
     def seconds(self, node: Node) -> Term:
         """Of one execution of a piece of work."""
@@ -105,7 +103,7 @@ class Computation:
             for name, count in work.operations.items():
                 kernel.operations[name] += count * times
             for access in work.accesses:
-                if (stream := self._stream(access, kernel.around, short, rows)) is None:
+                if (stream := self._stream(access, kernel.around, rows)) is None:
                     continue
                 # The compiler keeps a value in a register that a short loop comes back to.
                 repeats = math.prod(
@@ -132,34 +130,23 @@ class Computation:
             rows = Rows(rows.rank, {**rows.counters, loop.index: counter})
         return rows
 
-    def _stream(
-        self, access: Access, loops: tuple[Repeat, ...], short: Sequence[Repeat], rows: Rows
-    ) -> Stream | None:
+    def _stream(self, access: Access, loops: tuple[Repeat, ...], rows: Rows) -> Stream | None:
         """None for what stays in a register throughout the innermost loop."""
         address = access.address
         if not loops or loops[-1].index not in address.varies:
             return None
-        plain = [
-            each for each in address.monomials if not any(a.causes or a.objects for a in each[0])
-        ]
-        others = address - polynomial(plain)
-        offset = polynomial(plain)
-        still = {index: np.zeros(len(rows), int) for index in offset.indices - rows.counters.keys()}
-        offsets = self._point.column(
-            offset, Rows(rows.rank, {**rows.counters, **still}) if still else rows
-        )
+        hidden = (e for e in address.monomials if any(atom.causes or atom.objects for atom in e[0]))
+        others = polynomial(hidden)
+        offset = address - others
+        still = dict.fromkeys(offset.indices - rows.counters.keys(), np.zeros(len(rows), int))
+        offsets = self._point.column(offset, Rows(rows.rank, {**rows.counters, **still}))
         strides = [abs(float(each - offsets[0])) for each in offsets[1:]]
-        bases = [m[0] for m, c in others.monomials if len(m) == 1 and c == 1 and m[0].objects]
-        target = next(iter(bases), None)
+        bases = (m[0] for m, c in others.monomials if len(m) == 1 and c == 1 and m[0].objects)
+        target = next(bases, None)
+        # Buffers that swap places are the same memory each time; a table of rows is not.
+        is_swapped = others is target and any(e.loss is Loss.CARRIED for e in others.causes)
         for depth, loop in enumerate(loops):
-            # Buffers that swap places are the same memory; a table of rows is not.
-            is_swapped = (
-                target
-                and target.role is Role.OPAQUE
-                and len(target.objects) > 1
-                and others is target
-            )
-            if loop.index in others.varies and not (is_swapped and depth == 0):
+            if loop.index in others.varies and not (is_swapped and loop is not loops[-1]):
                 strides[depth] = IRREGULAR
         if target:
             self._sizes[target] = max(self._size_of(each) for each in target.objects)
@@ -182,21 +169,12 @@ class Computation:
         return pages / iterations if iterations else 0.0
 
 
-def _size(work: Work) -> int:
-    return sum(work.operations.values()) + len(work.accesses)
-
-
 def _core(kernel: Kernel, processor: Processor) -> float:
     """With all data in the nearest cache."""
-    counts, cost = kernel.operations, processor.operations
-    serial = sum(counts[each] * cost.get(each, 1e-6) for each in _SERIAL)
-    issued = sum(
-        counts[each] for each in (Operation.FLOP, Operation.INTEGER, "load", "store", "turn")
-    )
-    ports = (
-        counts[each] * cost[each] for each in (Operation.FLOP, Operation.DIVISION, "load", "store")
-    )
-    throughput = max(issued * cost["issue"], *ports)
+    counts, cost = kernel.operations, processor.operations | {Operation.SLEEP: 1e-6}
+    serial = sum(counts[each] * cost[each] for each in _SERIAL)
+    issued = sum(counts[each] for each in _ISSUED) * cost["issue"]
+    throughput = max(issued, *(counts[each] * cost[each] for each in _OWN_PORTS))
     is_dense = all(stream.strides[-1] == stream.size for stream in kernel.streams)
     if is_dense and not (serial or kernel.chain):
         throughput *= cost["vector"]
@@ -207,17 +185,14 @@ def _memory(kernel: Kernel, reuse: Reuse, processor: Processor) -> float:
     """What the caches further out and the memory add."""
     seconds = 0.0
     for stream, stores in kernel.streams.items():
-        curves = {
-            each: processor.memory[f"{'update' if stores else 'read'} {each}"] for each in Stride
-        }
+        use = "update" if stores else "read"
+        own = processor.memory[f"{use} {stream.sort}"].rising
         is_far = stream.sort in (Stride.PAGES, Stride.ALIGNED)
-        curve = curves[Stride.LINES if is_far else stream.sort].rising
+        curve = processor.memory[f"{use} {Stride.LINES}"].rising if is_far else own
         for working_set, share in reuse.misses(stream):
             cost = curve.level(working_set)
             if is_far:  # what counts is how many pages, or lines of one set, a sweep goes through
-                cost = max(
-                    cost, curves[stream.sort].rising.level(min(working_set, reuse.sweep(stream)))
-                )
+                cost = max(cost, own.level(min(working_set, reuse.sweep(stream))))
             seconds += share * math.sqrt(max(cost**2 - curve.seconds[0] ** 2, 0))
     return seconds
 

@@ -52,7 +52,7 @@ class Cut:
 
 
 Part = tuple[Array, Array, Array]
-"""For each event: the row that it belongs to, the event, and its bytes or the ranks that it makes."""
+"""For each event: its row, the event, and its bytes or the ranks of the communicator made."""
 
 
 class Events:

@@ -78,17 +78,21 @@ def lose(
 
 def awaited(call: MpiCall) -> frozenset[Cause]:
     """The cause that has the next pass find out who sends to this call."""
-    return frozenset({Cause(Loss.MESSAGE, call.trace.key(call.plain.instruction))})
+    return frozenset({Cause(Loss.MESSAGE, call.key)})
 
 
 def posted(call: MpiCall, source: Term, part: Callable[[Call], Term]) -> Term | None:
     """Something of the call that sends to this one, as it is on the sending rank."""
-    senders = call.trace.hints.mail.get(call.trace.key(call.plain.instruction))
+    senders = call.trace.hints.mail.get(call.key)
     if not senders or source is ANY or source.causes:
         return None
     values = {each: _as_sent(each, part(each), source) for each in dict.fromkeys(senders.values())}
     choices: Mapping[int, Term] = {rank: values[each] for rank, each in senders.items()}
     return picked(RANK, choices, UNDEFINED)
+
+
+def _unread(offset: Term, shape: Shape) -> Term:
+    return opaque(real=shape.real)
 
 
 def _as_sent(sender: Call, value: Term, source: Term) -> Term:
@@ -121,15 +125,8 @@ def receive(
 
     def read(offset: Term, shape: Shape) -> Term:
         at = offset + skip
-        value = posted(
-            call,
-            source,
-            lambda sender: (
-                sender.payload(_OFFSET if at.number is None else at, shape)
-                if sender.payload
-                else opaque()
-            ),
-        )
+        there = _OFFSET if at.number is None else at
+        value = posted(call, source, lambda each: (each.payload or _unread)(there, shape))
         value = substitute(value or UNDEFINED, {_OFFSET: at})
         if value.causes:
             return opaque(value.causes | awaited(call), shape.real)

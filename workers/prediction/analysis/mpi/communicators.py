@@ -39,7 +39,6 @@ def make(call: MpiCall, made: Communicator, belongs: Term = ONE) -> None:
     call.put("new", handle, call.handles.shape)
 
 
-@HANDLERS.of("Comm_split_type", "comm type key info new")
 def fail(call: MpiCall, *hidden: Term) -> None:
     call.trace.emit(call.node(Pattern.COLLECTIVE))
     call.put("new", opaque(causes_of(*hidden)), call.handles.shape)
@@ -72,6 +71,12 @@ def split(call: MpiCall, color: Term, key: Term) -> Communicator | None:
     size = plainest(node("peers", RANK, color), [*sizes, parent.size])
     rank = plainest(node("position", RANK, color, key), [*ranks, parent.rank])
     return Communicator(0, color, key, rank, size)
+
+
+@HANDLERS.of("Comm_split_type", "comm type key info new")
+def _divide_by_node(call: MpiCall) -> None:
+    """The source does not say where the ranks run."""
+    fail(call)
 
 
 @HANDLERS.of("Comm_dup", "comm new")

@@ -1,6 +1,6 @@
 """Communicators, groups, datatypes and persistent requests, by the numbers that stand for them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -120,6 +120,8 @@ class MpiCall:
     handles: Handles
     args: Mapping[str, Term]
     communicator: Communicator
+    key: Hashable
+    """Of this execution. It is kept because buffers are read long after the call."""
 
     def __getitem__(self, name: str) -> Term:
         return self.args[name]
@@ -164,20 +166,19 @@ class MpiCall:
     @property
     def counter(self) -> Term:
         """One of its own, to go through an array with."""
-        return symbol(Role.INDEX, self.trace.key(self.plain.instruction))
+        return symbol(Role.INDEX, self.key)
 
     def total(self, count: Term, term: Callable[[Term], Term]) -> Term:
         self.trace.facts.limit(self.counter, count)
         return summed(self.counter, count, term(self.counter))
 
     def node(self, pattern: Pattern, **fields: Any) -> Call:
-        trace, instruction = self.trace, self.plain.instruction
         return Call(
-            place=trace.place,
+            place=self.trace.place,
             name=self.name,
             pattern=pattern,
-            instruction=instruction,
-            key=trace.key(instruction),
+            instruction=self.plain.instruction,
+            key=self.key,
             communicator=self.communicator,
             **fields,
         )

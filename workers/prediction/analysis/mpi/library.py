@@ -14,7 +14,7 @@ from workers.prediction.analysis.mpi import (
 )
 from workers.prediction.analysis.mpi.handles import Handlers, Handles, MpiCall
 from workers.prediction.analysis.trace import Trace
-from workers.prediction.code.model import INT, WORD
+from workers.prediction.code.model import INT, TEXT, WORD
 from workers.prediction.skeleton import Communicator
 from workers.prediction.symbolic.terms import ONE, ZERO, Term, causes_of, opaque
 
@@ -38,13 +38,13 @@ class Mpi:
             libc.anything(call)
             return ZERO
         names, handler = _HANDLERS[call.name]
-        args = dict(zip(names, call.args, strict=False))
+        args, key = dict(zip(names, call.args, strict=False)), call.trace.key(call.instruction)
         if "comm" not in args:
-            return handler(MpiCall(call, self._handles, args, Communicator())) or ZERO
+            return handler(MpiCall(call, self._handles, args, Communicator(), key)) or ZERO
 
         def on(handle: Term) -> Term:
             communicator = self._handles.communicators.items[handle]
-            return handler(MpiCall(call, self._handles, args, communicator)) or ZERO
+            return handler(MpiCall(call, self._handles, args, communicator, key)) or ZERO
 
         cases = self._handles.communicators.cases(args["comm"])
         if len(cases) == 1 and (
@@ -77,12 +77,21 @@ def _clock(call: MpiCall) -> Term:
     return call.plain.unknown()
 
 
-@_HANDLERS.of("Get_processor_name Get_version Get_library_version Error_string Error_class")
-@_HANDLERS.of("Op_create Info_create Initialized Finalized Comm_get_name Type_get_name")
-def _tells_something(call: MpiCall) -> None:
-    *_, last = call.plain.args
-    for pointer in call.plain.args:
-        call.trace.memory.blur(pointer, WORD.size * ONE if pointer is last else None)
+@_HANDLERS.of("Get_processor_name Get_library_version", "text length")
+@_HANDLERS.of("Error_string Comm_get_name Type_get_name", "subject text length")
+def _describe(call: MpiCall) -> None:
+    call.trace.memory.blur(call["text"], shape=TEXT)
+    call.put("length", opaque())
+
+
+@_HANDLERS.of("Get_version", "number other")
+@_HANDLERS.of("Initialized Finalized Query_thread", "number")
+@_HANDLERS.of("Error_class", "code number")
+@_HANDLERS.of("Info_create", "handle")
+@_HANDLERS.of("Op_create", "function commutes handle")
+def _tell(call: MpiCall) -> None:
+    for name in call.args.keys() & {"number", "other", "handle"}:
+        call.put(name, opaque(), call.handles.shape if name == "handle" else INT)
 
 
 @_HANDLERS.of("Init_thread", "argc argv required provided")
@@ -92,5 +101,4 @@ def _start(call: MpiCall) -> None:
 
 @_HANDLERS.of("Alloc_mem", "size info pointer")
 def _allocate(call: MpiCall) -> None:
-    key = call.trace.key(call.plain.instruction)
-    call.put("pointer", call.trace.memory.allocate(key, call["size"]), WORD)
+    call.put("pointer", call.trace.memory.allocate(call.key, call["size"]), WORD)

@@ -21,10 +21,14 @@ _MOST_STARTED = 256
 
 def _is_sent(call: MpiCall, peer: Term) -> Guard:
     """Nothing goes to or comes from MPI_PROC_NULL."""
-    trace = call.trace
-    if peer.causes or (not peer.known and trace.facts.never_negative(peer, trace.where)):
+    trace, null = call.trace, call.constant("MPI_PROC_NULL")
+    # Data that picks a neighbour or none shows that; other data is taken to name a rank.
+    may_choose = null in subterms(peer) or any(map(is_condition, peer.args))
+    if peer.causes and not may_choose:
         return ALWAYS
-    is_null = equal(peer, call.constant("MPI_PROC_NULL"))
+    if peer.indices and not peer.causes and trace.facts.never_negative(peer, trace.where):
+        return ALWAYS
+    is_null = equal(peer, null)
     if peer.known and trace.facts.decide(is_null, trace.where) is None:
         # The test that chose it reads better than a test of its value.
         tests = [each for each in subterms(peer) if is_condition(each) and each.args][::-1]
