@@ -1,6 +1,8 @@
 """`pointsto`."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from workers.pointsto.program import Program
 
 TARGETS_SHOWN = 12
+VIOLATIONS_SHOWN = 20
 
 Flags = Annotated[
     str, Parameter(help="For compiling C, such as '-Iinclude -DN=4'.", allow_leading_hyphen=True)
@@ -73,8 +76,6 @@ def pointsto(
     check
         Confirm independently that the answer satisfies every constraint.
     """
-    import time
-
     from workers.pointsto import constraint_file
     from workers.pointsto.analysis import Analysis
     from workers.pointsto.front.models import models_in
@@ -85,9 +86,8 @@ def pointsto(
     if not 0 <= memory < 2**30:
         raise InputError(f"--memory {memory:g} is not a size", "give the number of GiB")
     has_questions = bool(variable or alias)
-    options = Options(
-        not no_fields, strict_calls, escape, has_questions, models_in(models) if models else ""
-    )
+    own_models = models_in(models) if models else ""
+    options = Options(not no_fields, strict_calls, escape, names=has_questions, models=own_models)
     limit = max(1, int(memory * 2**30)) if memory else 0
     solver = Solver(backend, Settings.from_environment().home, threads, limit)
     start = time.perf_counter()
@@ -99,19 +99,17 @@ def pointsto(
 
     report = _report(analysis, variable, alias)
     if check:
-        report["violations"] = list(analysis.violations())
+        report["violations"] = list(islice(analysis.violations(), VIOLATIONS_SHOWN))
     if call_graph:
         from orchestrator.model.codec import to_json
 
-        graph = analysis.call_graph()
-        _write(
-            call_graph,
-            to_json(graph) + "\n" if call_graph.suffix.lower() == ".json" else graph.dot(),
-        )
+        graph, is_json = analysis.call_graph(), call_graph.suffix.lower() == ".json"
+        _write(call_graph, to_json(graph) + "\n" if is_json else graph.dot())
     if json:
         print_json(report)
     else:
-        _print(report, program, has_questions)
+        lines = _answers(report) if has_questions else _calls(report)
+        print(printable("\n".join([*lines, *_remarks(report, program)])))
     return ExitStatus.FOUND if report.get("violations") else ExitStatus.FINISHED
 
 
@@ -119,11 +117,11 @@ def _check_outputs(
     files: Sequence[Path], call_graph: Path | None, constraints: Path | None
 ) -> None:
     if call_graph and call_graph.suffix.lower() not in (".json", ".dot", ".gv"):
-        raise InputError(
-            f"the format of {call_graph} is not clear", "end its name in .json or .dot"
-        )
+        raise InputError(f"{call_graph} has no known format", "end the name in .json or .dot")
     if constraints and constraints.suffix.lower() != ".constraints":
-        raise InputError(f"{constraints} would be overwritten", "end the name in .constraints")
+        raise InputError(
+            f"constraints cannot be written to {constraints}", "end the name in .constraints"
+        )
     for output in filter(None, (call_graph, constraints)):
         if output.resolve() in map(Path.resolve, files):
             raise InputError(f"{output} is also an input", "write to another file")
@@ -176,34 +174,34 @@ def _report(
     }
 
 
-def _print(report: dict[str, Any], program: "Program", has_questions: bool) -> None:
-    from orchestrator.kinds.phrases import counted, some
-
-    lines = []
+def _answers(report: dict[str, Any]) -> Iterator[str]:
     for name, targets in report["points_to"].items():
-        lines += [f"{name} may point to" if targets else f"{name} points to nothing"]
-        lines += [f"  {target}" for target in targets]
+        yield f"{name} may point to" if targets else f"{name} points to nothing"
+        yield from (f"  {target}" for target in targets)
     for each in report["aliases"]:
-        lines.append(
-            f"{' and '.join(each['variables'])} {'may' if each['may_alias'] else 'cannot'} alias"
-        )
-    for call in [] if has_questions else report["indirect_calls"]:
+        first, second = each["variables"]
+        yield f"{first} and {second} {'may' if each['may_alias'] else 'cannot'} alias"
+
+
+def _calls(report: dict[str, Any]) -> Iterator[str]:
+    from orchestrator.kinds.phrases import some
+
+    for call in report["indirect_calls"]:
         place = f"{call.file}:{call.line}: " if call.file else ""
-        caller = (
-            f"{call.caller}, through {call.through}," if call.through else call.caller or "a call"
-        )
-        lines.append(f"{place}{caller} may call {some(call.targets, TARGETS_SHOWN) or 'nothing'}")
-    for name in report["unmodelled"]:
-        place = f"{use}: " if (use := program.unmodelled[name]) else ""
-        lines.append(
-            f"{place}warning: {name} has no model, so what it does with pointers is not known"
-        )
-    if "violations" in report:
-        lines += [f"error: the answer breaks `{each}`" for each in report["violations"][:20]]
-        lines += [] if report["violations"] else ["The answer satisfies every constraint."]
-    seconds, calls = report["seconds"], counted(len(report["indirect_calls"]), "indirect call")
-    read = (
-        f"{counted(report['counts']['constraints'], 'constraint')}, read in {seconds['read']:.2f} s"
-    )
-    solved = f"solved in {seconds['prepare'] + seconds['solve']:.2f} s with {report['solver']}"
-    print(printable("\n".join([*lines, f"{calls}; {read} and {solved}."])))
+        caller = (call.caller or "a call") + f", through {call.through}," * bool(call.through)
+        yield f"{place}{caller} may call {some(call.targets, TARGETS_SHOWN) or 'nothing'}"
+
+
+def _remarks(report: dict[str, Any], program: "Program") -> Iterator[str]:
+    from orchestrator.kinds.phrases import counted
+
+    for name, use in sorted(program.unmodelled.items()):
+        place = f"{use}: " if use else ""
+        yield f"{place}warning: {name} has no model, so what it does with pointers is not known"
+    if report.get("violations") == []:
+        yield "The answer satisfies every constraint."
+    yield from (f"error: the answer breaks `{each}`" for each in report.get("violations", ()))
+    read, prepare, solve = report["seconds"].values()
+    calls = counted(len(report["indirect_calls"]), "indirect call")
+    times = f"read in {read:.2f} s and solved in {prepare + solve:.2f} s"
+    yield f"{calls}; {counted(len(program.system), 'constraint')}, {times} with {report['solver']}."

@@ -17,20 +17,21 @@ VERSION = "1"
 MOST_ARGUMENTS = 1024
 LARGEST_NUMBER = 2**31 - 1
 
-_WORDS = {
-    HEADER: (1, 1, "statements"),
-    "object": (2, 3, "name storage file line"),
-    "function": (1, 1, "name file line result parameters rest fewest signature"),
-    "address": (2, 2, ""),
-    "copy": (2, 2, ""),
-    "offset": (3, 5, ""),
-    "load": (2, 2, ""),
-    "store": (2, 2, ""),
-    "call": (2, 2 + MOST_ARGUMENTS, "signature caller file line column through"),
-    "direct": (2, 2, ""),
-    "unmodelled": (1, 1, "at"),
+_NOT_IN_NAMES = re.compile(r"[^\w.:]", re.ASCII)
+_GRAMMAR: dict[str, tuple[Sequence[int], str]] = {
+    HEADER: ([1], "statements"),
+    "object": ([2, 3], "name storage file line"),
+    "function": ([1], "name file line result parameters rest fewest signature"),
+    "address": ([2], ""),
+    "copy": ([2], ""),
+    "offset": ([3, 5], ""),
+    "load": ([2], ""),
+    "store": ([2], ""),
+    "call": (range(2, 3 + MOST_ARGUMENTS), "signature caller file line column through"),
+    "direct": ([2], ""),
+    "unmodelled": ([1], "at"),
 }
-"""For each statement, the fewest and the most words that follow, and its attributes."""
+"""For each statement, how many words may follow, and its attributes."""
 
 
 def is_constraint_file(file: Path, start: bytes) -> bool:
@@ -48,56 +49,66 @@ def _attributes(**values: object) -> str:
 
 
 def _statements(program: Program) -> Iterator[str]:
-    system, taken = program.system, Counter(["_"])
-    names = ["_", *(f"${number}" for number in range(1, system.variables))]
-    for first, fields, _ in system.objects:
-        word = (
-            re.sub(r"[^\w.:]", "_", program.origins[first].name.removesuffix("()"), flags=re.A)
-            or "_"
-        )
-        taken[word] += 1
-        names[first] = word if taken[word] == 1 else f"{word}~{taken[word]}"
-        names[first + 1 : first + fields] = (f"{names[first]}+{at}" for at in range(1, fields))
-
-    def optional(variable: int) -> str:
-        return names[variable] if variable else ""
-
-    functions = {each.address: each for each in system.functions}
-    for first, fields, is_constant in system.objects:
-        origin = program.origins[first]
-        source = _attributes(
-            name=origin.name != names[first] and origin.name, file=origin.file, line=origin.line
-        )
-        if function := functions.get(first):
-            ports = _attributes(
-                result=optional(function.result),
-                parameters=",".join(names[each] for each in function.parameters),
-                rest=optional(function.rest),
-                fewest=function.fewest,
-                signature=function.signature,
-            )
-            yield f"function {names[first]}{ports}{source}"
-        else:
-            shape = f"{fields} constant" if is_constant else fields
-            yield f"object {names[first]} {shape} storage={origin.storage}{source}"
-    pairs = {"address": system.addresses, "copy": system.copies, "load": system.loads}
-    for word, some in (
-        pairs | {"store": system.stores, "direct": sorted(program.direct_calls)}
-    ).items():
+    system, names = program.system, _names(program)
+    yield from _declarations(program, names)
+    pairs = {
+        "address": system.addresses,
+        "copy": system.copies,
+        "load": system.loads,
+        "store": system.stores,
+        "direct": sorted(program.direct_calls),
+    }
+    for word, some in pairs.items():
         yield from (f"{word} {names[left]} {names[right]}" for left, right in some)
-    for target, source_of_offset, step in system.offsets:
+    for target, source, step in system.offsets:
         numbers = " ".join(map(str, step if step.times > 1 else step[:1]))
-        yield f"offset {names[target]} {names[source_of_offset]} {numbers}"
+        yield f"offset {names[target]} {names[source]} {numbers}"
     sites = {site.call: site for site in program.sites}
     for number, (result, pointer, arguments, signature) in enumerate(system.calls):
         site = sites.get(number) or Site(number, NOTHING)
-        place = _attributes(
-            file=site.file, line=site.line, column=site.column, through=site.through
-        )
         words = " ".join(names[each] for each in (result, pointer, *arguments))
-        yield f"call {words}{_attributes(signature=signature, caller=optional(site.caller))}{place}"
+        yield f"call {words}" + _attributes(
+            signature=signature,
+            caller=site.caller and names[site.caller],
+            file=site.file,
+            line=site.line,
+            column=site.column,
+            through=site.through,
+        )
     for name, use in program.unmodelled.items():
         yield f"unmodelled {quote(name)}{_attributes(at=use)}"
+
+
+def _names(program: Program) -> list[str]:
+    """A word for each variable, which for a field is made from its object's name."""
+    names = ["_", *(f"${number}" for number in range(1, program.system.variables))]
+    taken = Counter(["_", ""])
+    for first, fields, _ in program.system.objects:
+        word = _NOT_IN_NAMES.sub("_", program.origins[first].name.removesuffix("()"))
+        taken[word] += 1
+        names[first] = word if taken[word] == 1 else f"{word}~{taken[word]}"
+        names[first + 1 : first + fields] = (f"{names[first]}+{at}" for at in range(1, fields))
+    return names
+
+
+def _declarations(program: Program, names: Sequence[str]) -> Iterator[str]:
+    functions = {each.address: each for each in program.system.functions}
+    for first, fields, is_constant in program.system.objects:
+        origin, name = program.origins[first], names[first]
+        own_name = origin.name if origin.name != name else ""
+        source = _attributes(name=own_name, file=origin.file, line=origin.line)
+        if function := functions.get(first):
+            ports = _attributes(
+                result=function.result and names[function.result],
+                parameters=",".join(names[each] for each in function.parameters),
+                rest=function.rest and names[function.rest],
+                fewest=function.fewest,
+                signature=function.signature,
+            )
+            yield f"function {name}{ports}{source}"
+        else:
+            shape = f"{fields} constant" if is_constant else fields
+            yield f"object {name} {shape} storage={origin.storage}{source}"
 
 
 def read(content: bytes, name: str) -> Program:
@@ -112,9 +123,8 @@ def read(content: bytes, name: str) -> Program:
         raise InputError("these are not constraints", f"start with `{HEADER} {VERSION}`", place)
     reader = _Reader(len(statements) - 1)
     # Objects may be declared after they are used, even by each other.
-    declarations = [
-        each for each in statements if each[1][0].lower() in (HEADER, "object", "function")
-    ]
+    declaring = (HEADER, "object", "function")
+    declarations = [(at, words) for at, words in statements if words[0].lower() in declaring]
     for handle, some in ((reader.declare, declarations), (reader.state, statements)):
         for number, words in some:
             try:
@@ -126,21 +136,17 @@ def read(content: bytes, name: str) -> Program:
 
 def _parts(words: list[str]) -> tuple[str, list[str], dict[str, str]]:
     statement, plain = words[0].lower(), [word for word in words[1:] if "=" not in word]
-    if statement not in _WORDS:
-        raise InputError(
-            f"`{words[0][:40]}` is not a statement", f"use one of {', '.join([*_WORDS][1:])}"
-        )
-    fewest, most, known = _WORDS[statement]
-    if not fewest <= len(plain) <= most or (statement == "offset" and len(plain) == 4):
-        wanted = (
-            "3 or 5" if statement == "offset" else f"{fewest} to {most}" if most > fewest else most
-        )
-        raise InputError(
-            f"`{statement}` takes {wanted} words, and this has {len(plain)}", "correct it"
-        )
+    if statement not in _GRAMMAR:
+        remedy = f"use one of {', '.join([*_GRAMMAR][1:])}"
+        raise InputError(f"`{words[0][:40]}` is not a statement", remedy)
+    counts, known = _GRAMMAR[statement]
+    if len(plain) not in counts:
+        wanted = " or ".join(map(str, counts)) if len(counts) < 3 else f"2 to {counts[-1]:,}"
+        problem = f"`{statement}` takes {wanted} words, and this has {len(plain)}"
+        raise InputError(problem, "correct it")
     attributes: dict[str, str] = {}
-    for key, _, value in (word.partition("=") for word in words[len(plain) + 1 :]):
-        if key.lower() not in known.split() or len(plain) + len(attributes) + 1 >= len(words):
+    for key, equals, value in (word.partition("=") for word in words[len(plain) + 1 :]):
+        if not equals or key.lower() not in known.split():
             remedy = f"it may end with these: {known}" if known else "it has none"
             raise InputError(f"`{key}` is not an attribute of `{statement}`", remedy)
         attributes[key.lower()] = unquote(value)
@@ -150,9 +156,8 @@ def _parts(words: list[str]) -> tuple[str, list[str], dict[str, str]]:
 def _number(text: str, least: int = 0, most: int = LARGEST_NUMBER) -> int:
     if re.fullmatch(r"[-+]?\d{1,20}", text, re.ASCII) and least <= int(text) <= most:
         return int(text)
-    raise InputError(
-        f"`{text[:40]}` is not a whole number from {least:,} to {most:,}", "correct it"
-    )
+    problem = f"`{text[:40]}` is not a whole number from {least:,} to {most:,}"
+    raise InputError(problem, "correct it")
 
 
 class _Reader:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import resource
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -56,7 +57,7 @@ class Solver:
             raise InputError(f"{threads} threads cannot be used", f"ask for 1 to {MOST_THREADS}")
         self._home = home
         self._threads = threads
-        self._memory = memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") * 3 // 4
+        self._memory = memory or _spare_memory()
         self._device: Device | None = None
         if self._backend == "gpu":
             self._device = _the_gpu()
@@ -102,6 +103,13 @@ def checked_name(name: str) -> str:
         remedy = f"use cpu, gpu, emulator or naive; `gpu` and `emulator` may end in {methods}"
         raise InputError(f"`{name}` is not a solver", remedy)
     return name.strip().lower()
+
+
+def _spare_memory() -> int:
+    """The CPU solver reserves it all at the start, which `ulimit -v` would count."""
+    installed = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    allowed, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return min(installed * 3 // 4, installed if allowed == resource.RLIM_INFINITY else allowed // 2)
 
 
 _the_gpu = functools.cache(Gpu)

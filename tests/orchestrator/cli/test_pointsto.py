@@ -8,12 +8,8 @@ from tests.support.command import REPOSITORY
 
 
 @pytest.fixture
-def example(sweepyard, shared_home):
+def example(sweepyard):
     shutil.copytree(REPOSITORY / "examples/pointsto", sweepyard.folder, dirs_exist_ok=True)
-    # The solver is compiled once for all tests.
-    sweepyard.home.mkdir()
-    (shared_home / "native").mkdir(exist_ok=True)
-    (sweepyard.home / "native").symlink_to(shared_home / "native")
     return sweepyard
 
 

@@ -49,7 +49,8 @@ template <typename Item> static void give_all(Give give, const std::vector<Item>
 }
 
 // Both return whether there was enough memory.
-extern "C" bool merge(const Rule *rules, int count, const int *is_stored_to, int variables, Give give) try {
+extern "C" bool merge(const Rule *rules, int count, const int *is_stored_to, int variables,
+                      Give give) try {
     Merger merger({rules, rules + count}, is_stored_to, variables);
     give_all(give, merger.node_of);
     give_all(give, merger.levels);

@@ -57,7 +57,8 @@ class Merger {
     }
 
     void rename(const std::vector<int> &name) {
-        for (Rule &rule : rules) rule = {rule.kind, name[rule.target], name[rule.source], rule.detail};
+        for (Rule &rule : rules)
+            rule = {rule.kind, name[rule.target], name[rule.source], rule.detail};
         rules.erase(std::remove_if(rules.begin(), rules.end(), is_idle), rules.end());
         sort_uniquely(rules);
         starts.assign(node_of.size() + 1, 0);
@@ -87,7 +88,8 @@ class Merger {
                         enter(rule.source);
                         continue;
                     }
-                    if (rule.is_copy()) lowest[variable] = std::min(lowest[variable], lowest[rule.source]);
+                    if (rule.is_copy())
+                        lowest[variable] = std::min(lowest[variable], lowest[rule.source]);
                     next++;
                     continue;
                 }
@@ -159,7 +161,8 @@ class Merger {
     void order_by_level() {
         std::vector<int> order(levels.size()), place(levels.size());
         std::iota(order.begin(), order.end(), 0);
-        std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return levels[a] < levels[b]; });
+        std::stable_sort(order.begin(), order.end(),
+                         [&](int a, int b) { return levels[a] < levels[b]; });
         for (size_t at = 0; at < order.size(); at++) place[order[at]] = at;
         for (int &node : node_of) node = place[node];
         std::sort(levels.begin(), levels.end());

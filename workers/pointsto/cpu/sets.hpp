@@ -26,7 +26,8 @@ union alignas(64) Node {
 };
 
 inline Word mixed(Word a, Word b) {
-    unsigned __int128 product = (unsigned __int128)(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xd1b54a32d192ed03);
+    unsigned __int128 product =
+        (unsigned __int128)(a ^ 0x9e3779b97f4a7c15) * (b ^ 0xd1b54a32d192ed03);
     return Word(product) ^ Word(product >> 64);
 }
 
@@ -133,7 +134,8 @@ class Sets {
         for (int at = 0; at < CHILDREN; at++) {
             Set *last = parts.data(), previous = 0;
             for (Set *each = begin; each < end; each++)
-                if (Set part = nodes[*each].children[at]; part && part != previous) *last++ = previous = part;
+                if (Set part = nodes[*each].children[at]; part && part != previous)
+                    *last++ = previous = part;
             node.children[at] = united(parts.data(), last);
         }
         return shared(node, position(*begin));
@@ -174,7 +176,8 @@ class Sets {
     Set joined(Set a, Set b) {
         Node node;
         if (is_leaf(a))
-            for (int at = 0; at < BLOCK_WORDS; at++) node.words[at] = nodes[a].words[at] | nodes[b].words[at];
+            for (int at = 0; at < BLOCK_WORDS; at++)
+                node.words[at] = nodes[a].words[at] | nodes[b].words[at];
         else
             for (int at = 0; at < CHILDREN; at++)
                 node.children[at] = united(nodes[a].children[at], nodes[b].children[at]);

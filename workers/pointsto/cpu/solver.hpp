@@ -37,7 +37,8 @@ class Solver {
                 grow(rule->target, sets.single(rule->detail));
                 continue;
             }
-            if (pulls.empty() || pulls.back().target != rule->target) starts.push_back(pulls.size());
+            if (pulls.empty() || pulls.back().target != rule->target)
+                starts.push_back(pulls.size());
             pulls.push_back({*rule});
             if (rule->kind == LOAD) editions[rule->detail].resize(sets.first_leaf + problem.blocks);
         }
@@ -87,7 +88,8 @@ class Solver {
         return (problem.channels[channel + 1] - problem.channels[channel]) / BLOCK_BITS;
     }
 
-    template <typename Visit> void for_cells(const Node &leaf, int block, int channel, Visit visit) {
+    template <typename Visit>
+    void for_cells(const Node &leaf, int block, int channel, Visit visit) {
         int start = problem.channels[channel] + block * BLOCK_BITS;
         for (int at = 0; at < BLOCK_WORDS; at++)
             for (Word word = leaf.words[at]; word; word &= word - 1)
@@ -136,9 +138,11 @@ class Solver {
                 rule->source_set = source, rule->other = edition;
                 feeds_itself |= rule->source == target;
                 bool loads = rule->kind == LOAD;
-                inflow.push_back(loads ? gathered(source, rule->detail) : sets.moved_by(source, rule->detail));
+                inflow.push_back(loads ? gathered(source, rule->detail)
+                                       : sets.moved_by(source, rule->detail));
             }
-            if (!inflow.empty()) grow(target, sets.united(inflow.data(), inflow.data() + inflow.size()));
+            if (!inflow.empty())
+                grow(target, sets.united(inflow.data(), inflow.data() + inflow.size()));
         }
     }
 
@@ -149,7 +153,8 @@ class Solver {
             Set found[BLOCK_BITS], *end = found, previous = 0;
             if (sets.is_leaf(pointer))
                 for_cells(sets[pointer], sets.block(pointer), channel, [&](int cell) {
-                    if (contents[cell] && contents[cell] != previous) *end++ = previous = contents[cell];
+                    if (contents[cell] && contents[cell] != previous)
+                        *end++ = previous = contents[cell];
                 });
             else
                 for (Set child : sets[pointer].children) *end++ = gathered(child, channel);
@@ -181,7 +186,8 @@ class Solver {
     // Leaves one write for each place, and none that has been made before.
     void combine(std::vector<Write> &writes) {
         auto place = [](const Write &write) { return Word(write.channel) << 32 | write.where; };
-        std::sort(writes.begin(), writes.end(), [&](auto &a, auto &b) { return place(a) < place(b); });
+        std::sort(writes.begin(), writes.end(),
+                  [&](auto &a, auto &b) { return place(a) < place(b); });
         std::vector<size_t> runs;
         std::vector<Set> values;
         for (size_t at = 0; at < writes.size(); at++) {
@@ -221,7 +227,8 @@ class Solver {
             const Write &write = writes[next];
             Node places{};
             for (; next < writes.size() && writes[next].what == write.what; next++)
-                for (int at = 0; at < BLOCK_WORDS; at++) places.words[at] |= sets[writes[next].where].words[at];
+                for (int at = 0; at < BLOCK_WORDS; at++)
+                    places.words[at] |= sets[writes[next].where].words[at];
             Set holds_it = write.what;
             for_cells(places, sets.block(write.where), write.channel, [&](int cell) {
                 int node = problem.cells[cell];

@@ -28,7 +28,8 @@ KERNEL unite(Index count, const int *targets, const int *sources, const int *ste
 KERNEL seed(Index count, const int *targets, const int *columns, Word *rows, Index width) {
     EACH_WARP(batch, (count + LANES - 1) / LANES) {
         Index at = batch * LANES + lane();
-        if (at < count) add_bits(rows + targets[at] * width + columns[at] / 64, 1ull << columns[at] % 64);
+        if (at < count)
+            add_bits(rows + targets[at] * width + columns[at] / 64, 1ull << columns[at] % 64);
     }
 }
 
@@ -62,8 +63,8 @@ KERNEL confirm(Index count, const int *chosen, int *leaders, const Word *rows, I
 // Calls `visit(group, cell)` for each cell that a group's pointer reaches. A warp takes a strip, so
 // the largest set is as many small tasks; its lanes take neighbouring cells.
 template <typename Visit>
-EVERYWHERE void for_cells(Index groups, const int *pointers, const int *channel_of, const Word *rows,
-                          Index width, const int *channels, Visit visit) {
+EVERYWHERE void for_cells(Index groups, const int *pointers, const int *channel_of,
+                          const Word *rows, Index width, const int *channels, Visit visit) {
     Index strips = (width + LANES - 1) / LANES;
     EACH_WARP(task, groups * strips) {
         Index group = task / strips, first = task % strips * LANES, at = first + lane();
@@ -103,7 +104,8 @@ KERNEL mark_writes(Index groups, const int *pointers, const int *channel_of, con
 // A Boolean matrix product: each row of it is the union of the factors that a row of marks names.
 // A warp keeps one strip of it in registers, and its lanes look at 32 factors' outlines at once.
 KERNEL multiply(Index count, const int *chosen, const Word *marks, Index marks_width,
-                const int *factors, const Word *rows, const Word *outlines, Index width, Word *product) {
+                const int *factors, const Word *rows, const Word *outlines, Index width,
+                Word *product) {
     Index strips = (width + LANES - 1) / LANES;
     EACH_WARP(task, count * strips) {
         // Neighbouring warps read the same strip of the same factors, and so share the cache.
@@ -116,7 +118,8 @@ KERNEL multiply(Index count, const int *chosen, const Word *marks, Index marks_w
                 int owner = take_lowest(filled);
                 bool is_named = from_lane(mine, owner) >> lane() & 1;
                 int factor = is_named ? factors[(first + owner) * LANES + lane()] : 0;
-                for (unsigned some = lanes_where(is_named && outlines[factor] & outline_bit(at)); some;) {
+                for (unsigned some = lanes_where(is_named && outlines[factor] & outline_bit(at));
+                     some;) {
                     Index row = from_lane(factor, take_lowest(some));
                     if (at < width) sum |= rows[row * width + at];
                 }

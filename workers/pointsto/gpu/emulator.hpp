@@ -98,7 +98,8 @@ void call(void (*function)(Parameters...), const long long *arguments, std::inde
 }
 
 template <typename... Parameters>
-bool launch(void (*function)(Parameters...), unsigned warps, const long long *arguments, size_t count) {
+bool launch(void (*function)(Parameters...), unsigned warps, const long long *arguments,
+            size_t count) {
     static_assert(((sizeof(Parameters) == 8) && ...));
     kernel = [=] { call(function, arguments, std::index_sequence_for<Parameters...>()); };
     return count == sizeof...(Parameters) && run(warps);
@@ -106,9 +107,9 @@ bool launch(void (*function)(Parameters...), unsigned warps, const long long *ar
 
 }  // namespace emulator
 
-#define EMULATE(name)                                                                          \
-    extern "C" bool launch_##name(unsigned warps, const long long *arguments, size_t count) { \
-        return emulator::launch(name, warps, arguments, count);                                \
+#define EMULATE(name)                                                                              \
+    extern "C" bool launch_##name(unsigned warps, const long long *arguments, size_t count) {      \
+        return emulator::launch(name, warps, arguments, count);                                    \
     }
 
 inline unsigned __ballot_sync(unsigned, bool holds) {
@@ -117,7 +118,9 @@ inline unsigned __ballot_sync(unsigned, bool holds) {
     for (int lane = 0; lane < 32; lane++) mask |= offers[lane] << lane;
     return mask;
 }
-template <typename T> T __shfl_sync(unsigned, T value, int lane) { return emulator::meet(2, value)[lane]; }
+template <typename T> T __shfl_sync(unsigned, T value, int lane) {
+    return emulator::meet(2, value)[lane];
+}
 inline void __syncwarp() { emulator::meet(3, 0); }
 inline void __threadfence() {}
 inline int __ffsll(long long bits) { return __builtin_ffsll(bits); }

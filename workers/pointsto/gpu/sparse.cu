@@ -24,7 +24,8 @@ struct Worker {
         for (Word next = follow(pool.heads + from); next; visits++) {
             Element element = element_at(pool, next);
             Word bits = element.bits;
-            if (step && bits) bits = moved(bits, periods[element.base * PAYLOAD + lane()], steps[step]);
+            if (step && bits)
+                bits = moved(bits, periods[element.base * PAYLOAD + lane()], steps[step]);
             writer.add(element.base, bits, visits);
             next = element.next;
         }
@@ -56,8 +57,10 @@ struct Worker {
             int node = from_lane(mine, take_lowest(some));
             if (node == last) continue;
             last = node;
-            if (job.kind == GATHER) join(job.into, job.from + node, 0);
-            else join(job.into + node, job.from, 0);
+            if (job.kind == GATHER)
+                join(job.into, job.from + node, 0);
+            else
+                join(job.into + node, job.from, 0);
         }
     }
 };
@@ -68,7 +71,8 @@ KERNEL by_variable(Index count, const int *starts, const Job *jobs, Word *elemen
                    const int *channels, const int *leaders, Word *loads) {
     Worker worker{{elements, heads, used, end}, steps, periods, cells, channels, leaders, 0};
     EACH_WARP(variable, count)
-        for (int job = starts[variable]; job < starts[variable + 1]; job++) worker.apply(jobs[job], 0, 1);
+        for (int job = starts[variable]; job < starts[variable + 1]; job++)
+            worker.apply(jobs[job], 0, 1);
     if (lane() == 0) loads[this_warp()] = worker.visits;
 }
 
@@ -140,12 +144,14 @@ KERNEL confirm(Index nodes, int *leaders, Word *elements, Word *heads) {
     EACH_WARP(node, nodes) {
         int leader = leaders[node];
         if (leader == node) continue;
-        bool is_equal = are_equal(pool, node, leader) && are_equal(pool, nodes + node, nodes + leader);
+        bool is_equal =
+            are_equal(pool, node, leader) && are_equal(pool, nodes + node, nodes + leader);
         if (!is_equal && lane() == 0) leaders[node] = node;
     }
 }
 
-KERNEL write_rows(Index count, const int *chosen, Word *elements, Word *heads, Word *rows, Index width) {
+KERNEL write_rows(Index count, const int *chosen, Word *elements, Word *heads, Word *rows,
+                  Index width) {
     Pool pool{elements, heads, nullptr, 0};
     EACH_WARP(row, count)
         for (Word next = follow(heads + chosen[row]); next;) {

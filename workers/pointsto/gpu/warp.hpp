@@ -30,7 +30,8 @@ template <typename Bits> EVERYWHERE int take_lowest(Bits &bits) {
 }
 
 EVERYWHERE Word sum_of_lanes(Word value) {
-    for (int distance = LANES / 2; distance; distance /= 2) value += from_lane(value, lane() ^ distance);
+    for (int distance = LANES / 2; distance; distance /= 2)
+        value += from_lane(value, lane() ^ distance);
     return value;
 }
 
