@@ -138,3 +138,16 @@ def test_c_that_does_not_compile_shows_the_compilers_message(analysed):
 def test_what_would_be_misread_is_refused(analysed, name, flags, complaint):
     with pytest.raises(InputError, match=complaint):
         analysed({name: "int x;"}, flags=flags)
+
+
+def test_a_field_named_by_a_vector_is_that_field(analysed):
+    text = """%pair = type { i8*, i8* }
+        @pair = global %pair zeroinitializer
+        @place = global i8** null
+        define void @f(<2 x i64> %at) {
+          %all = getelementptr %pair, %pair* @pair, <2 x i64> %at, <2 x i32> <i32 1, i32 1>
+          %one = extractelement <2 x i8**> %all, i32 0
+          store i8** %one, i8*** @place
+          ret void
+        }"""
+    assert names(analysed({"a.ll": text}), "place") == ["pair[word 1]"]

@@ -38,7 +38,9 @@ class _Path:
         type, parts = address.indexed_type, []
         stride = type.size
         for index in rest:
-            number = index.integer
+            # In vectorised code, a struct's field is named once for each lane.
+            is_splat = type.kind is TypeKind.STRUCT and index.kind is ValueKind.DATA_VECTOR
+            number = (index.elements[0] if is_splat else index).integer
             parts.append((type, number))
             type = type.members[number or 0 if type.kind is TypeKind.STRUCT else 0]
         for type, number in reversed(parts):
