@@ -24,7 +24,7 @@ from workers.divergence.ptx.reader import read_file
 from workers.divergence.ptx.writer import with_function, write
 from workers.divergence.report.kernel import Reporter
 from workers.divergence.selection import demangled, short_name
-from workers.divergence.toolkit import attempt_here
+from workers.process.attempt import attempt_here
 
 CAP = 32
 

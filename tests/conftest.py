@@ -10,9 +10,7 @@ from tests.support.command import REPOSITORY, Sweepyard
 from tests.support.local import LocalRun
 from tests.support.postgres import running_postgres
 from tests.support.warm import warm_up
-from workers.process.attempt import Attempt, Workplace
-from workers.process.environment import inherited
-from workers.process.watcher import Watcher
+from workers.process.attempt import attempt_here
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=150, database=None
@@ -37,8 +35,8 @@ def shared_home(tmp_path_factory):
 
 @pytest.fixture
 def attempt(shared_home):
-    with Watcher(shared_home) as watcher:
-        yield Attempt(Workplace(shared_home, inherited(os.environ)), watcher)
+    with attempt_here(shared_home) as made:
+        yield made
 
 
 @pytest.fixture(scope="session")

@@ -69,6 +69,7 @@ def allocate(
     from workers.divergence.ptx.syntax import architecture_of
     from workers.divergence.ptx.writer import write
     from workers.divergence.selection import chosen_kernels
+    from workers.process.attempt import attempt_here
     from workers.process.files import published
 
     if policy and registers is None:
@@ -84,7 +85,7 @@ def allocate(
         policy=Policy(policy) if policy else None,
         launches=read_launches(launches) if launches else (),
     )
-    with toolkit.attempt_here(Settings.from_environment().home) as attempt:
+    with attempt_here(Settings.from_environment().home) as attempt:
         gpu = Gpu(attempt) if launches else None
         target = gpu.target if gpu else arch and toolkit.checked_architecture(arch)
         module = load_module(file, target if toolkit.is_source(file) else "", flags)

@@ -80,6 +80,7 @@ def divergence(
 
 def load_module(file: Path, architecture: str, flags: str) -> "Module":
     from workers.divergence import toolkit
+    from workers.process.attempt import attempt_here
 
     if not toolkit.is_source(file):
         if architecture or flags:
@@ -91,7 +92,7 @@ def load_module(file: Path, architecture: str, flags: str) -> "Module":
             say(f"{file}: warning: it has `.loc` lines but no `.file`; it may have been cut short")
         return module
     target = toolkit.checked_architecture(architecture or toolkit.DEFAULT_ARCHITECTURE)
-    with toolkit.attempt_here(Settings.from_environment().home) as attempt:
+    with attempt_here(Settings.from_environment().home) as attempt:
         return toolkit.load(file, target, toolkit.split_flags(flags), Path.cwd(), attempt)
 
 

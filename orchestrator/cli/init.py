@@ -24,13 +24,9 @@ def init(
     json: Json = False,
 ) -> None:
     """Look at a source tree and the installed compilers, and write a campaign for them."""
-    import os
-
-    from orchestrator.flows.prepare import local_attempt
     from orchestrator.kinds.sweep.starter import starter_text
     from orchestrator.kinds.sweep.survey import survey_tree
-    from workers.process.attempt import Workplace
-    from workers.process.environment import inherited
+    from workers.process.attempt import attempt_here
 
     if not directory.is_dir():
         raise InputError(f"{directory} is not a folder", "name the top of the source tree")
@@ -38,8 +34,7 @@ def init(
         raise InputError(f"{output} exists", "remove it, or give another --output")
     if not output.parent.is_dir():
         raise InputError(f"there is no folder {output.parent}", "give another --output")
-    workplace = Workplace(Settings.from_environment().home, inherited(os.environ))
-    with local_attempt(workplace) as attempt:
+    with attempt_here(Settings.from_environment().home) as attempt:
         survey = survey_tree(directory.resolve(), arguments, attempt, say)
     text = starter_text(survey, directory.resolve(), output.parent.resolve(), arguments, kind)
     output.write_text(text, encoding="utf-8")

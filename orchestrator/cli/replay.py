@@ -25,10 +25,11 @@ def replay(
 ) -> None:
     """Repeat one trial here, from the run's snapshot, and print its exact commands."""
     from orchestrator.dispatch.execute import attempt_trial
-    from orchestrator.flows.prepare import check_whole, kind_of, local_attempt, workplace_of
+    from orchestrator.flows.prepare import check_whole, kind_of, workplace_of
     from orchestrator.reporting import describe
     from orchestrator.store import queries
     from orchestrator.store.database import open_store
+    from workers.process.attempt import local_attempt
 
     if keep and keep.exists():
         raise InputError(f"{keep} exists", "give --keep a new folder")

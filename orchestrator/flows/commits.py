@@ -15,7 +15,6 @@ from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.repository import Repository, fetched
 from orchestrator.flows.prepare import (
     Prepared,
-    local_attempt,
     prepare_new,
     read_section,
     workplace_of,
@@ -28,6 +27,7 @@ from orchestrator.store import history, queries
 from orchestrator.store.database import Store
 from orchestrator.trends.pair import compare_results
 from workers.errors import InputError, UnfinishedError
+from workers.process.attempt import local_attempt
 from workers.variability.search.minimise import minimise
 from workers.variability.search.oracle import NOTHING, Oracle, Response
 

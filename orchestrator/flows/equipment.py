@@ -10,9 +10,10 @@ from orchestrator.kinds.sweep.starter import installed_toolchains
 from orchestrator.model.settings import Settings
 from orchestrator.store.database import describe, open_store
 from workers.build.families import Language
-from workers.divergence.toolkit import attempt_here, find_tool
+from workers.divergence.toolkit import find_tool
 from workers.errors import InputError
 from workers.llvm.library import library_of
+from workers.process.attempt import attempt_here
 from workers.process.machine import this_machine
 
 _EXTRAS = {

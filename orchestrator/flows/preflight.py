@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-from orchestrator.flows.prepare import local_attempt
 from orchestrator.model.settings import Settings
 from orchestrator.store.database import open_store
 from workers.build.toolchain import Toolchain, check_unchanged
 from workers.errors import InputError
-from workers.process.attempt import Workplace
+from workers.process.attempt import Workplace, local_attempt
 
 
 def node_problem(workplace: Workplace, toolchains: Sequence[Toolchain]) -> str:

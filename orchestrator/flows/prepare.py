@@ -1,8 +1,8 @@
 """Everything that can be checked and frozen before a run starts."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,10 +19,9 @@ from orchestrator.model.trial import Capacity
 from workers.build.toolchain import check_unchanged
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
-from workers.process.attempt import Attempt, Workplace
+from workers.process.attempt import Workplace, local_attempt
 from workers.process.environment import inherited
 from workers.process.machine import this_machine
-from workers.process.watcher import Watcher
 
 
 @dataclass(frozen=True)
@@ -130,12 +129,6 @@ def check_whole(state: RunState) -> None:
 def workplace_of(definition: Definition, home: Path) -> Workplace:
     provenance = definition.provenance
     return Workplace(home, provenance.environment, _secrets(provenance.secrets))
-
-
-@contextmanager
-def local_attempt(workplace: Workplace) -> Iterator[Attempt]:
-    with Watcher(workplace.home) as watcher:
-        yield Attempt(workplace, watcher)
 
 
 def check_needs(forecast: Forecast, nodes: Sequence[Capacity]) -> None:

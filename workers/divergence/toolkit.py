@@ -5,27 +5,17 @@ import re
 import shlex
 import shutil
 import sysconfig
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from workers.divergence.ptx.reader import read_file
 from workers.divergence.ptx.syntax import Module
 from workers.errors import InputError
-from workers.process.attempt import Attempt, Workplace
-from workers.process.environment import inherited
-from workers.process.watcher import Watcher
+from workers.process.attempt import Attempt
 
 DEFAULT_ARCHITECTURE = "sm_90"
 SOURCE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp")
 COMPILE_SECONDS = 600.0
-
-
-@contextmanager
-def attempt_here(home: Path) -> Iterator[Attempt]:
-    """For work in the calling process."""
-    with Watcher(home) as watcher:
-        yield Attempt(Workplace(home, inherited(os.environ)), watcher)
 
 
 def find_tool(name: str, attempt: Attempt) -> str:

@@ -8,14 +8,15 @@ import os
 import shutil
 import signal
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import TracebackType
 from typing import Self
 
 from workers.process.artifacts import Artifacts
-from workers.process.environment import is_secret
+from workers.process.environment import inherited, is_secret
 from workers.process.scratch import remove_folder
 from workers.process.watcher import Completion, Exit, Watcher
 
@@ -155,3 +156,15 @@ class Attempt:
         if not ended.timed_out and any(ended.status in (-each, 128 + each) for each in killers):
             time.sleep(CULL_SECONDS)
             self._watcher.run(["true"], "/", {"PATH": os.defpath}, timeout=60)
+
+
+@contextmanager
+def local_attempt(workplace: Workplace) -> Iterator[Attempt]:
+    """For work in the calling process."""
+    with Watcher(workplace.home) as watcher:
+        yield Attempt(workplace, watcher)
+
+
+def attempt_here(home: Path) -> AbstractContextManager[Attempt]:
+    """The same outside any run, with the user's own environment."""
+    return local_attempt(Workplace(home, inherited(os.environ)))

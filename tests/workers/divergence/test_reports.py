@@ -14,6 +14,7 @@ from workers.divergence.ptx.reader import read_file
 from workers.divergence.ptx.writer import write
 from workers.divergence.report.kernel import Reporter
 from workers.divergence.selection import one_kernel
+from workers.process.attempt import attempt_here
 
 SOURCE = Path(__file__).with_name("patterns.cu")
 LINES = {
@@ -25,7 +26,7 @@ LINES = {
 @pytest.fixture(scope="module")
 def compiled(tmp_path_factory, shared_home):
     folder = tmp_path_factory.mktemp("ptx")
-    with toolkit.attempt_here(shared_home) as attempt:
+    with attempt_here(shared_home) as attempt:
         made = toolkit.compile_to_ptx(SOURCE, "sm_80", [], folder, attempt)
         (folder / "nvcc.ptx").write_bytes(made.read_bytes())
     device_only = ["--cuda-device-only", "--cuda-gpu-arch=sm_80", "-nocudainc", "-nocudalib"]

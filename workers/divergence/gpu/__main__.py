@@ -28,7 +28,7 @@ from workers.divergence.ptx.syntax import Function, Module, architecture_of
 from workers.divergence.ptx.writer import alone, write
 from workers.divergence.selection import one_kernel
 from workers.errors import InputError
-from workers.process.attempt import Attempt
+from workers.process.attempt import Attempt, attempt_here
 
 _RATIOS = (
     (Policy.PAPER, Policy.LOCAL),
@@ -138,7 +138,7 @@ def main(words: list[str]) -> int:
     try:
         cap = checked_cap(options.registers)
         entries = [entry for file in options.launches for entry in read_launches(file)]
-        with tempfile.TemporaryDirectory() as home, toolkit.attempt_here(Path(home)) as attempt:
+        with tempfile.TemporaryDirectory() as home, attempt_here(Path(home)) as attempt:
             target = toolkit.DEFAULT_ARCHITECTURE
             examiner = Examiner(
                 Emulator(target, attempt) if options.emulate else Gpu(attempt), attempt
