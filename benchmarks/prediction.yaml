@@ -26,6 +26,7 @@ farm:
 uneven:
   program: {sources: [../tests/workers/prediction/programs/uneven.c]}
   counts: -n 1103 --rounds=1
+  simulated: [127, 257]
 summa:
   program: {sources: [../tests/workers/prediction/programs/summa.c]}
   counts: 67 32
@@ -34,6 +35,7 @@ summa:
 ring:
   program: {sources: [../tests/workers/prediction/programs/ring.c]}
   counts: 1100 0.05
+  simulated: [127, 257]
   runtime: [6000 0.45]
 faces:
   program: {sources: [../tests/workers/prediction/programs/faces.c]}

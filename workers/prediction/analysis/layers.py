@@ -59,7 +59,9 @@ class Extent:
 
 
 def extent_of(offset: Term, length: Term | int, shape: Shape | None, facts: Facts) -> Extent:
-    return Extent(max(facts.extremes(offset)[0], 0), facts.extremes(offset + length)[1], shape)
+    low, high = facts.extremes(offset)
+    end = high + length if isinstance(length, int) else facts.extremes(offset + length)[1]
+    return Extent(max(low, 0), end, shape)
 
 
 class Layer(ABC):
@@ -96,9 +98,13 @@ class Blur(Layer):
         self.extent, self.causes, self._below = extent, frozenset(causes), below
 
     def read(self, offset: Term, shape: Shape, facts: Facts) -> Term:
-        if self.extent.meets(extent_of(offset, shape.size, shape, facts)):
-            return opaque(self.causes, shape.real)
-        return self._below.read(offset, shape, facts)
+        extent = extent_of(offset, shape.size, shape, facts)
+        layer: Layer = self
+        while isinstance(layer, Blur):
+            if layer.extent.meets(extent):
+                return opaque(layer.causes, shape.real)
+            layer = layer._below
+        return layer.read(offset, shape, facts)
 
     _read = read
 

@@ -78,7 +78,7 @@ class Settling:
         if is_flat and not (calls or is_nested) and repeat.at_most and repeat.count.causes:
             self._trace.note("this loop is taken to run to its end", repeat.place)
             return replace(repeat, count=repeat.at_most)
-        meaning = "the mean number of iterations" if is_nested else "the number of iterations"
+        meaning = "the mean number of iterations"
         origin = Origin(repeat.loop, repeat.counts_last) if repeat.loop else None
         count = self._named(Sort.ITERATIONS, repeat.place, meaning, origin)
         count = minimum(count, repeat.at_most) if repeat.at_most else count

@@ -34,7 +34,10 @@ def iterations(
     trace: Trace, index: Term, guard: Guard, back: Guard, limit: Term | None = None
 ) -> tuple[Term | None, Term | None]:
     """For how many values of the counter, from 0 on, the guard holds: as far as its plain tests
-    say, and as far as its opaque ones do. It is a part of `back`, whose other parts may set a `limit`."""
+    say, and as far as its opaque ones do.
+
+    It is a part of `back`, whose other parts may set a `limit`.
+    """
     demands, is_alone = list(guard.demands()), len(back.tests()) == 1
     solved = {
         test: count for test in demands if (count := closed_form(trace, index, test, is_alone))

@@ -99,6 +99,8 @@ class Smoother:
         return sympy.Add(*(e for e in sizes if sizes[e] >= NEGLIGIBLE * largest[unset[e]]))
 
     def _value(self, term: Term) -> float:
+        if not term.indices <= self._rows.counters.keys():
+            raise _RoughError
         return float(self._point.column(term, self._rows)[0])
 
     def _smooth(self, term: Term) -> Expression:

@@ -12,11 +12,11 @@
 #define SMPI_SHARED_MALLOC(bytes) memset(malloc(bytes), 0, bytes)
 #endif
 
-enum { WINDOW = 4, TRIES = 5 };
+enum { WINDOW = 4, TRIES = 5, PAIRS = 7 };
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
 
-static int rank, ranks, distance, *counts, *starts;
+static int rank, ranks, base, distance, *counts, *starts;
 static double patience, delay;
 static char *out, *in;
 
@@ -66,10 +66,19 @@ static void report(const char *name, int bytes, double seconds) {
 }
 
 static double there_and_back(int bytes) {
-    if (rank == 0) MPI_Send(out, bytes, MPI_BYTE, distance, 0, WORLD);
-    if (rank == 0 || rank == distance) MPI_Recv(in, bytes, MPI_BYTE, distance - rank, 0, WORLD, IGNORE);
-    if (rank == distance) MPI_Send(in, bytes, MPI_BYTE, 0, 0, WORLD);
+    int other = (base + distance) % ranks;
+    if (rank == base) MPI_Send(out, bytes, MPI_BYTE, other, 0, WORLD);
+    if (rank == base || rank == other) MPI_Recv(in, bytes, MPI_BYTE, base + other - rank, 0, WORLD, IGNORE);
+    if (rank == other) MPI_Send(in, bytes, MPI_BYTE, base, 0, WORLD);
     return -1;
+}
+
+/* The mean of some pairs, since ranks that are equally far apart may not be on the network. */
+static double one_way(int bytes) {
+    int pairs = ranks < PAIRS ? ranks - 1 : PAIRS;
+    double seconds = 0;
+    for (int pair = 0; pair < pairs; pair++) base = pair * ranks / pairs, seconds += timed(there_and_back, bytes);
+    return seconds / pairs / 2;
 }
 
 static double stream(int bytes) {
@@ -106,14 +115,14 @@ static void time_messages(int largest) {
     for (double size = 8; size < largest * 1.01; size *= size < 256 || size > 1 << 17 ? 2 : pow(2, patience ? 0.5 : 0.0625)) {
         int bytes = lround(size);
         delay = 0;
-        double one_way = timed(there_and_back, bytes) / 2, all = timed(stream, bytes) - empty;
-        delay = 4 * one_way + 4 * empty;
+        double pair = one_way(bytes), all = timed(stream, bytes) - empty;
+        delay = 4 * pair + 4 * empty;
         double sending = timed(early, bytes);
         eager = sending < delay / 2 ? bytes : eager;
-        report("pair", bytes, one_way);
-        report("gap", bytes, fmax(all - one_way, 0) / (WINDOW - 1));
-        report("late", bytes, fmin(timed(late, bytes), one_way));
-        report("early", bytes, fmin(sending, one_way));
+        report("pair", bytes, pair);
+        report("gap", bytes, fmax(all - pair, 0) / (WINDOW - 1));
+        report("late", bytes, fmin(timed(late, bytes), pair));
+        report("early", bytes, fmin(sending, pair));
     }
     report("eager", eager, 0);
 }
@@ -179,13 +188,21 @@ static void time_collective(const char *name, Operation *operation, long blocks,
     }
 }
 
+/* Ranks leave a broadcast or a reduction at different times, so the next one overlaps with it. */
+static void time_repeated(const char *name, Operation *operation, int largest) {
+    for (long bytes = 8; bytes <= largest; bytes *= 4) {
+        double all = slowest(operation, bytes, WINDOW), first = slowest(operation, bytes, 1);
+        report(name, bytes, patience ? timed(operation, bytes) : fmax(WINDOW * all - first, 0) / (WINDOW - 1));
+    }
+}
+
 static void time_network(int largest, const char *wanted) {
     char name[32];
     time_first_use();
     for (distance = 1;; distance = distance * 4 < ranks / 2 ? distance * 4 : ranks / 2) {
         for (long bytes = 8; bytes <= largest; bytes *= 8) {
             sprintf(name, "pair %d", distance);
-            report(name, bytes, timed(there_and_back, bytes) / 2);
+            report(name, bytes, one_way(bytes));
             sprintf(name, "exchange %d", distance);
             report(name, bytes, timed(exchange, bytes));
         }
@@ -193,6 +210,7 @@ static void time_network(int largest, const char *wanted) {
     }
 #define TIME(name, blocks, ...) if (is_wanted(#name, wanted)) time_collective(#name, name, blocks, largest);
     COLLECTIVES(TIME)
+    time_repeated("repeated Bcast", Bcast, largest), time_repeated("repeated Reduce", Reduce, largest);
     MPI_Comm_group(WORLD, &everyone);
     time_collective("Comm_split", Comm_split, 0, largest);
     time_collective("Comm_dup", Comm_dup, 0, largest);

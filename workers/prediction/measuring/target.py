@@ -31,11 +31,7 @@ LIBRARIES = {
 }
 """Their commands, as a system that has several names them."""
 _BUILD_SECONDS = 600.0
-_SIMULATED = (
-    "--cfg=smpi/simulate-computation:no",
-    "--log=root.thres:warning",
-    "--cfg=smpi/tmpdir:.",
-)
+_SIMULATED = ("--cfg=smpi/simulate-computation:no", "--log=root.thres:warning")
 _YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
 
@@ -130,6 +126,7 @@ def launch(
         k: v for k, v in defaults.items() if k not in attempt.workplace.environment
     } | dict(environment)
     if target.cluster:
+        variables["TMPDIR"] = str(folder)  # for SimGrid's copy of the program for each rank
         attempt.artifacts.copy(target.cluster, folder / "cluster.xml")
         launcher = (
             "mpirun",

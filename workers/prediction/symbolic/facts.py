@@ -29,6 +29,7 @@ class Facts:
         """Changes whenever the limit of a counter does."""
         self._counts: dict[Term, Term] = {}
         self._intervals: dict[Term, Interval] = {}
+        self._extremes: dict[tuple[Term, int], tuple[float, float]] = {}
         self._masks = {ALWAYS: np.ones(point.ranks, bool), NEVER: np.zeros(point.ranks, bool)}
         self._loosened = {ALWAYS: ALWAYS, NEVER: NEVER}
 
@@ -104,8 +105,10 @@ class Facts:
     def extremes(self, term: Term) -> tuple[float, float]:
         if term.op == "constant":
             return term.data, term.data
-        low, high = self.interval(term)
-        return float(np.min(low)), float(np.max(high))
+        if (key := (term, self.epoch if term.indices else 0)) not in self._extremes:
+            low, high = self.interval(term)
+            self._extremes[key] = float(np.min(low)), float(np.max(high))
+        return self._extremes[key]
 
     def interval(self, term: Term) -> Interval:
         if term.known:

@@ -11,6 +11,8 @@ import numpy as np
 from workers.prediction.symbolic.evaluate import Array
 
 SEND = "send"
+REPEATED = ("Bcast", "Reduce")
+"""These cost less straight after one with the same root."""
 SPLIT_AMONG_RANKS = ("Alltoall", "Alltoallv", "Reduce_scatter")
 """What a rank contributes to these is one block for each rank."""
 STAND_INS = {
@@ -134,6 +136,7 @@ class Platform:
 
     def _measured(self, name: str) -> str:
         name = STAND_INS.get(name, name)
+        name = name if name in self.networks[0].curves else name.removeprefix("repeated ")
         return name if name in self.networks[0].curves else "Comm_split"
 
     def between(self, sort: str, ranks: int, distance: Array, size: Array) -> Array:
@@ -173,7 +176,7 @@ class Platform:
             weights = (np.interp(ranks, counts, each) for each in np.eye(len(counts)))
             return np.asarray(sum(w * cost(n) for w, n in zip(weights, networks, strict=True) if w))
         return _extended(
-            counts[-3:], np.array([cost(each) for each in networks[-3:]]), ranks, growths
+            counts[-4:], np.array([cost(each) for each in networks[-4:]]), ranks, growths
         )
 
     @property
@@ -222,11 +225,12 @@ def _is_power(ranks: int) -> bool:
 
 
 def _extended(counts: Array, costs: Array, ranks: int, growths: Growths) -> Array:
-    """Along the line through the last two, in the growth that best explains the one before."""
+    """From the last count on, in the growth that best explains the ones before it."""
     misses, guesses = [], []
     for growth in growths:
         x = growth(counts)
-        slope = np.maximum(costs[-1] - costs[-2], 0) / (x[-1] - x[-2])
-        misses.append(np.abs(costs[-1] + slope * (x[0] - x[-1]) - costs[0]))
+        run, rise = (x - x[-1])[:, None], costs - costs[-1]
+        slope = np.maximum((run * rise).sum(axis=0) / (run**2).sum(), 0)
+        misses.append(((slope * run - rise) ** 2).sum(axis=0))
         guesses.append(costs[-1] + slope * (growth(ranks) - x[-1]))
     return np.asarray(np.choose(np.argmin(misses, axis=0), guesses))

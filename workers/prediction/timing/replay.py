@@ -13,7 +13,7 @@ from workers.prediction.skeleton import Call, Node, Pattern, walk
 from workers.prediction.symbolic.evaluate import Array, EndlessError, Point
 from workers.prediction.symbolic.terms import ONE, ZERO, Term
 from workers.prediction.timing.events import Events, Kind
-from workers.prediction.timing.platform import SEND, Platform
+from workers.prediction.timing.platform import REPEATED, SEND, Platform
 from workers.process.native import SHARED_LIBRARY, compiled
 
 
@@ -130,13 +130,20 @@ def _price_collectives(spelled: Events, platform: Platform) -> None:
     )
     names = np.array([call.operation for call in spelled.calls], str)[first["node"]]
     sizes, costs = np.abs(first["ranks"]), np.zeros(len(firsts))
+    roots = np.bincount(meetings, (events["rank"][where] + 1) * (events["ranks"][where] < 0))
+    # Meetings are in order of communicator, and then of time.
+    keys = (names, roots, first["context"], first["tag"])
+    is_again = np.append(False, np.all([each[1:] == each[:-1] for each in keys], axis=0))[
+        : len(names)
+    ]
+    is_opening = (first["context"] == 0) & np.isin(names, ["Bcast", "Reduce", "Allreduce"])
+    names = np.where(is_again & np.isin(names, REPEATED), np.char.add("repeated ", names), names)
     for name, ranks in set(zip(names.tolist(), sizes.tolist(), strict=True)):
         these = (names == name) & (sizes == ranks)
         if name in ("Comm_split", "Cart_sub"):
             costs[these] = platform.splitting(ranks, round(mean[these].max()))
         else:
             costs[these] = platform.collective(name, ranks, mean[these])
-    is_opening = (first["context"] == 0) & np.isin(names, ["Bcast", "Reduce", "Allreduce"])
     for meeting in np.flatnonzero(is_opening)[:1]:
         costs[meeting] += platform.first_use(int(sizes[meeting]))
     events["seconds"][where] = costs[meetings]
