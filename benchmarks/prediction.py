@@ -88,8 +88,10 @@ def network(run, programs, options):
     series = {}
     for platform in CLUSTERS:
         keys = cluster(platform)
-        keys["calibration"] = calibration(run, platform, **keys, ranks=CALIBRATED)
-        keys["ranks"] = HELD_OUT + CALIBRATED[2:] * bool(options.extrap)
+        # SimGrid takes minutes for the all-to-alls of 64 ranks on a torus.
+        known = CALIBRATED[:-1] if platform == "torus" else CALIBRATED
+        keys["calibration"] = calibration(run, platform, **keys, ranks=known)
+        keys["ranks"] = HELD_OUT + known[2:] * bool(options.extrap)
         for name, entry in programs.items():
             found = comparisons(run, entry, entry["network"], {platform: keys})
             series[f"{name} on {platform}"] = {each.ranks: each for each in found if each.observed}

@@ -37,15 +37,15 @@ class Calls:
             if instruction.operands[0] is not pointer and not instruction.detail:
                 trace.note(f"a call through a pointer is followed to {pointer.key.title}")
             return self.enter(pointer.key, instruction, args)
-        if pointer.indices:
-            Invocation(trace, instruction, "", args).insist_on_unrolling()
+        candidates = [each.key for each in pointer.objects if isinstance(each.key, Function)]
+        if pointer.indices and _may_send(candidates):
+            Invocation(trace, instruction, "", args).insist_on_unrolling(pointer.indices)
         found = list(targets(pointer))
         if found and all(a and o is ZERO and isinstance(a.key, Function) for _, a, o in found):
             cases = [
                 (c, functools.partial(self, instruction, [a, *args])) for c, a, _ in found if a
             ]
             return trace.fork(cases, instruction)
-        candidates = [each.key for each in pointer.objects if isinstance(each.key, Function)]
         # Assembly has no pointer at all, and the streams of C++ call into their own library.
         if not candidates and (instruction.detail or isinstance(instruction.operands[0], Term)):
             return unknown_result(instruction, args)
@@ -104,11 +104,14 @@ class Calls:
         """Whatever those functions could have written is lost."""
         memory = self._trace.memory
         mentioned = set().union(*map(reachable, functions))
-        names = (each.key.name for each in mentioned if isinstance(each.key, Function))
-        is_silent = functions and not any(each.startswith(("MPI_", "PMPI_")) for each in names)
-        self._trace.gap(what, not is_silent, causes)
+        self._trace.gap(what, not functions or _may_send(functions), causes)
         variables = (each for each in mentioned if isinstance(each.key, Variable))
         for address in memory.reachable([*variables, *(a for each in args for a in each.objects)]):
             if not isinstance(address.key, Function):
                 memory.blur(address, causes=causes)
         return unknown_result(instruction, args)
+
+
+def _may_send(functions: Sequence[Function]) -> bool:
+    mentioned = (each.key.name for function in functions for each in reachable(function))
+    return any(each.startswith(("MPI_", "PMPI_")) for each in mentioned)

@@ -1,6 +1,6 @@
 """A call of a function that the analysis knows by name."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 from workers.prediction.analysis.arithmetic import unknown_result
@@ -40,17 +40,18 @@ class Invocation:
                 ]
                 firsts = (trace.memory.load(each, BYTE).number for each in starts)
                 if pointer.varies and any(firsts):
-                    self.insist_on_unrolling()
+                    self.insist_on_unrolling(pointer.varies)
                 return None
             if byte == 0 and not whole:
                 break
             text.append(byte % 256)
         return bytes(text)
 
-    def insist_on_unrolling(self) -> None:
-        """Of the innermost summarised loop, unless that has been tried."""
-        if any(each.key not in self.trace.hints.too_long for each in self.trace.counters[-1:]):
-            raise UnrollError
+    def insist_on_unrolling(self, counters: Collection[Term]) -> None:
+        """Of the innermost summarised loop among these, unless that has been tried."""
+        for index in [each for each in self.trace.counters if each in counters][-1:]:
+            if index.key not in self.trace.hints.too_long:
+                raise UnrollError(index.key)
 
     def why_unread(self, *pointers: Term) -> frozenset[Cause]:
         firsts = [self.trace.memory.load(each, BYTE) for each in pointers]

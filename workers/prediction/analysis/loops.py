@@ -39,8 +39,11 @@ _MOST_UNDECIDED = 32
 _MOST_TRIES = 40
 
 
+@dataclass
 class UnrollError(Exception):
-    """The innermost summarised loop reads the program's arguments."""
+    """A summarised loop turns out to go through text, or through a table of functions."""
+
+    key: Hashable
 
 
 @dataclass
@@ -58,7 +61,9 @@ def follow_loop(frame: "Frame", loop: Loop, entry: Edge) -> list[Edge]:
     if key not in trace.hints.unrolled:
         try:
             return _Summary(frame, loop, entry, symbol(Role.INDEX, key)).ways_out()
-        except UnrollError:
+        except UnrollError as error:
+            if error.key != key:
+                raise
             trace.hints.unrolled[key] = MOST_STEPS
     return _unroll(frame, loop, entry, key)
 

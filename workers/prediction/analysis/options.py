@@ -101,7 +101,7 @@ class _Parser:
 @MODELS.of("getopt __posix_getopt getopt_long getopt_long_only")
 def _getopt(call: Invocation) -> Term:
     trace, memory = call.trace, call.trace.memory
-    call.insist_on_unrolling()
+    call.insist_on_unrolling(trace.counters)
     state = symbol(Role.ADDRESS, _STATE)
     if state not in memory.contents:
         memory.allocate(_STATE, constant(8), ZEROES)
