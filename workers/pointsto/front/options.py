@@ -12,6 +12,6 @@ class Options:
     escape: bool = False
     """Assume that a function with no model may keep, change, return or call what it is given."""
     names: bool = True
-    """Follow every local variable, so that it can be asked about. Calls need none of that."""
+    """Name all locals and members, so that they can be asked about. Calls need none of that."""
     models: str = ""
     """More models, as the text of a file like `models.toml`."""

@@ -10,7 +10,10 @@ from workers.pointsto.program import Named, Origin, Program, Storage
 
 
 class Symbols:
-    def __init__(self, program: Program, word: int, source_name: Callable[[str], str]) -> None:
+    def __init__(
+        self, program: Program, word: int, source_name: Callable[[str], str], has_members: bool
+    ) -> None:
+        self._has_members = has_members
         self._program = program
         self._word = word
         self._source_name = functools.cache(source_name)
@@ -41,7 +44,8 @@ class Symbols:
         named, type = self.named(variable), variable.type
         named.homes.append(home)
         if type not in self._members:
-            self._members[type] = {each.path: self._steps(each) for each in variable.members()}
+            members = variable.members() if self._has_members else ()
+            self._members[type] = {each.path: self._steps(each) for each in members}
         name = f"{named.function}:{named.name}" if named.function else named.name
         origin = Origin(name, storage, named.file, named.line, self._members[type])
         self._program.origins[home] = origin

@@ -36,7 +36,7 @@ class _Walk:
         promoted = promote(unit, keeps_addressed=options.names)
         self.program = Program()
         self._memory = Memory(self.program, options.fields)
-        self._symbols = Symbols(self.program, unit.pointer_size, source_name)
+        self._symbols = Symbols(self.program, unit.pointer_size, source_name, options.names)
         self._flow = Flow(self._memory, self._symbols, unit.pointer_size)
         self._calls = Calls(self._flow, options, promoted)
         functions = {each: each.name for each in unit.functions}
