@@ -19,7 +19,7 @@ from tests.support.projects import NEWEST_CLANG
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(sh|console|yaml|python|sql)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 TESTED_ELSEWHERE = re.compile(
-    r"make |\. \.venv|python -m (workers\.\w+\.gpu|benchmarks)|pip install|sweepyard run plugin/"
+    r"make |\. \.venv|.*python -m (workers\.\w+\.gpu|benchmarks)|pip install|sweepyard run plugin/"
 )
 HEAT = {
     "heat.c": r"""
@@ -33,9 +33,13 @@ HEAT = {
     "Makefile": "heat: heat.c\n",
 }
 BESIDE_IT = {
+    "Makefile": "all: heat server\n",
     "CMakeLists.txt": "project(heat C)\nadd_executable(heat heat.c)",
     "solve": '#!/bin/sh\necho "residual = 1e-$1, at 2 GFLOP/s" | tr -d ,',
     "include/empty.h": "",
+    "server.c": "int main(void) { return 0; }",
+    "tool/main.c": "int main(void) { return 0; }",
+    "prepared/one.ll": "define i32 @main() {\n ret i32 0\n}\n",
     "src/k.cu": "__global__ void transpose(float *a) { a[threadIdx.x] = 0; }",
     "generated/none.ptx": ".version 8.0\n.target sm_90\n.address_size 64\n",
 }
@@ -55,6 +59,13 @@ AROUND = {
     "name": SWEEP.partition("sweep")[2],
 }
 """What a fragment needs, by its first key."""
+STAND_INS = {
+    "clang-19": NEWEST_CLANG,
+    "gpu, gpu-paper": "naive",
+    "*.bc": "*.ll",
+    "repository:": "#",
+}
+"""For what not every machine has."""
 
 
 @pytest.fixture
@@ -82,14 +93,17 @@ def hurried(text):
 
 def run_campaign(project, text):
     text = AROUND.get(text.partition(":")[0], "") + text
-    text = re.sub(r"^repository:.*", "", text, flags=re.MULTILINE)  # its host is made up
-    run = project.run(hurried(text.replace("clang-19", NEWEST_CLANG)))
+    for shown, stand_in in STAND_INS.items():
+        text = text.replace(shown, stand_in)
+    run = project.run(hurried(text))
     assert run["outcomes"].keys().isdisjoint({"failed", "build_failed", "crashed", "abandoned"})
 
 
 def run_commands(project, text):
-    for line in text.replace("\\\n", "").splitlines():
-        if TESTED_ELSEWHERE.match(line):
+    for line in text.replace("\\\n", "").replace(" && ", "\n").splitlines():
+        if line.startswith("cd "):
+            project.folder /= line.split()[1]
+        if line.startswith("cd ") or TESTED_ELSEWHERE.match(line):
             continue
         program, *words = shlex.split(line.partition(" > ")[0].replace("~/", "../"), comments=True)
         assert program == "sweepyard", line
@@ -108,14 +122,16 @@ def run_commands(project, text):
 def test_what_a_page_shows_runs(project, page, monkeypatch):
     if page.stem == "dashboard":
         project.run(hurried(SWEEP))
+    top = project.folder
     for language, text in BLOCK.findall(page.read_text()):
+        project.folder = project.folder if language == "python" else top
         if language == "yaml":
             run_campaign(project, text)
         elif language == "sh":
             list(run_commands(project, text))
         elif language == "console":
             for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", text, re.MULTILINE):
-                (printed,) = run_commands(project, command)
+                printed = "".join(run_commands(project, command))
                 assert [
                     line for line in shown.splitlines() if line.strip(" .") not in printed
                 ] == []

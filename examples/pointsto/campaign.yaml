@@ -1,3 +1,4 @@
+# What may each indirect call of a small event loop reach, and do the solvers agree?
 name: events
 kind: pointsto
 program:

@@ -131,11 +131,17 @@ class Reviewer:
         return [*(each for each in changes if each.verdict == Verdict.CHANGED), *gone]
 
     def _steps(self, run: str) -> Iterator[Event]:
+        results, metrics = self._results(run), self._metrics(run)
+        by_metric: dict[str, list[tuple[str, str]]] = {}
+        for series, metric in self._values(run):
+            if not is_exact(metric, results[series], metrics):
+                by_metric.setdefault(metric, []).append((series, metric))
+        for keys in by_metric.values():
+            yield from self._steps_among(run, keys, len(by_metric))
+
+    def _steps_among(self, run: str, keys: list[tuple[str, str]], count: int) -> Iterator[Event]:
         runs = self._runs[: self._runs.index(run) + 1][-NIGHTS_READ:]
         results, metrics = self._results(run), self._metrics(run)
-        keys = [key for key in self._values(run) if not is_exact(key[1], results[key[0]], metrics)]
-        if not keys:
-            return
         nights = [self._values(each) for each in runs]
         values = np.array([[night.get(key, np.nan) for night in nights] for key in keys])
         columns = {each: column for column, each in enumerate(runs)}
@@ -143,7 +149,7 @@ class Reviewer:
             (event.change.series, event.change.metric): columns.get(event.first_bad, 0)
             for event in reversed(history.list_events(self._store, self._campaign))
         }
-        for step in find_steps(values, np.array([stepped.get(key, 0) for key in keys])):
+        for step in find_steps(values, np.array([stepped.get(key, 0) for key in keys]), count):
             series, metric = keys[step.series]
             verdict = verdict_on(step.before, step.after, metrics[metric])
             message = f"from {step.before:.4g} to {step.after:.4g}"

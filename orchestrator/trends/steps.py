@@ -40,16 +40,17 @@ class Step:
     """Otherwise it is large, but too young to be told from an outlier."""
 
 
-def find_steps(values: Floats, starts: NDArray[np.intp]) -> list[Step]:
+def find_steps(values: Floats, starts: NDArray[np.intp], metrics: int = 1) -> list[Step]:
     """`values` has a row for each series and a column for each night, with NaN for none.
 
-    `starts` are the columns at which the series last stepped.
+    `starts` are the columns at which the series last stepped. All are of one metric, since a
+    slow night does not move bytes or counts; `metrics` is how many share the false alarms.
     """
     signs = np.sign(values)
     sizes = np.where((signs == signs[:, -1:]) & (signs != 0), np.abs(values), np.nan)
     by_ratio = (
         replace(s, before=s.before * (sign := float(signs[s.series, -1])), after=s.after * sign)
-        for s in _steps_in_size(sizes, starts)
+        for s in _steps_in_size(sizes, starts, FALSE_ALARMS_A_NIGHT / metrics)
     )
     return [*by_ratio, *_steps_in_sign(values)]
 
@@ -66,21 +67,21 @@ def _steps_in_sign(values: Floats) -> Iterator[Step]:
             yield Step(series, first, next(levels), next(levels), sure=True)
 
 
-def _steps_in_size(values: Floats, starts: NDArray[np.intp]) -> list[Step]:
+def _steps_in_size(values: Floats, starts: NDArray[np.intp], risk: float) -> list[Step]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", RuntimeWarning)  # the mean of no nights is rightly NaN
         own = np.log(values)
         shown = np.where(np.arange(own.shape[1]) >= starts[:, None], own, np.nan)
         crowd = _crowd(own) if len(own) >= FEWEST_FOR_A_CROWD else np.zeros(own.shape[1])
         noise = _noise(own - crowd)
-        together = _steps(crowd[None], crowd[None], _noise(crowd[None]))
+        together = _steps(crowd[None], crowd[None], _noise(crowd[None]), risk)
         if together and together[0].sure:
             crowd = np.where(
                 np.arange(len(crowd)) >= together[0].first,
                 crowd - np.log(together[0].after / together[0].before),
                 crowd,
             )
-        steps = _steps(shown - crowd, shown, noise)
+        steps = _steps(shown - crowd, shown, noise, risk)
         return [_placed(step, shown[step.series], int(starts[step.series])) for step in steps]
 
 
@@ -124,10 +125,10 @@ def _noise(logarithms: Floats) -> tuple[Floats, Floats]:
     return np.sqrt(variance), freedom
 
 
-def _steps(tested: Floats, shown: Floats, noise: tuple[Floats, Floats]) -> list[Step]:
+def _steps(tested: Floats, shown: Floats, noise: tuple[Floats, Floats], risk: float) -> list[Step]:
     """Of each series, the length that fits best. `shown` must have moved as `tested` has."""
     deviation, freedom = noise
-    threshold = -special.stdtrit(freedom, FALSE_ALARMS_A_NIGHT / (2 * LONGEST * len(tested)))
+    threshold = -special.stdtrit(freedom, risk / (2 * LONGEST * len(tested)))
     best = threshold.copy()
     steps: dict[int, Step] = {}
     for length in range(1, min(LONGEST, tested.shape[1] - FEWEST_BEFORE) + 1):

@@ -49,6 +49,8 @@ KINDS = {
 
 @pytest.fixture
 def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("Chromium is not installed")
     with browsing() as browser:
         yield browser
         assert browser.errors == []
