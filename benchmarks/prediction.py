@@ -25,6 +25,8 @@ from tests.support.local import LocalRun
 HERE = Path(__file__).parent
 CLUSTERS = {
     "ethernet": f"--cfg=smpi/coll-selector:mpich {ANY_RANKS}",
+    "gigabit": ANY_RANKS,
+    "infiniband": ANY_RANKS,
     "fat-tree": ANY_RANKS,
     "torus": ANY_RANKS,
 }
@@ -86,7 +88,7 @@ def counts(run, programs, _):
 
 def network(run, programs, options):
     series = {}
-    for platform in CLUSTERS:
+    for platform in options.platforms:
         keys = cluster(platform)
         # SimGrid takes minutes for the all-to-alls of 64 ranks on a torus.
         known = CALIBRATED[:-1] if platform == "torus" else CALIBRATED
@@ -145,6 +147,7 @@ def main():
     parser.add_argument("part", choices=parts)
     parser.add_argument("--programs", type=Path, nargs="+", default=[HERE / "prediction.yaml"])
     parser.add_argument("--only", nargs="+", help="names of programs")
+    parser.add_argument("--platforms", nargs="+", choices=CLUSTERS, default=list(CLUSTERS)[:3])
     parser.add_argument("--extrap", help="a Python that has Extra-P")
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()

@@ -10,6 +10,6 @@ platforms:
   here:
     ranks: [1, 2]
   cluster:
-    simgrid: fat-tree.xml
+    simgrid: infiniband.xml
     calibration_ranks: [2, 4, 8, 16, 32]
     ranks: [12, 29, 64]

@@ -6,7 +6,7 @@ from tests.support.command import REPOSITORY
 from workers.errors import InputError
 
 EXAMPLES = REPOSITORY / "examples/predict"
-FILES = {name: (EXAMPLES / name).read_text() for name in ("heat.c", "fat-tree.xml")}
+FILES = {name: (EXAMPLES / name).read_text() for name in ("heat.c", "infiniband.xml")}
 
 
 def test_a_campaign_sets_predictions_beside_real_and_simulated_runs(sweepyard):
@@ -20,7 +20,7 @@ def test_a_campaign_sets_predictions_beside_real_and_simulated_runs(sweepyard):
         repeats: 1
         platforms:
           here: {ranks: 3, calibration_ranks: 1, quick: true}
-          tree: {simgrid: fat-tree.xml, calibration_ranks: [4, 8], ranks: 6, quick: true}
+          cluster: {simgrid: infiniband.xml, calibration_ranks: [4, 8], ranks: 6, quick: true}
     """)
     real, simulated = sweepyard.results()
     assert real["parameters"] == {"platform": "here", "ranks": 3, "size": 600}
@@ -34,15 +34,15 @@ def test_a_campaign_sets_predictions_beside_real_and_simulated_runs(sweepyard):
 
 def test_a_stored_calibration_gives_the_command_its_seconds(sweepyard):
     sweepyard.write(FILES)
-    options = ("--simgrid", "fat-tree.xml", "--ranks", "2", "--quick", "--output", "tree.json")
+    options = ("--simgrid", "infiniband.xml", "--ranks", "2", "--quick", "--output", "kept.json")
     assert set(sweepyard.json("calibrate", *options)["outcomes"]) == {"measured", "simulated"}
-    stored = json.loads((sweepyard.folder / "tree.json").read_text())
-    # Two links of 1 µs, times SimGrid's factor for small messages.
-    assert stored["messages"]["pair"]["seconds"][0] == pytest.approx(4e-6, rel=0.05)
+    stored = json.loads((sweepyard.folder / "kept.json").read_text())
+    # Two links of 0.6 µs, times SimGrid's factor for small messages.
+    assert stored["messages"]["pair"]["seconds"][0] == pytest.approx(2.42e-6, rel=0.05)
 
     words = ("predict", "heat.c", "--ranks", "4", "--strong", "--json", "--", "900", "10")
     found = json.loads(sweepyard(*words).stdout)
-    assert found["platform"] == "fat-tree"
+    assert found["platform"] == "infiniband"
     assert found["seconds"] == found["strong"]["steps"][-1]["times"]["seconds"] > 0
     assert found["times"]["time_limit"] == 120
 
