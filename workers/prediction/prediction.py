@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 
+TO_ITS_LIMIT = 2.0**53
+"""As a number of iterations."""
+
 
 @dataclass(frozen=True)
 class Traffic:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from orchestrator.kinds.phrases import counted
 from orchestrator.model.view import Block, Cell, Code, Lines, Note, Point, Scatter, Table
-from workers.prediction.prediction import Prediction, Times, Traffic
+from workers.prediction.prediction import TO_ITS_LIMIT, Prediction, Times, Traffic
 from workers.prediction.scaling import Scaling
 from workers.prediction.timing.platform import Platform
 
@@ -114,9 +114,10 @@ def caveats(prediction: Prediction, profiled: Mapping[str, float]) -> Iterator[B
                 if profiled.get(each.name) == each.value
                 else "set"
             )
+            value = "its limit" if each.value == TO_ITS_LIMIT else each.value
             decides = "messages" if each.in_messages else "time"
             rows.append(
-                (each.name, f"{each.file}:{each.line}", each.value, source, decides, each.meaning)
+                (each.name, f"{each.file}:{each.line}", value, source, decides, each.meaning)
             )
         caption = "Give values with --set NAME=VALUE, or have a small run find them with --profile."
         if not prediction.unset:

@@ -62,3 +62,7 @@ def test_what_is_not_followed_makes_it_partial(hidden, case, line, what):
 def test_a_program_that_would_stop_says_where_and_why(hidden):
     with pytest.raises(InputError, match=r"hidden\.c:27: .* after printing 'no such case'"):
         hidden.predict(2, "x")
+
+
+def test_a_profile_that_meets_a_loops_limit_leaves_it_unknown(bench):
+    assert bench.read("gradient.c", profile=Question(1, ("99", "3", "1e-30"))).profiled == {}

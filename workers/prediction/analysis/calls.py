@@ -34,7 +34,7 @@ class Calls:
     def __call__(self, instruction: Instruction, operands: Sequence[Term]) -> Term:
         trace, (pointer, *args) = self._trace, operands
         if pointer.role is Role.ADDRESS and isinstance(pointer.key, Function):
-            if instruction.operands[0] is not pointer and not instruction.detail:
+            if instruction.operands[0] is not pointer and _may_send([pointer.key]):
                 trace.note(f"a call through a pointer is followed to {pointer.key.title}")
             return self.enter(pointer.key, instruction, args)
         candidates = [each.key for each in pointer.objects if isinstance(each.key, Function)]

@@ -76,7 +76,9 @@ class Smoother:
         return float(expression.xreplace({key: sympy.Float(v) for key, v in values.items()}))
 
     def symbol(self, term: Term) -> Expression:
-        found = sympy.Symbol(self._names.of(term, "k" if term.indices else "t"), positive=True)
+        kin = (self._names.source.get(each) for each in term.args if _has_no_form(each))
+        name = self._names.of(term, next(filter(None, kin), "k" if term.indices else "t"))
+        found = sympy.Symbol(name, positive=True)
         self.symbols[found] = term
         return found
 
@@ -115,7 +117,7 @@ class Smoother:
             return sympy.nsimplify(term.data, rational=True)
         if term.role is Role.ADDRESS:
             raise _RoughError
-        if term.role or (term in self._names.source and _has_no_form(term)):
+        if term.role or _has_no_form(term):
             return self.symbol(term)
         match term.data if term.op == "mathematics" else term.op:
             case "polynomial":
@@ -226,4 +228,5 @@ def _monomials(expression: Expression) -> int:
 def _has_no_form(term: Term) -> bool:
     """Such as the side of a grid, which a search finds."""
     atoms = term.args if term.op == "polynomial" else (term,)
-    return not term.indices and all(each.op in _WITHOUT_FORM for each in atoms) and bool(atoms)
+    is_sum = term.op != "polynomial" or all(len(m) == 1 == abs(c) for m, c in term.data)
+    return not term.indices and is_sum and all(each.op in _WITHOUT_FORM for each in atoms)

@@ -13,7 +13,9 @@ from workers.prediction.code.lowering import Lowering
 from workers.prediction.code.model import Block, Loop
 from workers.prediction.counts import unknowns_in
 from workers.prediction.measuring.running import Counted, Launch, count
-from workers.prediction.skeleton import Origin, Sort
+from workers.prediction.prediction import TO_ITS_LIMIT
+from workers.prediction.skeleton import Origin, Repeat, Skeleton, Sort, communicates, walk
+from workers.prediction.symbolic.terms import subterms
 from workers.process.attempt import Attempt
 
 
@@ -43,6 +45,20 @@ def profiled(
         ratios = list(_ratios(((origins.index(each), each) for each in unknown.origins), counted))
         if times := sum(each for _, each in ratios):
             values[unknown.name] = sum(total for total, _ in ratios) / times
+    return _beyond_limits(values, skeleton)
+
+
+def _beyond_limits(values: dict[str, float], skeleton: Skeleton) -> dict[str, float]:
+    """A loop that ran to its limit did not show where its data would end it. If it only computes
+    it is taken always to do so; otherwise its count stays unknown."""
+    point = skeleton.point
+    for loop, _ in walk(skeleton.nodes):
+        if isinstance(loop, Repeat) and loop.at_most and loop.at_most.known:
+            symbols = (each for each in subterms(loop.count) if each in skeleton.unknowns)
+            for name in (skeleton.unknowns[each].name for each in symbols):
+                if values.get(name, -1) >= point.by_rank(loop.at_most).max():
+                    del values[name]
+                    values |= {} if communicates(loop) else {name: TO_ITS_LIMIT}
     return values
 
 
