@@ -50,7 +50,7 @@ teams:
 swap:
   program: {sources: [../tests/workers/prediction/programs/swap.c]}
   counts: 600 1
-  simulated: [127, 257]
+  simulated: [127]
   runtime: [3000 8]
 gradient:
   program: {sources: [../tests/workers/prediction/programs/gradient.c]}

@@ -25,7 +25,9 @@ class Probes:
     def __exit__(self, *_: object) -> None:
         self._llvm.DisposeBuilder(self._builder)
 
-    def before(self, instruction: Value, number: int, value: Value | int = 0, negated: bool = False) -> None:
+    def before(
+        self, instruction: Value, number: int, value: Value | int = 0, negated: bool = False
+    ) -> None:
         """`value` is a constant, or a condition."""
         llvm, builder = self._llvm, self._builder
         llvm.PositionBuilderBefore(builder, instruction.handle)

@@ -229,4 +229,9 @@ def _has_no_form(term: Term) -> bool:
     """Such as the side of a grid, which a search finds."""
     atoms = term.args if term.op == "polynomial" else (term,)
     is_sum = term.op != "polynomial" or all(len(m) == 1 == abs(c) for m, c in term.data)
-    return not term.indices and is_sum and all(each.op in _WITHOUT_FORM for each in atoms)
+
+    def is_formless(atom: Term) -> bool:
+        is_bounded_search = atom.op == "min" and any(each.op == "first" for each in atom.args)
+        return is_bounded_search or atom.op in _WITHOUT_FORM
+
+    return not term.indices and is_sum and all(map(is_formless, atoms))
