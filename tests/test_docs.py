@@ -62,6 +62,7 @@ AROUND = {
 STAND_INS = {
     "clang-19": NEWEST_CLANG,
     "gpu, gpu-paper": "naive",
+    "[1, 16]": "[1, 2]",
     "*.bc": "*.ll",
     "repository:": "#",
 }
