@@ -9,15 +9,19 @@ from typing import Any
 
 import psutil
 from sqlalchemy import (
+    ARRAY,
     URL,
+    BigInteger,
     ColumnElement,
     Connection,
     Double,
     Engine,
     Table,
+    any_,
     create_engine,
     event,
     func,
+    literal,
     literal_column,
     make_url,
     select,
@@ -101,6 +105,7 @@ def only_read(engine: Engine) -> None:
             # Runs differ in size a millionfold, so no one plan suits them all.
             "SET plan_cache_mode = force_custom_plan",
             "SET jit = off",
+            "SET random_page_cost = 1.1",
         ]
         engine.update_execution_options(isolation_level="AUTOCOMMIT")
 
@@ -115,6 +120,17 @@ def only_read(engine: Engine) -> None:
 
 def _is_postgres(connection: Connection) -> bool:
     return connection.dialect.name == "postgresql"
+
+
+def is_among(
+    connection: Connection, column: ColumnElement[int], numbers: Sequence[int]
+) -> ColumnElement[bool]:
+    """For Postgres they are one parameter, which takes far less time than thousands."""
+    if isinstance(numbers, range):
+        return column.between(numbers.start, numbers.stop - 1)
+    if _is_postgres(connection):
+        return column == any_(literal(list(numbers), ARRAY(BigInteger)))
+    return column.in_(numbers)
 
 
 def clock(connection: Connection) -> ColumnElement[float]:

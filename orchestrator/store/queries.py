@@ -1,5 +1,6 @@
 """Reads runs, results and trials. Large answers come a page at a time."""
 
+import functools
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -141,14 +142,10 @@ def result_of(engine: Engine, run: RunState, number: int) -> Result:
 def results_numbered(engine: Engine, run: RunState, numbers: Sequence[int]) -> dict[int, Result]:
     """In the order of `numbers`, without any that are missing."""
 
-    def is_wanted(number: ColumnElement[int]) -> ColumnElement[bool]:
-        if isinstance(numbers, range):
-            return number.between(numbers.start, numbers.stop - 1)
-        return number.in_(numbers)
-
     figures = measurements.c["result", "metric", "bits", "has_interval"]
     metrics: dict[int, dict[str, Measurement]] = defaultdict(dict)
     with engine.connect() as connection:
+        is_wanted = functools.partial(dialects.is_among, connection, numbers=numbers)
         rows = connection.execute(
             select(results).where(results.c.run == run.number, is_wanted(results.c.number))
         ).all()
@@ -158,21 +155,22 @@ def results_numbered(engine: Engine, run: RunState, numbers: Sequence[int]) -> d
             .order_by(measurements.c.result, measurements.c.metric)
         ).all():
             metrics[number][name] = from_bits(bits, has_interval)
-    found = {row.number: _result(row, metrics[row.number]) for row in rows}
+    found = {row[1]: _result(row, metrics[row[1]]) for row in rows}
     return {number: found[number] for number in numbers if number in found}
 
 
 def _result(row: Any, metrics: dict[str, Measurement]) -> Result:
+    _, _, parameters, outcome, findings, artifacts, keys, definition, node_type, _, numbers = row
     return Result(
-        parameters=msgspec.json.decode(row.parameters),
-        outcome=row.outcome,
+        parameters=msgspec.json.decode(parameters),
+        outcome=outcome,
         metrics=metrics,
-        findings=_read_findings(row.findings),
-        artifacts=msgspec.json.decode(row.artifacts),
-        trials=tuple(row.trials[i : i + KEY_BYTES] for i in range(0, len(row.trials), KEY_BYTES)),
-        definition=row.definition,
-        node_type=row.node_type,
-        numbers=row.numbers,
+        findings=_read_findings(findings),
+        artifacts=msgspec.json.decode(artifacts),
+        trials=tuple(keys[i : i + KEY_BYTES] for i in range(0, len(keys), KEY_BYTES)),
+        definition=definition,
+        node_type=node_type,
+        numbers=numbers,
     )
 
 

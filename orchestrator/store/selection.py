@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
+import msgspec
 from sqlalchemy import ColumnElement, Connection, Engine, Select, Table, case, func, select
 
+from orchestrator.model.result import Parameter
 from orchestrator.model.run import RunState
-from orchestrator.store.schema import index_key, measurements, parameter_index, results
+from orchestrator.store.dialects import is_among
+from orchestrator.store.schema import from_bits, index_key, measurements, parameter_index, results
 
 CONTAINS = "~"
 _AMONG = "in"
@@ -35,6 +38,7 @@ class Group(StrEnum):
 class Column:
     group: Group
     name: str = ""
+    """Those with none are in the results' own table."""
 
 
 @dataclass(frozen=True)
@@ -144,6 +148,7 @@ def _narrowed(
     """The results that have this column and meet the conditions, from that column's own index."""
     query = _having(run, column)
     number = query.selected_columns[0]
+    are_few = any(each.comparison == _AMONG for each in conditions)
     is_nan = measurements.c.value.is_(None) | (measurements.c.value > math.inf)
     for each in conditions:
         if _is_about_nan(each):
@@ -152,11 +157,16 @@ def _narrowed(
             )
             query = query.where(number.in_(valued))
         elif each.comparison == _AMONG:
-            query = query.where(number.in_(each.value))
-        elif (other := each.column or Column(Group.RESULT)) == column:
+            query = query.where(is_among(connection, number, each.value))
+        elif (other := each.column or Column(Group.RESULT)) == column or not (
+            other.name or column.name
+        ):
             query = query.where(_test(connection, run, each))
         else:
-            query = query.where(number.in_(_having(run, other).where(_test(connection, run, each))))
+            met = _having(run, other).where(_test(connection, run, each))
+            # Few results are each looked up, whatever the planner expects of the condition.
+            looked_up = met.where(met.selected_columns[0] == number).scalar_subquery().is_not(None)
+            query = query.where(looked_up if are_few else number.in_(met))
     return query
 
 
@@ -192,3 +202,19 @@ def _test(connection: Connection, run: RunState, condition: Condition) -> Column
 def _contains(text: ColumnElement[str], part: str) -> ColumnElement[bool]:
     """In a `case`, or Postgres would expect next to no match, and read a whole run to sort it."""
     return case((text.icontains(part, autoescape=True), 1), else_=0) > 0
+
+
+def readings(
+    engine: Engine, run: RunState, numbers: Sequence[int], metric: str
+) -> list[tuple[int, dict[str, Parameter], float]]:
+    """The number, parameters and value of each of these results that has the metric."""
+    of_result = (measurements.c.run == results.c.run) & (measurements.c.result == results.c.number)
+    query = select(results.c.number, results.c.parameters, measurements.c.bits).join(
+        measurements, of_result
+    )
+    with engine.connect() as connection:
+        wanted = results.c.run == run.number, is_among(connection, results.c.number, numbers)
+        rows = connection.execute(query.where(*wanted, measurements.c.metric == metric)).all()
+    return sorted(
+        (n, msgspec.json.decode(text), from_bits(bits[:8], False).value) for n, text, bits in rows
+    )

@@ -94,6 +94,8 @@ def _exact_differences(
 ) -> Iterator[str]:
     for name in sorted(before.metrics.keys() | after.metrics.keys()):
         sides = [each for each in (before, after) if name in each.metrics]
+        if len(sides) == 2 and before.metrics[name].value == after.metrics[name].value != 0:
+            continue
         is_finite = {math.isfinite(each.metrics[name].value) for each in sides}
         if len(is_finite) > 1 or all(is_exact(name, each, metrics) for each in sides):
             was, now = (

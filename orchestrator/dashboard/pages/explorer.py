@@ -8,7 +8,7 @@ from orchestrator.dashboard.pages.table import MOST_COUNTED, ResultTable
 from orchestrator.model.result import Parameter, text_of
 from orchestrator.model.run import RunState
 from orchestrator.model.view import Explorer
-from orchestrator.store import queries, selection
+from orchestrator.store import selection
 from orchestrator.store.database import Store
 from orchestrator.store.selection import Column, Group
 
@@ -52,20 +52,13 @@ def explore(store: Store, run: RunState, table: ResultTable, axes: Explorer, col
         )
         numbers = spread if len(spread) >= FEWEST_POINTS else numbers
     sample = sorted(draw.sample(numbers, min(MOST_POINTS, len(numbers))))
-    results = queries.results_numbered(store, run, sample)
-    values = {
-        name: {each.parameters.get(name) for each in results.values()} for name in table.parameters
-    }
+    readings = selection.readings(store, run, sample, y)
+    values = {name: {given.get(name) for _, given, _ in readings} for name in table.parameters}
     few = (name for name in values if name != x and 1 < len(values[name]) <= MOST_COLOURS)
     colour = colour or next(few, NO_COLOUR)
     points = [
-        Dot(
-            number,
-            each.parameters[x],
-            each.metrics[y].value,
-            text_of(each.parameters.get(colour, "")),
-        )
-        for number, each in results.items()
-        if x in each.parameters and y in each.metrics
+        Dot(number, given[x], value, text_of(given.get(colour, "")))
+        for number, given, value in readings
+        if x in given
     ]
     return Plot(x, y, colour, points, len(table.found) > len(sample))

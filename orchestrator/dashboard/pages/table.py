@@ -13,7 +13,7 @@ from orchestrator.reporting.describe import result_document
 from orchestrator.store import queries, selection
 from orchestrator.store.database import Store
 
-MOST_COUNTED = 2000
+MOST_COUNTED = 1000
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,8 @@ def test_every_page_of_any_selection_is_what_plain_python_gives(store):
         assert list(selection.pick(store, run, chosen, 0, None)) == expected, chosen
         assert list(selection.pick(store, run, chosen, offset, 7)) == expected[offset:][:7], chosen
         assert sorted(selection.some_matches(store, run, chosen.conditions, 99)) == sorted(expected)
+        odd = [selection.among(range(1, 41, 2)), *chosen.conditions]
+        assert set(selection.some_matches(store, run, odd, 99)) == {n for n in expected if n % 2}
 
 
 @pytest.mark.parametrize(
