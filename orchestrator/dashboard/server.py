@@ -11,6 +11,9 @@ from orchestrator.dashboard.tones import tones_of
 from orchestrator.kinds.registry import installed_kinds
 from orchestrator.model.settings import Settings
 
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
+"""A page makes tens of thousands, and frees them without the collector."""
+
 
 def serve(settings: Settings, listener: socket.socket, token: str) -> None:
     application = Dashboard(settings).application(token)
@@ -20,6 +23,7 @@ def serve(settings: Settings, listener: socket.socket, token: str) -> None:
     for kind in installed_kinds().names:
         tones_of(kind)
     gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     # An access log would hold the token of every link.
     config = uvicorn.Config(
         application,

@@ -69,10 +69,8 @@ class Order(NamedTuple):
     @staticmethod
     def of(function: str, description: bytes, needs: Needs, repeat: int) -> "Order":
         # Spelled out, so that a new field of Needs does not change the keys already stored.
-        asked = (needs.cores, needs.gpus, needs.node_type, needs.whole_node)
-        identity = encode(
-            (function, description, asked, repeat, *[needs.nodes] * (needs.nodes > 1))
-        )
+        asked = (needs.cores, needs.gpus, needs.node_type, needs.whole_node, needs.nodes)
+        identity = encode((function, description, asked, repeat))
         key = hashlib.blake2b(identity, digest_size=KEY_BYTES).digest()
         return Order(key, function, description, needs, repeat)
 

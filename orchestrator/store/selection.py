@@ -1,5 +1,6 @@
 """Picks and orders a run's results. Each condition and each order is served by an index."""
 
+import functools
 import math
 import operator
 from collections.abc import Callable, Iterable, Sequence
@@ -13,6 +14,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, Select, Table, case, f
 from orchestrator.model.result import Parameter
 from orchestrator.model.run import RunState
 from orchestrator.store.dialects import is_among
+from orchestrator.store.queries import find_run
 from orchestrator.store.schema import from_bits, index_key, measurements, parameter_index, results
 
 CONTAINS = "~"
@@ -93,8 +95,16 @@ def pick(
         else:
             ranked = _narrowed(connection, run, order, conditions)
             keys = [*_keys(order), *ranked.selected_columns]
-        query = ranked.order_by(*(key.desc() if selection.descending else key for key in keys))
-        found = list(connection.scalars(query.offset(offset).limit(limit)))
+
+        def walk(descending: bool, skipped: int, most: int | None) -> list[int]:
+            query = ranked.order_by(*(key.desc() if descending else key for key in keys))
+            return list(connection.scalars(query.offset(skipped).limit(most)))
+
+        if limit and not conditions and offset > run.result_count / 2:
+            left = max(0, _count_having(engine, run.id, run.result_count, order) - offset)
+            found = walk(not selection.descending, max(0, left - limit), min(left, limit))[::-1]
+        else:
+            found = walk(selection.descending, offset, limit)
         if len(found) == limit or order.group in (Group.RESULT, Group.OUTCOME):
             return found
         having = _having(run, order)
@@ -104,6 +114,14 @@ def pick(
         skipped = 0 if found or not offset else offset - _count(connection, ranked)
         query = others.order_by(number).offset(skipped).limit(limit and limit - len(found))
         return [*found, *connection.scalars(query)]
+
+
+@functools.lru_cache(maxsize=256)
+def _count_having(engine: Engine, run_id: str, results_so_far: int, column: Column) -> int:
+    """For walking to a late page from the far end. Results are only added, so it can be kept."""
+    run = find_run(engine, run_id)
+    with engine.connect() as connection:
+        return _count(connection, _having(run, column))
 
 
 def _count(connection: Connection, query: Select[Any]) -> int:

@@ -1,40 +1,37 @@
 """Compares two runs, result by result."""
 
-import functools
 import math
-import statistics
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-
-from scipy import special
+from typing import NamedTuple
 
 from orchestrator.model.event import RESULT, Change, Verdict
-from orchestrator.model.result import ABANDONED, Direction, Measurement, Metric, Result, text_of
+from orchestrator.model.result import (
+    ABANDONED,
+    Direction,
+    Measurement,
+    Metric,
+    Parameter,
+    Result,
+    text_of,
+)
+from orchestrator.trends import welch
 from orchestrator.trends.steps import SMALLEST_STEP
 
 OTHER_NUMBERS = "its output has other numbers"
-FALSE_ALARMS = 0.05
-"""The chance of any in one comparison, however many results it has."""
+_RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
-@dataclass(frozen=True)
-class _Ratio:
-    """A difference of mean logarithms, with what its samples say of it."""
+class _Measured(NamedTuple):
+    """One metric of one result, in both runs."""
 
-    change: Change
-    logarithm: float
-    error: float
-    freedom: float
+    parameters: Mapping[str, Parameter]
+    name: str
+    before: Measurement
+    after: Measurement
 
-    @property
-    def shown(self) -> float:
-        """The change in the reported values, which need not be their samples' means."""
-        before, after = self.change.before, self.change.after
-        return after / before - 1 if before and after else math.expm1(min(self.logarithm, 100))
-
-    @functools.cached_property
-    def chance(self) -> float:
-        return 2 * float(special.stdtr(self.freedom, -abs(self.logarithm) / self.error))
+    def change(self, verdict: Verdict, message: str = "") -> Change:
+        values = self.before.value, self.after.value
+        return Change(self.parameters, self.name, verdict, *values, message)
 
 
 def compare_runs(
@@ -42,22 +39,24 @@ def compare_runs(
 ) -> list[Change]:
     earlier = {parameters_of(result): result for result in before}
     changes: list[Change] = []
-    ratios: list[_Ratio] = []
+    repeated: list[_Measured] = []
     for result in after:
         if (old := earlier.pop(parameters_of(result), None)) is None:
             changes.append(Change(result.parameters, RESULT, Verdict.NEW))
             continue
         changes.append(compare_results(old, result, metrics))
         for name in sorted(old.metrics.keys() & result.metrics.keys()):
-            if not is_exact(name, result, metrics):
-                found = _measured(name, old.metrics[name], result, metrics[name])
-                if isinstance(found, _Ratio):
-                    ratios.append(found)
-                else:
-                    changes.append(found)
+            if is_exact(name, result, metrics):
+                continue
+            measured = _Measured(result.parameters, name, old.metrics[name], result.metrics[name])
+            if _has_repeats(measured.before) and _has_repeats(measured.after):
+                repeated.append(measured)
+            else:
+                changes.append(_without_repeats(measured))
     changes += (Change(old.parameters, RESULT, Verdict.GONE) for old in earlier.values())
-    order = list(Verdict)
-    return sorted([*changes, *_corrected(ratios)], key=lambda each: order.index(each.verdict))
+    sides = [e.before.samples for e in repeated], [e.after.samples for e in repeated]
+    changes += (_judged(repeated[each.pair], each, metrics) for each in welch.ratios(*sides))
+    return sorted(changes, key=lambda each: _RANKS[each.verdict])
 
 
 def parameters_of(result: Result) -> frozenset[tuple[str, str]]:
@@ -93,9 +92,10 @@ def _exact_differences(
     before: Result, after: Result, metrics: Mapping[str, Metric]
 ) -> Iterator[str]:
     for name in sorted(before.metrics.keys() | after.metrics.keys()):
-        sides = [each for each in (before, after) if name in each.metrics]
-        if len(sides) == 2 and before.metrics[name].value == after.metrics[name].value != 0:
+        old, new = before.metrics.get(name), after.metrics.get(name)
+        if old and new and old.value == new.value != 0:
             continue
+        sides = [each for each in (before, after) if name in each.metrics]
         is_finite = {math.isfinite(each.metrics[name].value) for each in sides}
         if len(is_finite) > 1 or all(is_exact(name, each, metrics) for each in sides):
             was, now = (
@@ -113,46 +113,29 @@ def verdict_on(before: float, after: float, metric: Metric) -> Verdict:
     return Verdict.IMPROVEMENT if is_better else Verdict.REGRESSION
 
 
-def _measured(name: str, before: Measurement, result: Result, metric: Metric) -> Change | _Ratio:
-    after = result.metrics[name]
-    verdict = verdict_on(before.value, after.value, metric)
-    change = Change(result.parameters, name, verdict, before.value, after.value)
-    sides = [each.samples for each in (before, after)]
-    if not all(len(side) > 1 and all(0 < x < math.inf for x in side) for side in sides):
-        if repr(before.value) == repr(after.value):
-            return replace(change, verdict=Verdict.UNCHANGED)
-        return replace(
-            change, verdict=Verdict.INCONCLUSIVE, message="there are no repeats to judge by"
-        )
-    logarithms = [list(map(math.log, side)) for side in sides]
-    shares = [max(_variance(side), 1e-12) / len(side) for side in logarithms]
-    freedom = sum(shares) ** 2 / sum(
-        s**2 / (len(side) - 1) for s, side in zip(shares, sides, strict=True)
-    )
-    difference = statistics.fmean(logarithms[1]) - statistics.fmean(logarithms[0])
-    return _Ratio(change, difference, math.sqrt(sum(shares)), freedom)
+def _has_repeats(measurement: Measurement) -> bool:
+    samples = measurement.samples
+    return len(samples) > 1 and sum(samples) < math.inf and min(samples) > 0
 
 
-def _variance(values: list[float]) -> float:
-    """That of `statistics` is exact, and far slower."""
-    mean = statistics.fmean(values)
-    return sum((each - mean) ** 2 for each in values) / (len(values) - 1)
+def _without_repeats(measured: _Measured) -> Change:
+    if repr(measured.before.value) == repr(measured.after.value):
+        return measured.change(Verdict.UNCHANGED)
+    return measured.change(Verdict.INCONCLUSIVE, "there are no repeats to judge by")
 
 
-def _corrected(ratios: list[_Ratio]) -> Iterator[Change]:
-    """Welch's test under Holm's correction. `unchanged` has to be shown too."""
-    rejecting = True
-    for rank, ratio in enumerate(sorted(ratios, key=lambda each: each.chance)):
-        rejecting &= ratio.chance <= FALSE_ALARMS / (len(ratios) - rank)
-        margin = float(special.stdtrit(ratio.freedom, 0.975)) * ratio.error
-        if rejecting and abs(ratio.logarithm) >= SMALLEST_STEP:
-            yield replace(ratio.change, message=f"{ratio.shown:+.1%}")
-        elif abs(ratio.logarithm) + margin < SMALLEST_STEP:
-            yield replace(ratio.change, verdict=Verdict.UNCHANGED)
-        else:
-            low, high = (math.expm1(ratio.logarithm + each) for each in (-margin, min(margin, 100)))
-            yield replace(
-                ratio.change,
-                verdict=Verdict.INCONCLUSIVE,
-                message=f"between {low:+.1%} and {high:+.1%}",
-            )
+def _judged(measured: _Measured, ratio: welch.Ratio, metrics: Mapping[str, Metric]) -> Change:
+    """`unchanged` has to be shown too."""
+    before, after = measured.before.value, measured.after.value
+    if ratio.is_significant and abs(ratio.logarithm) >= SMALLEST_STEP:
+        # The change in the reported values, which need not be their samples' means.
+        shown = after / before - 1 if before and after else _share(ratio.logarithm)
+        return measured.change(verdict_on(before, after, metrics[measured.name]), f"{shown:+.1%}")
+    if abs(ratio.logarithm) + ratio.margin < SMALLEST_STEP:
+        return measured.change(Verdict.UNCHANGED)
+    low, high = _share(ratio.logarithm - ratio.margin), _share(ratio.logarithm + ratio.margin)
+    return measured.change(Verdict.INCONCLUSIVE, f"between {low:+.1%} and {high:+.1%}")
+
+
+def _share(logarithm: float) -> float:
+    return math.expm1(min(logarithm, 100))

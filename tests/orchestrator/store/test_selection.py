@@ -60,7 +60,7 @@ def test_every_page_of_any_selection_is_what_plain_python_gives(store):
     for _ in range(80):
         order = draw.choice([N, METHOD, TIME, OUTCOME, NUMBER])
         chosen = Selection(draw.sample(conditions, draw.randint(0, 2)), order, draw.random() < 0.5)
-        expected, offset = plainly(results, chosen), draw.randint(0, 30)
+        expected, offset = plainly(results, chosen), draw.randint(0, 42)
         assert list(selection.pick(store, run, chosen, 0, None)) == expected, chosen
         assert list(selection.pick(store, run, chosen, offset, 7)) == expected[offset:][:7], chosen
         assert sorted(selection.some_matches(store, run, chosen.conditions, 99)) == sorted(expected)

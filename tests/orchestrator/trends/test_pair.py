@@ -1,7 +1,12 @@
 import random
 import statistics
 
+import numpy as np
+import pytest
+from scipy import stats
+
 from orchestrator.model.result import Direction, Measurement, Metric, Result
+from orchestrator.trends import welch
 from orchestrator.trends.pair import compare_runs
 
 METRICS = {"seconds": Metric("s", Direction.LOWER), "energy": Metric()}
@@ -62,3 +67,20 @@ def test_any_change_of_a_result_counts():
         "gone",
         "new",
     ]
+
+
+def test_intervals_and_order_are_those_of_scipy():
+    draw = random.Random(0)
+    before, after = (
+        [[draw.lognormvariate(0, 0.1) for _ in range(draw.randint(2, 9))] for _ in range(30)]
+        for _ in range(2)
+    )
+    tests = [
+        stats.ttest_ind(np.log(new), np.log(old), equal_var=False)
+        for old, new in zip(before, after, strict=True)
+    ]
+    found = welch.ratios(before, after)
+    assert [each.pair for each in found] == sorted(range(30), key=lambda i: tests[i].pvalue)
+    for pair, logarithm, margin, _ in found:
+        interval = tuple(tests[pair].confidence_interval())
+        assert (logarithm - margin, logarithm + margin) == pytest.approx(interval)
