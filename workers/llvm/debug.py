@@ -59,6 +59,9 @@ class Member(NamedTuple):
     offset: int
     repeats: tuple[tuple[int, int], ...] = ()
     """The stride in bytes and the length of each array that it is in."""
+    pointees: tuple[int | None, ...] = ()
+    """For each `*` that it can take, the size of what that gives, or 0 if that has none. None
+    stands for a `*` that only picks an array's element."""
 
 
 def location(value: Value) -> Location | None:
@@ -106,19 +109,18 @@ def binding(call: Value) -> tuple[Value, Variable] | None:
 
 def _members(values: Values, type: int, outer: Member) -> Iterator[Member]:
     llvm, type = values.library, _unqualified(values, type)
-    listed = _kind(values, type) == _COMPOSITE_TYPE and _operand(values, type, _ELEMENTS)
-    count = llvm.GetMDNodeNumOperands(llvm.MetadataAsValue(values.context, listed)) if listed else 0
-    first = _kind(values, _operand(values, listed, 0)) if count else None
+    parts = _parts(values, type)
+    first = _kind(values, parts[0]) if parts else None
     if first == _SUBRANGE and (element := _unqualified(values, _operand(values, type, _TYPE))):
         bits = max(8, llvm.DITypeGetSizeInBits(element))
         repeats = (*outer.repeats, (bits // 8, llvm.DITypeGetSizeInBits(type) // bits))
         yield from _members(
-            values, element, Member(outer.path + "[]" * count, outer.offset, repeats)
+            values, element, Member(outer.path + "[]" * len(parts), outer.offset, repeats)
         )
     elif first != _DERIVED_TYPE:
-        yield outer
+        yield outer._replace(pointees=tuple(_pointees(values, type)))
     else:
-        for field in (_operand(values, listed, at) for at in range(count)):
+        for field in parts:
             if _kind(values, field) == _DERIVED_TYPE:
                 name = _text(values, field, _SCOPE_NAME)
                 offset = outer.offset + llvm.DITypeGetOffsetInBits(field) // 8
@@ -126,6 +128,24 @@ def _members(values: Values, type: int, outer: Member) -> Iterator[Member]:
                     f"{outer.path}.{name}" if name else outer.path, offset, outer.repeats
                 )
                 yield from _members(values, _operand(values, field, _TYPE), inner)
+
+
+def _pointees(values: Values, type: int) -> Iterator[int | None]:
+    llvm = values.library
+    while _kind(values, type) == _DERIVED_TYPE:
+        type = _unqualified(values, _operand(values, type, _TYPE))
+        yield type and llvm.DITypeGetSizeInBits(type) // 8
+        while (parts := _parts(values, type)) and _kind(values, parts[0]) == _SUBRANGE:
+            yield from (None for _ in parts)
+            type = _unqualified(values, _operand(values, type, _TYPE))
+
+
+def _parts(values: Values, type: int) -> list[int]:
+    """A struct's fields, an array's dimensions, or an enumeration's values."""
+    llvm = values.library
+    listed = _kind(values, type) == _COMPOSITE_TYPE and _operand(values, type, _ELEMENTS)
+    count = llvm.GetMDNodeNumOperands(llvm.MetadataAsValue(values.context, listed)) if listed else 0
+    return [_operand(values, listed, at) for at in range(count)]
 
 
 def _unqualified(values: Values, type: int) -> int:

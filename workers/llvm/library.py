@@ -46,7 +46,7 @@ _FUNCTIONS = {
         GetIntTypeWidth GetMDNodeNumOperands GetNumArgOperands GetNumIndices GetNumSuccessors
         GetVectorSize PointerSize DISubprogramGetLine DIVariableGetLine DILocationGetLine
         DILocationGetColumn""",
-    "sp": "GetStructName GetTarget",
+    "sp": "GetSection GetStructName GetTarget",
     "lp": "ConstIntGetSExtValue",
     "zp": "GetBufferSize DITypeGetOffsetInBits DITypeGetSizeInBits",
     "vp": """

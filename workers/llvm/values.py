@@ -205,6 +205,11 @@ class Value:
         return bool(self.llvm.IsGlobalConstant(self.handle))
 
     @property
+    def section(self) -> str:
+        """The one that the source asks for, if any."""
+        return (self.llvm.GetSection(self.handle) or b"").decode(errors="replace")
+
+    @property
     def value_type(self) -> Type:
         """Its own `type` is a pointer to this."""
         return self.values.types[self.llvm.GlobalGetValueType(self.handle)]
