@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
+from orchestrator.cli.destination import write_text
 from orchestrator.cli.divergence import (
     BlockShape,
     KernelNames,
@@ -28,7 +29,7 @@ def allocate(
     file: Path,
     /,
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
     registers: int | None = None,
     block: BlockShape = "",
     shared: int = 0,
@@ -70,7 +71,6 @@ def allocate(
     from workers.divergence.ptx.writer import write
     from workers.divergence.selection import chosen_kernels
     from workers.process.attempt import attempt_here
-    from workers.process.files import published
 
     if policy and registers is None:
         raise InputError("--policy needs a cap", "add --registers")
@@ -99,8 +99,7 @@ def allocate(
         if any(each.kept and each.occupancy == 0 for each in allocation.candidates):
             allocation.remarks.append(_CANNOT_LAUNCH)
     if output:
-        with published(output) as draft:
-            draft.write_text(write(module))
+        write_text(output, write(module))
     if json:
         print_json({"file": str(file), "output": output and str(output), "kernels": allocations})
         return

@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 
 from cyclopts import Parameter
 
+from orchestrator.cli.destination import writing
 from orchestrator.cli.output import printable
 from orchestrator.model.event import Change, Verdict
 from orchestrator.model.view import Table, describe
-from workers.errors import InputError
 
 ROWS_SHOWN = 40
 
@@ -60,7 +60,5 @@ def write_junit(file: Path, name: str, changes: Sequence[Change]) -> None:
             ElementTree.SubElement(case, mark, message=change.verdict).text = printable(
                 change.message
             )
-    try:
-        ElementTree.ElementTree(root).write(file, encoding="utf-8", xml_declaration=True)
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}", "check the path") from None
+    with writing(file) as stream:
+        ElementTree.ElementTree(root).write(stream, encoding="utf-8", xml_declaration=True)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter, validators
 
+from orchestrator.cli.destination import write_text
 from orchestrator.cli.output import RunName, say
 from orchestrator.model.settings import DASHBOARD_PORT, DASHBOARD_TOKEN, Settings
 from workers.errors import InputError
@@ -51,7 +52,7 @@ def report(
 ) -> None:
     """Write a run's page as one file that needs no server."""
     from orchestrator.dashboard.page import Source
-    from orchestrator.dashboard.report import write_run, write_site
+    from orchestrator.dashboard.report import run_report, write_site
     from orchestrator.store.database import open_store
     from orchestrator.store.queries import find_run
     from workers.process.artifacts import Artifacts
@@ -63,17 +64,17 @@ def report(
     settings = Settings.from_environment()
     with open_store(settings) as store:
         source = Source(store, Artifacts.in_home(settings.home))
+        if not site:
+            run_id = find_run(store, run or "last").id
+            output = output or Path(f"{run_id}.html")
+            write_text(output, run_report(source, run_id, settings.home))
+            print(output)
+            return
         try:
-            if site:
-                say(f"{write_site(source, site.resolve(), settings.home):,} pages")
-            else:
-                run_id = find_run(store, run or "last").id
-                output = output or Path(f"{run_id}.html")
-                write_run(source, run_id, output.resolve(), settings.home)
+            say(f"{write_site(source, site.resolve(), settings.home):,} pages")
         except OSError as error:
-            problem = f"cannot write {site or output}: {error.strerror}"
-            raise InputError(problem, "check the path") from None
-    print(site / "index.html" if site else output)
+            raise InputError(f"cannot write {site}: {error.strerror}", "check the path") from None
+    print(site / "index.html")
 
 
 def reader(name: Annotated[str, Parameter(show_default=True)] = "sweepyard_reader", /) -> None:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from orchestrator.cli.destination import writing
 from orchestrator.cli.output import RunName, say
 from orchestrator.model.settings import Settings
 from workers.errors import InputError
@@ -28,7 +29,6 @@ def export(
     from orchestrator.reporting.formats import WRITERS, Export
     from orchestrator.store import queries
     from orchestrator.store.database import open_store
-    from workers.process.files import published
 
     suffixes = {".csv": "csv", ".parquet": "parquet", ".xml": "junit"}
     chosen = format or suffixes.get(output.suffix.lower() if output else "", "jsonl")
@@ -46,8 +46,5 @@ def export(
         if output is None:
             WRITERS[chosen](rows, sys.stdout.buffer)
             return
-        try:
-            with published(output.resolve()) as draft, draft.open("wb") as stream:
-                WRITERS[chosen](rows, stream)
-        except OSError as error:
-            raise InputError(f"cannot write {output}: {error.strerror}", "check the path") from None
+        with writing(output) as stream:
+            WRITERS[chosen](rows, stream)

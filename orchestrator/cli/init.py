@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
+from orchestrator.cli.destination import write_text
 from orchestrator.cli.output import Json, print_json, printable, say
 from orchestrator.model.settings import Settings
 from workers.errors import InputError
@@ -37,7 +38,7 @@ def init(
     with attempt_here(Settings.from_environment().home) as attempt:
         survey = survey_tree(directory.resolve(), arguments, attempt, say)
     text = starter_text(survey, directory.resolve(), output.parent.resolve(), arguments, kind)
-    output.write_text(text, encoding="utf-8")
+    write_text(output, text)
     if json:
         print_json({"file": str(output)})
     else:

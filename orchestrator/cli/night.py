@@ -39,8 +39,8 @@ def night(
     settings, where = Settings.from_environment(), Where(site, not detach, ray, prefect, True)
     outcomes = read_section(Campaign(file))[0].outcomes if fail_on else ()
     failures = failing(fail_on, [*outcomes, *Verdict])
-    if junit:
-        junit.unlink(missing_ok=True)  # or a night that fails would leave the last one's report
+    if junit and junit.is_file():
+        junit.unlink()  # or a night that fails would leave the last one's report
     with open_store(settings) as store:
         name, cron = campaign_due(store, file)
         tonight = Tonight(store, name, cron, Conductor(store, settings, Where()).chain)

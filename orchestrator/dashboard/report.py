@@ -31,10 +31,10 @@ class _Draft:
         return render(self.read(), site, self.path, self.asked)
 
 
-def write_run(source: Source, run_id: str, file: Path, home: Path) -> None:
-    """As one file, which needs no other."""
+def run_report(source: Source, run_id: str, home: Path) -> str:
+    """A run's page, as HTML that needs no other file."""
     site = Site(lambda path, **query: "", False, functools.partial(assets.asset, home=home))
-    _write(file, _Draft(source, "/runs/{name:path}", {"name": run_id}).html(site))
+    return _Draft(source, "/runs/{name:path}", {"name": run_id}).html(site)
 
 
 def write_site(source: Source, folder: Path, home: Path) -> int:

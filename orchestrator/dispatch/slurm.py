@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -67,7 +68,9 @@ class Slurm:
 
     def granted(self) -> Granted | None:
         variables = self._environment
-        if not (job := variables.get("SLURM_JOB_ID")):
+        job, nodes = variables.get("SLURM_JOB_ID"), variables.get("SLURM_JOB_NODELIST")
+        # A login to a job's node has only the first, and a container in a job has no srun.
+        if not (job and nodes and shutil.which("srun")):
             return None
         listing = self._ask(
             "sinfo",
@@ -75,7 +78,7 @@ class Slurm:
             "--Node",
             "--all",
             "--format=%N %o",
-            f"--nodes={variables['SLURM_JOB_NODELIST']}",
+            f"--nodes={nodes}",
         )
         addresses = tuple(dict(map(str.split, listing.splitlines())).values())
         step = [f"--nodes={len(addresses)}", f"--ntasks={len(addresses)}", "--ntasks-per-node=1"]

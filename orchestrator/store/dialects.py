@@ -33,6 +33,8 @@ from workers.errors import InputError
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "panfs", "fuse")
 _LOCKS_STAY_ON_ONE_HOST = {"nolock", "nobrl", "localflock", "local_lock=all", "local_lock=posix"}
 _SCHEMA_LOCK = 0x5377_6565_7079
+_PATIENCE = {"connect_timeout": 10, "keepalives_idle": 60, "tcp_user_timeout": 120_000}
+"""Left to the system, libpq would wait two hours for a host that has lost power."""
 _COPY_TYPES = {
     "INTEGER": "int4",
     "BIGINT": "int8",
@@ -50,9 +52,10 @@ def postgres_engine(text: str) -> Engine:
         raise InputError("SWEEPYARD_DATABASE_URL is not a URL", remedy) from None
     if url.get_backend_name().lower() not in ("postgresql", "postgres"):
         raise InputError("SWEEPYARD_DATABASE_URL does not name Postgres", remedy)
+    unset = {name: value for name, value in _PATIENCE.items() if name not in url.query}
     return create_engine(
         url.set(drivername="postgresql+psycopg"),
-        connect_args={"connect_timeout": 10, "client_encoding": "utf8"},
+        connect_args=unset | {"client_encoding": "utf8"},
         pool_pre_ping=True,
         hide_parameters=True,
     )

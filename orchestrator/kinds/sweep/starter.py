@@ -62,7 +62,10 @@ def starter_text(survey: Survey, folder: Path, beside: Path, arguments: str, kin
     installed = installed_toolchains(survey.languages)
     if not installed:
         needed = " and ".join(sorted(language.title_name for language in survey.languages))
-        raise InputError(f"no toolchain on PATH compiles {needed}", "install gcc's or clang's")
+        remedy = "`sweepyard doctor` says how to get one"
+        raise InputError(
+            f"no toolchain on PATH compiles {needed}", remedy, log="\n".join(survey.remarks)
+        )
     # The newest, if they have numbers.
     clangs = sorted(installed.get("clang", ["clang"]), key=lambda name: name == "clang")
     chosen = [names[0] for names in installed.values()]

@@ -26,7 +26,9 @@ TEST_SECONDS = 20.0
 MOST_NAMED = 20
 
 _MAIN = re.compile(rb"\bint\s+main\s*\(|^[ \t]*program[ \t]+\w", re.MULTILINE | re.IGNORECASE)
-_NOT_THE_PROGRAM = re.compile(r"(^|[/_-])(tests?|examples?|tools?|bench\w*|docs?)([/_.-]|$)", re.I)
+_NOT_THE_PROGRAM = re.compile(
+    r"(^|[/_-])(tests?|examples?|tools?|bench\w*|docs?|ports)([/_.-]|$)", re.I
+)
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inc")
 
 
@@ -51,6 +53,10 @@ def survey_tree(
     survey = Survey({language for name in sources if (language := language_of(name))})
 
     commands = list(_build_commands(folder))
+    if not commands and (inner := _inner_project(folder, sources)):
+        commands = [
+            f"cd {shlex.quote(inner)} && {each}" for each in _build_commands(folder / inner)
+        ]
     artifacts = Artifacts(attempt.folder / "copy")
     tree = snapshot.take_tree(folder, paths, artifacts) if commands else {}
     while commands:
@@ -83,6 +89,22 @@ def survey_tree(
     else:
         _list_sources(survey, folder, sources, names)
     return survey
+
+
+def _inner_project(folder: Path, sources: list[str]) -> str:
+    """The one folder just below that has a build and a main program of its own, if there is one."""
+    inside = {top for name in sources if (top := name.partition("/")[0]) != name}
+    projects = sorted(
+        top
+        for top in inside
+        if not _NOT_THE_PROGRAM.search(top)
+        and any(_build_commands(folder / top))
+        and any(_MAIN.search((folder / n).read_bytes()) for n in sources if n.startswith(f"{top}/"))
+    )
+    if len(projects) > 1:
+        problem = f"{folder} holds several projects ({', '.join(projects)})"
+        raise InputError(problem, "name the folder of one")
+    return next(iter(projects), "")
 
 
 def _try_test(survey: Survey, program: Path, arguments: str, copy: Path, attempt: Attempt) -> None:

@@ -56,3 +56,7 @@ def test_junit_is_well_formed_and_counts_failures(stored):
 
 def test_stored_text_cannot_steer_the_terminal(stored):
     assert "\x1b" not in stored("show", "--results").stdout
+
+
+def test_a_pipe_is_written_to_and_not_replaced(stored):
+    assert len(stored("export", "-o", "/dev/stdout").stdout.splitlines()) == 3

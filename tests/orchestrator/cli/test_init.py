@@ -29,6 +29,11 @@ MAKEFILE = "heat:\n\t$(CC) -Iinclude src/*.c -o heat\n"
     [
         ({}, "sources", ["src/*.c"]),
         ({"heat/Makefile": MAKEFILE}, "executable", "heat"),
+        (
+            {"heat/serial/Makefile": "a:", "heat/serial/a.c": "int main() {}"},
+            "executable",
+            "serial/a",
+        ),
         ({"heat/CMakeLists.txt": CMAKE}, "executable", "out/heat"),
     ],
 )
@@ -74,3 +79,9 @@ def test_init_finds_what_the_program_reads_and_writes(sweepyard):
     assert "also writes field.txt" in unlisted["findings"][0]["message"]
     sweepyard("export", "-o", "rows.CSV")
     assert (sweepyard.folder / "rows.CSV").read_text().startswith("result,")
+
+
+def test_init_does_not_merge_the_projects_of_one_repository(sweepyard):
+    for port in ("cuda", "openmp"):
+        sweepyard.write({f"heat/{port}/Makefile": "main:", f"heat/{port}/main.c": MAIN})
+    assert "several projects (cuda, openmp)" in sweepyard("init", "heat", status=2).stderr

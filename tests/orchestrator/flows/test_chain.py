@@ -136,3 +136,9 @@ def test_a_wrong_site_file_is_refused_with_its_line(site, text, said):
     with pytest.raises(InputError) as caught:
         site(text)
     assert said in str(caught.value)
+
+
+def test_a_login_to_a_jobs_node_is_no_allocation(tmp_path, monkeypatch):
+    monkeypatch.setenv("SLURM_JOB_ID", "7")
+    monkeypatch.delenv("SLURM_JOB_NODELIST", raising=False)
+    assert Slurm(tmp_path).granted() is None

@@ -154,3 +154,7 @@ def test_an_archive_of_several_matrices_is_refused(refusal):
     assert "none is named after it" in refusal(archive_of({"a.mtx": SMALL, "b.mtx": SMALL}))
     both = archive_of({"a/a.mtx": SMALL, "b/b.mtx": SMALL})
     assert refusal(both, "b.tar.gz").startswith("b.tar.gz: both `a/a.mtx` and `b/b.mtx` could be")
+
+
+def test_utf_16_is_named_as_the_cause(refusal):
+    assert "UTF-8" in refusal("%%MatrixMarket matrix array real general\n1 1\n1\n".encode("utf-16"))

@@ -101,6 +101,9 @@ def _read(name: str, stream: io.BufferedReader, scan: Scanner) -> Entries:
     try:
         if (first := text.next_line()) is None:
             raise text.error("the file is empty", FETCH_AGAIN)
+        if "\0" in first:
+            remedy = "save it as UTF-8, or unpack it if it is not gzip, bzip2, xz or tar"
+            raise text.error("this is not plain text", remedy)
         entries = (read_market if first.lstrip().startswith("%") else read_boeing)(first, text)
         while text.next_line():  # a checksum comes last
             pass
