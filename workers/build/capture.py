@@ -26,6 +26,8 @@ from workers.process.native import SHARED_LIBRARY, compiled
 from workers.process.template import SHELL
 
 OTHER_COMPILERS = ("nvcc", "hipcc")
+_NO_DRIVERS = ("cc1", "f951")
+"""They look like `cc` and `f95` with a version, but are parts of gcc, which `cpp` starts."""
 _DRIVER_VARIABLES = {
     Language.C: ("CC",),
     Language.CXX: ("CXX",),
@@ -166,7 +168,7 @@ def _environment(
         **{name: path for each, path in drivers.items() for name in _DRIVER_VARIABLES[each]},
         **logging_reads(folder, attempt),
         "SWEEPYARD_COMPILERS": f"^(.*-)?({pattern})(-?[0-9][0-9.]*)?$",
-        "SWEEPYARD_OTHER_COMPILERS": f"^({'|'.join(OTHER_COMPILERS)})$",
+        "SWEEPYARD_OTHER_COMPILERS": f"^({'|'.join(OTHER_COMPILERS + _NO_DRIVERS)})$",
         "SWEEPYARD_PYTHON": sys.executable,
         recorder.SETTINGS: json.dumps(settings),
         "CCACHE_DISABLE": "1",

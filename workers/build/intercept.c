@@ -35,9 +35,10 @@ static int matches(const char *variable, const char *name) {
 __attribute__((constructor)) static void intercept(int count, char **arguments) {
     if (count < 1) return;
     const char *name = basename(arguments[0]);
-    int is_compiler = matches("SWEEPYARD_COMPILERS", name);
+    int is_other = matches("SWEEPYARD_OTHER_COMPILERS", name);
+    int is_compiler = !is_other && matches("SWEEPYARD_COMPILERS", name);
     /* Nothing that a compiler starts is caught again; nvcc, for one, runs gcc. */
-    if (is_compiler || matches("SWEEPYARD_OTHER_COMPILERS", name)) unsetenv("SWEEPYARD_COMPILERS");
+    if (is_compiler || is_other) unsetenv("SWEEPYARD_COMPILERS");
     if (!is_compiler) return;
 
     char *recorder[] = {getenv("SWEEPYARD_PYTHON"), "-I", "-m", "workers.build.recorder"};

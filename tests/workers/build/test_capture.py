@@ -182,3 +182,11 @@ def test_a_build_cannot_write_through_a_link(project, tmp_path):
     assert not project.build().failure
     assert os.listdir(tmp_path / "outside") == ["main.c"]
     assert not (tmp_path / "stray").exists()
+
+
+def test_a_build_may_run_the_preprocessor_itself(project):
+    project.write({"main.in": "int puts(const char *); int main(void) { puts(WORD); }"})
+    build = """cpp -P -DWORD='"seen"' main.in > main.c && gcc main.c -o main"""
+    project.find(f"build: {build}\nexecutable: main")
+    project.build()
+    assert project.output("main") == ["seen"]
