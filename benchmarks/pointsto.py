@@ -18,8 +18,8 @@ from pathlib import Path
 
 from benchmarks.figures import print_machine, report
 from benchmarks.pointsto_programs import PROGRAMS, bitcode_of
-from workers.pointsto import constraint_file
 from workers.pointsto.analysis import Analysis, Options, read_program
+from workers.pointsto.constraint_writer import constraint_text
 from workers.pointsto.native import default_home
 from workers.pointsto.solvers import Solver
 
@@ -83,7 +83,7 @@ def measure(name, folder, fields, wpa):
         flush=True,
     )
     if fields:
-        (folder / f"{name}.constraints").write_text(constraint_file.write(analysis.program))
+        (folder / f"{name}.constraints").write_text(constraint_text(analysis.program))
     if name == "python" and not fields:
         report(f"{label}: from bitcode to the answer", read + solve, "s", at_most=30)
     if not wpa:

@@ -52,7 +52,7 @@ def pointsto(
     variable
         Say what this may point to, such as `handler`, `main:p` or `table.next`.
     alias
-        Say whether these two variables may point to the same place.
+        Say whether these two variables may point to overlapping memory.
     call_graph
         Write the call graph to this .json or .dot file.
     constraints
@@ -76,8 +76,8 @@ def pointsto(
     check
         Confirm independently that the answer satisfies every constraint.
     """
-    from workers.pointsto import constraint_file
     from workers.pointsto.analysis import Analysis
+    from workers.pointsto.constraint_writer import constraint_text
     from workers.pointsto.front.models import models_in
     from workers.pointsto.front.options import Options
     from workers.pointsto.solvers import Solver
@@ -94,7 +94,7 @@ def pointsto(
     program = _read(files, options, flags, clang)
     read_seconds = time.perf_counter() - start
     if constraints:
-        _write(constraints, constraint_file.write(program))
+        _write(constraints, constraint_text(program))
     analysis = Analysis(program, solver.solve(program.system), read_seconds)
 
     report = _report(analysis, variable, alias)
@@ -125,6 +125,8 @@ def _check_outputs(
     for output in filter(None, (call_graph, constraints)):
         if output.resolve() in map(Path.resolve, files):
             raise InputError(f"{output} is also an input", "write to another file")
+        if output.is_dir():
+            raise InputError(f"{output} is a folder", "name a file")
         if not output.parent.is_dir():
             raise InputError(f"there is no folder {output.parent}", "check the path")
 
@@ -198,6 +200,9 @@ def _remarks(report: dict[str, Any], program: "Program") -> Iterator[str]:
     for name, use in sorted(program.unmodelled.items()):
         place = f"{use}: " if use else ""
         yield f"{place}warning: {name} has no model, so what it does with pointers is not known"
+    functions = {program.origins[each.address].name for each in program.system.functions}
+    if functions and "main" not in functions:
+        yield "warning: there is no main, and what callers from outside pass is not known"
     if report.get("violations") == []:
         yield "The answer satisfies every constraint."
     yield from (f"error: the answer breaks `{each}`" for each in report.get("violations", ()))

@@ -11,6 +11,8 @@ from tests.support.command import REPOSITORY
 from tests.workers.divergence.kernels import ptx
 from workers.divergence.ptx.reader import read_file
 from workers.errors import InputError
+from workers.pointsto.constraint_reader import load_constraints
+from workers.pointsto.front.models import models_in
 from workers.sparse.reading.files import read_matrix
 from workers.variability.text import read_lines
 
@@ -68,6 +70,20 @@ READERS = {
             _each("L{n}: @!%p1 ld.global.v2.u32 {{%r1, %r2}}, [%own+{n}]; // a remark\n", count),
             before='.file 1 "k.cu"\n.global .align 4 .b8 table[8] = {1, 2};',
             directives=".maxntid 64, 1, 1",
+        ),
+    ),
+    "constraints": Reader(
+        lambda file, home: load_constraints(file),
+        lambda count: (
+            "sweepyard-constraints 1\nfunction f parameters=x,y result=x fewest=1 line=3\n"
+            + _each("object o{n} 2 name=main:o%20{n}\naddress p{n} o{n}+1\n", count)
+            + "offset q p1 -1 2 3 # a remark\nstore q p2\ncall r q p1 _ caller=f\ndirect f f\n"
+        ),
+    ),
+    "models": Reader(
+        lambda file, home: models_in(file),
+        lambda count: _each(
+            '"v{n} = a0[1]; a1(v{n}, _); result = new(a2)" = "f{n} g{n}" # a remark\n', count
         ),
     ),
     "program output": Reader(

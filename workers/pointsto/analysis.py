@@ -8,16 +8,20 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workers.errors import InputError
-from workers.pointsto import callgraph, checker, constraint_file
+from workers.pointsto import callgraph, checker
 from workers.pointsto.callgraph import CallGraph, IndirectCall
-from workers.pointsto.front.inputs import contents_of, read_files
+from workers.pointsto.constraint_reader import is_constraint_file, load_constraints
+from workers.pointsto.front.inputs import read_files
 from workers.pointsto.front.options import Options
 from workers.pointsto.native import default_home
 from workers.pointsto.program import Program
 from workers.pointsto.questions import Questions, Target
 from workers.pointsto.solvers import Solved, Solver
+from workers.process import template
 
 __all__ = ["Analysis", "Options", "analyse"]
+
+File = str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,8 @@ class Analysis:
         return self._questions.targets(variable)
 
     def may_alias(self, first: str, second: str) -> bool:
-        """Whether the two may point to the same word."""
-        return not self._questions.fields(first).isdisjoint(self._questions.fields(second))
+        """Whether what the two point to may share a word."""
+        return not self._questions.reach(first).isdisjoint(self._questions.reach(second))
 
     def indirect_calls(self) -> list[IndirectCall]:
         return callgraph.indirect_calls(self.program, self.solved.solution)
@@ -54,10 +58,10 @@ class Analysis:
 
 
 def analyse(
-    files: Iterable[str | os.PathLike[str]],
+    files: File | Iterable[File],
     options: Options | None = None,
     *,
-    flags: Sequence[str] = (),
+    flags: str | Sequence[str] = (),
     clang: str = "",
     backend: str = "cpu",
     threads: int = 0,
@@ -67,7 +71,9 @@ def analyse(
     """`flags` are for compiling C files. The solver is compiled into `home` on first use."""
     solver = Solver(backend, home or default_home(), threads, memory)
     start = time.perf_counter()
-    program = read_program([Path(each) for each in files], options or Options(), flags, clang)
+    paths = [Path(each) for each in ([files] if isinstance(files, str | os.PathLike) else files)]
+    words = template.split(flags) if isinstance(flags, str) else flags
+    program = read_program(paths, options or Options(), words, clang)
     read = time.perf_counter() - start
     return Analysis(program, solver.solve(program.system), read)
 
@@ -78,9 +84,9 @@ def read_program(
     if not files:
         raise InputError("there is no file to analyse", "name C files, LLVM IR or constraints")
     for file in files:
-        if constraint_file.is_constraint_file(file, contents_of(file, 256)):
+        if is_constraint_file(file):
             if len(files) > 1 or flags or options != Options(names=options.names):
                 problem = "constraints are a whole program, for which the options have been chosen"
                 raise InputError(problem, "give this file alone", str(file))
-            return constraint_file.read(contents_of(file), str(file))
+            return load_constraints(file)
     return read_files(files, options, flags, clang)

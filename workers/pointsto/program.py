@@ -19,6 +19,17 @@ class Storage(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Member:
+    """A scalar in a variable, or all those that differ only in their indices."""
+
+    steps: tuple[Step, ...]
+    """They lead to it from the variable's first field."""
+    pointees: tuple[int | None, ...] = ()
+    """For each `*` that it can take, the words of what that gives, or 0 if they are not known.
+    None stands for a `*` that only picks an array's element."""
+
+
+@dataclass(frozen=True, slots=True)
 class Origin:
     """What an object is in the source."""
 
@@ -26,8 +37,8 @@ class Origin:
     storage: Storage
     file: str = ""
     line: int = 0
-    members: Mapping[str, tuple[Step, ...]] = field(default_factory=dict)
-    """For each path, such as `.next`, the steps that lead to it from the first field."""
+    members: Mapping[str, Member] = field(default_factory=dict)
+    """By path, such as `.next` or `[].name`."""
 
 
 @dataclass(slots=True)
@@ -38,11 +49,13 @@ class Named:
     function: str
     file: str
     line: int
+    members: Mapping[str, Member] = field(default_factory=dict)
+    """By path, if its type is known. That of a scalar variable is empty."""
     values: list[int] = field(default_factory=list)
     homes: list[int] = field(default_factory=list)
     """The first fields of the objects that hold it."""
-    is_aggregate: bool = False
-    """It is a struct in its caller's memory, and `values` stand for all its members."""
+    addresses: list[int] = field(default_factory=list)
+    """Pointers to it, if its memory is not its own."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,17 +1,20 @@
-"""What a variable of the source may point to."""
+"""What an expression of the source, such as `*main:p` or `table[0].open`, may point to."""
 
-import difflib
 import re
 from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from workers.errors import InputError
-from workers.pointsto.constraints import ANYWHERE, Step
-from workers.pointsto.program import Named, Program, Storage
+from workers.pointsto.constraints import ANYWHERE, STAY, Step
+from workers.pointsto.program import Member, Named, Program, Storage
+from workers.pointsto.scopes import Scopes
 from workers.pointsto.solution import Solution
 
-_QUESTION = re.compile(r"(\**)(?:(?:(.*):)?([^:]*):)?([^:.\[]+)([^:]*)")
+_QUESTION = re.compile(r"(\**)(?:(?:(.*):)?([^:]*):)?([^:.\[\]()&+]+)([^:]*)")
 _SUBSCRIPT = re.compile(r"\[[^\]]*\]")
+_ANY_SUBSCRIPTS = r"(?:\[\])*"
 
 
 @dataclass(frozen=True, order=True)
@@ -28,106 +31,121 @@ class Target:
         return f"{self.name}{fields}" + (f" ({self.file}:{self.line})" if self.file else "")
 
 
+class _Place(NamedTuple):
+    """The variables that may hold an expression's value, and its type, as a `Member` gives it."""
+
+    variables: set[int]
+    pointees: tuple[int | None, ...]
+
+    @property
+    def is_array(self) -> bool:
+        return self.pointees[:1] == (None,)
+
+    @property
+    def words(self) -> int:
+        """Of what it points to, or 0."""
+        return (self.pointees[0] or 0) if self.pointees else 0
+
+
 class Questions:
     def __init__(self, program: Program, solution: Solution) -> None:
         self._program = program
         self._solution = solution
         objects = program.system.objects
         self._owners = {each.first + at: each for each in objects for at in range(each.fields)}
-        self._names: dict[str, list[Named]] = defaultdict(list)
-        for named in program.names:
-            self._names[named.name].append(named)
-
-    def fields(self, question: str) -> set[int]:
-        """`question` is `[*][[FILE:]FUNCTION:]NAME[.MEMBER]`."""
-        text = "".join(question.split()) if question.count(":") < 2 else question.strip()
-        if "->" in text or not (parts := _QUESTION.fullmatch(text)):
-            remedy = "write it like `main:p`, `table.handler` or `*main:argv`"
-            raise InputError(f"`{question}` does not name a variable", remedy)
-        stars, file, function, name, path = parts.groups("")
-        if (whole := text.lstrip("*")) in self._names:  # as a constraint file or IR may spell one
-            file, function, name, path = "", "", whole, ""
-        found = self._find(file, function, name)
-        variables = {each for named in found for each in self._variables(named, path)}
-        for _ in range(len(stars) + 1):
-            rows = set(self._solution.row_of[list(variables)].tolist())
-            variables = {
-                field for row in rows for field in self._solution.fields_of_row(row).tolist()
-            }
-        return variables
+        self._scopes = Scopes(program)
 
     def targets(self, question: str) -> list[Target]:
         words: dict[int, set[int]] = defaultdict(set)
-        for field in self.fields(question):
-            words[self._owners[field].first].add(field - self._owners[field].first)
+        for place in self._places(question):
+            for field in self._pointed_to(place):
+                words[self._owners[field].first].add(field - self._owners[field].first)
         return sorted({self._target(first, some) for first, some in words.items()})
 
+    def reach(self, question: str) -> set[int]:
+        """Every field of what it may point to: of a struct, all that the struct takes up."""
+        return {
+            field
+            for place in self._places(question)
+            for field in self._moved(self._pointed_to(place), Step(0, 1, place.words or 1))
+        }
+
+    def _places(self, question: str) -> Iterator[_Place]:
+        """`question` is `[*][[FILE:]FUNCTION:]NAME[.MEMBER][[INDEX]]`."""
+        text = question.strip()
+        if (whole := text.lstrip("*")) in self._scopes:  # a name in IR may hold any sign
+            stars, file, function, name, path = text.removesuffix(whole), "", "", whole, ""
+        elif "->" not in text and (parts := _QUESTION.fullmatch(text)):
+            stars, file, function, name, path = (each.strip() for each in parts.groups(""))
+        else:
+            remedy = "write it like `main:p`, `table.handler`, `main:argv[1]` or `*main:node`"
+            raise InputError(f"`{question}` does not name a variable", remedy)
+        path = "".join(_SUBSCRIPT.sub("[]", path).split())
+        member, indices = path, 0
+        while member.endswith("[]"):
+            member, indices = member.removesuffix("[]"), indices + 1
+        for named in self._scopes.find(file, function, name):
+            for place in self._members(named, member):
+                for is_indexed in [True] * indices + [False] * len(stars):
+                    if is_indexed and not place.pointees:
+                        problem = (
+                            f"`{question}` indexes what is not known to be an array or pointer"
+                        )
+                        raise InputError(problem, "leave the index out, or write `*` in front")
+                    place = self._followed(place, is_indexed)
+                yield place
+
+    def _members(self, named: Named, path: str) -> Iterator[_Place]:
+        """Each scalar under `path`, in which the indices of arrays may be left out."""
+        firsts = {*named.homes, *self._held_by(named.addresses)}
+        pattern = _ANY_SUBSCRIPTS.join(map(re.escape, re.split(r"(?=\.)", path)))
+        under = re.compile(rf"{pattern}(?!\w)({_ANY_SUBSCRIPTS})(.*)")
+        members = named.members or {"": Member((ANYWHERE,))}
+        chosen = [(each, rest) for p, each in members.items() if (rest := under.fullmatch(p))]
+        if not chosen:
+            remedy = f"for all that it leads to, write `*{named.name}`"
+            if any(known := list(members)[:20]):
+                remedy = f"it has {', '.join(known)}"
+            raise InputError(f"`{named.name}` has no member `{path}`", remedy)
+        for member, rest in chosen:
+            dimensions = (None,) * (len(rest[1]) // 2)
+            variables = {*named.values, *self._moved(firsts, *member.steps)}
+            yield _Place(variables, dimensions + member.pointees)
+
+    def _followed(self, place: _Place, is_indexed: bool) -> _Place:
+        """An index stands for every element, as it does in an array."""
+        if place.is_array:
+            return _Place(place.variables, place.pointees[1:])
+        step = Step(0, 1, place.words) if place.words and not is_indexed else ANYWHERE
+        return _Place(self._moved(self._held_by(place.variables), step), place.pointees[1:])
+
+    def _pointed_to(self, place: _Place) -> set[int]:
+        """An array stands for its elements, and as in C for their address."""
+        own = place.variables & self._owners.keys() if place.is_array else set()
+        return own | self._held_by(place.variables)
+
+    def _held_by(self, variables: Iterable[int]) -> set[int]:
+        rows = set(self._solution.row_of[list(variables)].tolist())
+        return {field for row in rows for field in self._solution.fields_of_row(row).tolist()}
+
+    def _moved(self, fields: set[int], *steps: Step) -> set[int]:
+        for step in (each for each in steps if each != STAY):
+            words = defaultdict(list)
+            for field in fields:
+                words[self._owners[field]].append(field - self._owners[field].first)
+            fields = {
+                owner.first + word
+                for owner, some in words.items()
+                for word in step.from_each(some, owner.fields)
+            }
+        return fields
+
     def _target(self, first: int, words: set[int]) -> Target:
-        origin, size = self._program.origins[first], self._owners[first].fields
+        origin = self._program.origins[first]
         fields: tuple[str, ...] = ()
-        if len(words) < size:
+        if len(words) < self._owners[first].fields:
             members = reversed(list(origin.members.items()))
-            paths = {word: path for path, steps in members for word in _words(steps, size)}
-            fields = tuple(
-                dict.fromkeys(paths.get(word) or f"[word {word}]" for word in sorted(words))
-            )
+            paths = {at: path for path, each in members for at in self._moved({first}, *each.steps)}
+            named = (paths.get(first + word) or f"[word {word}]" for word in sorted(words))
+            fields = tuple(dict.fromkeys(named))
         return Target(origin.name, origin.storage, origin.file, origin.line, fields)
-
-    def _find(self, file: str, scope: str, name: str) -> list[Named]:
-        """`scope` is a function, or the file of a global variable."""
-        namesakes = self._names.get(name, [])
-        found = [each for each in namesakes if each.function == scope and _is_in(each, file)]
-        if not found and not file:
-            found = [
-                each
-                for each in namesakes
-                if not scope or (not each.function and _is_in(each, scope))
-            ]
-        homes = {(each.file, each.function) for each in found}
-        if len(homes) == 1:
-            return found
-        if not namesakes:
-            close = difflib.get_close_matches(name, self._names, n=1)
-            remedy = (
-                f"did you mean `{close[0]}`?" if close else "names of locals need IR made with -g"
-            )
-            raise InputError(f"there is no variable `{name}`", remedy)
-        spellings = sorted(
-            {":".join(filter(None, (n.file, n.function, name))) for n in found or namesakes}
-        )
-        problem = (
-            f"{len(homes)} variables are called `{name}`" if found else f"`{scope}` has no `{name}`"
-        )
-        raise InputError(problem, f"write one of {', '.join(spellings[:10])}")
-
-    def _variables(self, named: Named, path: str) -> list[int]:
-        variables = list(named.values)
-        wanted = _SUBSCRIPT.sub("", path) + "."
-        for first in named.homes:
-            size, members = self._owners[first].fields, self._program.origins[first].members
-            chosen = [
-                steps
-                for each, steps in members.items()
-                if f"{each.replace('[]', '')}.".startswith(wanted)
-            ]
-            if wanted != "." and not chosen:
-                known = ", ".join(list(members)[:20]) if any(members) else "none"
-                raise InputError(f"`{named.name}` has no member `{path}`", f"it has {known}")
-            for steps in [(ANYWHERE,)] if wanted == "." else chosen:
-                variables += [first + word for word in _words(steps, size)]
-        if wanted != "." and not named.homes and not named.is_aggregate:
-            raise InputError(
-                f"`{named.name}` has no members", f"for what it leads to, write `*{named.name}`"
-            )
-        return variables
-
-
-def _words(steps: tuple[Step, ...], fields: int) -> set[int]:
-    words = {0}
-    for step in steps:
-        words = step.from_each(words, fields)
-    return words
-
-
-def _is_in(named: Named, file: str) -> bool:
-    return not file or f"/{named.file}".endswith(f"/{file.removeprefix('./').lstrip('/')}")

@@ -11,9 +11,10 @@ from workers.build.recipe import load_recipe
 from workers.build.trials import Built, install
 from workers.errors import InputError
 from workers.llvm.embedded import embedded_bitcode
-from workers.pointsto import constraint_file
 from workers.pointsto.analysis import Analysis, read_program
 from workers.pointsto.callgraph import IndirectCall
+from workers.pointsto.constraint_reader import read_constraints
+from workers.pointsto.constraint_writer import constraint_text
 from workers.pointsto.front.inputs import Piece, from_folder, read_pieces
 from workers.pointsto.front.options import Options
 from workers.pointsto.program import Program
@@ -90,7 +91,7 @@ def translate(translation: Translation, attempt: Attempt) -> Translated:
         program = _program(translation, attempt)
     except InputError as error:
         return Translated(complaint=str(error).replace(f"{attempt.folder}/", ""))
-    digest = attempt.artifacts.keep(constraint_file.write(program).encode())
+    digest = attempt.artifacts.keep(constraint_text(program).encode())
     return Translated(digest, len(program.system), program.unmodelled)
 
 
@@ -121,7 +122,7 @@ def read_executable(executable: Executable, options: Options, attempt: Attempt) 
 
 
 def solve(solving: Solving, attempt: Attempt) -> Answered:
-    program = constraint_file.read(attempt.artifacts.read(solving.constraints), "constraints")
+    program = read_constraints(attempt.artifacts.read(solving.constraints), "constraints")
     seconds = []
     try:
         solver = Solver(solving.solver, attempt.workplace.home, solving.threads)

@@ -16,9 +16,8 @@ from workers.errors import InputError
 from workers.pointsto.front.options import Options
 from workers.pointsto.program import Program
 from workers.pointsto.trials import Executable, read_executable
-from workers.process.attempt import Attempt, Workplace
+from workers.process.attempt import Workplace, local_attempt
 from workers.process.environment import inherited
-from workers.process.watcher import Watcher
 
 
 def read_described(file: Path, options: Options, flags: str, clang: str, home: Path) -> Program:
@@ -29,8 +28,7 @@ def read_described(file: Path, options: Options, flags: str, clang: str, home: P
     )
     keys = campaign.validate(BuildKeys)
     workplace = Workplace(home, {**inherited(os.environ), **keys.environment})
-    with Watcher(home) as watcher:
-        attempt = Attempt(workplace, watcher)
+    with local_attempt(workplace) as attempt:
         program = read_program(keys.program, campaign, False, attempt)
         if len(program.executables) > 1:
             remedy = "name one, or use a campaign of kind `pointsto`"

@@ -19,8 +19,8 @@ from workers.build.toolchain import Toolchain
 from workers.errors import InputError
 from workers.llvm import embedded
 from workers.llvm.library import library_of
-from workers.pointsto.constraint_file import is_constraint_file
-from workers.pointsto.front.inputs import contents_of, is_source
+from workers.pointsto.constraint_reader import is_constraint_file
+from workers.pointsto.front.inputs import is_source
 from workers.pointsto.front.models import models_in
 from workers.pointsto.front.options import Options
 from workers.pointsto.solvers import checked_name
@@ -143,7 +143,7 @@ def _given(pattern: str, clang: str, campaign: Campaign, attempt: Attempt) -> li
             digest=attempt.artifacts.keep_file(file),
             name=os.path.relpath(file, folder),
             clang=clang,
-            is_constraints=is_constraint_file(file, contents_of(file, 256)),
+            is_constraints=is_constraint_file(file),
         )
         for file in files
     ]

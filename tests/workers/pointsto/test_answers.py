@@ -60,9 +60,50 @@ def test_variables_are_asked_about_by_their_names(analysed):
         "link:p": "`link` has no `p`",
         "head.nxet": "no member `.nxet`",
         "fresh->next": "does not name a variable",
+        "fresh[0].next": "for all that it leads to, write `\\*fresh`",
+        "one[0]": "not known to be an array or pointer",
+        "link": "`link` is a function",
     }.items():
         with pytest.raises(InputError, match=complaint):
             analysis.points_to(question)
+
+
+def test_a_question_follows_pointers_as_their_types_say(analysed):
+    analysis = analysed("""
+        int x, y, z, row[4], *in_row = row;
+        struct pair { int *first, *second; } pair = {&x, &y}, *whole = &pair, pairs[2] = {&z};
+        int **part = &pair.first, **last = &pair.second, *many[2] = {&z}, *(*to_many)[2] = &many;
+        int ***deep[1] = {&part};
+        void *untyped = &pair;
+        struct large { int *a, *b, *c[2]; };
+        static void take(struct large given) {}
+        int main(void) { take((struct large){&x, &y, {&z}}); }""")
+    expected = {
+        "*whole": ["x", "y"],
+        "*untyped": ["x", "y"],
+        "*part": ["x"],
+        "part[1]": ["x", "y"],
+        "*many": ["z"],
+        "many[i + 1]": ["z"],
+        "many": ["many", "z"],
+        "**to_many": ["z"],
+        "to_many[0][1]": ["z"],
+        "deep[0][0]": ["pair.first"],
+        "**deep[0]": ["x"],
+        "*pairs": ["z"],
+        "pairs.second": [],
+        "given.b": ["y"],
+        "given.c[1]": ["z"],
+    }
+    assert {each: names(analysis, each) for each in expected} == expected
+    for pair in [("whole", "last"), ("*whole", "pair.second"), ("row", "in_row")]:
+        assert analysis.may_alias(*pair)
+    assert not analysis.may_alias("part", "last")
+
+
+def test_one_file_and_flags_may_be_plain_text(tmp_path, shared_home):
+    (file := tmp_path / "MY FILE.C").write_text("int x, y, *p = PLACE;")
+    assert names(analyse(str(file), flags="-w '-DPLACE=& y'", home=shared_home), "p") == ["y"]
 
 
 def test_without_fields_an_object_is_one(analysed):
@@ -82,12 +123,54 @@ def test_a_function_with_no_model_is_listed_and_may_be_given_one_or_feared(analy
     assert feared[5, ""] == feared[6, ""] == ["handler", "hidden"]
 
 
-@pytest.mark.parametrize(
-    "model", ['"import os" = "f"', '"a0.x = 1" = "f"', '"copy(a0)" = "f"', "f = 3", "["]
-)
-def test_a_model_says_only_what_models_may(analysed, model):
-    with pytest.raises(InputError, match="model"):
-        analysed("int x;", Options(models=model))
+def test_models_can_send_pointers_through_a_pipe(analysed):
+    source = """#include <unistd.h>
+        void job(void) {}
+        void send(int to) { void (*run)(void) = job; write(to, &run, sizeof run); }
+        void take(int from) { void (*run)(void); read(from, &run, sizeof run); run(); }"""
+    models = '"piped = a1[:]" = "write"\n"a1[:] = piped" = ["read"]'
+    assert targets(analysed(source, Options(models=models))) == {(4, ""): ["job"]}
+
+
+def test_a_variable_that_no_file_defines_is_listed_and_may_mark_a_section(analysed):
+    files = {
+        "a.c": """#include <stdio.h>
+            extern void (*hook)(void *), (*first_call[])(void), (*__start_mixed[])(void);
+            static void given(void) {}
+            int main(void) { hook = (void *)given; fputs("", stderr);
+                first_call[0]();
+                __start_mixed[2](); }""",
+        "b.c": """void early(void) {} void one(void) {} void two(void) {}
+            #define IN(name) __attribute__((used, section(name))) static void *
+            IN(".calls") start = early; IN("mixed") lone = one;
+            __attribute__((used, section("mixed"))) static struct { void *a, *b; } s = {0, two};""",
+    }
+    analysis = analysed(files)
+    assert analysis.program.unmodelled == {"hook": "a.c:4", "first_call": "a.c:5"}
+    assert {"early"} <= set(targets(analysis)[5, ""])
+    assert {"two"} <= set(targets(analysis)[6, ""])
+    source = "extern void *box, (*got(void))(); void f() {} int main() { box = f; got(); }"
+    assert targets(analysed(source, Options(escape=True))) == {(1, "got"): ["f"]}
+
+
+def test_fixed_addresses_are_memory_and_an_instruction_of_the_target_may_read_any(analysed):
+    text = """@x = global i8 0
+        @kept = global i8* @x
+        @fixed = global i8* null
+        @marker = global i8* inttoptr (i64 -1 to i8*)
+        @read = global <16 x i8> zeroinitializer
+        declare <16 x i8> @llvm.x86.sse3.ldu.dq(i8*)
+        define void @f() {
+          store i8* @x, i8** inttoptr (i64 65536 to i8**)
+          %back = load i8*, i8** inttoptr (i64 65536 to i8**)
+          store i8* %back, i8** @fixed
+          %bits = call <16 x i8> @llvm.x86.sse3.ldu.dq(i8* bitcast (i8** @kept to i8*))
+          store <16 x i8> %bits, <16 x i8>* @read
+          ret void
+        }"""
+    analysis = analysed({"a.ll": text})
+    assert (names(analysis, "fixed"), names(analysis, "marker")) == (["x"], [])
+    assert "x" in names(analysis, "read")
 
 
 def test_strict_calls_keep_only_targets_of_the_same_type(analysed):

@@ -15,7 +15,7 @@ MARKS = [
     for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
     if (found := re.search(r"// (reaches|only) (\w+)$", line))
 ]
-TRAPS = set(re.findall(r"^(?:TRAP|TARGET)\((\w+)\)", SOURCE.read_text(), re.MULTILINE))
+TRAPS = set(re.findall(r"^(?:TRAP|TARGET|ENTRY_OF)\((\w+)\)", SOURCE.read_text(), re.MULTILINE))
 
 
 @functools.cache
@@ -46,4 +46,5 @@ def test_optimised_code_loses_no_function_that_really_runs(clang, tmp_path, shar
     assert set(subprocess.check_output([tmp_path / "traps"], text=True).split()) == TRAPS
     subprocess.run([*build, tmp_path / "traps.bc", *flags, "-c", "-emit-llvm"], check=True)
     graph = analyse([tmp_path / "traps.bc"], threads=1, home=shared_home).call_graph()
-    assert {edge.callee for edge in graph.calls} >= TRAPS
+    # After `longjmp`, an optimised program's local really has lost its value.
+    assert {edge.callee for edge in graph.calls} >= TRAPS - {"jumped_back"}

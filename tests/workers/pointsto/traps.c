@@ -1,8 +1,10 @@
 /* Ways in which a function pointer travels. The call on a line marked `reaches` must have that
  * target, and one marked `only` no other while fields are told apart. Run, it names each target. */
 #define _GNU_SOURCE
+#include <arpa/inet.h>
 #include <pthread.h>
 #include <search.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -11,6 +13,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 typedef void (*action)(void);
 struct pair { action first, second; };
@@ -243,5 +247,106 @@ __attribute__((constructor)) static void try_late(void) { late(); }  // only cho
 
 static action identity(action given) { return given; }
 TRAP(chained) { action (*volatile pass)(action) = identity; pass(chained)(); }  // reaches chained
+
+TRAP(rounded_up) {
+    action *aligned = (action *)(((uintptr_t)malloc(64) + 15) / (16 * one) * (16 * one));
+    *aligned = rounded_up;
+    (*aligned)();  // only rounded_up
+}
+
+TRAP(by_remainder) {
+    uintptr_t whole = (uintptr_t)by_remainder;
+    ((action)(whole % (UINTPTR_MAX / one)))();  // only by_remainder
+}
+
+TRAP(negated) { volatile uintptr_t hidden = -(uintptr_t)negated; ((action)-hidden)(); }  // only negated
+
+TRAP(converted) {
+    volatile long double number = 0.5L * (uintptr_t)converted;
+    ((action)(uintptr_t)(-number / -0.5L))();  // only converted
+}
+
+TRAP(checked_sum) {
+    uintptr_t sum;
+    if (!__builtin_add_overflow((uintptr_t)checked_sum, one - 1, &sum)) ((action)sum)();  // only checked_sum
+}
+
+TRAP(divided) { ((action)ldiv((long)divided, one).quot)(); }  // only divided
+
+static void from_second(action *second) {
+    ((struct pair *)((uintptr_t)second - (uintptr_t)&((struct pair *)0)->second))->first();  // reaches own_offsetof
+}
+TRAP(own_offsetof) { from_second(&(struct pair){own_offsetof, decoy}.second); }
+
+TRAP(by_distance) {
+    volatile intptr_t distance = (intptr_t)by_distance - (intptr_t)&kept;
+    ((action)((intptr_t)&kept + distance))();  // reaches by_distance
+}
+
+static int byte_of(const void *from, int at) { return ((const unsigned char *)from)[at]; }
+static void flip(void *to, int at, short bits) { ((char *)to)[at] ^= bits; }
+TRAP(narrow) {
+    action from = narrow, to = NULL;
+    for (size_t at = 0; at < sizeof to; at++) flip(&to, at, byte_of(&from, at));
+    to();  // only narrow
+}
+
+TRAP(byte_swapped) {
+    uint32_t high = htonl((uint64_t)byte_swapped >> 32), low = htonl((uintptr_t)byte_swapped);
+    ((action)((uint64_t)ntohl(high) << 32 | ntohl(low)))();  // only byte_swapped
+}
+
+#define ENTRY_OF(name) TARGET(name) \
+    __attribute__((used, section("entries"))) static const struct pair entry_##name = {decoy, name};
+ENTRY_OF(in_section)
+extern const struct pair __start_entries[], __stop_entries[];
+__attribute__((constructor)) static void try_section(void) {
+    for (const struct pair *each = __start_entries; each < __stop_entries; each++) each->second();  // only in_section
+}
+
+static const struct { action run; char page[1 << 16]; } sealed __attribute__((aligned(1 << 16))) = {decoy};
+static void patch(action volatile *slot, action run) { *slot = run; }
+TRAP(unsealed) {
+    mprotect((void *)&sealed, sizeof sealed.run, PROT_READ | PROT_WRITE);
+    action *volatile slot = (action *)&sealed.run;
+    patch(slot, unsealed);
+    (*slot)();  // reaches unsealed
+}
+
+static void if_given(int is_given, action run) { if (is_given) run(); }
+TRAP(no_prototype) {
+    void (*volatile old)() = if_given;
+    old(0);  // only if_given
+    no_prototype();
+}
+
+TRAP(jumped_back) {
+    static jmp_buf start;
+    action run = decoy;
+    if (setjmp(start)) return run();  // reaches jumped_back
+    run = jumped_back;
+    longjmp(start, 1);
+}
+
+TRAP(hashed) {
+    hcreate(1);
+    hsearch((ENTRY){"key", hashed}, ENTER);
+    ((action)hsearch((ENTRY){"key"}, FIND)->data)();  // reaches hashed
+}
+
+TRAP(queued) {
+    struct node { struct node *next, *before; action run; } head = {0}, last = {.run = queued};
+    insque(&last, &head);
+    head.next->run();  // only queued
+}
+
+static void on_signal(int number, siginfo_t *about, void *context) { ((action)about->si_ptr)(); }  // reaches sent
+TRAP(sent) {
+    sigaction(SIGUSR2, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO}, NULL);
+    sigqueue(getpid(), SIGUSR2, (union sigval){.sival_ptr = sent});
+}
+
+static int on_close(void *cookie) { ((action)cookie)(); return 0; }  // only in_cookie
+TRAP(in_cookie) { fclose(fopencookie(in_cookie, "w", (cookie_io_functions_t){.close = on_close})); }
 
 int main(void) { return 0; }

@@ -8,14 +8,16 @@ from workers.llvm.layout import Type, TypeKind
 from workers.llvm.values import Value
 from workers.pointsto.constraints import ANYWHERE, NOTHING, Call, Function, Step
 from workers.pointsto.front.allocators import Allocator, Allocators
-from workers.pointsto.front.flow import CALLS, Flow
-from workers.pointsto.front.models import Library, Model, Models, Use
+from workers.pointsto.front.flow import AGGREGATES, CALLS, Flow
+from workers.pointsto.front.library import Library, Use
+from workers.pointsto.front.models import Model, Models
 from workers.pointsto.front.options import Options
 from workers.pointsto.front.shapes import fields_of_allocation
 from workers.pointsto.program import Origin, Site, Storage
 
 _POINTERS_IN_VA_LIST = 3
 """On every target, they are among its first words."""
+_MOST_UNSAID = 16
 
 
 class Calls:
@@ -40,32 +42,37 @@ class Calls:
             self._system.functions.append(made)
             if value.is_declaration and self._is_address_taken(value):
                 count = len(made.parameters) + 1
-                use = Use(value.name, self._origin(value), made.result, made.parameter, count)
+                result = self._as_scalar(made.result, value.value_type.members[0])
+                use = Use(value.name, self._origin(value), result, made.parameter, count)
                 self._apply(self._model(value, value), use, value, made.address)
         return self._functions[value]
 
-    def assume(self, name: str, result: int, arguments: Sequence[int] = ()) -> None:
-        """What the world outside puts into a global variable, or passes to `main`."""
-        model = self._models.of(f"<{name}>") or self._models.of("<unknown>") or ()
-        given = dict(enumerate(arguments))
-        origin = functools.partial(Origin, name, Storage.EXTERNAL)
-        self._library.apply(model, Use(name, origin, result, lambda at: given.get(at, 0), 0))
+    def is_modelled(self, variable: Value) -> bool:
+        return self._models.of(f"<{variable.name}>") is not None
+
+    def fill(self, variable: Value, address: int) -> None:
+        """With what the world outside keeps in a variable that no file defines."""
+        name, held = variable.name, self._system.variable()
+        fallback = self._models.assumed("escaped_variable" if self._options.escape else "unknown")
+        model = self._models.assumed(name) if self.is_modelled(variable) else fallback
+        self._assume(model, name, held, [address])
+        self._memory.store(self._memory.moved(address, ANYWHERE), held)
 
     def enter_main(self, main: Function) -> None:
         arrays = [self._library.static(name) for name in ("argv", "envp")]
         for position, array in enumerate(arrays, 1):
             self._system.copy(main.parameter(position), array)
-        self.assume("main", NOTHING, [NOTHING, *arrays])
+        self._assume(self._models.assumed("main"), "main", NOTHING, [NOTHING, *arrays])
 
     def translate(self, call: Value, callee: Value, caller: Value) -> None:
         address, kind = self.function(caller).address, callee.kind
         if kind is ValueKind.ASSEMBLY:
             if any(each.type.kind is TypeKind.POINTER for each in (call, *call.arguments)):
                 self._flow.symbols.unmodelled("inline assembly", call)
-            self._use(self._models.of("<assembly>") or (), call, callee, address)
+            self._use(self._models.assumed("assembly"), call, callee, address)
         elif kind is not ValueKind.FUNCTION or call.handle in self._indirect:
             self._note_site(len(self._system.calls), call, address)
-            ports = self._result(call), self._flow[callee], self._passed(call)
+            ports = self._result(call), self._flow[callee], self._passed(call) + self._unsaid(call)
             self._system.calls.append(Call(*ports, self._signature(call.called_type)))
         elif not callee.is_declaration:
             self._direct(call, callee, address)
@@ -75,6 +82,12 @@ class Calls:
             if not name.startswith("llvm."):
                 self._program.direct_calls.add((address, self.function(callee).address))
             self._use(self._model(callee, call), call, callee, address)
+
+    def _assume(self, model: Model, name: str, result: int, arguments: Sequence[int]) -> None:
+        given = dict(enumerate(arguments))
+        origin = functools.partial(Origin, name, Storage.EXTERNAL)
+        use = Use(name, origin, result, lambda at: given.get(at, NOTHING), len(given))
+        self._library.apply(model, use)
 
     def _declare(self, value: Value) -> Function:
         memory, type, rest = self._memory, value.value_type, NOTHING
@@ -115,11 +128,18 @@ class Calls:
         return self._flow[call] if call.type.size else NOTHING
 
     def _passed(self, call: Value) -> tuple[int, ...]:
-        passed = [self._flow.passed(each) for each in call.arguments]
+        passed = [self._flow[each] for each in call.arguments]
         for at in range(len(call.called_type.members) - 1, len(passed)):
             if call.passed_by_value(at):  # va_arg reads the struct itself from among the arguments
                 passed[at] = self._memory.load(self._memory.moved(passed[at], ANYWHERE))
         return tuple(passed)
+
+    def _unsaid(self, call: Value) -> tuple[int, ...]:
+        """With no prototype, as through `void (*)()`, old C leaves out what will not be needed."""
+        type, count = call.called_type, len(call.arguments)
+        may_be_old = type.is_variadic and count == len(type.members) - 1
+        is_padded = may_be_old and not self._options.strict_calls
+        return (NOTHING,) * (_MOST_UNSAID - count) * is_padded
 
     def _direct(self, call: Value, callee: Value, caller: int) -> None:
         function, passed, result = self.function(callee), self._passed(call), self._result(call)
@@ -152,13 +172,13 @@ class Calls:
         if (model := self._models.of(name)) is not None:
             return model
         if name.startswith("llvm.") and not name.startswith("llvm.load."):
-            is_scalar = function.value_type.members[0].kind is not TypeKind.STRUCT
-            return self._models.of("<computation>") or () if is_scalar else ()
+            has_address = any(each.kind is TypeKind.POINTER for each in function.value_type.members)
+            return self._models.assumed("assembly" if has_address else "computation")
         self._flow.symbols.unmodelled(name, use)
         if self._options.escape:
-            return self._models.of("<escape>") or ()
+            return self._models.assumed("escape")
         has_pointer = function.value_type.members[0].kind in (TypeKind.POINTER, TypeKind.STRUCT)
-        return self._models.of("<unknown>") or () if has_pointer else ()
+        return self._models.assumed("unknown") if has_pointer else ()
 
     def _origin(self, function: Value, call: Value | None = None) -> functools.partial[Origin]:
         name = f"{self._program.origins[self.function(function).address].name}()"
@@ -170,15 +190,15 @@ class Calls:
         values, name = call.arguments, callee.name
 
         def argument(position: int) -> int:
-            return self._flow.passed(values[position]) if position < len(values) else NOTHING
+            return self._flow[values[position]] if position < len(values) else NOTHING
 
         origin = functools.partial(self._flow.symbols.origin, f"{name}()", Storage.HEAP, call)
-        self._apply(
-            model,
-            Use(name, origin, self._result(call), argument, len(values), values),
-            call,
-            caller,
-        )
+        result = self._as_scalar(self._result(call), call.type)
+        self._apply(model, Use(name, origin, result, argument, len(values), values), call, caller)
+
+    def _as_scalar(self, result: int, type: Type) -> int:
+        """To a model, a result is one value."""
+        return self._flow.any_part(result) if type.kind in AGGREGATES else result
 
     def _apply(self, model: Model, use: Use, place: Value, caller: int) -> None:
         before = len(self._system.calls)

@@ -1,10 +1,11 @@
 """The variable of each value, and the constraints that define it, made when it is first asked for.
 
-Any scalar may hold a pointer or a piece of one, and keeps it through memory, casts and choices.
-Arithmetic keeps it only in integers as wide as a pointer. A struct or an array in registers is a
-pointer to an object that holds it.
+A number of any width or sort may hold a pointer or a piece of one, and keeps it through memory,
+conversions, choices and arithmetic. An index does not: pointer arithmetic stays in its object, as C
+demands. A struct or an array in registers is a pointer to an object that holds it.
 """
 
+import functools
 from collections.abc import Iterable
 
 from workers.llvm import debug
@@ -19,17 +20,22 @@ from workers.pointsto.front.symbols import Symbols
 from workers.pointsto.program import Origin, Storage
 
 CALLS = (Opcode.CALL, Opcode.INVOKE, Opcode.CALLBR)
-CASTS = {*RESIZINGS, Opcode.BITCAST, Opcode.ADDRSPACECAST, Opcode.FREEZE, Opcode.EXTRACTELEMENT}
-CASTS |= {Opcode.PTRTOINT, Opcode.INTTOPTR}
+_CASTS = {*RESIZINGS, Opcode.BITCAST, Opcode.ADDRSPACECAST, Opcode.FREEZE, Opcode.EXTRACTELEMENT}
+_CASTS |= {Opcode.PTRTOINT, Opcode.INTTOPTR, Opcode.FPTRUNC, Opcode.FPEXT, Opcode.FNEG}
+_CASTS |= {Opcode.UITOFP, Opcode.SITOFP, Opcode.FPTOUI, Opcode.FPTOSI}
 _CHOICES = {Opcode.PHI, Opcode.SELECT, Opcode.INSERTELEMENT, Opcode.SHUFFLEVECTOR}
-_OF_BOTH = {Opcode.ADD, Opcode.AND, Opcode.OR, Opcode.XOR}
-_OF_THE_FIRST = {Opcode.SUB, Opcode.SHL, Opcode.LSHR, Opcode.ASHR, Opcode.UDIV, Opcode.SDIV}
-_ARITHMETIC = {*_OF_BOTH, *_OF_THE_FIRST, Opcode.MUL}
+_OF_BOTH = {Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.AND, Opcode.OR, Opcode.XOR}
+_OF_BOTH |= {Opcode.FADD, Opcode.FSUB, Opcode.FMUL}
+_OF_THE_FIRST = {Opcode.SHL, Opcode.LSHR, Opcode.ASHR, Opcode.UDIV, Opcode.SDIV, Opcode.FDIV}
+_OF_THE_FIRST |= {Opcode.UREM, Opcode.SREM, Opcode.FREM}
+_ARITHMETIC = _OF_BOTH | _OF_THE_FIRST
 _DEFINED_LATER = {*_CHOICES, *_ARITHMETIC, Opcode.GETELEMENTPTR, Opcode.LOAD, Opcode.VA_ARG}
 _DEFINED_LATER |= {Opcode.EXTRACTVALUE, Opcode.INSERTVALUE}
 _DEFINED_BY_THE_WALK = {*CALLS, Opcode.ATOMICRMW, Opcode.CMPXCHG}
-_AGGREGATES = (TypeKind.STRUCT, TypeKind.ARRAY)
+AGGREGATES = (TypeKind.STRUCT, TypeKind.ARRAY)
 _WITH_PARTS = (ValueKind.STRUCT, ValueKind.ARRAY, ValueKind.VECTOR)
+_PAGE = 4096
+"""A number nearer to null than this is a marker, such as `(void *)-1`, and no address."""
 
 
 class Flow:
@@ -48,11 +54,12 @@ class Flow:
             self._variables[value] = found = self._variable(value)
         return found
 
-    def passed(self, value: Value) -> int:
-        """As an argument or a result. An `int` counts only if it was cut from something wider."""
-        type = value.type
-        is_middling = 1 < type.size < self.word and type.kind not in _AGGREGATES
-        return NOTHING if is_middling and value.opcode is not Opcode.TRUNC else self[value]
+    def widen(self, symbol: Value, pointers: Iterable[int]) -> None:
+        """Lets a symbol that has not been used yet stand for these addresses as well as its own."""
+        either = self._system.variable()
+        for pointer in (self[symbol], *pointers):
+            self._system.copy(either, pointer)
+        self._variables[symbol] = either
 
     def pointer(self, address: Value, *, is_access: bool = True) -> int:
         base, steps = resolve(address, self.word, is_access=is_access)
@@ -63,7 +70,7 @@ class Flow:
 
     def read(self, pointer: int, type: Type, target: int) -> None:
         words = words_in(type.size, self.word)
-        if type.kind in _AGGREGATES:
+        if type.kind in AGGREGATES:
             self.memory.copy(self.box(type, target), pointer, words)
             return
         for word in range(words):
@@ -72,7 +79,7 @@ class Flow:
     def write(self, pointer: int, value: Value) -> None:
         type, source = value.type, self[value]
         words = words_in(type.size, self.word)
-        if type.kind in _AGGREGATES:
+        if type.kind in AGGREGATES:
             self.memory.copy(pointer, source, words)
             return
         for word in range(words):
@@ -83,6 +90,12 @@ class Flow:
         made = self._object(Origin("a struct passed by value", Storage.UNNAMED), type)
         self._system.copy(target, made)
         return made
+
+    def any_part(self, target: int) -> int:
+        """A variable whose pointers may be in any part of the struct or array `target`."""
+        box = self.memory.allocate(Origin("a struct passed by value", Storage.UNNAMED))
+        self._system.copy(target, box)
+        return self.memory.field_at(box)
 
     def initialise(self, pointer: int, constant: Value, offset: int = 0) -> None:
         if constant.kind in _WITH_PARTS:
@@ -102,15 +115,19 @@ class Flow:
             for source in self._sources(value):
                 self._system.copy(self._variables[value], source)
 
-    def _object(self, origin: Origin, type: Type, is_constant: bool = False) -> int:
-        return self.memory.allocate(origin, fields_of_type(type, self.word), is_constant)
+    @functools.cached_property
+    def _fixed_memory(self) -> int:
+        return self.memory.allocate(Origin("memory at a fixed address", Storage.EXTERNAL))
+
+    def _object(self, origin: Origin, type: Type) -> int:
+        return self.memory.allocate(origin, fields_of_type(type, self.word))
 
     def _variable(self, value: Value) -> int:
         opcode = value.opcode
-        if opcode in CASTS:
-            return self[value.operand(0)]
-        if opcode in _ARITHMETIC and value.type.size < self.word:
-            return NOTHING
+        if opcode in _CASTS:
+            source = value.operand(0)
+            is_fixed = opcode is Opcode.INTTOPTR and abs(source.integer or 0) >= _PAGE
+            return self._fixed_memory if is_fixed else self[source]
         if opcode in _DEFINED_LATER:
             self._undefined.append(value)
             return self._system.variable()
@@ -145,7 +162,8 @@ class Flow:
         is_plain_data = contents and contents.kind in (ValueKind.DATA_ARRAY, ValueKind.ZEROES)
         if is_plain_data and name.startswith((".str", "__func__.", "__PRETTY_FUNCTION__.")):
             return self._literals
-        return self._object(Origin(name, Storage.GLOBAL), value.value_type, value.is_constant)
+        # Even a `const` one can be stored to, in a section of its own or after `mprotect`.
+        return self._object(Origin(name, Storage.GLOBAL), value.value_type)
 
     def _sources(self, value: Value) -> Iterable[int]:
         opcode, memory, target = value.opcode, self.memory, self._variables[value]
@@ -177,17 +195,10 @@ class Flow:
         return self.memory.moved(box, Step(offset // self.word))
 
     def _computed(self, opcode: Opcode, left: Value, right: Value) -> list[int]:
-        if opcode is Opcode.SUB and right.opcode is Opcode.PTRTOINT:
-            return []  # a distance, which points nowhere
         step, number = ANYWHERE, right.integer
-        if (
-            number is not None
-            and left.opcode is Opcode.PTRTOINT
-            and opcode in (Opcode.ADD, Opcode.SUB)
-        ):
+        is_sum = opcode is Opcode.ADD or opcode is Opcode.SUB
+        if is_sum and number is not None and left.opcode is Opcode.PTRTOINT:
             distance = number if opcode is Opcode.ADD else -number
             step = byte_step(distance, distance, self.word)
-        if opcode is Opcode.MUL and number is None:
-            return []
         operands = (left, right) if opcode in _OF_BOTH else (left,)
         return [self.memory.moved(self[each], step) for each in operands]

@@ -13,6 +13,7 @@ from workers.errors import InputError
 from workers.llvm import embedded
 from workers.llvm.library import library_of
 from workers.llvm.reader import Reader, producer_of
+from workers.pointsto.files import contents_of, start_of
 from workers.pointsto.front.options import Options
 from workers.pointsto.front.translate import translate
 from workers.pointsto.program import Program
@@ -37,21 +38,11 @@ def is_source(file: Path) -> bool:
     return file.suffix.lower() in (".c", ".i")
 
 
-def contents_of(file: Path, most: int = -1) -> bytes:
-    try:
-        if file.stat().st_size > LARGEST_FILE:
-            raise InputError(f"{file} is over {LARGEST_FILE // 2**30} GiB", "that is the limit")
-        with file.open("rb") as stream:
-            return stream.read(most)
-    except OSError as error:
-        raise InputError(f"cannot read {file}: {error.strerror}", "check the path") from None
-
-
 def pieces_in(file: Path) -> list[Piece]:
     if language_of(file.name) or file.suffix.lower() in (".h", ".hpp", ".cu"):
         remedy = "give .c files, which bring their headers; other languages can be given as IR"
         raise InputError("this is not a C source file", remedy, str(file))
-    content = contents_of(file)
+    content = contents_of(file, LARGEST_FILE)
     if not content.strip():
         raise InputError("it is empty", "make it again", str(file))
     if not content.startswith(b"\x7fELF"):
@@ -103,7 +94,7 @@ def from_folder(folder: Path) -> Callable[[str], str]:
 
 
 def _compiled(source: Path, flags: Sequence[str], clang: str) -> Piece:
-    contents_of(source)
+    start_of(source)
     command = [clang, "-fcommon", *flags, *_UNOPTIMISED, "-xc", os.path.join(".", source)]
     try:
         done = subprocess.run(command, capture_output=True, timeout=COMPILE_SECONDS)

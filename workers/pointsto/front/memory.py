@@ -73,7 +73,7 @@ class Memory:
             *chain.from_iterable(chain(system.copies, system.loads, system.stores)),
             *(source for _, source, _ in system.offsets),
             *chain.from_iterable((call.pointer, *call.arguments) for call in system.calls),
-            *chain.from_iterable(named.values for named in self.program.names),
+            *chain.from_iterable(named.values + named.addresses for named in self.program.names),
         }
         system.addresses += [(p, field) for field, p in self._pointers.items() if p in used]
 

@@ -1,31 +1,37 @@
-"""Reads models of library functions, which `models.toml` explains, and applies one to a call."""
+"""Reads models of library functions, which `models.toml` explains."""
 
 import ast
+import difflib
 import functools
 import re
 import tomllib
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from workers.errors import InputError
-from workers.llvm.values import Value
-from workers.pointsto.constraints import ANYWHERE, NOTHING, Call, Step
-from workers.pointsto.front.memory import Memory
-from workers.pointsto.front.shapes import fields_of_allocation, words_in
-from workers.pointsto.program import Origin, Storage
+from workers.pointsto.files import contents_of
 
 Model = tuple[ast.Assign | ast.Expr, ...]
 
-_ARGUMENT = re.compile(r"a(\d+)")
+LARGEST_FILE = 2**20
+LONGEST_MODEL = 500
+
+_ARGUMENT = re.compile(r"a(\d+)", re.ASCII)
 _DECORATIONS = re.compile(r"^(?:__isoc\d\d_|__libc_|__(?=\w+_chk$))|(?:_chk|_unlocked|64)$")
-_ARITIES = {"new": (0, 1, 2), "within": (1,), "copy": (2, 3), "static": (0,)}
+BUILT_INS = {"new": (0, 1, 2), "within": (1,), "copy": (2, 3), "static": (0,)}
+_REMEDY = 'write lines such as "result = a0" = "first second"; the manual lists what one may say'
+_RESERVED = {*BUILT_INS, "result", "arguments", "_"}
 
 
 class Models:
     def __init__(self, own: str = "") -> None:
         self._models = {**_built_in(), **read_models(own)}
         self.of = functools.cache(self._find)
+
+    def assumed(self, subject: str) -> Model:
+        """Of something other than a function."""
+        return self._models[f"<{subject}>"]
 
     def _find(self, name: str) -> Model | None:
         if name.startswith("llvm."):
@@ -39,48 +45,98 @@ class Models:
 
 @functools.cache
 def _built_in() -> Mapping[str, Model]:
-    return read_models(Path(__file__).with_name("models.toml").read_text())
+    return _by_function(_entries(Path(__file__).with_name("models.toml").read_text()))
 
 
 def models_in(file: Path) -> str:
     """The text of a user's file, once it is known to be sound."""
     try:
-        read_models(text := file.read_text("utf-8-sig"))
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"cannot read {file}: {error}", "check the path") from None
-    except InputError as error:
-        raise error.at(str(file)) from None
+        text = contents_of(file, LARGEST_FILE).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("this is not UTF-8 text", "save it as that", str(file)) from None
+    read_models(text, str(file))
     return text
 
 
-def read_models(text: str) -> dict[str, Model]:
-    try:
-        table = tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"the models are not TOML: {error}", "correct that") from None
+def read_models(text: str, name: str = "models") -> dict[str, Model]:
+    entries = list(_entries(text, name))
+    models = [*(each.model for each in entries), *_built_in().values()] if entries else []
+    for use, other, fault in ((ast.Load, ast.Store, "sets"), (ast.Store, ast.Load, "uses")):
+        # A variable that is only set, or only used, has no effect, and so must be mistyped.
+        known = {variable for model in set(models) for variable in _shared(model, other)}
+        for entry in entries:
+            if strays := sorted(_shared(entry.model, use) - known):
+                words = [*sorted(known | _RESERVED), *(f"a{at}" for at in range(10))]
+                close = difflib.get_close_matches(strays[0].lower(), words, n=1)
+                remedy = f"did you mean `{close[0]}`?" if close else "correct or remove it"
+                place = _place(entry.statements, text, name)
+                raise InputError(f"no model {fault} `{strays[0]}`", remedy, place)
+    return _by_function(entries)
+
+
+class _Entry(NamedTuple):
+    statements: str
+    model: Model
+    functions: list[str]
+
+
+def _by_function(entries: Iterable[_Entry]) -> dict[str, Model]:
+    """A function that is listed twice does what both models say."""
     models: dict[str, Model] = {}
-    for statements, names in table.items():
-        if not isinstance(names, str):
-            remedy = 'write lines such as "result = a0" = "first second"'
-            raise InputError(f"the model `{statements}` has no list of functions", remedy)
-        models |= dict.fromkeys(names.replace(",", " ").split(), _parsed(statements))
+    for entry in entries:
+        for function in entry.functions:
+            models[function] = models.get(function, ()) + entry.model
     return models
 
 
+def _entries(text: str, name: str = "") -> Iterator[_Entry]:
+    try:
+        table = tomllib.loads(text.removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the models are not TOML: {error}", _REMEDY, name) from None
+    for statements, functions in table.items():
+        listed = functions if isinstance(functions, list) else [functions]
+        try:
+            if not all(isinstance(each, str) for each in listed):
+                raise InputError(f"the model `{statements[:80]}` has no functions", _REMEDY)
+            model = _parsed(statements)
+        except InputError as error:
+            raise error.at(_place(statements, text, name)) from None
+        yield _Entry(statements, model, " ".join(listed).replace(",", " ").split())
+
+
+def _place(statements: str, text: str, name: str) -> str:
+    key = re.search(rf"^[ \t]*[\"']?{re.escape(statements)}[\"']?[ \t]*=", text, re.MULTILINE)
+    line = key and text.count("\n", 0, key.start()) + 1
+    return f"{name}:{line}" if line else name
+
+
 def _parsed(statements: str) -> Model:
+    if len(statements) > LONGEST_MODEL:
+        raise InputError(f"a model has over {LONGEST_MODEL} characters", "split it in two")
     try:
         body = ast.parse(statements.strip()).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, MemoryError):
         body = [ast.Pass()]
     model = tuple(each for each in body if isinstance(each, ast.Assign | ast.Expr))
     if len(model) < len(body) or not all(map(_is_valid, model)):
-        raise InputError(f"`{statements}` is not a model", "the manual lists what one may say")
+        raise InputError(f"`{statements}` is not a model", _REMEDY)
     return model
+
+
+@functools.lru_cache(maxsize=1024)
+def _shared(model: Model, use: type[ast.expr_context]) -> set[str]:
+    nodes = (node for statement in model for node in ast.walk(statement))
+    names = (node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, use))
+    return {each.id for each in names if position_of(each) is None} - _RESERVED
 
 
 def _is_valid(node: ast.AST) -> bool:
     match node:
-        case ast.Assign(targets=[ast.Name() | ast.Subscript() as target], value=value):
+        case ast.Assign(targets=[ast.Name(name) as target], value=value):
+            is_given = name == "arguments" or position_of(target) is not None
+            return not is_given and _is_valid(target) and _is_valid(value)
+        case ast.Assign(targets=[ast.Subscript() as target], value=value):
             return _is_valid(target) and _is_valid(value)
         case ast.Expr(value=ast.Call() as call):
             return _is_valid(call)
@@ -88,104 +144,14 @@ def _is_valid(node: ast.AST) -> bool:
             return word < 2**20 and _is_valid(value)
         case ast.Subscript(value, ast.Slice(None, None, None)):
             return _is_valid(value)
-        case ast.Call(ast.Name(name), arguments, []) if name in _ARITIES:
-            return len(arguments) in _ARITIES[name] and all(map(_is_valid, arguments))
+        case ast.Call(ast.Name(name), arguments, []) if name in BUILT_INS:
+            return len(arguments) in BUILT_INS[name] and all(map(_is_valid, arguments))
         case ast.Call(function, arguments, []):
             return all(map(_is_valid, [function, *arguments]))
-    return isinstance(node, ast.Name)
+    return isinstance(node, ast.Name) and node.id not in BUILT_INS
 
 
 def position_of(node: ast.expr) -> int | None:
     """Of the argument that it names."""
     found = _ARGUMENT.fullmatch(node.id) if isinstance(node, ast.Name) else None
     return int(found[1]) if found else None
-
-
-@dataclass(frozen=True)
-class Use:
-    """A call of a library function, or all calls of it through pointers."""
-
-    name: str
-    origin: Callable[[], Origin]
-    """Of what it allocates."""
-    result: int
-    argument: Callable[[int], int]
-    count: int
-    values: Sequence[Value] = ()
-
-
-class Library:
-    """What the models share: their own memory, and the variables that they name."""
-
-    def __init__(self, memory: Memory, word: int) -> None:
-        self._memory = memory
-        self._system = memory.system
-        self._word = word
-        self._shared: dict[str, int] = {}
-        self._static: dict[str, int] = {}
-
-    def static(self, name: str) -> int:
-        """Memory that is `name`'s own, in which every pointer leads back to it."""
-        if name not in self._static:
-            made = self._memory.allocate(Origin(f"the memory of {name}", Storage.EXTERNAL))
-            self._memory.store(made, made)
-            self._static[name] = made
-        return self._static[name]
-
-    def apply(self, model: Model, use: Use) -> None:
-        for statement in model:
-            value = self._evaluate(statement.value, use)
-            match statement:
-                case ast.Assign(targets=[ast.Subscript() as place]):
-                    self._memory.store(self._address(place, use), value)
-                case ast.Assign(targets=[target]) if position_of(target) is None:
-                    self._system.copy(self._evaluate(target, use), value)
-
-    def _address(self, place: ast.Subscript, use: Use) -> int:
-        word = place.slice.value if isinstance(place.slice, ast.Constant) else None
-        step = Step(word) if isinstance(word, int) else ANYWHERE
-        return self._memory.moved(self._evaluate(place.value, use), step)
-
-    def _evaluate(self, node: ast.expr, use: Use) -> int:
-        match node:
-            case ast.Subscript():
-                return self._memory.load(self._address(node, use))
-            case ast.Call(ast.Name(name), arguments) if name in _ARITIES:
-                return self._built_in(name, arguments, use)
-            case ast.Call(function, arguments):
-                pointer, *passed = (self._evaluate(each, use) for each in (function, *arguments))
-                result = self._system.variable()
-                self._system.calls += [Call(result, pointer, tuple(passed))] if pointer else []
-                return result
-            case ast.Name(name):
-                position = position_of(node)
-                return self._named(name, use) if position is None else use.argument(position)
-        return NOTHING
-
-    def _named(self, name: str, use: Use) -> int:
-        if name in ("result", "_"):
-            return use.result if name == "result" else NOTHING
-        if name == "arguments":
-            every = self._system.variable()
-            for position in range(use.count):
-                self._system.copy(every, use.argument(position))
-            return every
-        if name not in self._shared:
-            self._shared[name] = self._system.variable()
-        return self._shared[name]
-
-    def _built_in(self, name: str, arguments: Sequence[ast.expr], use: Use) -> int:
-        positions = (position_of(each) for each in arguments[2 if name == "copy" else 0 :])
-        sizes = [use.values[at] for at in positions if at is not None and at < len(use.values)]
-        match name:
-            case "static":
-                return self.static(use.name)
-            case "within":
-                return self._memory.moved(self._evaluate(arguments[0], use), ANYWHERE)
-            case "new":
-                fields = fields_of_allocation(sizes, self._word) if arguments else 1
-                return self._memory.allocate(use.origin(), fields)
-        target, source = (self._evaluate(each, use) for each in arguments[:2])
-        size = sizes[0].integer if sizes else None
-        self._memory.copy(target, source, words_in(size, self._word) if size else None)
-        return NOTHING

@@ -12,6 +12,8 @@ from workers.llvm.values import Value
 from workers.pointsto.front.flow import CALLS
 
 _DERIVING = (Opcode.BITCAST, Opcode.GETELEMENTPTR)
+_RETURNING_TWICE = ("setjmp", "getcontext", "swapcontext", "vfork")
+"""At the second return, a local may hold what any later statement has given it."""
 
 
 def promote(unit: Unit, keeps_addressed: bool) -> set[int]:
@@ -20,10 +22,18 @@ def promote(unit: Unit, keeps_addressed: bool) -> set[int]:
     holders = {store.block.function for each in functions for store in _stores_of(each)}
     calls = (call for each in holders for block in each.blocks for call in block.having(CALLS))
     indirect = {call.handle for call in calls if call.callee.kind is ValueKind.INSTRUCTION}
-    for function in functions if keeps_addressed else ():
+    resumed = {
+        call.block.function
+        for each in functions
+        if each.name.endswith(_RETURNING_TWICE)
+        for call in each.users
+        if call.opcode in CALLS
+    }
+    for function in functions if keeps_addressed else resumed:
         if entry := next(function.blocks, None):
-            for local in filter(_is_addressed, list(entry.having([Opcode.ALLOCA]))):
-                _keep_in_memory(local, entry.terminator)
+            for local in list(entry.having([Opcode.ALLOCA])):
+                if function in resumed or _is_addressed(local):
+                    _keep_in_memory(local, entry.terminator)
     unit.run_passes("mem2reg")
     return indirect
 

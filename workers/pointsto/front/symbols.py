@@ -6,7 +6,8 @@ from collections.abc import Callable, Mapping
 from workers.llvm import debug
 from workers.llvm.values import Value
 from workers.pointsto.constraints import MOST_FIELDS, Step
-from workers.pointsto.program import Named, Origin, Program, Storage
+from workers.pointsto.front.shapes import words_in
+from workers.pointsto.program import Member, Named, Origin, Program, Storage
 
 
 class Symbols:
@@ -18,7 +19,7 @@ class Symbols:
         self._word = word
         self._source_name = functools.cache(source_name)
         self._named: dict[int, Named] = {}
-        self._members: dict[int, Mapping[str, tuple[Step, ...]]] = {}
+        self._members: dict[int, Mapping[str, Member]] = {}
 
     def place(self, value: Value) -> tuple[str, int, int]:
         """Its file, line and column."""
@@ -31,34 +32,37 @@ class Symbols:
 
     def named(self, variable: debug.Variable) -> Named:
         if variable.node not in self._named:
-            place = variable.location
-            named = Named(
-                variable.name, variable.function, self._source_name(place.file), place.line
-            )
+            place, members = variable.location, self._members_of(variable)
+            file = self._source_name(place.file)
+            named = Named(variable.name, variable.function, file, place.line, members)
             self._named[variable.node] = named
             self._program.names.append(named)
         return self._named[variable.node]
 
     def settle(self, variable: debug.Variable, home: int, storage: Storage) -> None:
         """It lives in the object that starts at the field `home`."""
-        named, type = self.named(variable), variable.type
+        named = self.named(variable)
         named.homes.append(home)
-        if type not in self._members:
-            members = variable.members() if self._has_members else ()
-            self._members[type] = {each.path: self._steps(each) for each in members}
         name = f"{named.function}:{named.name}" if named.function else named.name
-        origin = Origin(name, storage, named.file, named.line, self._members[type])
-        self._program.origins[home] = origin
+        self._program.origins[home] = Origin(name, storage, named.file, named.line, named.members)
 
-    def _steps(self, member: debug.Member) -> tuple[Step, ...]:
+    def _members_of(self, variable: debug.Variable) -> Mapping[str, Member]:
+        if not self._has_members:
+            return {}
+        if (type := variable.type) not in self._members:
+            self._members[type] = {each.path: self._in_words(each) for each in variable.members()}
+        return self._members[type]
+
+    def _in_words(self, member: debug.Member) -> Member:
         steps, last = [], member.offset
         for stride, count in member.repeats:
             if stride % self._word:
-                last += stride * max(0, count - 1)
+                last += stride * ((count or MOST_FIELDS * self._word) - 1)
             else:
                 steps.append(Step(0, stride // self._word, count or MOST_FIELDS))
         first = member.offset // self._word
-        return Step(first, 1, last // self._word - first + 1), *steps
+        pointees = tuple(size and words_in(size, self._word) for size in member.pointees)
+        return Member((Step(first, 1, last // self._word - first + 1), *steps), pointees)
 
     def settle_global(self, value: Value, home: int) -> None:
         if (variable := debug.global_variable(value)) and variable.name:

@@ -4,12 +4,13 @@ import gc
 from collections.abc import Callable
 
 from workers.llvm import debug
-from workers.llvm.codes import Opcode, ValueKind
+from workers.llvm.codes import Opcode
 from workers.llvm.reader import Unit
 from workers.llvm.values import Value
 from workers.pointsto.constraints import ANYWHERE
 from workers.pointsto.front.calls import Calls
 from workers.pointsto.front.flow import CALLS, Flow
+from workers.pointsto.front.linker import Sections
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.options import Options
 from workers.pointsto.front.promotion import promote
@@ -45,8 +46,14 @@ class _Walk:
         }
         self._heeded = ("llvm.dbg.declare", "llvm.dbg.value")[: 1 + options.names]
 
-        for variable in unit.variables:
-            self._global(variable)
+        variables = [each for each in unit.variables if not each.name.startswith("llvm.")]
+        sections = Sections(variables, unit.pointer_size)
+        for variable in variables:
+            if variable.is_declaration:
+                self._undefined(variable, sections)
+        for variable in variables:
+            if not (variable.is_declaration or self._flow.is_literal(variable)):
+                self._defined(variable)
         for function, name in functions.items():
             if not name.startswith("llvm."):
                 self._function(function)
@@ -56,17 +63,23 @@ class _Walk:
         self._flow.finish()
         self._memory.finish()
 
-    def _global(self, variable: Value) -> None:
-        if variable.name.startswith("llvm.") or self._flow.is_literal(variable):
-            return
+    def _undefined(self, variable: Value, sections: Sections) -> None:
+        name, pointer = variable.name, self._flow[variable]
+        if not sections.is_marker(name):
+            self._symbols.settle_global(variable, self._memory.field_at(pointer))
+            self._calls.fill(variable, pointer)
+            if self._calls.is_modelled(variable):
+                return
+            self._symbols.unmodelled(name, _first_use(variable))
+        entries, step = sections.entries_at(name)
+        if entries:
+            self._flow.widen(variable, [self._memory.moved(self._flow[e], step) for e in entries])
+
+    def _defined(self, variable: Value) -> None:
         pointer = self._flow[variable]
         self._symbols.settle_global(variable, self._memory.field_at(pointer))
         if contents := variable.initializer:
             self._flow.initialise(pointer, contents)
-        else:
-            held = self.program.system.variable()
-            self._calls.assume(variable.name, held)
-            self._memory.store(self._memory.moved(pointer, ANYWHERE), held)
 
     def _function(self, function: Value) -> None:
         ports, flow = self._calls.function(function), self._flow
@@ -81,7 +94,7 @@ class _Walk:
                             flow.write(flow.pointer(address), value)
                     case Opcode.RET:
                         for value in instruction.operands:
-                            self.program.system.copy(ports.result, flow.passed(value))
+                            self.program.system.copy(ports.result, flow[value])
                     case Opcode.ATOMICRMW | Opcode.CMPXCHG:
                         self._exchange(instruction)
                     case _ if (callee := instruction.callee) in self._notes:
@@ -95,7 +108,8 @@ class _Walk:
         if instruction.opcode is Opcode.CMPXCHG:
             result = self._memory.field_at(flow.box(value.type, result))
         elif not instruction.is_exchange:
-            self._memory.store(pointer, self._memory.moved(result, ANYWHERE))
+            for operand in (result, flow[value]):
+                self._memory.store(pointer, self._memory.moved(operand, ANYWHERE))
         flow.read(pointer, value.type, result)
         flow.write(pointer, value)
 
@@ -103,11 +117,19 @@ class _Walk:
         if kind not in self._heeded or not (bound := debug.binding(note)):
             return
         value, variable = bound
-        named, pointer = self._symbols.named(variable), self._flow.passed(value)
+        named, pointer = self._symbols.named(variable), self._flow[value]
         if kind == "llvm.dbg.value":
             named.values += [pointer] if pointer else []
-        elif home := self._memory.field_at(pointer):
-            self._symbols.settle(variable, home, Storage.LOCAL)
-        elif value.kind is ValueKind.ARGUMENT:  # a struct that is passed or returned in memory
-            named.is_aggregate = True
-            named.values.append(self._memory.load(self._memory.moved(pointer, ANYWHERE)))
+        elif value.opcode is Opcode.ALLOCA:
+            self._symbols.settle(variable, self._memory.field_at(pointer), Storage.LOCAL)
+        elif pointer:  # such as a struct that is passed or returned in memory
+            named.addresses.append(pointer)
+
+
+def _first_use(value: Value) -> Value:
+    """An instruction or a variable, which unlike a constant has a line."""
+    while (user := next(value.users, None)) is not None:
+        if user.kind in (ValueKind.INSTRUCTION, ValueKind.VARIABLE):
+            return user
+        value = user
+    return value

@@ -12,9 +12,9 @@ import sys
 from pathlib import Path
 
 from workers.errors import InputError
-from workers.pointsto import checker, constraint_file
+from workers.pointsto import checker
+from workers.pointsto.constraint_reader import load_constraints
 from workers.pointsto.constraints import System
-from workers.pointsto.front.inputs import contents_of
 from workers.pointsto.native import default_home
 from workers.pointsto.solvers import METHODS, Solver
 
@@ -36,7 +36,7 @@ def main(words: list[str]) -> int:
 
     faults, gains = 0, []
     for file in arguments.files:
-        system = constraint_file.read(contents_of(file), str(file)).system
+        system = load_constraints(file).system
         print(f"{file}: {len(system):,} constraints", flush=True)
         seconds, wrong = _race(system, solvers, max(1, arguments.repeats))
         faults += wrong

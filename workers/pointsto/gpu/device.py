@@ -55,10 +55,15 @@ class Gpu:
         threads = properties["multiProcessorCount"] * properties["maxThreadsPerMultiProcessor"]
         self.warps: int = threads // LANES // _WARPS_IN_BLOCK * _WARPS_IN_BLOCK
         self._kernels = {}
-        for file in FOLDER.glob("*.cu"):
-            module = cupy.RawModule(code=whole_source(file), options=("--std=c++17",))
-            for name in kernels_in(file):
-                self._kernels[f"{file.stem}.{name}"] = module.get_function(name)
+        try:
+            for file in FOLDER.glob("*.cu"):
+                module = cupy.RawModule(code=whole_source(file), options=("--std=c++17",))
+                for name in kernels_in(file):
+                    self._kernels[f"{file.stem}.{name}"] = module.get_function(name)
+        except (cupy.cuda.compiler.CompileException, RuntimeError, OSError) as error:
+            problem = f"CuPy cannot compile the kernels for {self.name}"
+            remedy = "install the CUDA toolkit that it was built for"
+            raise InputError(problem, remedy, log=str(error)) from None
 
     def free_bytes(self) -> int:
         self.arrays.get_default_memory_pool().free_all_blocks()

@@ -7,7 +7,8 @@ from workers.pointsto.gpu.device import Array
 
 def groups_of(keys: Array, arrays: ModuleType) -> tuple[Array, Array]:
     """The first member of each group of equal keys, and each key's group."""
-    _, firsts, groups = arrays.unique(keys, return_index=True, return_inverse=True)
+    # With `equal_nan`, CuPy would look for NaNs even among integers.
+    _, firsts, groups = arrays.unique(keys, return_index=True, return_inverse=True, equal_nan=False)
     return firsts.astype("int32"), groups.astype("int32")
 
 

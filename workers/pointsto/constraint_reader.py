@@ -1,23 +1,28 @@
-"""Constraints as text, one to a line. The manual describes the format."""
+"""Reads constraints as text, one to a line. The manual describes the format."""
 
 import codecs
+import functools
 import re
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from workers.errors import InputError
-from workers.pointsto.constraints import MOST_FIELDS, NOTHING, Call, Function, Step
-from workers.pointsto.program import Named, Origin, Program, Site, Storage
+from workers.pointsto.constraints import MOST_FIELDS, NOTHING, Call, Function, Object, Step
+from workers.pointsto.files import contents_of, start_of
+from workers.pointsto.program import Member, Named, Origin, Program, Site, Storage
 
 SUFFIX = ".constraints"
 HEADER = "sweepyard-constraints"
 VERSION = "1"
 MOST_ARGUMENTS = 1024
 LARGEST_NUMBER = 2**31 - 1
+LARGEST_FILE = 2**28
+MOST_FIELDS_IN_ALL = 10_000_000
 
-_NOT_IN_NAMES = re.compile(r"[^\w.:]", re.ASCII)
+_NUMBERED = re.compile(r"\$\d+")
+"""As the writer spells a variable that has no name."""
+_OPENING = re.compile(rb"(?:\s|#.*\n)*" + HEADER.encode(), re.IGNORECASE)
 _GRAMMAR: dict[str, tuple[Sequence[int], str]] = {
     HEADER: ([1], "statements"),
     "object": ([2, 3], "name storage file line"),
@@ -34,84 +39,16 @@ _GRAMMAR: dict[str, tuple[Sequence[int], str]] = {
 """For each statement, how many words may follow, and its attributes."""
 
 
-def is_constraint_file(file: Path, start: bytes) -> bool:
-    has_header = start.removeprefix(codecs.BOM_UTF8).lstrip().lower().startswith(HEADER.encode())
-    return has_header or file.suffix.lower() == SUFFIX
+def is_constraint_file(file: Path) -> bool:
+    start = start_of(file).removeprefix(codecs.BOM_UTF8)
+    return bool(_OPENING.match(start)) or file.suffix.lower() == SUFFIX
 
 
-def write(program: Program) -> str:
-    statements = list(_statements(program))
-    return "\n".join([f"{HEADER} {VERSION} statements={len(statements)}", *statements, ""])
+def load_constraints(file: Path) -> Program:
+    return read_constraints(contents_of(file, LARGEST_FILE), str(file))
 
 
-def _attributes(**values: object) -> str:
-    return "".join(f" {key}={quote(str(v), '/:,$+~()')}" for key, v in values.items() if v)
-
-
-def _statements(program: Program) -> Iterator[str]:
-    system, names = program.system, _names(program)
-    yield from _declarations(program, names)
-    pairs = {
-        "address": system.addresses,
-        "copy": system.copies,
-        "load": system.loads,
-        "store": system.stores,
-        "direct": sorted(program.direct_calls),
-    }
-    for word, some in pairs.items():
-        yield from (f"{word} {names[left]} {names[right]}" for left, right in some)
-    for target, source, step in system.offsets:
-        numbers = " ".join(map(str, step if step.times > 1 else step[:1]))
-        yield f"offset {names[target]} {names[source]} {numbers}"
-    sites = {site.call: site for site in program.sites}
-    for number, (result, pointer, arguments, signature) in enumerate(system.calls):
-        site = sites.get(number) or Site(number, NOTHING)
-        words = " ".join(names[each] for each in (result, pointer, *arguments))
-        yield f"call {words}" + _attributes(
-            signature=signature,
-            caller=site.caller and names[site.caller],
-            file=site.file,
-            line=site.line,
-            column=site.column,
-            through=site.through,
-        )
-    for name, use in program.unmodelled.items():
-        yield f"unmodelled {quote(name)}{_attributes(at=use)}"
-
-
-def _names(program: Program) -> list[str]:
-    """A word for each variable, which for a field is made from its object's name."""
-    names = ["_", *(f"${number}" for number in range(1, program.system.variables))]
-    taken = Counter(["_", ""])
-    for first, fields, _ in program.system.objects:
-        word = _NOT_IN_NAMES.sub("_", program.origins[first].name.removesuffix("()"))
-        taken[word] += 1
-        names[first] = word if taken[word] == 1 else f"{word}~{taken[word]}"
-        names[first + 1 : first + fields] = (f"{names[first]}+{at}" for at in range(1, fields))
-    return names
-
-
-def _declarations(program: Program, names: Sequence[str]) -> Iterator[str]:
-    functions = {each.address: each for each in program.system.functions}
-    for first, fields, is_constant in program.system.objects:
-        origin, name = program.origins[first], names[first]
-        own_name = origin.name if origin.name != name else ""
-        source = _attributes(name=own_name, file=origin.file, line=origin.line)
-        if function := functions.get(first):
-            ports = _attributes(
-                result=function.result and names[function.result],
-                parameters=",".join(names[each] for each in function.parameters),
-                rest=function.rest and names[function.rest],
-                fewest=function.fewest,
-                signature=function.signature,
-            )
-            yield f"function {name}{ports}{source}"
-        else:
-            shape = f"{fields} constant" if is_constant else fields
-            yield f"object {name} {shape} storage={origin.storage}{source}"
-
-
-def read(content: bytes, name: str) -> Program:
+def read_constraints(content: bytes, name: str) -> Program:
     try:
         lines = content.decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
@@ -131,7 +68,7 @@ def read(content: bytes, name: str) -> Program:
                 handle(*_parts(words))
             except InputError as error:
                 raise error.at(f"{name}:{number}") from None
-    return reader.finish()
+    return reader.program
 
 
 def _parts(words: list[str]) -> tuple[str, list[str], dict[str, str]]:
@@ -160,19 +97,25 @@ def _number(text: str, least: int = 0, most: int = LARGEST_NUMBER) -> int:
     raise InputError(problem, "correct it")
 
 
+@functools.cache
+def _fields_as_members(fields: int) -> Mapping[str, Member]:
+    return {f"+{at}": Member((Step(at),)) for at in range(fields)}
+
+
 class _Reader:
     def __init__(self, statements: int) -> None:
-        self._program = Program()
-        self._system = system = self._program.system
+        self.program = Program()
+        self._system = system = self.program.system
         self._statements = statements
         self._variables = {"_": NOTHING}
-        self._fields: set[int] = set()
+        self._objects: dict[str, Object] = {}
         self._pairs = {"copy": system.copies, "load": system.loads, "store": system.stores}
 
     def declare(self, statement: str, words: Sequence[str], attributes: dict[str, str]) -> None:
-        name, *rest = words
         if statement == HEADER:
-            return self._check_header(name, attributes)
+            self._check_header(words[0], attributes)
+            return
+        name, *rest = words
         if name in self._variables or "+" in name:
             raise InputError(f"`{name}` cannot be declared here", "use a new name, with no `+`")
         if rest[1:] and rest[1].lower() != "constant":
@@ -181,14 +124,14 @@ class _Reader:
         if storage not in set(Storage):
             raise InputError(f"`{storage}` is not a storage", f"use one of {', '.join(Storage)}")
         made = self._system.object(_number(rest[0], 1, MOST_FIELDS) if rest else 1, len(rest) != 1)
-        self._variables |= {f"{name}+{at}": made.first + at for at in range(made.fields)}
-        self._variables[name] = made.first
-        self._fields.update(range(made.first, made.first + made.fields))
+        if self._system.variables > MOST_FIELDS_IN_ALL:
+            raise InputError(f"there are over {MOST_FIELDS_IN_ALL:,} fields", "that is the limit")
+        self._objects[name], self._variables[name] = made, made.first
         file, line = attributes.get("file", ""), _number(attributes.get("line", "0"))
-        self._program.origins[made.first] = Origin(
-            attributes.get("name", name), Storage(storage), file, line
-        )
-        return None
+        origin = Origin(attributes.get("name", name), Storage(storage), file, line)
+        self.program.origins[made.first] = origin
+        if rest:
+            self._name(made, name, origin)
 
     def state(self, statement: str, words: Sequence[str], attributes: dict[str, str]) -> None:
         system, variable = self._system, self._variable
@@ -206,40 +149,55 @@ class _Reader:
         elif statement == "call":
             self._call([variable(each) for each in words], attributes)
         elif statement == "direct":
-            self._program.direct_calls.add((self._callable(words[0]), self._callable(words[1])))
+            self.program.direct_calls.add((self._callable(words[0]), self._callable(words[1])))
         elif statement == "unmodelled":
-            self._program.unmodelled[unquote(words[0])] = attributes.get("at", "")
-
-    def finish(self) -> Program:
-        for name, variable in self._variables.items():
-            self._program.names += [Named(name, "", "", 0, [variable])] if name[0] != "$" else []
-        return self._program
+            self.program.unmodelled[unquote(words[0])] = attributes.get("at", "")
 
     def _check_header(self, version: str, attributes: dict[str, str]) -> None:
         if version != VERSION:
-            raise InputError(
-                f"this is version {version} of the format", f"only {VERSION} can be read"
-            )
-        if (
-            promised := _number(attributes.get("statements", str(self._statements)))
-        ) != self._statements:
+            problem = f"this is version {version[:40]} of the format"
+            raise InputError(problem, f"only {VERSION} can be read")
+        promised = _number(attributes.get("statements", str(self._statements)))
+        if promised != self._statements:
             problem = f"it promises {promised:,} statements and has {self._statements:,}"
             raise InputError(problem, "if it was edited and not cut short, remove `statements=`")
 
+    def _name(self, made: Object, word: str, origin: Origin) -> None:
+        """It can be asked about by its name in the source, and by its word in this file."""
+        is_variable = origin.storage in (Storage.GLOBAL, Storage.LOCAL)
+        function, _, name = origin.name.rpartition(":")
+        spellings = [(name, function)] if is_variable and name else []
+        if word != origin.name or not spellings:
+            spellings.append((word, ""))
+        members = _fields_as_members(made.fields)
+        self.program.names += [
+            Named(*each, origin.file, origin.line, members, homes=[made.first])
+            for each in spellings
+        ]
+
     def _variable(self, name: str) -> int:
         if name not in self._variables:
-            if "+" in name:
-                raise InputError(f"`{name}` is not a field of any object", "check the declaration")
-            self._variables[name] = self._system.variable()
+            self._variables[name] = self._field(name) if "+" in name else self._new(name)
         return self._variables[name]
 
+    def _new(self, name: str) -> int:
+        variable = self._system.variable()
+        if not _NUMBERED.fullmatch(name):
+            self.program.names.append(Named(name, "", "", 0, values=[variable]))
+        return variable
+
     def _field(self, name: str) -> int:
-        if (field := self._variable(name)) not in self._fields:
-            raise InputError(f"`{name}` has no address", f"declare it, as in `object {name} 1`")
-        return field
+        word, plus, offset = name.partition("+")
+        owner = self._objects.get(word)
+        if not owner:
+            raise InputError(f"`{word}` has no address", f"declare it, as in `object {word} 1`")
+        if plus and plus + offset not in _fields_as_members(owner.fields):
+            remedy = f"the last is `{word}+{owner.fields - 1}`"
+            raise InputError(f"`{name}` is not a field of `{word}`", remedy)
+        return owner.first + int(offset or 0)
 
     def _callable(self, name: str) -> int:
-        origin = self._program.origins.get(self._variable(name))
+        origin = self.program.origins.get(self._variable(name))
         if origin is None or origin.storage is not Storage.FUNCTION:
             raise InputError(f"`{name}` is not a function", f"declare it with `function {name}`")
         return self._variables[name]
@@ -254,7 +212,7 @@ class _Reader:
         caller = self._callable(attributes["caller"]) if "caller" in attributes else NOTHING
         line, column = (_number(attributes.get(key, "0")) for key in ("line", "column"))
         file, through = attributes.get("file", ""), attributes.get("through", "")
-        self._program.sites.append(
+        self.program.sites.append(
             Site(len(self._system.calls), caller, file, line, column, through)
         )
         result, pointer, *arguments = variables
