@@ -43,8 +43,8 @@ class _Place(NamedTuple):
 
     @property
     def words(self) -> int:
-        """Of what it points to, or 0."""
-        return (self.pointees[0] or 0) if self.pointees else 0
+        """Of what it or its elements point to, or 0."""
+        return next((each for each in self.pointees if each is not None), 0)
 
 
 class Questions:
@@ -99,9 +99,9 @@ class Questions:
         """Each scalar under `path`, in which the indices of arrays may be left out."""
         firsts = {*named.homes, *self._held_by(named.addresses)}
         pattern = _ANY_SUBSCRIPTS.join(map(re.escape, re.split(r"(?=\.)", path)))
-        under = re.compile(rf"{pattern}(?!\w)({_ANY_SUBSCRIPTS})(.*)")
+        under = re.compile(rf"{pattern}(?!\w)({_ANY_SUBSCRIPTS})")
         members = named.members or {"": Member((ANYWHERE,))}
-        chosen = [(each, rest) for p, each in members.items() if (rest := under.fullmatch(p))]
+        chosen = [(each, rest) for p, each in members.items() if (rest := under.match(p))]
         if not chosen:
             remedy = f"for all that it leads to, write `*{named.name}`"
             if any(known := list(members)[:20]):

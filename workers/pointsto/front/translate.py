@@ -4,7 +4,7 @@ import gc
 from collections.abc import Callable
 
 from workers.llvm import debug
-from workers.llvm.codes import Opcode
+from workers.llvm.codes import Opcode, ValueKind
 from workers.llvm.reader import Unit
 from workers.llvm.values import Value
 from workers.pointsto.constraints import ANYWHERE
