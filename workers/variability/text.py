@@ -16,12 +16,15 @@ STAMP = "\1"
 
 _DAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*"
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_FIELD = r"[ \d]\d"
+"""Of a date or a time. Fortran pads it with a space."""
 _TOKEN = re.compile(
     rf"""(?=[-+.\dA-Zin])(?:
       (?P<stamp> (?<![\w.]) (?:
           (?:{_DAY},?\s+)? (?:{_MONTH}\s+\d\d?|\d\d?[\s-]{_MONTH})\b (?:,?[\s-]\d{{4}}\b)?
-        | \d{{4}}[-/]\d\d[-/]\d\d T? | \d\d?/\d\d?/\d{{4}}
-        | \d+:\d\d:\d\d (?:[.,]\d+)? (?:\s[AP]M)? (?:\s(?:[A-Z]{{3,4}}\s)?\d{{4}}\b(?!\.))?
+        | \d{{4}}[-/]{_FIELD}[-/]{_FIELD} T? | \d\d?\.\d\d\.\d{{4}}\b
+        | \d\d? (?:/[ \d]?\d/|-[ \d]?\d-) \d{{4}}\b
+        | \d+:{_FIELD}:{_FIELD} (?:[.,]\d+)? (?:\s[AP]M)? (?:\s(?:[A-Z]{{3,4}}\s)?\d{{4}}\b(?!\.))?
       ) | (?<=\dT) \d\d:\d\d:\d\d (?:[.,]\d+)? )
     | (?: [-+] | (?<![A-Za-z_\d]) ) (?:
           0[xX][\da-fA-F]+ \.? [\da-fA-F]* (?:[pP][-+]?\d+)?

@@ -50,6 +50,8 @@ class Reference:
                 remarks.append(f"the baseline does not write {pattern}, so it is only an input")
         if others := self.observation.unlisted:
             remarks.append(f"it also writes {some(others)}; add that to `files` to compare it")
+        if complaint := self.calibration.complaint:
+            remarks.append(f"the baseline prints {complaint}, so it may have stopped early")
         if self.calibration.values == 0:
             remarks.append("the test gives no numbers to compare")
         return remarks
