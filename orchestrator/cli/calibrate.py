@@ -1,17 +1,22 @@
 """`calibrate`."""
 
 import json as json_text
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 from orchestrator.cli.conduct import Where
+from orchestrator.cli.destination import write_text
 from orchestrator.cli.output import Json, SiteName
-from orchestrator.cli.predict_options import rank_counts, write_file
+from orchestrator.cli.predict_options import check_output, rank_counts
 from orchestrator.cli.run import Prefect, Ray, conclude, start_run
 from orchestrator.model.settings import Settings
 from workers.errors import InputError
+
+if TYPE_CHECKING:
+    from orchestrator.model.run import RunState
 
 
 def calibrate(
@@ -51,9 +56,8 @@ def calibrate(
     output
         Also write the calibration to this JSON file.
     """
-    from orchestrator.kinds.calibrate.kind import Calibration
-    from orchestrator.model.codec import decode, to_json
-    from workers.process.artifacts import digest_of
+    from orchestrator.kinds.calibrate.kept import stored_platform
+    from orchestrator.model.codec import to_json
 
     keys = {
         "name": name,
@@ -64,25 +68,33 @@ def calibrate(
         "quick": quick,
     }
     given = {key: value for key, value in keys.items() if value}
-    if output and (output.suffix.lower() != ".json" or not output.parent.is_dir()):
-        raise InputError(
-            f"{output} cannot take a calibration", "name a .json file in a folder that exists"
-        )
+    check_output(output, ".json", "--output")
+    if file and file.suffix.lower() == ".xml":
+        raise InputError("this is not a campaign", "give SimGrid's file with --simgrid", str(file))
     if file and given:
-        raise InputError(
-            f"--{next(iter(given))} and a campaign file do not go together", "put it in the file"
-        )
-    options = {"kind": "calibrate"}
-    if not file:
-        text = json_text.dumps(
-            {"name": simgrid.stem if simgrid else "here"} | given, ensure_ascii=False
-        )
-        file = Settings.from_environment().home / "calibrations" / f"{digest_of(text)[:12]}.yaml"
-        file.parent.mkdir(parents=True, exist_ok=True)
-        write_file(file, text)
-        # Given as options too, so that a mistake is laid at the option's door.
-        options |= {key: value for key, value in given.items() if isinstance(value, str)}
-    state, _ = start_run(file, options, (), Where(site, True, ray, prefect))
+        problem = f"--{next(iter(given))} and a campaign file do not go together"
+        raise InputError(problem, "put it in the file")
+    where = Where(site, True, ray, prefect)
+    if file:
+        state, _ = start_run(file, {"kind": "calibrate"}, (), where)
+    else:
+        state = _run_options({"name": simgrid.stem if simgrid else "here"} | given, where)
     if output and state.summary:
-        write_file(output, to_json(decode(state.summary, Calibration).platform) + "\n")
+        write_text(output, to_json(stored_platform(state.summary, state.id)) + "\n")
     return conclude(state, set(), json)
+
+
+def _run_options(keys: Mapping[str, Any], where: Where) -> "RunState":
+    """They are kept as a campaign file, which the user never saw and no error should name."""
+    from workers.process.artifacts import digest_of
+
+    text = json_text.dumps(keys, ensure_ascii=False)
+    file = Settings.from_environment().home / "calibrations" / f"{digest_of(text)[:12]}.yaml"
+    write_text(file, text)
+    options = {key: value for key, value in keys.items() if isinstance(value, str)}
+    try:
+        return start_run(file, options | {"kind": "calibrate"}, (), where)[0]
+    except InputError as error:
+        if error.place.startswith(str(file)):
+            raise InputError(error.problem, error.remedy, log=error.log) from None
+        raise

@@ -1,24 +1,26 @@
 """`predict`."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from orchestrator.cli.destination import write_text
 from orchestrator.cli.output import Json, print_json, say
 from orchestrator.cli.predict_options import (
+    check_output,
     chosen_platform,
     rank_counts,
     settings_in,
     share_in,
-    write_file,
 )
 from orchestrator.model.settings import Settings
 from workers.errors import InputError
 
 if TYPE_CHECKING:
+    from workers.prediction.analysis.passes import Question
     from workers.prediction.prediction import Prediction
 
 Words = Annotated[str, Parameter(allow_leading_hyphen=True)]
@@ -32,13 +34,14 @@ def predict(
     platform: str = "",
     set: tuple[str, ...] = (),
     profile: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    profile_ranks: str = "2",
+    profile_ranks: str = "",
     exact: bool = False,
     python: Path | None = None,
+    html: Path | None = None,
     strong: bool = False,
     weak: int | None = None,
     over: str = "",
-    efficiency: str = "50%",
+    efficiency: str = "",
     json: Json = False,
 ) -> None:
     """Predict an MPI program's messages and run time from its source, without running it.
@@ -66,6 +69,8 @@ def predict(
         Show every count as an exact formula.
     python
         Write the model to this file, as a Python function.
+    html
+        Write all that is shown, with its plots, as one page that needs no other file.
     strong
         Show how this problem scales.
     weak
@@ -73,64 +78,68 @@ def predict(
     over
         The rank counts for those, such as 1,8,27. Default: the powers of two up to --ranks.
     efficiency
-        Say where it falls below this. Default: 50%.
+        Say where the efficiency of scaling falls below this. Default: 50%.
     """
     import functools
 
     from orchestrator.cli.draw import draw
-    from orchestrator.kinds.predict import view
     from orchestrator.kinds.predict.here import read_here
+    from orchestrator.kinds.predict.view import whole_view
     from workers.prediction import figures, scaling
     from workers.prediction.analysis.passes import Question
     from workers.prediction.code.loading import load_code
-    from workers.process import template
     from workers.process.artifacts import Artifacts
 
     sources, arguments = _split(files)
-    (count,), (small,) = (
-        rank_counts(ranks, "--ranks", 1),
-        rank_counts(profile_ranks, "--profile-ranks", 1),
-    )
-    counts = (
-        rank_counts(over, "--over")
-        if over
-        else sorted({count, *(1 << n for n in range(count.bit_length()))})
-    )
-    threshold, given, settings = share_in(efficiency), settings_in(set), Settings.from_environment()
-    if python and python.suffix != ".py":
-        raise InputError(f"{python} would be overwritten", "end the name in .py")
+    (count,) = rank_counts(ranks, "--ranks", 1)
+    powers = sorted({count, *(1 << shift for shift in range(count.bit_length()))})
+    counts = rank_counts(over, "--over") if over else powers
+    threshold, given = share_in(efficiency or "50%"), settings_in(set)
+    small_run = _small_run(profile, profile_ranks, given)
+    if weak is not None and not 1 <= weak <= len(arguments):
+        remedy = "give the position, from 1, of the size among the words after `--`"
+        raise InputError(f"there is no argument {weak}", remedy, "--weak")
+    check_output(python, ".py", "--python")
+    check_output(html, ".html", "--html")
+    settings = Settings.from_environment()
     calibration = chosen_platform(platform, settings)
-    run = (
-        None
-        if profile is None
-        else Question(small, tuple(template.split(profile)), tuple(given.items()))
-    )
-    read, stated = read_here(sources, flags, clang, run, settings.home)
+
+    read, stated = read_here(sources, flags, clang, small_run, settings.home)
     assert read.bitcode
     code = load_code(read.bitcode, Artifacts.in_home(settings.home).root)
     ask = functools.partial(figures.predict, code, platform=calibration, home=settings.home)
     question = Question(count, arguments, tuple((read.profiled | stated | given).items()))
     prediction = ask(question, formulas=True)
     _check_names(given, prediction)
-
     tables = {}
-    if strong or (over and weak is None):
+    if strong or ((over or efficiency) and not weak):
         tables["strong"] = scaling.strong(ask, question, counts, threshold)
-    if weak is not None:
+    if weak:
         tables["weak"] = scaling.weak(ask, question, weak - 1, counts, threshold)
+
+    blocks = list(whole_view(prediction, calibration, tables, read.profiled, exact))
     if python:
-        write_file(python, prediction.formulas.python)
+        write_text(python, prediction.formulas.python)
+    if html:
+        from orchestrator.dashboard.standalone import page_of
+
+        write_text(html, page_of(f"Prediction for {sources[0].name}", blocks, settings.home))
     if json:
         print_json(_document(prediction, calibration.name if calibration else None) | tables)
-        return
-    blocks = [*view.overview(prediction, calibration), *view.formula_blocks(prediction)]
-    blocks += [
-        *view.site_table(prediction, exact),
-        *(view.exact_blocks(prediction) if exact else ()),
-    ]
-    for name, table in tables.items():
-        blocks += view.scaling_blocks(table, f"{name.title()} scaling")
-    draw([*blocks, *view.caveats(prediction, read.profiled)])
+    else:
+        draw(blocks)
+
+
+def _small_run(arguments: str | None, ranks: str, given: Mapping[str, float]) -> "Question | None":
+    from workers.prediction.analysis.passes import Question
+    from workers.process import template
+
+    if arguments is None:
+        if ranks:
+            raise InputError("there is no run to profile", "add --profile ARGS", "--profile-ranks")
+        return None
+    (count,) = rank_counts(ranks or "2", "--profile-ranks", 1)
+    return Question(count, tuple(template.split(arguments)), tuple(given.items()))
 
 
 def _split(words: Sequence[str]) -> tuple[list[Path], tuple[str, ...]]:

@@ -26,6 +26,9 @@ def _valid(text: str, shape: Any, option: str) -> Any:
 def rank_counts(text: str, option: str, most: int = 64) -> list[int]:
     from orchestrator.kinds.calibrate.section import Ranks
 
+    if grouped := re.search(r"\d+,0\d*", text):
+        remedy = "write no comma within a number"
+        raise InputError(f"`{grouped[0]}` could be one count or two", remedy, option)
     words = re.findall(r"[^,\s]+", text)
     if not 0 < len(words) <= most:
         remedy = "give one; --over takes several" if most == 1 else f"give 1 to {most}"
@@ -56,31 +59,30 @@ def chosen_platform(name: str, settings: Settings) -> "Platform | None":
     """With no name, the newest calibration, if there is one."""
     if not (name or settings.database_url or (settings.home / SQLITE_FILE).exists()):
         return None
-    from orchestrator.kinds.calibrate.platforms import read_platform
+    from orchestrator.kinds.calibrate.kept import read_platform, stored_platform
 
     if Path(name).is_file() or name.lower().endswith(".json"):
         return read_platform(Path(name))
-    from orchestrator.kinds.calibrate.kind import Calibration
-    from orchestrator.model.codec import decode
     from orchestrator.store import queries
     from orchestrator.store.database import open_store
 
     with open_store(settings) as store:
-        runs = [
-            each for each in queries.list_runs(store) if each.kind == "calibrate" and each.summary
-        ]
-    found = next(
-        (e for e in runs if not name or name == e.name or e.id.startswith(name.lower())), None
-    )
-    if name and not found:
-        known = ", ".join(sorted({each.name for each in runs}))
+        runs = [run for run in queries.list_runs(store) if run.kind == "calibrate" and run.summary]
+    wanted = name.strip().lower()
+    matches = [run for run in runs if run.name.lower() == wanted]
+    matches += [run for run in runs if run.id.startswith(wanted)]
+    if matches and matches[0].summary:
+        return stored_platform(matches[0].summary, matches[0].id)
+    if name:
+        known = ", ".join(sorted({run.name for run in runs}))
         remedy = f"use one of {known}" if known else "measure one with `sweepyard calibrate`"
         raise InputError(f"there is no calibration `{name}`", remedy, "--platform")
-    return decode(found.summary, Calibration).platform if found and found.summary else None
+    return None
 
 
-def write_file(file: Path, text: str) -> None:
-    try:
-        file.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}", "check the path") from None
+def check_output(file: Path | None, suffix: str, option: str) -> None:
+    """Before the work is done. The suffix also keeps a slip from overwriting a source file."""
+    if file and file.suffix.lower() != suffix:
+        raise InputError(f"{file} is not a {suffix} file", f"end the name in {suffix}", option)
+    if file and not file.parent.is_dir():
+        raise InputError(f"there is no folder {file.parent}", "check the path", option)

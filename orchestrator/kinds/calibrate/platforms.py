@@ -4,9 +4,6 @@ import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
-
-from msgspec import DecodeError, ValidationError, json
 
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.document import Key, read_text
@@ -85,7 +82,8 @@ class PlatformReader:
         )
         if plan.is_crowded(max(ranks)):
             problem = f"{max(ranks)} ranks on {cores} cores would only measure their crowding"
-            raise InputError(problem, "give fewer, or `ranks_per_node` for a cluster", plan.place)
+            remedy = "give fewer; a cluster needs `ranks_per_node` in a campaign file, or SimGrid"
+            raise InputError(problem, remedy, plan.place)
         return plan
 
     def _target(self, name: str, keys: PlatformKeys, path: Sequence[Key]) -> Target:
@@ -136,21 +134,3 @@ def calibrated(
     return platform_from(
         plan.target, [(s, each.answer) for s, each in finishes if each.answer]
     ), finishes
-
-
-def read_platform(file: Path) -> Platform:
-    try:
-        platform = json.decode(read_text(file), type=Platform)
-    except (DecodeError, ValidationError) as error:
-        raise InputError(
-            f"this is not a calibration: {error}",
-            "`sweepyard calibrate --output` writes one",
-            str(file),
-        ) from None
-    if flaw := platform.flaw:
-        raise InputError(
-            f"this calibration {flaw}",
-            "write it again with `sweepyard calibrate --output`",
-            str(file),
-        )
-    return platform

@@ -46,8 +46,9 @@ class Comparison:
 
     @property
     def error(self) -> float | None:
-        has_both = self.predicted is not None and self.observed
-        return (self.predicted or 0) / (self.observed or 1) - 1 if has_both else None
+        if self.predicted is None or not self.observed:
+            return None
+        return self.predicted / self.observed - 1
 
 
 def compared(
@@ -55,38 +56,52 @@ def compared(
 ) -> tuple[Comparison, dict[str, Measurement], list[Finding]]:
     platform = case.venue.platform
     simulated, times = bool(platform.target.cluster), None if prediction.gaps else prediction.times
-    predicted = (times.communication_alone if simulated else times.seconds) if times else None
-    observed = None if platform.is_crowded(case.ranks) else statistics.median(counted.seconds)
     is_open = bool(prediction.gaps) or any(each.in_messages for each in prediction.unknowns)
     differences = [] if is_open else _differences(prediction, counted)
-    findings = [
-        *differences,
-        *(Finding(each.what, each.file, each.line) for each in prediction.gaps),
-    ]
-    findings += (
-        Finding(f"{e.name} is not set: {e.meaning}", e.file, e.line) for e in prediction.unset
-    )
-    counts = "open" if is_open else "differ" if differences else "exact"
-    remark = findings[0].message if findings else ""
     found = Comparison(
         platform.target.name,
         simulated,
         case.size,
         case.ranks,
         Outcome.AGREES,
-        predicted,
-        observed,
-        counts,
-        remark,
+        predicted=(times.communication_alone if simulated else times.seconds) if times else None,
+        observed=None if platform.is_crowded(case.ranks) else statistics.median(counted.seconds),
+        counts="open" if is_open else "differ" if differences else "exact",
     )
+    findings = [*differences, *_left_open(prediction, found)]
     if findings:
-        found = replace(found, outcome=Outcome.MISCOUNTED if differences else Outcome.PARTIAL)
+        outcome = Outcome.MISCOUNTED if differences else Outcome.PARTIAL
+        found = replace(found, outcome=outcome, remark=findings[0].message)
     elif abs(found.error or 0) > tolerance:
         found = replace(found, outcome=Outcome.MISTIMED)
+    return found, _metrics(found, prediction, counted), findings
 
+
+def failed(case: Case, why: str) -> Comparison:
+    target, remark = case.venue.platform.target, why.splitlines()[0]
+    return Comparison(
+        target.name, bool(target.cluster), case.size, case.ranks, Outcome.FAILED, remark=remark
+    )
+
+
+def _left_open(prediction: Prediction, found: Comparison) -> list[Finding]:
+    """What keeps a point from agreeing, though nothing in it was seen to differ."""
+    findings = [Finding(each.what, each.file, each.line) for each in prediction.gaps]
+    for each in prediction.unset:
+        findings.append(Finding(f"{each.name} is not set: {each.meaning}", each.file, each.line))
+    if findings:
+        return findings
+    if found.observed is None and found.counts == "open":
+        return [Finding("nothing was compared: counts rest on unknowns, and ranks share cores")]
+    if found.observed is not None and found.predicted is None:
+        return [Finding("no time was predicted: the platform was calibrated with one rank")]
+    return []
+
+
+def _metrics(found: Comparison, prediction: Prediction, counted: Counted) -> dict[str, Measurement]:
     sends = [name for name in counted.calls if "send" in name.lower()]
     figures = {
-        "predicted_seconds": predicted,
+        "predicted_seconds": found.predicted,
         "error": found.error and abs(found.error),
         "predicted_messages": prediction.point_to_point.messages,
         "counted_messages": sum(counted.calls[name] for name in sends),
@@ -96,10 +111,10 @@ def compared(
     metrics = {
         name: Measurement(float(value)) for name, value in figures.items() if value is not None
     }
-    if observed is not None:
-        name = "simulated_seconds" if simulated else "measured_seconds"
-        metrics[name] = Measurement(observed, samples=counted.seconds)
-    return found, metrics, findings
+    if found.observed is not None:
+        name = "simulated_seconds" if found.simulated else "measured_seconds"
+        metrics[name] = Measurement(found.observed, samples=counted.seconds)
+    return metrics
 
 
 def _differences(prediction: Prediction, counted: Counted) -> list[Finding]:

@@ -13,9 +13,10 @@ from workers.build.families import Language, language_of
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
 from workers.prediction.trials import Read, read_or_raise
-from workers.process.attempt import Attempt, Workplace
+from workers.process.attempt import Workplace, local_attempt
 from workers.process.environment import inherited
-from workers.process.watcher import Watcher
+
+_HEADERS = (".h", ".hh", ".hpp", ".hxx")
 
 
 class _CommandLine(Campaign):
@@ -31,35 +32,41 @@ def read_here(
     """And the values that a campaign file gives to unknowns."""
     campaign = _campaign(files, flags, {"clang": clang} if clang else {})
     keys = campaign.validate(OtherCampaign)
-    with Watcher(home) as watcher:
-        attempt = Attempt(Workplace(home, {**inherited(os.environ), **keys.environment}), watcher)
+    with local_attempt(Workplace(home, {**inherited(os.environ), **keys.environment})) as attempt:
         return read_or_raise(reading_of(keys, campaign, profile, attempt), attempt), keys.unknowns
 
 
 def _campaign(files: Sequence[Path], flags: str, options: dict[str, str]) -> Campaign:
-    if not files:
-        raise InputError(
-            "there is no file", "write it like `sweepyard predict main.c --ranks 64 -- 1000`"
-        )
     for file in files:
+        if file.is_dir():
+            raise InputError(f"{file} is a folder", f"name its sources, such as {file / '*.c'}")
         if not file.is_file():
             raise InputError(
                 f"there is no file {file}", "the program's own arguments go after `--`"
             )
-    suffix = files[0].suffix.lower()
-    if len(files) == 1 and suffix in (".yaml", ".yml"):
-        if flags:
-            raise InputError(
-                "--flags is for listed files", "put them in the campaign file", str(files[0])
-            )
-        return Campaign(files[0], options)
-    program: dict[str, object] = {"compile_commands": str(files[0])}
-    if len(files) > 1 or suffix != ".json":
-        sources = [file for file in files if file.suffix.lower() not in (".h", ".hh", ".hpp")]
-        for file in sources:
-            if language_of(file.name) not in (Language.C, Language.CXX):
-                remedy = "give C and C++ files, or one campaign file or compile_commands.json"
-                raise InputError("this is not C or C++", remedy, str(file))
-        program = {"sources": [glob.escape(str(file)) for file in sources]}
+    program: dict[str, object]
+    match [file.suffix.lower() for file in files]:
+        case [".yaml" | ".yml"] if flags:
+            remedy = "put them in the campaign file"
+            raise InputError("--flags is for listed files", remedy, str(files[0]))
+        case [".yaml" | ".yml"]:
+            return Campaign(files[0], options)
+        case [".json"]:
+            program = {"compile_commands": str(files[0])}
+        case _:
+            program = {"sources": [glob.escape(str(file)) for file in _sources(files)]}
     text = json.dumps({"program": program | {"flags": flags}}, ensure_ascii=False)
     return _CommandLine(Path("predict"), options, text)
+
+
+def _sources(files: Sequence[Path]) -> list[Path]:
+    """Headers are passed over, so that `src/*` will do."""
+    sources = [file for file in files if file.suffix.lower() not in _HEADERS]
+    if not sources:
+        remedy = "write it like `sweepyard predict main.c --ranks 64 -- 1000`"
+        raise InputError("there is no source file", remedy)
+    for file in sources:
+        if language_of(file.name) not in (Language.C, Language.CXX):
+            remedy = "give C and C++ files, or one campaign file or compile_commands.json"
+            raise InputError("this is not C or C++", remedy, str(file))
+    return sources

@@ -8,7 +8,7 @@ from orchestrator.campaign.campaign import Campaign
 from orchestrator.kinds.building.program import folder_of
 from orchestrator.kinds.calibrate.platforms import calibrated
 from orchestrator.kinds.contract import Forecast, Kind, Run
-from orchestrator.kinds.predict.comparison import METRICS, Comparison, Outcome, compared
+from orchestrator.kinds.predict.comparison import METRICS, Outcome, compared, failed
 from orchestrator.kinds.predict.plan import Case, PredictPlan, make_plan
 from orchestrator.kinds.predict.section import PredictCampaign
 from orchestrator.kinds.predict.summary import PredictSummary, view_of
@@ -112,57 +112,43 @@ def _compare(
     cases, summary = list(plan.cases()), PredictSummary(profiled=program.profiled)
     runs = run.map([_launch(plan, each) for each in cases])
     for case, predicted, ran in zip(cases, answers, runs, strict=True):
-        target = case.venue.platform.target
-        parameters: dict[str, Parameter] = {"platform": target.name, "ranks": case.ranks}
-        parameters |= (
-            {"size": int(case.size) if case.size.isdecimal() else case.size} if case.size else {}
-        )
-        definition = short_digest(
-            (plan.arguments, target.flags.added, target.cluster, target.options)
-        )
-        result = Result(
-            parameters,
-            Outcome.FAILED,
-            trials=(predicted.key, ran.key),
-            definition=definition,
-            node_type=ran.node_type,
-        )
+        target, result = case.venue.platform.target, _blank_result(plan, case, predicted, ran)
         prediction = predicted.answer.prediction if predicted.answer else None
         if prediction and ran.answer and not ran.answer.failure:
             comparison, metrics, findings = compared(case, prediction, ran.answer, plan.tolerance)
             artifacts = {"prediction.json": run.artifacts.keep(to_json(prediction).encode())}
             result = replace(
-                result,
-                outcome=comparison.outcome,
-                metrics=metrics,
-                findings=tuple(findings),
-                artifacts=artifacts,
+                result, outcome=comparison.outcome, metrics=metrics, artifacts=artifacts
             )
-            summary.conditions += (
-                [ran.answer.conditions] if ran.answer.conditions and not target.cluster else []
-            )
+            if ran.answer.conditions and not target.cluster:
+                summary.conditions.append(ran.answer.conditions)
         else:
-            why = next(
-                filter(None, (e.answer.failure if e.answer else e.fault for e in (predicted, ran)))
-            )
-            comparison = Comparison(
-                target.name,
-                bool(target.cluster),
-                case.size,
-                case.ranks,
-                Outcome.FAILED,
-                remark=why.splitlines()[0],
-            )
-            result = replace(
-                result,
-                outcome=Outcome.FAILED if predicted.answer and ran.answer else ABANDONED,
-                findings=(Finding(why),),
-            )
-        run.report(result)
+            reasons = (e.answer.failure if e.answer else e.fault for e in (predicted, ran))
+            why = next(filter(None, reasons))
+            comparison, findings = failed(case, why), [Finding(why)]
+        run.report(replace(result, findings=tuple(findings)))
         summary.comparisons.append(comparison)
         if prediction and prediction.formulas.formula:
             summary.model, summary.model_platform = prediction, target.name
     return summary
+
+
+def _blank_result(
+    plan: PredictPlan, case: Case, predicted: Finished[Answered], ran: Finished[Counted]
+) -> Result:
+    """As it stays if there is nothing to compare."""
+    target = case.venue.platform.target
+    parameters: dict[str, Parameter] = {"platform": target.name, "ranks": case.ranks}
+    if case.size:
+        parameters["size"] = int(case.size) if case.size.isdecimal() else case.size
+    definition = (plan.arguments, target.flags.added, target.cluster, target.options)
+    return Result(
+        parameters,
+        Outcome.FAILED if predicted.answer and ran.answer else ABANDONED,
+        trials=(predicted.key, ran.key),
+        definition=short_digest(definition),
+        node_type=ran.node_type,
+    )
 
 
 def _launch(plan: PredictPlan, case: Case) -> Trial[Counted]:

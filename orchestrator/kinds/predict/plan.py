@@ -8,7 +8,8 @@ from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.inputs import check_environment
 from orchestrator.kinds.building.program import read_program
 from orchestrator.kinds.building.variants import VariantReader
-from orchestrator.kinds.calibrate.platforms import PlatformPlan, PlatformReader, read_platform
+from orchestrator.kinds.calibrate.kept import read_platform
+from orchestrator.kinds.calibrate.platforms import PlatformPlan, PlatformReader
 from orchestrator.kinds.predict.section import PredictCampaign, SourceKeys
 from workers.build.families import Language
 from workers.errors import InputError

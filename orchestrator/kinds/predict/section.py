@@ -18,7 +18,14 @@ from orchestrator.campaign.fields import (
 from orchestrator.kinds.building.section import ProgramSection, ToolchainSection
 from orchestrator.kinds.calibrate.section import PlatformKeys, Ranks
 
-Number = Annotated[float, BeforeValidator(lambda text: float(exact_number(text)))]
+
+def _number(given: Any) -> float:
+    text = str(given).strip()
+    return float(exact_number(text[:-1]) / 100 if text.endswith("%") else exact_number(text))
+
+
+Number = Annotated[float, BeforeValidator(_number)]
+"""An unknown's value. A share may be written as `25%`."""
 
 
 def _or_plain(platforms: Any) -> Any:

@@ -1,4 +1,11 @@
 import json
+from pathlib import Path
+
+import pytest
+
+from orchestrator.cli.predict import predict
+from orchestrator.cli.predict_options import rank_counts, settings_in
+from workers.errors import InputError
 
 FILES = {
     "sizes.h": "extern struct Sizes { int cells, steps; } sizes;\nvoid advance(void);\n",
@@ -57,3 +64,29 @@ def test_source_that_does_not_compile_shows_the_compilers_message(sweepyard):
     sweepyard.write(FILES)
     refused = sweepyard("predict", "main.c", "advance.c", "--ranks", "2", status=2)
     assert "main.c:7:48: error: use of undeclared identifier 'STEPS'" in refused.stderr
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        ({"weak": 2}, "--weak: there is no argument 2"),
+        ({"python": Path("main.c")}, "--python: main.c is not a .py file"),
+        ({"html": Path("nowhere/page.html")}, "--html: there is no folder nowhere"),
+        ({"profile_ranks": "4"}, "--profile-ranks: there is no run to profile"),
+    ],
+)
+def test_a_mistaken_option_is_named_before_any_file_is_read(options, complaint):
+    with pytest.raises(InputError, match=complaint):
+        predict("absent.c", ranks="2", **options)
+
+
+def test_a_mistake_in_calibrates_options_names_no_file(sweepyard):
+    refused = sweepyard("calibrate", "--ranks", "99999", status=2)
+    assert refused.stderr.startswith("99999 ranks on ")
+
+
+def test_numbers_are_read_as_they_are_typed():
+    assert rank_counts("64, 8 1e3,", "--over") == [8, 64, 1000]
+    assert settings_in(["share = 25%", "value=-1e3"]) == {"share": 0.25, "value": -1000}
+    with pytest.raises(InputError, match="`1,024` could be one count or two"):
+        rank_counts("512,1,024", "--over")

@@ -40,11 +40,15 @@ def test_a_stored_calibration_gives_the_command_its_seconds(sweepyard):
     # Two links of 0.6 µs, times SimGrid's factor for small messages.
     assert stored["messages"]["pair"]["seconds"][0] == pytest.approx(2.42e-6, rel=0.05)
 
-    words = ("predict", "heat.c", "--ranks", "4", "--strong", "--json", "--", "900", "10")
-    found = json.loads(sweepyard(*words).stdout)
+    options = ("--ranks", "4", "--platform", "InfiniBand", "--efficiency", "99.9%", "--json")
+    shown = sweepyard("predict", "heat.c", *options, "--html", "page.html", "--", "900", "10")
+    found = json.loads(shown.stdout)
     assert found["platform"] == "infiniband"
     assert found["seconds"] == found["strong"]["steps"][-1]["times"]["seconds"] > 0
     assert found["times"]["time_limit"] == 120
+    page = (sweepyard.folder / "page.html").read_text()
+    assert "<h3>Strong scaling: predicted time</h3>" in page
+    assert "<script src" not in page
 
 
 @pytest.mark.parametrize(
