@@ -1,18 +1,15 @@
 import functools
-import os
 
 import pytest
 
 from tests.workers.prediction.bench import Bench
-from workers.process.attempt import Attempt, Workplace
-from workers.process.environment import inherited
-from workers.process.watcher import Watcher
+from workers.process.attempt import attempt_here
 
 
 @pytest.fixture(scope="session")
 def bench(shared_home):
-    with Watcher(shared_home) as watcher:
-        yield Bench(Attempt(Workplace(shared_home, inherited(os.environ)), watcher))
+    with attempt_here(shared_home) as attempt:
+        yield Bench(attempt)
 
 
 @pytest.fixture(scope="session")

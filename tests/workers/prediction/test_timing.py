@@ -4,49 +4,12 @@ import numpy as np
 import pytest
 
 from tests.workers.prediction.bench import model_of
+from tests.workers.prediction.made_up import LATENCY, ONE_WAY, PLATFORM
 from workers.prediction import scaling
 from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import predict
 from workers.prediction.timing import events
 from workers.prediction.timing.linear import linear_forms
-from workers.prediction.timing.platform import Curve, Network, Platform, Processor, Stride
-
-LATENCY, BYTE = 1e-5, 1e-9
-SIZES = (8, 1024, 1 << 20)
-ONE_WAY = Curve(SIZES, tuple(LATENCY + BYTE * size for size in SIZES))
-FREE = Curve(SIZES, (0, 0, 0))
-
-
-def network(ranks):
-    tree = Curve(SIZES, tuple(np.log2(ranks) * each for each in ONE_WAY.seconds))
-    curves = {"pair 1": ONE_WAY, "exchange 1": ONE_WAY, "first use": Curve((8,), (0.0,))}
-    trees = dict.fromkeys(("Bcast", "Allreduce", "Comm_split", "Comm_dup"), tree)
-    return Network(ranks, curves | trees)
-
-
-def processor():
-    """Every line beyond a cache of 1 MiB costs 10 ns, or 50 if each is on a page of its own."""
-    names = ("issue", "flop", "load", "store", "division", "function", "remainder", "branch")
-    operations = dict.fromkeys(names, 1e-10) | {"latency": 1e-9, "vector": 1, "page": 0}
-    near, far = Curve((1 << 20, 2 << 20), (0, 1e-8)), Curve((1 << 15, 1 << 16), (0, 5e-8))
-    is_far = (Stride.PAGES, Stride.ALIGNED)
-    memory = {
-        f"{use} {s}": far if s in is_far else near for use in ("read", "update") for s in Stride
-    }
-    return Processor(1, operations, memory)
-
-
-PLATFORM = Platform(
-    name="made up",
-    simulated=True,
-    library="",
-    compiler="",
-    launch=0,
-    messages={"pair": ONE_WAY, "late": FREE, "early": FREE, "gap": FREE},
-    eager=1 << 30,
-    networks=tuple(map(network, (2, 4, 8))),
-    processors=(processor(),),
-)
 
 
 def iteration_seconds(prediction, line):
@@ -57,10 +20,7 @@ def test_a_pipeline_pays_for_filling(program):
     prediction = program("wavefront.c").predict(16, "160000 80 8", PLATFORM, formulas=True)
     step = 8 * 10_000 * 2e-9  # each element waits for the two operations of the one before
     assert prediction.times.computation == pytest.approx(10 * step, rel=0.01)
-    broadcasts = 2 * 4 * LATENCY
-    assert prediction.seconds == pytest.approx(
-        (10 + 15) * step + 15 * LATENCY + broadcasts, rel=0.01
-    )
+    assert prediction.seconds == pytest.approx((10 + 15) * (step + LATENCY), rel=0.01)
     assert model_of(prediction)()["seconds"] == pytest.approx(prediction.seconds, rel=0.1)
 
 
@@ -99,7 +59,7 @@ def test_strong_scaling_falls_off_where_weak_scaling_holds(program, bench):
     def ask(question):
         return predict(program("heat.c").code, question, PLATFORM, bench.home)
 
-    given, counts = Question(4, ("400", "200")), [4, 16, 64, 256]
+    given, counts = Question(4, ("400", "20")), [4, 16, 64, 256]
     assert scaling.strong(ask, given, counts, 0.5).falls_at == 64
     weak = scaling.weak(ask, given, 0, counts, 0.5)
     assert [each.arguments[0] for each in weak.steps] == ["400", "800", "1600", "3200"]

@@ -8,7 +8,7 @@ from enum import StrEnum
 from workers.build.families import Language
 from workers.errors import InputError
 from workers.prediction.measuring.target import Target, complaint, installed, launch, own_build
-from workers.prediction.timing.platform import Curve, Network, Platform, Processor
+from workers.prediction.timing.platform import FORMAT, Curve, Network, Platform, Processor
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions
 
@@ -106,4 +106,5 @@ def platform_from(target: Target, surveys: Sequence[tuple[Survey, Surveyed]]) ->
         eager=eager,
         networks=tuple(networks),
         processors=tuple(processors),
+        format=FORMAT,
     )

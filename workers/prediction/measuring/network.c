@@ -12,12 +12,12 @@
 #define SMPI_SHARED_MALLOC(bytes) memset(malloc(bytes), 0, bytes)
 #endif
 
-enum { WINDOW = 4, TRIES = 5, PAIRS = 7 };
+enum { FEWEST_IN_STREAM = 4, MOST_IN_STREAM = 32, TRIES = 5 };
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
 
-static int rank, ranks, base, distance, *counts, *starts;
-static double patience, delay;
+static int rank, ranks, largest, distance, root, *counts, *starts;
+static double patience, delay, tick; /* what reading the clock takes */
 static char *out, *in;
 
 static int ascending(const void *a, const void *b) { return (*(double *)a > *(double *)b) - (*(double *)a < *(double *)b); }
@@ -38,6 +38,8 @@ static void line_up(void) {
     if (!patience) linger(fmax(start - MPI_Wtime(), 0));
 }
 
+static double since(double start) { return fmax(MPI_Wtime() - start - tick, 0); }
+
 /* An operation returns the seconds that count, or a negative number for all that it took. */
 typedef double Operation(int bytes);
 
@@ -46,7 +48,7 @@ static double slowest(Operation *operation, int bytes, int calls) {
     line_up();
     for (int call = 0; call < calls; call++) {
         double start = MPI_Wtime(), own = operation(bytes);
-        seconds += own < 0 ? MPI_Wtime() - start : own;
+        seconds += own < 0 ? since(start) : own;
     }
     MPI_Allreduce(MPI_IN_PLACE, &seconds, 1, MPI_DOUBLE, MPI_MAX, WORLD);
     return seconds / calls;
@@ -62,68 +64,98 @@ static double timed(Operation *operation, int bytes) {
 }
 
 static void report(const char *name, int bytes, double seconds) {
-    if (rank == 0) printf("%s,%d,%.6e\n", name, bytes, seconds);
+    if (rank == 0) printf("%s,%d,%.7e\n", name, bytes, seconds);
 }
 
+static double nothing(int bytes) { return (void)bytes, -1; }
+
+/* Between rank 0 and rank `distance`, as is a stream. */
 static double there_and_back(int bytes) {
-    int other = (base + distance) % ranks;
-    if (rank == base) MPI_Send(out, bytes, MPI_BYTE, other, 0, WORLD);
-    if (rank == base || rank == other) MPI_Recv(in, bytes, MPI_BYTE, base + other - rank, 0, WORLD, IGNORE);
-    if (rank == other) MPI_Send(in, bytes, MPI_BYTE, base, 0, WORLD);
+    if (rank == 0) MPI_Send(out, bytes, MPI_BYTE, distance, 0, WORLD);
+    if (rank == 0 || rank == distance) MPI_Recv(in, bytes, MPI_BYTE, distance - rank, 0, WORLD, IGNORE);
+    if (rank == distance) MPI_Send(in, bytes, MPI_BYTE, 0, 0, WORLD);
     return -1;
 }
 
-/* The mean of some pairs, since ranks that are equally far apart may not be on the network. */
-static double one_way(int bytes) {
-    int pairs = ranks < PAIRS ? ranks - 1 : PAIRS;
-    double seconds = 0;
-    for (int pair = 0; pair < pairs; pair++) base = pair * ranks / pairs, seconds += timed(there_and_back, bytes);
-    return seconds / pairs / 2;
-}
+static double one_way(int bytes) { return timed(there_and_back, bytes) / 2; }
+
+static int in_stream(int bytes) { return bytes <= 1 << 12 ? MOST_IN_STREAM : FEWEST_IN_STREAM; }
 
 static double stream(int bytes) {
-    MPI_Request requests[WINDOW];
-    for (int each = 0; each < WINDOW; each++) {
-        if (rank == 0) MPI_Isend(out + each * bytes, bytes, MPI_BYTE, 1, 0, WORLD, &requests[each]);
+    MPI_Request requests[MOST_IN_STREAM];
+    if (rank != 0 && rank != distance) return 0;
+    for (int each = 0; each < in_stream(bytes); each++) {
+        if (rank == 0) MPI_Isend(out + each * bytes, bytes, MPI_BYTE, distance, 0, WORLD, &requests[each]);
         else MPI_Irecv(in + each * bytes, bytes, MPI_BYTE, 0, 0, WORLD, &requests[each]);
     }
-    MPI_Waitall(WINDOW, requests, MPI_STATUSES_IGNORE);
+    MPI_Waitall(in_stream(bytes), requests, MPI_STATUSES_IGNORE);
     return there_and_back(0);
 }
 
-/* The receiver comes late. One of the two calls is timed. */
-static double out_of_step(int bytes, int timed_rank) {
+/* What each further message adds to a stream. */
+static double gap(int bytes, double pair) {
+    return fmax(timed(stream, bytes) - 2 * one_way(0) - pair, 0) / (in_stream(bytes) - 1);
+}
+
+/* The receiver comes late. One of the calls is timed. */
+enum Call { SEND, PROBE, RECEIVE };
+static double out_of_step(int bytes, enum Call wanted) {
+    double seconds[3] = {0};
     MPI_Barrier(WORLD);
     if (rank == 1) linger(delay);
     double start = MPI_Wtime();
-    if (rank == 0) MPI_Send(out, bytes, MPI_BYTE, 1, 0, WORLD);
-    else MPI_Recv(in, bytes, MPI_BYTE, 0, 0, WORLD, IGNORE);
-    return rank == timed_rank ? MPI_Wtime() - start : 0;
+    if (rank == 0) {
+        MPI_Send(out, bytes, MPI_BYTE, 1, 0, WORLD);
+        seconds[SEND] = since(start);
+    } else {
+        if (wanted == PROBE) MPI_Probe(0, 0, WORLD, IGNORE), seconds[PROBE] = since(start);
+        MPI_Recv(in, bytes, MPI_BYTE, 0, 0, WORLD, IGNORE);
+        seconds[RECEIVE] = since(start);
+    }
+    return seconds[wanted];
 }
-static double early(int bytes) { return out_of_step(bytes, 0); }
-static double late(int bytes) { return out_of_step(bytes, 1); }
+static double early(int bytes) { return out_of_step(bytes, SEND); }
+static double probe(int bytes) { return out_of_step(bytes, PROBE); }
+static double late(int bytes) { return out_of_step(bytes, RECEIVE); }
 
+/* All ranks send at once, each to the one that is `distance` further round. */
 static double exchange(int bytes) {
     MPI_Sendrecv(out, bytes, MPI_BYTE, (rank + distance) % ranks, 0, in, bytes, MPI_BYTE, (rank + ranks - distance) % ranks, 0, WORLD, IGNORE);
     return -1;
 }
 
-static void time_messages(int largest) {
-    int eager = 0;
+typedef struct { int bytes, is_eager; double pair; } Size;
+static int eager;
+
+static Size time_size(int bytes) {
+    delay = 0, distance = 0;
+    report("to itself", bytes, timed(exchange, bytes));
     distance = 1;
-    double empty = timed(there_and_back, 0);
-    for (double size = 8; size < largest * 1.01; size *= size < 256 || size > 1 << 17 ? 2 : pow(2, patience ? 0.5 : 0.0625)) {
-        int bytes = lround(size);
-        delay = 0;
-        double pair = one_way(bytes), all = timed(stream, bytes) - empty;
-        delay = 4 * pair + 4 * empty;
-        double sending = timed(early, bytes);
-        eager = sending < delay / 2 ? bytes : eager;
-        report("pair", bytes, pair);
-        report("gap", bytes, fmax(all - pair, 0) / (WINDOW - 1));
-        report("late", bytes, fmin(timed(late, bytes), pair));
-        report("early", bytes, fmin(sending, pair));
-    }
+    double pair = one_way(bytes);
+    report("pair", bytes, pair);
+    report("gap", bytes, gap(bytes, pair));
+    report("both ways", bytes, timed(exchange, bytes));
+    delay = 4 * pair + 8 * one_way(0);
+    double sending = timed(early, bytes);
+    report("early", bytes, fmin(sending, pair));
+    report("late", bytes, fmin(timed(late, bytes), pair));
+    if (bytes == 8) report("probe", bytes, timed(probe, bytes));
+    if (sending < delay / 2 && bytes > eager) eager = bytes;
+    return (Size){bytes, sending < delay / 2, pair};
+}
+
+/* Where times have no noise, bisection finds the very size at which a protocol changes. */
+static void time_between(Size low, Size high) {
+    if (high.bytes - low.bytes < 2) return;
+    Size middle = time_size((low.bytes + high.bytes) / 2);
+    double straight = low.pair + (high.pair - low.pair) * (middle.bytes - low.bytes) / (high.bytes - low.bytes);
+    if (patience || (fabs(middle.pair / straight - 1) < 1e-3 && low.is_eager == high.is_eager)) return;
+    time_between(low, middle), time_between(middle, high);
+}
+
+static void time_messages(void) {
+    for (Size low = time_size(8), high; low.bytes < largest; low = high)
+        time_between(low, high = time_size(2 * low.bytes));
     report("eager", eager, 0);
 }
 
@@ -132,8 +164,8 @@ static void time_messages(int largest) {
 #define UNEVEN counts, starts, MPI_DOUBLE
 #define COLLECTIVES(X)                                                      \
     X(Barrier, 0, WORLD)                                                    \
-    X(Bcast, 1, out, DOUBLES, 0, WORLD)                                     \
-    X(Reduce, 1, out, in, DOUBLES, MPI_SUM, 0, WORLD)                       \
+    X(Bcast, 1, out, DOUBLES, root, WORLD)                                  \
+    X(Reduce, 1, out, in, DOUBLES, MPI_SUM, root, WORLD)                    \
     X(Allreduce, 1, out, in, DOUBLES, MPI_SUM, WORLD)                       \
     X(Scan, 1, out, in, DOUBLES, MPI_SUM, WORLD)                            \
     X(Gather, ranks, out, DOUBLES, in, DOUBLES, 0, WORLD)                   \
@@ -146,7 +178,14 @@ static void time_messages(int largest) {
     X(Alltoallv, ranks, out, UNEVEN, in, UNEVEN, WORLD)                     \
     X(Reduce_scatter, ranks, out, in, counts, MPI_DOUBLE, MPI_SUM, WORLD)
 
-#define DEFINE(name, blocks, ...) static double name(int bytes) { return (void)bytes, MPI_##name(__VA_ARGS__), -1; }
+/* The barrier keeps one call from overlapping with the one before. */
+#define DEFINE(name, blocks, ...)                       \
+    static double name(int bytes) {                     \
+        if (patience) MPI_Barrier(WORLD);               \
+        double start = MPI_Wtime();                     \
+        MPI_##name(__VA_ARGS__);                        \
+        return (void)bytes, since(start);               \
+    }
 COLLECTIVES(DEFINE)
 
 #define MAKER(name, ...)                    \
@@ -174,46 +213,56 @@ static void time_first_use(void) {
     double seconds[2];
     for (int use = 0; use < 2; use++) {
         double start = MPI_Wtime();
-        Bcast(8), Allreduce(8);
-        seconds[use] = MPI_Wtime() - start;
+        MPI_Bcast(out, 1, MPI_DOUBLE, 0, WORLD);
+        MPI_Allreduce(out, in, 1, MPI_DOUBLE, MPI_SUM, WORLD);
+        seconds[use] = since(start);
+        line_up();
     }
     MPI_Allreduce(MPI_IN_PLACE, seconds, 2, MPI_DOUBLE, MPI_MAX, WORLD);
     report("first use", 8, fmax(seconds[0] - seconds[1], 0));
 }
 
-static void time_collective(const char *name, Operation *operation, long blocks, int largest) {
-    for (long bytes = 8; bytes == 8 || (blocks && bytes * blocks <= largest); bytes *= 4) {
+/* How far each rank is from the first, and what the farthest and a crowd of messages cost. */
+static void time_distances(void) {
+    char name[32];
+    int farthest = 1;
+    double longest = 0;
+    for (distance = 1; distance < ranks; distance++) {
+        double seconds = one_way(8);
+        if (seconds > longest) longest = seconds, farthest = distance;
+        sprintf(name, "to rank %d", distance);
+        report(name, 8, seconds);
+    }
+    for (long bytes = 8; bytes <= largest; bytes *= 4) {
+        distance = farthest;
+        double pair = one_way(bytes);
+        report("far pair", bytes, pair);
+        report("far gap", bytes, gap(bytes, pair));
+        distance = ranks / 2;
+        report("far exchange", bytes, timed(exchange, bytes));
+        distance = 1;
+        report("near exchange", bytes, timed(exchange, bytes));
+    }
+}
+
+/* Libraries change algorithm most often with the size of a broadcast or a reduction. */
+static void time_collective(const char *name, Operation *operation, long blocks) {
+    for (long bytes = 8; bytes == 8 || (blocks && bytes * blocks <= largest); bytes *= blocks == 1 && bytes >= 512 && bytes < 1 << 19 ? 2 : 4) {
         for (int each = 0; each < ranks; each++) counts[each] = bytes / 8, starts[each] = each * (bytes / 8);
         report(name, bytes, timed(operation, bytes));
     }
 }
 
-/* Ranks leave a broadcast or a reduction at different times, so the next one overlaps with it. */
-static void time_repeated(const char *name, Operation *operation, int largest) {
-    for (long bytes = 8; bytes <= largest; bytes *= 4) {
-        double all = slowest(operation, bytes, WINDOW), first = slowest(operation, bytes, 1);
-        report(name, bytes, patience ? timed(operation, bytes) : fmax(WINDOW * all - first, 0) / (WINDOW - 1));
-    }
-}
-
-static void time_network(int largest, const char *wanted) {
-    char name[32];
-    time_first_use();
-    for (distance = 1;; distance = distance * 4 < ranks / 2 ? distance * 4 : ranks / 2) {
-        for (long bytes = 8; bytes <= largest; bytes *= 8) {
-            sprintf(name, "pair %d", distance);
-            report(name, bytes, one_way(bytes));
-            sprintf(name, "exchange %d", distance);
-            report(name, bytes, timed(exchange, bytes));
-        }
-        if (distance == ranks / 2) break;
-    }
-#define TIME(name, blocks, ...) if (is_wanted(#name, wanted)) time_collective(#name, name, blocks, largest);
+static void time_network(const char *wanted) {
+    time_distances();
+#define TIME(name, blocks, ...) if (is_wanted(#name, wanted)) time_collective(#name, name, blocks);
     COLLECTIVES(TIME)
-    time_repeated("repeated Bcast", Bcast, largest), time_repeated("repeated Reduce", Reduce, largest);
+    root = ranks / 2;
+    if (is_wanted("Bcast", wanted)) report("Bcast with root midway", 8, timed(Bcast, 8));
+    if (is_wanted("Reduce", wanted)) report("Reduce with root midway", 8, timed(Reduce, 8));
     MPI_Comm_group(WORLD, &everyone);
-    time_collective("Comm_split", Comm_split, 0, largest);
-    time_collective("Comm_dup", Comm_dup, 0, largest);
+    time_collective("Comm_split", Comm_split, 0);
+    time_collective("Comm_dup", Comm_dup, 0);
     TIME(Comm_create, 0, ) TIME(Cart_create, 0, )
 }
 
@@ -222,16 +271,18 @@ int main(int argc, char **argv) {
     MPI_Comm_rank(WORLD, &rank);
     MPI_Comm_size(WORLD, &ranks);
     if (argc > 3) {
-        int largest = atoi(argv[2]), length;
-        size_t room = (size_t)WINDOW * largest + 8 * ranks;
+        int length, is_pair = strcmp(argv[1], "messages") == 0;
+        largest = atoi(argv[2]), patience = atof(argv[3]);
+        size_t room = (size_t)FEWEST_IN_STREAM * largest + 8 * ranks;
         char library[MPI_MAX_LIBRARY_VERSION_STRING];
-        patience = atof(argv[3]);
         out = SMPI_SHARED_MALLOC(room), in = SMPI_SHARED_MALLOC(room);
         counts = malloc(ranks * sizeof *counts), starts = malloc(ranks * sizeof *starts);
         MPI_Get_library_version(library, &length);
         if (rank == 0) printf("library %.*s,0,0\n", (int)strcspn(library, ",\n"), library);
-        if (strcmp(argv[1], "messages") == 0) time_messages(largest);
-        else time_network(largest, argv[4]);
+        if (!is_pair) time_first_use();
+        tick = timed(nothing, 0);
+        if (is_pair) time_messages();
+        else time_network(argv[4]);
     }
     MPI_Finalize();
     return 0;

@@ -17,19 +17,20 @@ from workers.prediction.symbolic.algebra import minimum
 from workers.prediction.symbolic.evaluate import Array, EndlessError, Point, Rows, spread
 from workers.prediction.symbolic.terms import ONE, ZERO, Term, constant
 
-_NUMBERS = ("kind", "node", "rank", "tag", "context", "peer", "ranks")
-_COSTS = ("seconds", "late", "early", "gap", "shared", "latency", "weight")
+_NUMBERS = "kind node rank tag context peer ranks position root trunk sender"
+_COSTS = "bytes seconds late early gap against shared scale weight"
 EVENT = np.dtype(
     [("request", np.int64), ("request_bytes", np.int64)]
-    + [(name, np.int32) for name in _NUMBERS]
-    + [(name, np.float32) for name in _COSTS]
-    + [("sender", np.int32)],
+    + [(name, np.int32) for name in _NUMBERS.split()]
+    + [(name, np.float32) for name in _COSTS.split()],
     align=True,
 )
+"""As replay.c declares it."""
 COMFORTABLE, MOST = 1 << 19, 1 << 22
 """Numbers of events."""
 _KEPT = (512, 128, 32, 8, 4)
 _DEEPEST = 32
+_EVENTS_IN_COLLECTIVE = 8
 
 
 class Kind(IntEnum):
@@ -51,8 +52,8 @@ class Cut:
     kept: int = 0
 
 
-Part = tuple[Array, Array, Array]
-"""For each event: its row, the event, and its bytes or the ranks of the communicator made."""
+Part = tuple[Array, Array]
+"""The row of each event, and the events."""
 
 
 class Events:
@@ -64,7 +65,7 @@ class Events:
         self.is_sample = False
         self._point, self._seconds = point, seconds
         self._cut = self._choose_cut(nodes)
-        _, self.events, self.bytes = self._sequence(nodes, point.everyone, 0)
+        _, self.events = self._sequence(nodes, point.everyone, 0)
 
     def _choose_cut(self, nodes: Sequence[Node]) -> Cut:
         """Outer loops first, since an inner one's iterations are less likely to stand alone."""
@@ -72,7 +73,7 @@ class Events:
         deeper = [Cut(depth, kept) for depth in (2, 3, _DEEPEST) for kept in _KEPT[2:]]
         for candidates, limit in ((cuts, COMFORTABLE), (cuts[-1:] + deeper, MOST)):
             for cut in candidates:
-                total = weighed(list(self._capped(nodes, cut, 0)), lambda _: ONE)
+                total = weighed(list(self._capped(nodes, cut, 0)), _size)
                 if Point(self._point.ranks, self._point.values, True).by_rank(total).sum() <= limit:
                     return cut
         raise EndlessError
@@ -95,9 +96,9 @@ class Events:
             elif (seconds := weighed(run, self._seconds)) is not ZERO:
                 parts.append(_blank(np.arange(len(rows)), rows, Kind.WORK))
                 parts[-1][1]["seconds"] = self._point.column(seconds, rows)
-        owners, events, sizes = map(np.concatenate, zip(*parts, strict=True))
+        owners, events = map(np.concatenate, zip(*parts, strict=True))
         order = np.argsort(owners, kind="stable")
-        return owners[order], events[order], sizes[order]
+        return owners[order], events[order]
 
     def _talk(self, node: Node, rows: Rows, depth: int) -> Iterator[Part]:
         share = self._point.column(node.when, rows)
@@ -108,10 +109,10 @@ class Events:
         )
         rows = rows.taken(owners)
         if isinstance(node, Repeat) and len(owners):
-            for mine, events, sizes in self._loop(node, rows, depth):
-                yield owners[mine], events, sizes
+            for mine, events in self._loop(node, rows, depth):
+                yield owners[mine], events
         elif isinstance(node, Call) and len(owners):
-            yield owners, *self._call(node, rows)
+            yield owners, self._call(node, rows)
 
     def _loop(self, loop: Repeat, rows: Rows, depth: int) -> Iterator[Part]:
         counts = np.maximum(np.rint(self._point.column(loop.count, rows)), 0).astype(int)
@@ -121,8 +122,8 @@ class Events:
 
         def iterations(owners: Array, numbers: Array) -> Part:
             inner = rows.taken(owners, {loop.index: start[owners] + numbers})
-            mine, events, sizes = self._sequence(loop.body, inner, depth + 1)
-            return owners[mine], events, sizes
+            mine, events = self._sequence(loop.body, inner, depth + 1)
+            return owners[mine], events
 
         is_cut = counts > kept
         yield iterations(*spread(np.where(is_cut, half, counts)))
@@ -138,24 +139,29 @@ class Events:
             self.is_sample = True
             yield from (mark, sample, jump)
 
-    def _call(self, call: Call, rows: Rows) -> tuple[Array, Array]:
+    def _call(self, call: Call, rows: Rows) -> Array:
         def column(term: Term) -> Array:
             return self._point.column(term, rows)
 
-        _, events, _ = _blank(np.arange(len(rows)), rows, Kind[call.pattern.name])
+        events = blank(rows.rank, Kind[call.pattern.name])
         events["node"] = self.calls.setdefault(call, len(self.calls))
         events["context"] = call.communicator.context
         events["peer"], events["tag"] = column(call.peer), column(call.tag)
+        events["bytes"] = column(call.made or call.bytes)
         if call.request:
-            events["request"], events["request_bytes"] = (
-                column(call.request),
-                column(call.request_bytes),
-            )
+            events["request"] = column(call.request)
+            events["request_bytes"] = column(call.request_bytes)
         if call.pattern is Pattern.COLLECTIVE:
-            is_root = events["peer"] == rows.rank
-            events["ranks"] = column(call.communicator.size) * np.where(is_root, -1, 1)
-            events["tag"] = column(call.communicator.color)
-        return events, column(call.made or call.bytes).astype(float)
+            group = call.communicator
+            events["root"], events["tag"] = events["peer"], column(group.color)
+            events["ranks"], events["position"] = column(group.size), column(group.rank)
+        return events
+
+
+def _size(node: Node) -> Term:
+    """A collective call will be played as some messages."""
+    is_collective = isinstance(node, Call) and node.pattern is Pattern.COLLECTIVE
+    return constant(_EVENTS_IN_COLLECTIVE) if is_collective else ONE
 
 
 def stands_alone(loop: Repeat) -> bool:
@@ -168,13 +174,13 @@ def stands_alone(loop: Repeat) -> bool:
     return not is_open and len(moving & {Pattern.SEND, Pattern.RECEIVE}) != 1
 
 
+def blank(ranks: Array, kind: Kind | Array) -> Array:
+    events = np.zeros(len(ranks), EVENT)
+    events["kind"], events["rank"] = kind, ranks
+    events["node"] = events["sender"] = -1
+    events["weight"] = events["scale"] = 1
+    return events
+
+
 def _blank(owners: Array, rows: Rows, kind: Kind) -> Part:
-    events = np.zeros(len(owners), EVENT)
-    events["kind"], events["rank"], events["node"], events["sender"] = (
-        kind,
-        rows.rank[owners],
-        -1,
-        -1,
-    )
-    events["weight"] = 1
-    return owners, events, np.zeros(len(owners))
+    return owners, blank(rows.rank[owners], kind)

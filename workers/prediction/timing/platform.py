@@ -11,8 +11,8 @@ import numpy as np
 from workers.prediction.symbolic.evaluate import Array
 
 SEND = "send"
-REPEATED = ("Bcast", "Reduce")
-"""These cost less straight after one with the same root."""
+FORMAT = 1
+"""Of a stored calibration."""
 SPLIT_AMONG_RANKS = ("Alltoall", "Alltoallv", "Reduce_scatter")
 """What a rank contributes to these is one block for each rank."""
 STAND_INS = {
@@ -22,6 +22,13 @@ STAND_INS = {
 }
 _OPERATIONS = {"page", "issue", "vector", "flop", "load", "store", "latency"}
 _OPERATIONS |= {"division", "function", "remainder", "branch"}
+_MESSAGES = {"pair", "late", "probe", "early", "gap", "both ways", "to itself"}
+_NETWORK = {"far pair", "far gap", "near exchange", "far exchange"}
+_NETWORK |= {"Comm_split", "Comm_dup", "first use"}
+SMALLEST = 8.0
+"""Of the sizes that are measured."""
+INSTANT = 1e-12
+"""To divide by, in place of a time of nothing."""
 Growths = Sequence[Callable[[Any], Any]]
 _GROWTHS: Growths = (
     np.log2,
@@ -81,8 +88,9 @@ class Network:
 
     ranks: int
     curves: dict[str, Curve]
-    """By collective; and `pair D` and `exchange D` for messages between ranks D apart, when one
-    pair is active and when all are."""
+    """By collective; `to rank K` one way from the first; `far pair` and `far gap` as a platform's
+    `messages`, to the farthest rank; and `near exchange` and `far exchange` for all ranks sending
+    at once, to the next rank and halfway round."""
 
 
 @dataclass(frozen=True)
@@ -94,32 +102,38 @@ class Platform:
     launch: float
     """Seconds to start and end a program that does nothing."""
     messages: dict[str, Curve]
-    """Between two ranks: `pair` one way, `late` for a receive of what was sent long ago, `early`
-    for a send before its receive, and `gap` between messages in a stream."""
+    """Between two ranks: `pair` one way, `late` for a receive of what was sent long ago, `probe`
+    for asking after it, `early` for a send before its receive, `gap` between messages in a stream,
+    and `both ways` at once. `to itself` is within one rank."""
     eager: int
     """The largest message whose send does not wait for its receive."""
     networks: tuple[Network, ...]
     processors: tuple[Processor, ...]
+    format: int = 0
 
     def processor(self, ranks: int) -> Processor:
         return min(self.processors, key=lambda each: abs(math.log(each.ranks / ranks)))
 
     def operation(self, name: str, ranks: int, size: Array) -> Array:
         """A collective; or a send, while all ranks send to a neighbour."""
-        if name == SEND:
-            return self.between("exchange", ranks, np.ones(len(size)), size)
-        return self.collective(name, ranks, size)
+        if name != SEND:
+            return self.collective(name, ranks, size)
+
+        def cost(network: Network) -> Array:
+            return self.scaled(network.curves["near exchange"], size)
+
+        return self._by_ranks(max(ranks, 2), cost, _GROWTHS[:2])
 
     def collective(self, name: str, ranks: int, contributed: Array) -> Array:
         """`name` is as in `Bcast`."""
-        name = self._measured(name)
+        name = self.measured(name)
         block = contributed / ranks if name in SPLIT_AMONG_RANKS else contributed
         growths = (
             _GROWTHS
             if name.startswith(("Alltoall", "Allgather", "Reduce_scatter"))
             else _GROWTHS[:3]
         )
-        cost = self._by_ranks(ranks, lambda each: self._scaled(each.curves[name], block), growths)
+        cost = self._by_ranks(ranks, lambda each: self.scaled(each.curves[name], block), growths)
         return cost * (ranks > 1)
 
     def splitting(self, ranks: int, part: int) -> float:
@@ -134,45 +148,27 @@ class Platform:
         """What the first broadcast or reduction of a run costs more than the others."""
         return float(self.collective("first use", ranks, np.zeros(1))[0])
 
-    def _measured(self, name: str) -> str:
+    def measured(self, name: str) -> str:
+        """The collective whose times stand for this one's."""
         name = STAND_INS.get(name, name)
-        name = name if name in self.networks[0].curves else name.removeprefix("repeated ")
         return name if name in self.networks[0].curves else "Comm_split"
 
-    def between(self, sort: str, ranks: int, distance: Array, size: Array) -> Array:
-        """`sort` is `pair` or `exchange`. Distances count as shares of the ring, by logarithm."""
-        share = np.log(np.maximum(distance, 1)) / math.log(max(ranks / 2, 2))
-
-        def cost(network: Network) -> Array:
-            curves = {int(n.split()[1]): c for n, c in network.curves.items() if n.startswith(sort)}
-            steps = sorted(curves)
-            shares = np.log(steps) / math.log(max(network.ranks / 2, 2))
-            weights = (np.interp(share, shares, each) for each in np.eye(len(steps)))
-            parts = (
-                w * self._scaled(curves[step], size) for w, step in zip(weights, steps, strict=True)
-            )
-            return np.asarray(sum(parts))
-
-        return self._by_ranks(max(ranks, 2), cost, _GROWTHS[:2])
-
-    def _scaled(self, curve: Curve, size: Array) -> Array:
+    def scaled(self, curve: Curve, size: Array, like: str = "pair") -> Array:
         """A few sizes are measured for each operation, and many for a pair. Its steps, where the
         protocol changes, are carried over."""
-        pair = self.messages["pair"]
-        ratios = Curve(curve.sizes, tuple(curve.seconds / pair.at(np.array(curve.sizes))))
-        return np.asarray(ratios.level(size) * pair.at(size))
+        fine = self.messages[like]
+        ratios = curve.seconds / np.maximum(fine.at(np.array(curve.sizes)), INSTANT)
+        return np.asarray(Curve(curve.sizes, tuple(ratios)).level(size) * fine.at(size))
 
-    def _by_ranks(self, ranks: int, cost: Callable[[Network], Array], growths: Growths) -> Array:
+    def alike(self, ranks: int) -> list[Network]:
         """Libraries treat powers of two apart, so a count is judged by those of its own sort."""
         alike = [each for each in self.networks if _is_power(each.ranks) == _is_power(ranks)]
-        networks = alike if len(alike) > 2 else list(self.networks)
+        return alike if len(alike) > 2 and alike[0].ranks <= ranks else list(self.networks)
+
+    def _by_ranks(self, ranks: int, cost: Callable[[Network], Array], growths: Growths) -> Array:
+        networks = self.alike(ranks)
         counts = np.array([each.ranks for each in networks], float)
         if ranks <= counts[-1] or len(networks) == 1:
-            if ranks < counts[0]:
-                networks, counts = (
-                    list(self.networks),
-                    np.array([n.ranks for n in self.networks], float),
-                )
             weights = (np.interp(ranks, counts, each) for each in np.eye(len(counts)))
             return np.asarray(sum(w * cost(n) for w, n in zip(weights, networks, strict=True) if w))
         return _extended(
@@ -182,6 +178,8 @@ class Platform:
     @property
     def flaw(self) -> str:
         """What is wrong with one that was read from a file."""
+        if self.format != FORMAT:
+            return "was written by another version"
         groups = [
             self.messages,
             *(n.curves for n in self.networks),
@@ -193,6 +191,9 @@ class Platform:
                 is_sorted and 0 < len(curve.sizes) == len(curve.seconds) and min(curve.seconds) >= 0
             ):
                 return "has a table that is out of order, uneven or negative"
+        numbers = (each for core in self.processors for each in core.operations.values())
+        if min(self.launch, self.eager, *numbers) < 0:
+            return "has a negative cost"
         memory = {f"{use} {stride}" for use in ("read", "update") for stride in Stride}
         is_whole = self.processors and all(
             each.ranks > 0
@@ -201,17 +202,13 @@ class Platform:
             for each in self.processors
         )
         if self.networks:
-            needed = {
-                "pair 1",
-                "exchange 1",
-                "Comm_split",
-                "Comm_dup",
-                "first use",
-                *(n for n in self.networks[0].curves if " " not in n),
-            }
-            is_whole = is_whole and self.messages.keys() >= {"pair", "late", "early", "gap"}
+            needed = _NETWORK | {name for name in self.networks[0].curves if " " not in name}
+            is_whole = is_whole and self.messages.keys() >= _MESSAGES
             is_whole = is_whole and all(
-                n.ranks > 1 and n.curves.keys() >= needed for n in self.networks
+                n.ranks > 1
+                and n.curves.keys() >= needed
+                and all(f"to rank {k}" in n.curves for k in range(1, n.ranks))
+                for n in self.networks
             )
         return "" if is_whole else "lacks some of its tables"
 

@@ -1,8 +1,11 @@
-/* Plays the ranks' events against each other, always going on with the rank whose clock is least.
-   So a rank waits for its partners, and a pipeline pays for filling. replay.py sets the costs. */
+/* Plays the ranks' events against each other in the order of time. So a rank waits for its
+   partners, a pipeline pays for filling, and messages slow each other. messages.py sets the costs. */
 #include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
+
+#include "agenda.h"
+#include "links.h"
 
 enum { WORK, SEND, RECEIVE, PROBE, WAIT, COLLECTIVE, MARK, JUMP };
 enum { ANY = -1, NONE = -1 };
@@ -10,22 +13,26 @@ enum { ANY = -1, NONE = -1 };
 typedef struct {
     int64_t request, request_bytes; /* an address, or 0 if the call blocks */
     int32_t kind, node, rank, tag, context;
-    int32_t peer;  /* for a collective, its instance; for a mark or a jump, its loop's depth */
-    int32_t ranks; /* of a collective; negative on its root */
-    float seconds; /* of work, of a collective, or of a message one way; a jump's factor */
-    float late, early, gap, shared, latency; /* `early` is negative if the send has to wait */
-    float weight;   /* how many events of the whole run it stands for */
-    int32_t sender; /* a result: the event that sent to this one */
+    int32_t peer; /* for a collective, its meeting; for a mark or a jump, its loop's depth */
+    int32_t ranks, position, root; /* of a collective: its size, and who this and its root are */
+    int32_t trunk;                 /* the link that a message shares with those of other ranks */
+    int32_t sender;                /* a result: the event that sent to this one */
+    float bytes;
+    float seconds; /* of work or a collective; of a message or a probe's envelope, one way; a jump's factor */
+    float late, early, gap; /* `early` is negative if the send has to wait */
+    float against, shared;  /* a message's use of the links that run the other way, and of its trunk */
+    float scale;            /* of a message's costs */
+    float weight;           /* how many events of the whole run it stands for */
 } Event;
 
 typedef struct { int32_t first, last; } List;
-typedef struct { double posted, done; int32_t next, next_open; } Progress;
+typedef struct { double posted, done, flowing; int32_t next, next_open, receive; } Progress;
 typedef struct { int32_t arrived, first, root; double latest; } Meeting;
 
 enum { DEEPEST = 32 };
 typedef struct {
     int32_t at, end, is_blocked, open;
-    double clock, sending, receiving, marks[DEEPEST];
+    double clock, marks[DEEPEST];
     List sends, receives; /* to this rank, and not yet matched */
 } Rank;
 
@@ -34,39 +41,18 @@ typedef struct {
     Progress *progress;
     Meeting *meetings;
     Rank *ranks;
-    int32_t *heap, ready;
-    double fabric;
+    int32_t rank_count;
+    Agenda agenda; /* ranks that go on; and, numbered after them, messages that start to flow */
+    Fabric fabric;
+    double now;
 } Replay;
-
-static int is_earlier(Replay *replay, int a, int b) {
-    double left = replay->ranks[a].clock, right = replay->ranks[b].clock;
-    return left < right || (left == right && a < b);
-}
-
-static void push(Replay *replay, int rank) {
-    int at = replay->ready++;
-    for (; at && is_earlier(replay, rank, replay->heap[(at - 1) / 2]); at = (at - 1) / 2)
-        replay->heap[at] = replay->heap[(at - 1) / 2];
-    replay->heap[at] = rank;
-}
-
-static int pop(Replay *replay) {
-    int32_t *heap = replay->heap, least = heap[0], moved = heap[--replay->ready], at = 0;
-    for (int child; (child = 2 * at + 1) < replay->ready; at = child) {
-        child += child + 1 < replay->ready && is_earlier(replay, heap[child + 1], heap[child]);
-        if (!is_earlier(replay, heap[child], moved)) break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moved;
-    return least;
-}
 
 static void finish(Replay *replay, int event, double time) {
     int rank = replay->events[event].rank;
     replay->progress[event].done = time;
     if (replay->ranks[rank].is_blocked) {
         replay->ranks[rank].is_blocked = 0;
-        push(replay, rank);
+        put(&replay->agenda, replay->now, rank);
     }
 }
 
@@ -94,25 +80,36 @@ static int take(Replay *replay, List *list, const Event *event) {
     return NONE;
 }
 
-/* A message waits for its sender's link, its receiver's link, and its share of what lies between. */
+/* A message spends its latency, and then flows. It may have gone part of the way unasked. */
 static void transfer(Replay *replay, int send, int receive) {
     const Event *message = &replay->events[send];
-    Rank *from = &replay->ranks[message->rank], *to = &replay->ranks[message->peer];
-    double sent = replay->progress[send].posted, wanted = replay->progress[receive].posted;
+    Progress *progress = &replay->progress[send];
     replay->events[receive].sender = send;
     if (replay->events[receive].kind == PROBE) {
-        finish(replay, receive, fmax(wanted, sent + message->latency));
+        const Event *probe = &replay->events[receive];
+        double asked = replay->progress[receive].posted;
+        finish(replay, receive, fmax(asked + probe->late, progress->posted + probe->seconds));
         return;
     }
-    double start = fmax(sent, wanted + message->late - message->seconds);
-    double now = fmax(sent, wanted);
-    replay->fabric = fmax(replay->fabric, now) + message->shared;
-    from->sending = fmax(from->sending, now) + message->gap;
-    to->receiving = fmax(to->receiving, now) + message->gap;
-    double queued = fmax(replay->fabric, fmax(from->sending, to->receiving)) - now;
-    double done = start + fmax(message->seconds, queued + message->latency);
-    finish(replay, receive, done);
-    if (message->early < 0) finish(replay, send, done);
+    double left = fmax(message->late, message->seconds - fmax(replay->now - progress->posted, 0));
+    progress->receive = receive, progress->flowing = fmin(message->gap, left);
+    put(&replay->agenda, replay->now + left - progress->flowing, replay->rank_count + send);
+}
+
+/* Each rank has a link out and a link in. */
+static void flow(Replay *replay, int send) {
+    const Event *message = &replay->events[send];
+    int from = 2 * message->rank, to = 2 * message->peer;
+    Flow route = {
+        .links = {from, to + 1, from + 1, to, 2 * replay->rank_count + message->trunk},
+        .uses = {1, 1, message->against, message->against, message->shared},
+    };
+    start_flow(&replay->fabric, send, route, replay->now, replay->progress[send].flowing);
+}
+
+static void arrive(Replay *replay, int send) {
+    finish(replay, replay->progress[send].receive, replay->now);
+    if (replay->events[send].early < 0) finish(replay, send, replay->now);
 }
 
 static void post_send(Replay *replay, Rank *rank, int at) {
@@ -131,10 +128,11 @@ static void post_collective(Replay *replay, Rank *rank, int at) {
     Event *event = &replay->events[at];
     Meeting *meeting = &replay->meetings[event->peer];
     replay->progress[at].next = meeting->arrived ? meeting->first : NONE;
-    if (event->ranks < 0 || !meeting->arrived) meeting->root = event->ranks < 0 ? at : NONE;
+    if (!meeting->arrived) meeting->root = NONE;
+    if (event->rank == event->root) meeting->root = at;
     meeting->first = at;
     meeting->latest = fmax(meeting->latest, rank->clock);
-    if (++meeting->arrived < abs(event->ranks)) return;
+    if (++meeting->arrived < event->ranks) return;
     for (; at != NONE; at = replay->progress[at].next) {
         replay->events[at].sender = meeting->root;
         finish(replay, at, meeting->latest + event->seconds);
@@ -201,37 +199,78 @@ static int step(Replay *replay, Rank *rank) {
     return 1;
 }
 
-/* `events` are in order of rank. A rank is let go of a call that nothing answers. Returns the
-   number, from 1, of the first such event; 0 if there is none; or -1 if memory ran out. */
+static void go_on(Replay *replay, int number) {
+    Rank *rank = &replay->ranks[number];
+    for (; rank->at < rank->end; rank->at++) {
+        if (rank->clock > replay->now) {
+            put(&replay->agenda, rank->clock, number);
+            return;
+        }
+        if (!step(replay, rank)) {
+            rank->is_blocked = 1;
+            return;
+        }
+    }
+}
+
+static void play(Replay *replay) {
+    Fabric *fabric = &replay->fabric;
+    while (replay->agenda.count || fabric->ends.count) {
+        double next = fmin(next_time(&replay->agenda), next_time(&fabric->ends));
+        if (fabric->is_stale && fabric->credit > 0 && next > replay->now * (1 + 1e-12)) {
+            share(fabric, replay->now);
+            continue;
+        }
+        replay->now = fmax(replay->now, next);
+        if (next_time(&fabric->ends) < next_time(&replay->agenda) || !replay->agenda.count) {
+            arrive(replay, end_flow(fabric));
+            continue;
+        }
+        int what = take_next(&replay->agenda);
+        if (what < replay->rank_count) go_on(replay, what);
+        else flow(replay, what - replay->rank_count);
+    }
+}
+
+/* Lets each rank go of a call that nothing answers. Returns the first such event, from 1, or 0. */
+static int64_t release(Replay *replay) {
+    int64_t first = 0;
+    for (int number = 0; number < replay->rank_count; number++) {
+        Rank *rank = &replay->ranks[number];
+        if (!rank->is_blocked) continue;
+        rank->is_blocked = 0, rank->open = NONE, rank->at++;
+        first = first ? first : rank->at;
+        put(&replay->agenda, replay->now, number);
+    }
+    return first;
+}
+
+/* `events` are in order of rank. Returns the number, from 1, of the first that nothing answered;
+   0 if there is none; or -1 if memory ran out. */
 int64_t replay(Event *events, int64_t count, int64_t ranks, int64_t meetings, double *clocks) {
-    Replay all = {
-        events, calloc(count + 1, sizeof(Progress)), calloc(meetings + 1, sizeof(Meeting)),
-        calloc(ranks, sizeof(Rank)), calloc(ranks, sizeof(int32_t)), 0, 0,
+    void *room[] = {
+        calloc(count + 1, sizeof(Progress)), calloc(meetings + 1, sizeof(Meeting)),
+        calloc(ranks, sizeof(Rank)),         calloc(ranks + count, sizeof(Due)),
+        calloc(3 * ranks, sizeof(Link)),     calloc(count + 1, sizeof(Flow)),
+        calloc(count + 1, sizeof(Due)),      calloc(count + 1, sizeof(Due)),
     };
-    int64_t stuck = all.progress && all.meetings && all.ranks && all.heap ? 0 : -1;
+    Fabric fabric = {room[4], room[5], {room[6], 0}, room[7], 0, FIRST_CREDIT};
+    Replay all = {events, room[0], room[1], room[2], ranks, {room[3], 0}, fabric, 0};
+    int64_t stuck = 0, pieces = sizeof room / sizeof *room;
+    for (int each = 0; each < pieces; each++) stuck = room[each] ? stuck : -1;
     for (int at = 0, rank = 0; !stuck && rank < ranks; rank++) {
         all.ranks[rank] = (Rank){.at = at, .open = NONE, .sends = {NONE}, .receives = {NONE}};
         for (; at < count && events[at].rank == rank; at++)
-            all.progress[at] = (Progress){NAN, NAN, NONE, NONE};
+            all.progress[at] = (Progress){NAN, NAN, 0, NONE, NONE, NONE};
         all.ranks[rank].end = at;
-        push(&all, rank);
+        put(&all.agenda, 0, rank);
     }
-    while (all.ready) {
-        int number = pop(&all);
-        Rank *rank = &all.ranks[number];
-        clocks[number] = rank->clock;
-        if (rank->at < rank->end) {
-            rank->is_blocked = !step(&all, rank);
-            rank->at += !rank->is_blocked;
-            if (!rank->is_blocked) push(&all, number);
-        }
-        for (int each = all.ready ? ranks : 0; each < ranks; each++) {
-            if (!all.ranks[each].is_blocked) continue;
-            stuck = stuck ? stuck : all.ranks[each].at + 1;
-            all.ranks[each].is_blocked = 0, all.ranks[each].open = NONE, all.ranks[each].at++;
-            push(&all, each);
-        }
+    while (all.agenda.count) {
+        play(&all);
+        int64_t first = release(&all);
+        stuck = stuck ? stuck : first;
     }
-    free(all.progress), free(all.meetings), free(all.ranks), free(all.heap);
+    for (int rank = 0; stuck >= 0 && rank < ranks; rank++) clocks[rank] = all.ranks[rank].clock;
+    for (int each = 0; each < pieces; each++) free(room[each]);
     return stuck;
 }

@@ -1,6 +1,5 @@
 """Plays a skeleton's messages through, to learn who waits for whom and who sends to whom."""
 
-import ctypes
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -10,11 +9,12 @@ import numpy as np
 
 from workers.prediction.counts import overall, weighed
 from workers.prediction.skeleton import Call, Node, Pattern, walk
-from workers.prediction.symbolic.evaluate import Array, EndlessError, Point
+from workers.prediction.symbolic.evaluate import EndlessError, Point
 from workers.prediction.symbolic.terms import ONE, ZERO, Term
+from workers.prediction.timing.collectives import number_meetings, price_collectives
 from workers.prediction.timing.events import Events, Kind
-from workers.prediction.timing.platform import REPEATED, SEND, Platform
-from workers.process.native import SHARED_LIBRARY, compiled
+from workers.prediction.timing.messages import is_astray, play, price_messages
+from workers.prediction.timing.platform import SEND, Platform
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,15 @@ def replay(
 ) -> Replayed:
     """`seconds` gives the cost of a piece of work."""
     spelled = Events(nodes, point, seconds)
-    events, meetings = spelled.events, _number_meetings(spelled.events)
-    _price_collectives(spelled, platform)
-    _price_messages(spelled, platform, point.ranks)
-    clocks, stuck = _play(events, point.ranks, meetings, home)
-    unanswered = list(spelled.calls)[events["node"][stuck - 1]] if stuck else None
+    events, calls = spelled.events, list(spelled.calls)
     missed = _missed(spelled, nodes, point, platform, seconds) if spelled.is_sample else 0
+    meetings = number_meetings(events)
+    events = price_collectives(events, calls, platform, home)
+    is_synchronous = np.array(["ssend" in each.name.lower() for each in calls] + [False])
+    price_messages(events, platform, point.ranks)
+    events["early"][is_synchronous[events["node"]]] = -1
+    clocks, stuck = play(events, point.ranks, meetings, home)
+    unanswered = calls[events["node"][stuck - 1]] if stuck else None
     return Replayed(max(float(clocks.max()) + missed, 0), unanswered)
 
 
@@ -82,8 +85,8 @@ def deliveries(nodes: Sequence[Node], point: Point, home: Path) -> dict[Hashable
     except EndlessError:
         return {}
     events, calls = spelled.events, list(spelled.calls)
-    events["kind"][_is_astray(events, point.ranks)] = Kind.WORK
-    _play(events, point.ranks, _number_meetings(events), home)
+    events["kind"][is_astray(events, point.ranks)] = Kind.WORK
+    play(events, point.ranks, number_meetings(events), home)
     asking = events[np.isin(events["kind"], [Kind.RECEIVE, Kind.PROBE, Kind.COLLECTIVE])]
     senders = np.where(asking["sender"] < 0, -1, events["node"][asking["sender"]])
     found: dict[Hashable, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
@@ -96,94 +99,3 @@ def deliveries(nodes: Sequence[Node], point: Point, home: Path) -> dict[Hashable
         for key, by_rank in found.items()
         if all(len(each) == 1 and -1 not in each for each in by_rank.values())
     }
-
-
-def _is_astray(events: Array, ranks: int) -> Array:
-    """Sends whose target is not known."""
-    return np.asarray(
-        (events["kind"] == Kind.SEND) & ((events["peer"] < 0) | (events["peer"] >= ranks))
-    )
-
-
-def _number_meetings(events: Array) -> int:
-    """A rank's nth collective call on a communicator meets the nth of the others."""
-    where = np.flatnonzero(events["kind"] == Kind.COLLECTIVE)
-    ranks, contexts, colors = (
-        events[name][where].astype(int) for name in ("rank", "context", "tag")
-    )
-    lanes = contexts << 32 | ranks
-    order = np.argsort(lanes, kind="stable")
-    turns = np.empty(len(where), int)
-    turns[order] = np.arange(len(where)) - np.searchsorted(lanes[order], lanes[order])
-    groups = np.unique(contexts << 32 | colors & 0xFFFF_FFFF, return_inverse=True)[1]
-    distinct, events["peer"][where] = np.unique(groups << 32 | turns, return_inverse=True)
-    return len(distinct)
-
-
-def _price_collectives(spelled: Events, platform: Platform) -> None:
-    events = spelled.events
-    where = np.flatnonzero(events["kind"] == Kind.COLLECTIVE)
-    _, firsts, meetings = np.unique(events["peer"][where], return_index=True, return_inverse=True)
-    mean, first = (
-        np.bincount(meetings, spelled.bytes[where]) / np.bincount(meetings),
-        events[where][firsts],
-    )
-    names = np.array([call.operation for call in spelled.calls], str)[first["node"]]
-    sizes, costs = np.abs(first["ranks"]), np.zeros(len(firsts))
-    roots = np.bincount(meetings, (events["rank"][where] + 1) * (events["ranks"][where] < 0))
-    # Meetings are in order of communicator, and then of time.
-    keys = (names, roots, first["context"], first["tag"])
-    is_again = np.append(False, np.all([each[1:] == each[:-1] for each in keys], axis=0))[
-        : len(names)
-    ]
-    is_opening = (first["context"] == 0) & np.isin(names, ["Bcast", "Reduce", "Allreduce"])
-    names = np.where(is_again & np.isin(names, REPEATED), np.char.add("repeated ", names), names)
-    for name, ranks in set(zip(names.tolist(), sizes.tolist(), strict=True)):
-        these = (names == name) & (sizes == ranks)
-        if name in ("Comm_split", "Cart_sub"):
-            costs[these] = platform.splitting(ranks, round(mean[these].max()))
-        else:
-            costs[these] = platform.collective(name, ranks, mean[these])
-    for meeting in np.flatnonzero(is_opening)[:1]:
-        costs[meeting] += platform.first_use(int(sizes[meeting]))
-    events["seconds"][where] = costs[meetings]
-
-
-def _price_messages(spelled: Events, platform: Platform, ranks: int) -> None:
-    events = spelled.events
-    where = np.flatnonzero(events["kind"] == Kind.SEND)
-    astray = _is_astray(events, ranks)
-    apart = np.abs(events["peer"][where] - events["rank"][where])
-    apart = np.where(astray[where], 1, np.minimum(apart, ranks - apart))
-    sorts, sort = np.unique(spelled.bytes[where] + 1j * apart, return_inverse=True)
-    size, distance = sorts.real, sorts.imag
-    near = {name: curve.at(size) for name, curve in platform.messages.items()}
-    one_way = platform.between("pair", ranks, distance, size)
-    gap = np.minimum(near["gap"], one_way)
-    costs = {
-        "seconds": one_way,
-        "late": near["late"] * one_way / near["pair"],
-        "early": np.where(size <= platform.eager, near["early"], -1),
-        "gap": gap,
-        "latency": one_way - gap,
-        "shared": np.maximum(platform.between("exchange", ranks, distance, size) - one_way + gap, 0)
-        / ranks,
-    }
-    for name, values in costs.items():
-        events[name][where] = np.where(distance > 0, values, 0)[sort]
-    is_synchronous = np.array(["ssend" in call.name.lower() for call in spelled.calls], bool)
-    events["early"][where[is_synchronous[events["node"][where]]]] = -1
-    events["kind"][astray] = Kind.WORK
-
-
-def _play(events: Array, ranks: int, meetings: int, home: Path) -> tuple[Array, int]:
-    source = Path(__file__).with_suffix(".c")
-    function = ctypes.CDLL(str(compiled(source, home, (*SHARED_LIBRARY, "-lm")))).replay
-    function.restype = ctypes.c_int64
-    function.argtypes = [ctypes.c_void_p, *[ctypes.c_int64] * 3, ctypes.c_void_p]
-    clocks = np.zeros(ranks)
-    if (
-        stuck := function(events.ctypes.data, len(events), ranks, meetings, clocks.ctypes.data)
-    ) < 0:
-        raise MemoryError
-    return clocks, stuck

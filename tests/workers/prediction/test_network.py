@@ -1,0 +1,112 @@
+"""How messages share links, and how collectives become messages."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from tests.workers.prediction.made_up import BYTE, LATENCY, PLATFORM, curve, platform
+from workers.prediction.timing.algorithms import ALGORITHMS, Round
+from workers.prediction.timing.messages import play, price_messages
+from workers.prediction.timing.recognition import Recogniser, events_of
+
+MEGABYTE = 1 << 20
+FLOW = MEGABYTE * BYTE
+
+
+def seconds(algorithm, ranks, platform, home, block=MEGABYTE):
+    events = events_of(algorithm, ranks)
+    events["bytes"] *= block
+    price_messages(events, platform, ranks)
+    clocks, stuck = play(events, ranks, 0, home)
+    assert not stuck
+    return clocks
+
+
+def at_once(sources, targets, blocks=1.0):
+    return lambda _: [Round(np.array(sources), np.array(targets), blocks)]
+
+
+def fair_ends(messages):
+    """Slowly: until the next one ends, fill the most crowded link first."""
+    left, now, ends = dict(enumerate(size for _, _, size in messages)), 0, {}
+    routes = [{("out", source), ("in", target)} for source, target, _ in messages]
+    while left:
+        rates, used = {}, Counter()
+        while unsettled := left.keys() - rates.keys():
+            crowds = Counter(link for each in unsettled for link in routes[each])
+            rate, full = min(((1 - used[link]) / count, link) for link, count in crowds.items())
+            for each in (each for each in unsettled if full in routes[each]):
+                rates[each] = rate
+                used.update(dict.fromkeys(routes[each], rate))
+        now += (step := min(left[each] / rates[each] for each in left))
+        left = {each: work - step * rates[each] for each, work in left.items()}
+        ends |= dict.fromkeys(left, now)
+        left = {each: work for each, work in left.items() if work > 1e-9}
+    return ends
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_messages_share_links_fairly(shared_home, seed):
+    random = np.random.default_rng(seed)
+    sources, sizes = random.integers(0, 8, 20), random.uniform(0.1, 1, 20)
+    targets = (sources + random.integers(1, 8, 20)) % 8
+    ends = fair_ends(list(zip(sources, targets, sizes, strict=True)))
+    expected = [
+        LATENCY + FLOW * max(end for at, end in ends.items() if rank in (sources[at], targets[at]))
+        for rank in range(8)
+    ]
+    found = seconds(at_once(sources, targets, sizes), 8, PLATFORM, shared_home)
+    assert found == pytest.approx(expected, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    ("shape", "distance", "latencies", "flows"),
+    [({}, 32, 1, 1), ({"backbone": 2}, 1, 1, 32), ({"node": 4}, 32, 3, 4), ({"node": 4}, 1, 1, 1)],
+)
+def test_the_shape_of_a_network_holds_beyond_the_calibration(
+    shared_home, shape, distance, latencies, flows
+):
+    swap = at_once(np.arange(64), np.arange(64) ^ distance)
+    found = seconds(swap, 64, platform(**shape), shared_home)
+    assert found == pytest.approx(latencies * LATENCY + flows * FLOW, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "cost",
+    [
+        lambda p: curve(np.log2(p), np.log2(p)),
+        lambda p: curve(1, p - 1),
+        lambda p: curve(p - 1, p - 1),
+        lambda p: curve(2 * np.log2(p), 2 * (p - 1) / p),
+    ],
+    ids=["tree", "all at once", "one by one", "halving"],
+)
+def test_an_algorithm_is_recognised_by_its_times(shared_home, cost):
+    measured = platform(Reduce=cost)
+    found = Recogniser(measured, shared_home)("Reduce", 128, MEGABYTE)
+    assert found.scale == pytest.approx(1, rel=1e-3)
+    played = seconds(found.algorithm, 128, measured, shared_home).max()
+    assert played == pytest.approx(cost(128).seconds[-1], rel=1e-3)
+
+
+def test_times_that_fit_no_algorithm_are_left_as_they_are(shared_home):
+    measured = platform(Reduce=lambda p: curve(p**3, p**3))
+    assert Recogniser(measured, shared_home)("Reduce", 128, MEGABYTE) is None
+
+
+@pytest.mark.parametrize("name", ALGORITHMS)
+@pytest.mark.parametrize("ranks", [2, 7, 12, 16])
+def test_each_rank_hears_from_all_that_it_must(name, ranks):
+    needed = np.ones((ranks, ranks), bool)
+    if name.startswith(("Bcast", "Scatter")):
+        needed[:, 1:] = False
+    elif name.startswith("Gather") or name == "Reduce":
+        needed[1:] = False
+    elif name == "Scan":
+        needed = np.tril(needed)
+    for algorithm in ALGORITHMS[name]:
+        heard = np.eye(ranks, dtype=bool)
+        for sources, targets, _ in algorithm(ranks):
+            np.logical_or.at(heard, targets, heard[sources])
+        assert heard[needed].all()

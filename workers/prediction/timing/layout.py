@@ -1,0 +1,68 @@
+"""What a calibration shows of the network's shape: who is far from whom, and what they share."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from workers.prediction.symbolic.evaluate import Array
+from workers.prediction.timing.platform import INSTANT, Network, Platform
+
+_STEP = 1.25
+"""By which the way out of a group is longer, at least, than any within it."""
+_CROWDED = 1.1
+"""By which an exchange among all ranks is slower than one between two, if they share a link."""
+
+
+@dataclass(frozen=True)
+class Layout:
+    group: int
+    """So many ranks in a row share a node or a switch, and one trunk out of it."""
+    remoteness: Array
+    """By the difference of two ranks, from 0 for the nearest to 1 for the farthest. The last
+    stands for all beyond. It is empty if the groups tell."""
+    near_use: float
+    far_use: float
+    """The share of a trunk that a message takes."""
+
+    def apart(self, source: Array, target: Array) -> Array:
+        if not len(self.remoteness):
+            return np.asarray(source // self.group != target // self.group, float)
+        return np.asarray(self.remoteness.take(np.abs(source - target), mode="clip"))
+
+
+def layout_of(platform: Platform, ranks: int) -> Layout:
+    widest = platform.networks[-1]
+    ways = np.array([widest.curves[f"to rank {k}"].seconds[0] for k in range(1, widest.ranks)])
+    steps = np.minimum.accumulate(ways[::-1])[::-1][1:] > _STEP * np.maximum.accumulate(ways)[:-1]
+    if steps.any():
+        group = int(steps.argmax()) + 2
+        near, far = (_slowdown(platform, widest, each) / group for each in ("near", "far"))
+        return Layout(group, np.zeros(0), near, far)
+    remoteness = (ways - ways.min()) / max(np.ptp(ways), INSTANT)
+    beyond = remoteness[len(ways) // 2 :].mean()
+    near, far = (_use_by_all(platform, each, ranks) for each in ("near", "far"))
+    return Layout(ranks, np.concatenate([[0], remoteness, [beyond]]), near, far)
+
+
+def _use_by_all(platform: Platform, sort: str, ranks: int) -> float:
+    """A backbone is the same for any number of ranks, while a mesh grows with them."""
+    before, last = platform.networks[-2:][0], platform.networks[-1]
+    slowdowns = [_slowdown(platform, each, sort) for each in (before, last)]
+    growth = 1.0
+    if all(slowdowns) and before is not last:
+        growth = math.log(slowdowns[1] / slowdowns[0], last.ranks / before.ranks)
+    return float(slowdowns[1] * (ranks / last.ranks) ** np.clip(growth, 0, 1) / ranks)
+
+
+def _slowdown(platform: Platform, network: Network, sort: str) -> float:
+    """Of a large message's flow while all ranks send; 0 if their own links explain it."""
+    exchange = network.curves[f"{sort} exchange"]
+    size, is_far = exchange.sizes[-1], sort == "far"
+    near = {name: float(curve.at(size)) for name, curve in platform.messages.items()}
+    pair, gap = (
+        network.curves[f"far {name}"].at(size) if is_far else near[name] for name in ("pair", "gap")
+    )
+    slowdown = 1 + (exchange.seconds[-1] - pair) / max(gap, INSTANT)
+    between_two = 1 + max(near["both ways"] - near["pair"], 0) / max(near["gap"], INSTANT)
+    return float(slowdown) if slowdown > _CROWDED * between_two else 0
