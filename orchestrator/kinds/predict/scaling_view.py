@@ -56,5 +56,5 @@ def _row(step: Step) -> tuple[Cell, ...]:
     if not step.times:
         return (*start, *[None] * (len(_COLUMNS) - len(start)))
     seconds = (getattr(step.times, part) for part in _PARTS)
-    percent = step.efficiency and round(100 * step.efficiency)
+    percent = step.efficiency and round(100 * step.efficiency, 1)
     return (*start, *seconds, percent, time_limit(step.times))
