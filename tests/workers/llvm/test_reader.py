@@ -50,7 +50,7 @@ def test_a_linked_program_is_walked_in_source_terms(reader, clang):
 
     (first,) = unit.variables
     assert (first.value_type.size, first.value_type.offsets) == (40, (0, 8, 32))
-    members = list(debug.global_variable(first).members())
+    members = [each[:3] for each in debug.global_variable(first).members()]
     assert members == [(".tag", 0, ()), (".rows[]", 8, ((8, 3),)), (".a", 32, ()), (".b", 32, ())]
 
     total = next(each for each in defined if each.name == "total")
