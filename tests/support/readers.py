@@ -82,9 +82,8 @@ READERS = {
     ),
     "models": Reader(
         lambda file, home: models_in(file),
-        lambda count: _each(
-            '"v{n} = a0[1]; a1(v{n}, _); result = new(a2)" = "f{n} g{n}" # a remark\n', count
-        ),
+        lambda count: _each('"a1(a0[{n}])" = "f{n}"\n', count),
+        ('"kept = a0[:]; result = new(a1, a2)" = "put" # a remark\n"a1(kept, _)" = ["f", "g"]',),
     ),
     "program output": Reader(
         lambda file, home: read_lines(file.read_bytes()),

@@ -45,7 +45,7 @@ class Analysis:
         return callgraph.call_graph(self.program, self.solved.solution)
 
     def unmodelled(self) -> list[str]:
-        """What the program uses that has neither a body nor a model."""
+        """What the program uses that has neither a definition nor a model."""
         return sorted(self.program.unmodelled)
 
     def violations(self) -> Iterable[str]:

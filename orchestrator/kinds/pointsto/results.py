@@ -30,7 +30,7 @@ _UNITS = {
     "pairs": "pairs",
     "indirect_calls": "calls",
     "call_targets": "targets",
-    "unmodelled": "functions",
+    "unmodelled": "symbols",
     "rounds": "rounds",
     "pooled_rounds": "rounds",
     "groups": "groups",

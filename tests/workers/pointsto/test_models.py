@@ -19,6 +19,7 @@ GOOD = '"entries = a2" = "put"\n"result = entries" = "get"\n'
         ('"result = entires" = "f"', "no model sets `entires`; did you mean `entries`"),
         ('"entries = A1" = "f"', "no model sets `A1`; did you mean `a1`"),
         ('"Result = a0" = "f"', "no model uses `Result`; did you mean `result`"),
+        ("a." * 300 + "a = 1", "over 200 dots"),
         (f'"result = a0{"[0]" * 200}" = "f"', "over 500 characters"),
     ],
     ids=lambda text: text[:24],

@@ -29,8 +29,8 @@ def solve(problem: Problem, threads: int, memory: int, home: Path) -> Solution:
     if given is None:
         unshared = problem.nodes * len(columns) / 8
         raise InputError(
-            f"the solver needs more than the {memory / 2**20:,.0f} MiB that it may use "
-            f"(with nothing shared, the answer would take {unshared / 2**20:,.0f} MiB)",
+            f"the solver needs more than the {memory / 2**20:,.1f} MiB that it may use "
+            f"(with nothing shared, the answer would take {unshared / 2**20:,.1f} MiB)",
             "give it more memory, or analyse without fields",
         )
     row_of, rows, blocks, counters = given

@@ -1,27 +1,26 @@
 """Connects calls to what they call: a body, a model, or whatever a pointer turns out to hold."""
 
-import functools
-from collections.abc import Sequence
-
 from workers.llvm.codes import Opcode, ValueKind
 from workers.llvm.layout import Type, TypeKind
 from workers.llvm.values import Value
 from workers.pointsto.constraints import ANYWHERE, NOTHING, Call, Function, Step
 from workers.pointsto.front.allocators import Allocator, Allocators
-from workers.pointsto.front.flow import AGGREGATES, CALLS, Flow
-from workers.pointsto.front.library import Library, Use
-from workers.pointsto.front.models import Model, Models
+from workers.pointsto.front.externals import Externals
+from workers.pointsto.front.flow import CALLS, Flow
 from workers.pointsto.front.options import Options
 from workers.pointsto.front.shapes import fields_of_allocation
-from workers.pointsto.program import Origin, Site, Storage
+from workers.pointsto.program import Origin, Storage
 
 _POINTERS_IN_VA_LIST = 3
 """On every target, they are among its first words."""
-_MOST_UNSAID = 16
+_ARGUMENTS_OF_OLD_CALLS = 16
+"""A call with no prototype counts as passing this many."""
 
 
 class Calls:
-    def __init__(self, flow: Flow, options: Options, indirect: set[int]) -> None:
+    def __init__(
+        self, flow: Flow, externals: Externals, options: Options, indirect: set[int]
+    ) -> None:
         """`indirect` has the handles of calls that count as such, whatever they look like."""
         self._indirect = indirect
         self._flow = flow
@@ -29,9 +28,8 @@ class Calls:
         self._program = flow.memory.program
         self._system = flow.memory.system
         self._options = options
-        self._models = Models(options.models)
-        self._library = Library(flow.memory, flow.word)
-        self._allocators = Allocators(self._models)
+        self._externals = externals
+        self._allocators = Allocators(externals.models)
         self._functions: dict[Value, Function] = {}
         self._variable_arguments: dict[Value, int] = {}
         self._allocated: dict[Value, int] = {}
@@ -41,38 +39,17 @@ class Calls:
             self._functions[value] = made = self._declare(value)
             self._system.functions.append(made)
             if value.is_declaration and self._is_address_taken(value):
-                count = len(made.parameters) + 1
-                result = self._as_scalar(made.result, value.value_type.members[0])
-                use = Use(value.name, self._origin(value), result, made.parameter, count)
-                self._apply(self._model(value, value), use, value, made.address)
+                self._externals.calls_through_pointers(value, made)
         return self._functions[value]
-
-    def is_modelled(self, variable: Value) -> bool:
-        return self._models.of(f"<{variable.name}>") is not None
-
-    def fill(self, variable: Value, address: int) -> None:
-        """With what the world outside keeps in a variable that no file defines."""
-        name, held = variable.name, self._system.variable()
-        fallback = self._models.assumed("escaped_variable" if self._options.escape else "unknown")
-        model = self._models.assumed(name) if self.is_modelled(variable) else fallback
-        self._assume(model, name, held, [address])
-        self._memory.store(self._memory.moved(address, ANYWHERE), held)
-
-    def enter_main(self, main: Function) -> None:
-        arrays = [self._library.static(name) for name in ("argv", "envp")]
-        for position, array in enumerate(arrays, 1):
-            self._system.copy(main.parameter(position), array)
-        self._assume(self._models.assumed("main"), "main", NOTHING, [NOTHING, *arrays])
 
     def translate(self, call: Value, callee: Value, caller: Value) -> None:
         address, kind = self.function(caller).address, callee.kind
         if kind is ValueKind.ASSEMBLY:
-            if any(each.type.kind is TypeKind.POINTER for each in (call, *call.arguments)):
-                self._flow.symbols.unmodelled("inline assembly", call)
-            self._use(self._models.assumed("assembly"), call, callee, address)
+            self._externals.call(call, callee, address)
         elif kind is not ValueKind.FUNCTION or call.handle in self._indirect:
-            self._note_site(len(self._system.calls), call, address)
-            ports = self._result(call), self._flow[callee], self._passed(call) + self._unsaid(call)
+            self._flow.symbols.note_site(len(self._system.calls), call, address)
+            passed = self._passed(call) + self._unsaid(call)
+            ports = self._flow.result(call), self._flow[callee], passed
             self._system.calls.append(Call(*ports, self._signature(call.called_type)))
         elif not callee.is_declaration:
             self._direct(call, callee, address)
@@ -81,13 +58,7 @@ class Calls:
         else:
             if not name.startswith("llvm."):
                 self._program.direct_calls.add((address, self.function(callee).address))
-            self._use(self._model(callee, call), call, callee, address)
-
-    def _assume(self, model: Model, name: str, result: int, arguments: Sequence[int]) -> None:
-        given = dict(enumerate(arguments))
-        origin = functools.partial(Origin, name, Storage.EXTERNAL)
-        use = Use(name, origin, result, lambda at: given.get(at, NOTHING), len(given))
-        self._library.apply(model, use)
+            self._externals.call(call, callee, address)
 
     def _declare(self, value: Value) -> Function:
         memory, type, rest = self._memory, value.value_type, NOTHING
@@ -124,9 +95,6 @@ class Calls:
         for word in range(_POINTERS_IN_VA_LIST):
             self._memory.store(self._memory.moved(va_list, Step(word)), area)
 
-    def _result(self, call: Value) -> int:
-        return self._flow[call] if call.type.size else NOTHING
-
     def _passed(self, call: Value) -> tuple[int, ...]:
         passed = [self._flow[each] for each in call.arguments]
         for at in range(len(call.called_type.members) - 1, len(passed)):
@@ -139,10 +107,14 @@ class Calls:
         type, count = call.called_type, len(call.arguments)
         may_be_old = type.is_variadic and count == len(type.members) - 1
         is_padded = may_be_old and not self._options.strict_calls
-        return (NOTHING,) * (_MOST_UNSAID - count) * is_padded
+        return (NOTHING,) * (_ARGUMENTS_OF_OLD_CALLS - count) if is_padded else ()
 
     def _direct(self, call: Value, callee: Value, caller: int) -> None:
-        function, passed, result = self.function(callee), self._passed(call), self._result(call)
+        function, passed, result = (
+            self.function(callee),
+            self._passed(call),
+            self._flow.result(call),
+        )
         self._program.direct_calls.add((caller, function.address))
         for position, argument in enumerate(passed):
             self._system.copy(function.parameter(position), argument)
@@ -152,7 +124,8 @@ class Calls:
             return
         sizes = [each for at, each in enumerate(call.arguments) if at in allocator.sizes]
         fields = fields_of_allocation(sizes, self._flow.word)
-        made = self._memory.allocate(self._origin(callee, call)(), fields)
+        name = f"{self._program.origins[function.address].name}()"
+        made = self._memory.allocate(self._flow.symbols.origin(name, Storage.HEAP, call), fields)
         self._system.copy(self._allocated_by(callee, allocator), made)
         for source in (made, *(each for at, each in enumerate(passed) if at in allocator.returned)):
             self._system.copy(result, source)
@@ -166,48 +139,6 @@ class Calls:
                 if (inner := self._allocators.of(call.callee)) and inner.calls:
                     self._system.copy(self._allocated_by(call.callee, inner), objects)
         return self._allocated[wrapper]
-
-    def _model(self, function: Value, use: Value) -> Model:
-        name = function.name
-        if (model := self._models.of(name)) is not None:
-            return model
-        if name.startswith("llvm.") and not name.startswith("llvm.load."):
-            has_address = any(each.kind is TypeKind.POINTER for each in function.value_type.members)
-            return self._models.assumed("assembly" if has_address else "computation")
-        self._flow.symbols.unmodelled(name, use)
-        if self._options.escape:
-            return self._models.assumed("escape")
-        has_pointer = function.value_type.members[0].kind in (TypeKind.POINTER, TypeKind.STRUCT)
-        return self._models.assumed("unknown") if has_pointer else ()
-
-    def _origin(self, function: Value, call: Value | None = None) -> functools.partial[Origin]:
-        name = f"{self._program.origins[self.function(function).address].name}()"
-        return functools.partial(self._flow.symbols.origin, name, Storage.HEAP, call or function)
-
-    def _use(self, model: Model, call: Value, callee: Value, caller: int) -> None:
-        if not model:
-            return
-        values, name = call.arguments, callee.name
-
-        def argument(position: int) -> int:
-            return self._flow[values[position]] if position < len(values) else NOTHING
-
-        origin = functools.partial(self._flow.symbols.origin, f"{name}()", Storage.HEAP, call)
-        result = self._as_scalar(self._result(call), call.type)
-        self._apply(model, Use(name, origin, result, argument, len(values), values), call, caller)
-
-    def _as_scalar(self, result: int, type: Type) -> int:
-        """To a model, a result is one value."""
-        return self._flow.any_part(result) if type.kind in AGGREGATES else result
-
-    def _apply(self, model: Model, use: Use, place: Value, caller: int) -> None:
-        before = len(self._system.calls)
-        self._library.apply(model, use)
-        for callback in range(before, len(self._system.calls)):
-            self._note_site(callback, place, caller, use.name)
-
-    def _note_site(self, call: int, place: Value, caller: int, through: str = "") -> None:
-        self._program.sites.append(Site(call, caller, *self._flow.symbols.place(place), through))
 
     def _is_address_taken(self, function: Value) -> bool:
         for user in function.users:

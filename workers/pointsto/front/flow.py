@@ -54,6 +54,9 @@ class Flow:
             self._variables[value] = found = self._variable(value)
         return found
 
+    def result(self, call: Value) -> int:
+        return self[call] if call.type.size else NOTHING
+
     def widen(self, symbol: Value, pointers: Iterable[int]) -> None:
         """Lets a symbol that has not been used yet stand for these addresses as well as its own."""
         either = self._system.variable()

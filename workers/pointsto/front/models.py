@@ -16,6 +16,8 @@ Model = tuple[ast.Assign | ast.Expr, ...]
 
 LARGEST_FILE = 2**20
 LONGEST_MODEL = 500
+MOST_DOTS = 200
+"""In a line. They nest keys, which takes `tomllib` quadratic time and memory."""
 
 _ARGUMENT = re.compile(r"a(\d+)", re.ASCII)
 _DECORATIONS = re.compile(r"^(?:__isoc\d\d_|__libc_|__(?=\w+_chk$))|(?:_chk|_unlocked|64)$")
@@ -30,8 +32,8 @@ class Models:
         self.of = functools.cache(self._find)
 
     def assumed(self, subject: str) -> Model:
-        """Of something other than a function."""
-        return self._models[f"<{subject}>"]
+        """Of something that has no name in the program."""
+        return self._models[f"({subject})"]
 
     def _find(self, name: str) -> Model | None:
         if name.startswith("llvm."):
@@ -90,8 +92,13 @@ def _by_function(entries: Iterable[_Entry]) -> dict[str, Model]:
 
 
 def _entries(text: str, name: str = "") -> Iterator[_Entry]:
+    lines = text.removeprefix("\ufeff").splitlines()
+    for number, line in enumerate(lines, 1):
+        if line.count(".") > MOST_DOTS:
+            problem = f"this line has over {MOST_DOTS} dots"
+            raise InputError(problem, "split it", f"{name}:{number}")
     try:
-        table = tomllib.loads(text.removeprefix("\ufeff"))
+        table = tomllib.loads("\n".join(lines))
     except (ValueError, RecursionError) as error:
         raise InputError(f"the models are not TOML: {error}", _REMEDY, name) from None
     for statements, functions in table.items():

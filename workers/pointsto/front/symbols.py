@@ -1,4 +1,4 @@
-"""Gives objects and variables the names that the source has for them."""
+"""Gives objects, variables and calls the names and lines that the source has for them."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -7,7 +7,7 @@ from workers.llvm import debug
 from workers.llvm.values import Value
 from workers.pointsto.constraints import MOST_FIELDS, Step
 from workers.pointsto.front.shapes import words_in
-from workers.pointsto.program import Member, Named, Origin, Program, Storage
+from workers.pointsto.program import Member, Named, Origin, Program, Site, Storage
 
 
 class Symbols:
@@ -69,6 +69,9 @@ class Symbols:
             self.settle(variable, home, Storage.GLOBAL)
         else:
             self._program.names.append(Named(value.name, "", "", 0, homes=[home]))
+
+    def note_site(self, call: int, place: Value, caller: int, through: str = "") -> None:
+        self._program.sites.append(Site(call, caller, *self.place(place), through))
 
     def unmodelled(self, name: str, use: Value) -> None:
         if not self._program.unmodelled.get(name):

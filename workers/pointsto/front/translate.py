@@ -4,14 +4,16 @@ import gc
 from collections.abc import Callable
 
 from workers.llvm import debug
-from workers.llvm.codes import Opcode, ValueKind
+from workers.llvm.codes import Opcode
 from workers.llvm.reader import Unit
 from workers.llvm.values import Value
 from workers.pointsto.constraints import ANYWHERE
 from workers.pointsto.front.calls import Calls
+from workers.pointsto.front.externals import Externals
 from workers.pointsto.front.flow import CALLS, Flow
 from workers.pointsto.front.linker import Sections
 from workers.pointsto.front.memory import Memory
+from workers.pointsto.front.models import Models
 from workers.pointsto.front.options import Options
 from workers.pointsto.front.promotion import promote
 from workers.pointsto.front.symbols import Symbols
@@ -39,7 +41,8 @@ class _Walk:
         self._memory = Memory(self.program, options.fields)
         self._symbols = Symbols(self.program, unit.pointer_size, source_name, options.names)
         self._flow = Flow(self._memory, self._symbols, unit.pointer_size)
-        self._calls = Calls(self._flow, options, promoted)
+        self._externals = Externals(self._flow, Models(options.models), options.escape)
+        self._calls = Calls(self._flow, self._externals, options, promoted)
         functions = {each: each.name for each in unit.functions}
         self._notes = {
             each: name for each, name in functions.items() if name.startswith("llvm.dbg.")
@@ -50,10 +53,10 @@ class _Walk:
         sections = Sections(variables, unit.pointer_size)
         for variable in variables:
             if variable.is_declaration:
-                self._undefined(variable, sections)
+                self._externals.variable(variable, sections)
         for variable in variables:
             if not (variable.is_declaration or self._flow.is_literal(variable)):
-                self._defined(variable)
+                self._global(variable)
         for function, name in functions.items():
             if not name.startswith("llvm."):
                 self._function(function)
@@ -63,19 +66,7 @@ class _Walk:
         self._flow.finish()
         self._memory.finish()
 
-    def _undefined(self, variable: Value, sections: Sections) -> None:
-        name, pointer = variable.name, self._flow[variable]
-        if not sections.is_marker(name):
-            self._symbols.settle_global(variable, self._memory.field_at(pointer))
-            self._calls.fill(variable, pointer)
-            if self._calls.is_modelled(variable):
-                return
-            self._symbols.unmodelled(name, _first_use(variable))
-        entries, step = sections.entries_at(name)
-        if entries:
-            self._flow.widen(variable, [self._memory.moved(self._flow[e], step) for e in entries])
-
-    def _defined(self, variable: Value) -> None:
+    def _global(self, variable: Value) -> None:
         pointer = self._flow[variable]
         self._symbols.settle_global(variable, self._memory.field_at(pointer))
         if contents := variable.initializer:
@@ -84,7 +75,7 @@ class _Walk:
     def _function(self, function: Value) -> None:
         ports, flow = self._calls.function(function), self._flow
         if function.name == "main":
-            self._calls.enter_main(ports)
+            self._externals.enter_main(ports)
         for block in function.blocks:
             for instruction in block.having(_WITH_EFFECTS):
                 match instruction.opcode:
@@ -124,12 +115,3 @@ class _Walk:
             self._symbols.settle(variable, self._memory.field_at(pointer), Storage.LOCAL)
         elif pointer:  # such as a struct that is passed or returned in memory
             named.addresses.append(pointer)
-
-
-def _first_use(value: Value) -> Value:
-    """An instruction or a variable, which unlike a constant has a line."""
-    while (user := next(value.users, None)) is not None:
-        if user.kind in (ValueKind.INSTRUCTION, ValueKind.VARIABLE):
-            return user
-        value = user
-    return value
