@@ -19,7 +19,7 @@ from workers.prediction.prediction import (
 from workers.prediction.skeleton import Gap, Skeleton, walk
 from workers.prediction.symbolic.depth import with_deep_stack
 from workers.prediction.symbolic.evaluate import Point
-from workers.prediction.symbolic.terms import ZERO, subterms
+from workers.prediction.symbolic.terms import subterms
 from workers.prediction.timing.computation import Computation, Kernel
 from workers.prediction.timing.parts import parts_of
 from workers.prediction.timing.platform import Platform
@@ -40,7 +40,7 @@ def _predict(
     code: Code, question: Question, platform: Platform | None, home: Path, formulas: bool
 ) -> Prediction:
     skeleton = analyse(code, question, home)
-    rough = Point(question.ranks, skeleton.point.values, rough=True)
+    rough = skeleton.point.roughly()
     computation = Computation(
         skeleton, rough, platform.processor(question.ranks) if platform else None
     )
@@ -127,7 +127,6 @@ def _times(
             else None
         )
     whole = replay(skeleton.nodes, point, platform, computation.seconds, home)
-    alone = replay(skeleton.nodes, point, platform, lambda _: ZERO, home)
     if whole.unanswered:
         notes.append(
             (
@@ -136,7 +135,13 @@ def _times(
             )
         )
     seconds = max(whole.seconds, computing)
-    return Times(seconds, computing, seconds - computing, alone.seconds, _limit(seconds, platform))
+    return Times(
+        seconds,
+        computing,
+        seconds - computing,
+        whole.communication_alone,
+        _limit(seconds, platform),
+    )
 
 
 def _limit(seconds: float, platform: Platform) -> int:

@@ -59,8 +59,8 @@ def test_strong_scaling_falls_off_where_weak_scaling_holds(program, bench):
     def ask(question):
         return predict(program("heat.c").code, question, PLATFORM, bench.home)
 
-    given, counts = Question(4, ("400", "20")), [4, 16, 64, 256]
+    given, counts = Question(4, ("500", "40")), [4, 16, 64, 100]
     assert scaling.strong(ask, given, counts, 0.5).falls_at == 64
     weak = scaling.weak(ask, given, 0, counts, 0.5)
-    assert [each.arguments[0] for each in weak.steps] == ["400", "800", "1600", "3200"]
+    assert [each.arguments[0] for each in weak.steps] == ["500", "1000", "2000", "2500"]
     assert weak.falls_at is None

@@ -61,6 +61,16 @@ class Point:
         self._orders: dict[tuple[Term, ...], tuple[Array, ...]] = {}
         self._tables: dict[Term, list[list[Array]]] = {}
 
+    def roughly(self) -> "Point":
+        """The same point, which starts with all that has been worked out here."""
+        if self.rough:
+            return self
+        other = Point(self.ranks, self.values, rough=True)
+        other.everyone.values |= self.everyone.values
+        other._orders |= self._orders
+        other._tables |= {key: list(table) for key, table in self._tables.items()}
+        return other
+
     def value(self, term: Term) -> Any:
         """Of a term with no counter in it: a number, or an array by rank."""
         if term.op == "constant":
@@ -76,7 +86,9 @@ class Point:
         return self.column(term, self.everyone)
 
     def column(self, term: Term, rows: Rows) -> Array:
-        return np.broadcast_to(self._at(term, rows), len(rows))
+        value = self._at(term, rows)
+        is_column = isinstance(value, np.ndarray) and value.shape == rows.rank.shape
+        return value if is_column else np.broadcast_to(value, len(rows))
 
     def _at(self, term: Term, rows: Rows) -> Any:
         if not term.indices:

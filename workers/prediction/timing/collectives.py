@@ -15,7 +15,7 @@ import numpy as np
 from workers.prediction.skeleton import Call
 from workers.prediction.symbolic.evaluate import Array
 from workers.prediction.timing.algorithms import MAKERS, Algorithm, messages_in, rooted
-from workers.prediction.timing.events import Kind, Part, blank
+from workers.prediction.timing.events import Kind, Part, blank, merged
 from workers.prediction.timing.platform import SMALLEST, SPLIT_AMONG_RANKS, Platform
 from workers.prediction.timing.recognition import Recogniser, events_of
 
@@ -70,7 +70,7 @@ def price_collectives(
     where = np.flatnonzero(events["kind"] == Kind.COLLECTIVE)
     where = where[np.lexsort((events["position"][where], events["peer"][where]))]
     numbers, recogniser = events["peer"][where], Recogniser(platform, home)
-    sorts = list(_meetings(events[where], calls))
+    sorts = list(_meetings(events.take(where), calls))
     seconds, played = np.zeros(len(where)), list[Played]()
     for each in sorts:
         seconds[each.numbers] = _measured(each, platform)
@@ -83,9 +83,8 @@ def price_collectives(
         if total <= MOST_MESSAGES:
             parts.append(_as_messages(some, events))
             is_kept[some.seats] = False
-    parts.append((np.flatnonzero(is_kept), events[is_kept]))
-    places, merged = map(np.concatenate, zip(*parts, strict=True))
-    return np.asarray(merged.take(np.argsort(places, kind="stable")))
+    kept = np.flatnonzero(is_kept)
+    return merged([*parts, (kept, events.take(kept))])[1]
 
 
 def _meetings(own: Array, calls: Sequence[Call]) -> Iterator[Meetings]:
@@ -110,6 +109,7 @@ def _first_use(sorts: Sequence[Meetings], events: Array, where: Array, platform:
     first = where[events["peer"][where] == min(numbers, default=-1)]
     first = first[events["context"][first] == 0]
     delays = blank(events["rank"][first], Kind.WORK)
+    delays["node"] = events["node"][first]
     delays["seconds"] = platform.first_use(max(len(first), 1))
     return first, delays
 
@@ -145,7 +145,7 @@ def _as_messages(played: Played, events: Array) -> Part:
     seats = played.seats
     steps = events_of(played.algorithm, seats.shape[1])
     places = seats[:, steps["rank"]].ravel()
-    messages = np.tile(steps, len(seats))
+    messages = steps.take(np.tile(np.arange(len(steps)), len(seats)))
     messages["rank"], messages["node"] = events["rank"][places], events["node"][places]
     messages["peer"] = events["rank"][seats][:, steps["peer"]].ravel()
     messages["context"] = -1 - events["context"][places]  # apart from the program's own

@@ -4,6 +4,7 @@ A run with too many is shortened: of a long loop, the first iterations bring it 
 a few more are taken from all over the rest, and a jump of the clock stands for those left out.
 """
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
@@ -71,11 +72,16 @@ class Events:
         """Outer loops first, since an inner one's iterations are less likely to stand alone."""
         cuts = [Cut(), *(Cut(1, kept) for kept in _KEPT)]
         deeper = [Cut(depth, kept) for depth in (2, 3, _DEEPEST) for kept in _KEPT[2:]]
-        for candidates, limit in ((cuts, COMFORTABLE), (cuts[-1:] + deeper, MOST)):
-            for cut in candidates:
-                total = weighed(list(self._capped(nodes, cut, 0)), _size)
-                if Point(self._point.ranks, self._point.values, True).by_rank(total).sum() <= limit:
-                    return cut
+        rough = self._point.roughly()
+
+        @functools.cache
+        def events(cut: Cut) -> float:
+            return float(rough.by_rank(weighed(list(self._capped(nodes, cut, 0)), _size)).sum())
+
+        deeper.insert(0, cuts[-1])
+        for candidates, limit in ((cuts, COMFORTABLE), (deeper, 2 * COMFORTABLE), (deeper, MOST)):
+            if cut := next((each for each in candidates if events(each) <= limit), None):
+                return cut
         raise EndlessError
 
     def _capped(self, nodes: Sequence[Node], cut: Cut, depth: int) -> Iterator[Node]:
@@ -96,9 +102,7 @@ class Events:
             elif (seconds := weighed(run, self._seconds)) is not ZERO:
                 parts.append(_blank(np.arange(len(rows)), rows, Kind.WORK))
                 parts[-1][1]["seconds"] = self._point.column(seconds, rows)
-        owners, events = map(np.concatenate, zip(*parts, strict=True))
-        order = np.argsort(owners, kind="stable")
-        return owners[order], events[order]
+        return merged(parts)
 
     def _talk(self, node: Node, rows: Rows, depth: int) -> Iterator[Part]:
         share = self._point.column(node.when, rows)
@@ -172,6 +176,14 @@ def stands_alone(loop: Repeat) -> bool:
         e.pattern is not Pattern.WAIT for e in calls
     )
     return not is_open and len(moving & {Pattern.SEND, Pattern.RECEIVE}) != 1
+
+
+def merged(parts: Sequence[Part]) -> Part:
+    """In order of row. NumPy copies records field by field, and plain bytes much faster."""
+    owners = np.concatenate([each[0] for each in parts])
+    records = np.concatenate([each[1].view((np.void, EVENT.itemsize)) for each in parts])
+    order = np.argsort(owners, kind="stable")
+    return owners[order], records.take(order).view(EVENT)
 
 
 def blank(ranks: Array, kind: Kind | Array) -> Array:

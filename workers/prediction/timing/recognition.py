@@ -101,4 +101,4 @@ def events_of(algorithm: Algorithm, ranks: int) -> Array:
     events["peer"][: 2 * len(sources)] = np.concatenate([sources, targets])
     events["bytes"][kinds == Kind.SEND] = blocks
     events["request"], events["request_bytes"] = _OWN_REQUEST, 1
-    return events[np.argsort(turns, kind="stable")]
+    return events.take(np.argsort(turns, kind="stable"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from workers.prediction.counts import overall, weighed
 from workers.prediction.skeleton import Call, Node, Pattern, walk
-from workers.prediction.symbolic.evaluate import EndlessError, Point
+from workers.prediction.symbolic.evaluate import Array, EndlessError, Point
 from workers.prediction.symbolic.terms import ONE, ZERO, Term
 from workers.prediction.timing.collectives import number_meetings, price_collectives
 from workers.prediction.timing.events import Events, Kind
@@ -21,6 +21,8 @@ from workers.prediction.timing.platform import SEND, Platform
 class Replayed:
     seconds: float
     """Until the last rank ends."""
+    communication_alone: float
+    """The same if work took no time."""
     unanswered: Call | None
     """One call that nothing answered, so that its wait is missing."""
 
@@ -35,32 +37,42 @@ def replay(
     """`seconds` gives the cost of a piece of work."""
     spelled = Events(nodes, point, seconds)
     events, calls = spelled.events, list(spelled.calls)
-    missed = _missed(spelled, nodes, point, platform, seconds) if spelled.is_sample else 0
+    missed_work = _missed_work(spelled, nodes, point, seconds) if spelled.is_sample else 0
+    missed_calls = _missed_calls(spelled, nodes, point, platform) if spelled.is_sample else 0
     meetings = number_meetings(events)
     events = price_collectives(events, calls, platform, home)
     is_synchronous = np.array(["ssend" in each.name.lower() for each in calls] + [False])
     price_messages(events, platform, point.ranks)
     events["early"][is_synchronous[events["node"]]] = -1
     clocks, stuck = play(events, point.ranks, meetings, home)
-    unanswered = calls[events["node"][stuck - 1]] if stuck else None
-    return Replayed(max(float(clocks.max()) + missed, 0), unanswered)
+    events["seconds"][_is_work(events)] = 0
+    alone = play(events, point.ranks, meetings, home)[0]
+    return Replayed(
+        max(float(clocks.max()) + missed_work + missed_calls, 0),
+        max(float(alone.max()) + missed_calls, 0),
+        calls[events["node"][stuck - 1]] if stuck else None,
+    )
 
 
-def _missed(
-    spelled: Events,
-    nodes: Sequence[Node],
-    point: Point,
-    platform: Platform,
-    seconds: Callable[[Node], Term],
+def _is_work(events: Array) -> Array:
+    """The program's own, and not a delay in an MPI call."""
+    return np.asarray((events["kind"] == Kind.WORK) & (events["node"] < 0))
+
+
+def _missed_work(
+    spelled: Events, nodes: Sequence[Node], point: Point, seconds: Callable[[Node], Term]
 ) -> float:
     """A sample has too many or too few of what happens only now and then. This makes up for it."""
     events = spelled.events
-    work, calls = events[events["kind"] == Kind.WORK], events[events["node"] >= 0]
-    missed = (
-        point.by_rank(weighed(nodes, seconds)).sum()
-        - (work["seconds"] * work["weight"].astype(float)).sum()
-    )
-    sampled = np.bincount(calls["node"], calls["weight"], len(spelled.calls))
+    sampled = (events["seconds"] * events["weight"].astype(float))[_is_work(events)].sum()
+    return float(point.by_rank(weighed(nodes, seconds)).sum() - sampled) / point.ranks
+
+
+def _missed_calls(
+    spelled: Events, nodes: Sequence[Node], point: Point, platform: Platform
+) -> float:
+    events, missed = spelled.events, 0.0
+    sampled = np.bincount(events["node"] + 1, events["weight"], len(spelled.calls) + 1)[1:]
     for call, around in walk(nodes):
         if isinstance(call, Call) and call.pattern in (Pattern.SEND, Pattern.COLLECTIVE):
             count, size = (
