@@ -5,6 +5,7 @@ timer. Anything else that varies makes the baseline unstable.
 """
 
 import functools
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -29,6 +30,7 @@ from workers.variability.timers import is_timer
 
 EXAMPLES_KEPT = 50
 
+_COMPLAINT = re.compile(r"\W*(usage|(fatal )?error|fatal)\W*:\s*\w", re.IGNORECASE)
 _is_timer = functools.lru_cache(maxsize=10_000)(is_timer)
 
 
@@ -52,6 +54,8 @@ class Calibration:
     """How many numbers are left to compare."""
     numbers: str = ""
     """Stands for them, as a verdict's `result` does for a variant's."""
+    complaint: str = ""
+    """A line that reads like an error. Fortran's `stop` and many a usage text exit with 0."""
 
 
 def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
@@ -94,7 +98,13 @@ def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
         has_steady_timers=any(map(_is_timer, set(left))),
         values=len(left) + in_arrays,
         numbers=numbers_of(expected, ignored),
+        complaint=next(_complaints(expected), ""),
     )
+
+
+def _complaints(parts: dict[str, Part]) -> Iterator[str]:
+    lines = (line for part in parts.values() if isinstance(part, Text) for line in part.lines)
+    return (quoted(line) for line in lines if not line.values and _COMPLAINT.match(line.text))
 
 
 def _varying(

@@ -34,6 +34,8 @@ def calibrated(attempt, form):
         "step,energy,seconds\n1,2.0,0.@",
         "Timers:\n  assemble 0.@\n  solve 0.@",
         "Started Fri Dec 25 17:03:0@ 2026",
+        "Ran on  1- @-2027 at  9: 3: @",
+        "Beginn: 0@.01.2027",
         "[2026-12-25T17:03:0@] residual 1.0",
     ],
 )
@@ -74,3 +76,8 @@ def test_a_steady_value_is_a_result_whatever_its_label(attempt):
     verdict = compare(Comparison(baseline, variant, Rules(), calibration.ignored), attempt)
     assert (verdict.agreement, verdict.line) == ("differs", 1)
     assert (calibration.values, calibration.has_steady_timers) == (1, True)
+
+
+def test_an_error_message_is_noticed_and_a_measured_error_is_not(attempt):
+    assert "no such grid" in calibrated(attempt, "grid 4\n ***ERROR: no such grid").complaint
+    assert not calibrated(attempt, "Error: 1e-9\nerror norms:\nerror: nan").complaint
