@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from workers.prediction.analysis.passes import Question, analyse
-from workers.prediction.code.model import Code, Place
+from workers.prediction.checks import check_calls
+from workers.prediction.code.model import Code
 from workers.prediction.counts import Site, on_all_ranks, sites_of, unknowns_in, weighed
 from workers.prediction.prediction import (
     LoopCount,
@@ -16,18 +17,20 @@ from workers.prediction.prediction import (
     Times,
     Traffic,
 )
-from workers.prediction.skeleton import Gap, Skeleton, walk
+from workers.prediction.skeleton import Gap, Skeleton, communicates, walk
 from workers.prediction.symbolic.depth import with_deep_stack
 from workers.prediction.symbolic.evaluate import Point
 from workers.prediction.symbolic.terms import subterms
 from workers.prediction.timing.computation import Computation, Kernel
 from workers.prediction.timing.parts import parts_of
 from workers.prediction.timing.platform import Platform
-from workers.prediction.timing.replay import replay
+from workers.prediction.timing.replay import Replayed, replay
 
 MARGIN = 1.5
 """By which a time limit exceeds the prediction."""
 _SLACK = 60
+_ROUNDING = 1 + 1e-6
+"""A replay keeps the cost of an event in single precision."""
 
 
 def predict(
@@ -41,6 +44,7 @@ def _predict(
 ) -> Prediction:
     skeleton = analyse(code, question, home)
     rough = skeleton.point.roughly()
+    check_calls(skeleton, rough)
     computation = Computation(
         skeleton, rough, platform.processor(question.ranks) if platform else None
     )
@@ -54,12 +58,15 @@ def _predict(
     is_open = any(each.value is None for each in unknowns)
     is_hidden = any(each.hides_messages for each in gaps)
     in_messages = set(subterms(*(term for each in sites for term in (each.calls, each.bytes))))
-    notes = list(skeleton.notes)
-    times = (
-        _times(skeleton, rough, computation, platform, home, notes)
-        if platform and not is_open
-        else None
-    )
+    notes, unfollowed = set(skeleton.notes), {(each.place, each.what) for each in gaps}
+    times = None
+    if platform and not is_open and (platform.networks or question.ranks == 1):
+        times, replayed = _times(skeleton, rough, computation, platform, home)
+        if replayed and (call := replayed.unanswered):
+            if replayed.is_whole and not (gaps or unknowns):
+                unfollowed.add((call.place, "nothing answers this call, so the program may hang"))
+            else:
+                notes.add((call.place, "no answer to this call was found; its wait is left out"))
     prediction = Prediction(
         ranks=question.ranks,
         arguments=question.arguments,
@@ -75,7 +82,7 @@ def _predict(
             NamedUnknown(u.name, *u.place, u.meaning, u.value, u.symbol in in_messages)
             for u in unknowns
         ],
-        gaps=[Remark(*place, what) for place, what in sorted({(e.place, e.what) for e in gaps})],
+        gaps=[Remark(*place, what) for place, what in sorted(unfollowed)],
         notes=[Remark(*place, what) for place, what in sorted(notes)],
     )
     if not formulas:
@@ -111,37 +118,15 @@ def _loop(kernel: Kernel, point: Point, is_open: bool) -> LoopCount:
 
 
 def _times(
-    skeleton: Skeleton,
-    point: Point,
-    computation: Computation,
-    platform: Platform,
-    home: Path,
-    notes: list[tuple[Place, str]],
-) -> Times | None:
-    work = weighed(skeleton.nodes, computation.seconds)
-    computing = float(point.by_rank(work).max())
-    if not platform.networks:
-        return (
-            Times(computing, computing, 0, 0, _limit(computing, platform))
-            if point.ranks == 1
-            else None
-        )
-    whole = replay(skeleton.nodes, point, platform, computation.seconds, home)
-    if whole.unanswered:
-        notes.append(
-            (
-                whole.unanswered.place,
-                "nothing was found to answer this call, so its wait is left out",
-            )
-        )
-    seconds = max(whole.seconds, computing)
-    return Times(
-        seconds,
-        computing,
-        seconds - computing,
-        whole.communication_alone,
-        _limit(seconds, platform),
-    )
+    skeleton: Skeleton, point: Point, computation: Computation, platform: Platform, home: Path
+) -> tuple[Times, Replayed | None]:
+    computing = float(point.by_rank(weighed(skeleton.nodes, computation.seconds)).max())
+    if not (platform.networks and any(map(communicates, skeleton.nodes))):
+        return Times(computing, computing, 0, 0, _limit(computing, platform)), None
+    replayed = replay(skeleton.nodes, point, platform, computation.seconds, home)
+    seconds = replayed.seconds if replayed.seconds > computing * _ROUNDING else computing
+    alone, limit = replayed.communication_alone, _limit(seconds, platform)
+    return Times(seconds, computing, seconds - computing, alone, limit), replayed
 
 
 def _limit(seconds: float, platform: Platform) -> int:

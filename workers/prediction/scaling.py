@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from workers.errors import InputError
-from workers.prediction.analysis.libc import ProgramFailsError
 from workers.prediction.analysis.passes import Question
+from workers.prediction.analysis.trace import ProgramFailsError
 from workers.prediction.prediction import Prediction, Times
 
 Predictor = Callable[[Question], Prediction]

@@ -10,9 +10,10 @@ from workers.prediction.analysis.passes import Question
 from workers.prediction.code.flow import reachable
 from workers.prediction.code.loading import Bitcode, load_code, make_bitcode
 from workers.prediction.figures import predict
+from workers.prediction.measuring.building import build_of
 from workers.prediction.measuring.profile import profiled
 from workers.prediction.measuring.running import Launch
-from workers.prediction.measuring.target import Target, build_of
+from workers.prediction.measuring.target import Target
 from workers.prediction.prediction import Prediction
 from workers.prediction.skeleton import blocking_name
 from workers.prediction.symbolic.depth import with_deep_stack

@@ -14,7 +14,7 @@ from workers.prediction.analysis.layers import ZEROES, Cells
 from workers.prediction.analysis.libc import anything
 from workers.prediction.analysis.memory import targets
 from workers.prediction.analysis.trace import Trace
-from workers.prediction.code.model import BYTE, INT, TEXT, WORD, Shape
+from workers.prediction.code.model import BYTE, INT, TEXT, WORD, Shape, Variable
 from workers.prediction.skeleton import Sort
 from workers.prediction.symbolic.algebra import apply
 from workers.prediction.symbolic.terms import ZERO, Role, Term, causes_of, constant, opaque, symbol
@@ -27,7 +27,7 @@ _WHOLE = {
     16: rb"\s*[-+]?(0[xX])?[0-9a-fA-F]+",
 }
 _REAL = rb"\s*[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-_CONVERSION = re.compile(rb"%(\*?)\d*(hh|h|ll|l|z|j|L)?([a-zA-Z]|\[.[^]]*\])")
+_CONVERSION = re.compile(rb"%(\*?)(\d*)(hh|h|ll|l|z|j|L)?([a-zA-Z]|\[.[^]]*\])")
 _EXTRACTED = {"i": INT, "j": INT, "l": WORD, "m": WORD, "x": WORD, "y": WORD, "d": Shape(8, True)}
 
 
@@ -113,7 +113,7 @@ def _scan(call: Invocation) -> Term:
     text = call.text(source[0]) if call.name == "sscanf" else None
     at = done = previous = 0
     for conversion in _CONVERSION.finditer(form):
-        skipped, length, letter = conversion.groups()
+        skipped, width, length, letter = conversion.groups()
         is_real = letter in b"feEgG"
         size = {None: 4, b"h": 2, b"hh": 1, b"L": 16}.get(length, 8)
         shape, value = Shape(size, is_real), None
@@ -125,7 +125,7 @@ def _scan(call: Invocation) -> Term:
                 break
             at += before.end()
             base = None if is_real else 0 if letter == b"i" else 10
-            value, taken = _number(call, source[0] + at, text[at:], base)
+            value, taken = _number(call, source[0] + at, _field(text[at:], width), base)
             if not taken:
                 break
             at, previous = at + taken, conversion.end()
@@ -136,10 +136,28 @@ def _scan(call: Invocation) -> Term:
         place, done = places.pop(0), done + 1
         if is_real or letter in b"diu":
             label = str(done) if len(call.args) > len(source) + 2 else ""
-            call.trace.memory.store(place, shape, value or _read_in(call, label, shape))
+            value = value or _read_in(call, label, shape)
+            call.trace.memory.store(place, shape, value)
+            call.trace.name(value, _variable_at(call.trace, place, shape))
         else:
             call.trace.memory.blur(place, shape=TEXT)
     return constant(done) if text is not None or not call.trace.counters else call.unknown()
+
+
+def _field(text: bytes, width: bytes) -> bytes:
+    """The space before a number does not count towards its width."""
+    return text[: len(text) - len(text.lstrip()) + int(width)] if width else text
+
+
+def _variable_at(trace: Trace, place: Term, shape: Shape) -> str:
+    """Its name, if it is a local or a global one that holds only this value."""
+    if place.role is not Role.ADDRESS:
+        return ""
+    if isinstance(place.key, Variable):
+        return place.key.name.rpartition(".")[2] if place.key.size == shape.size else ""
+    is_whole = trace.memory.sizes.get(place) is constant(shape.size)
+    is_local = is_whole and isinstance(place.key, tuple)
+    return str(getattr(place.key[-1], "name", "")) if is_local else ""
 
 
 @MODELS.of(" ".join(f"_ZNSirsER{c} _ZNSi10_M_extractI{c}EERSiRT_" for c in _EXTRACTED))

@@ -7,7 +7,7 @@ to leave its type's range, so that the formulas of programs that do not overflow
 from collections.abc import Sequence
 
 from workers.llvm.codes import Opcode
-from workers.prediction.analysis.trace import Trace
+from workers.prediction.analysis.trace import ProgramFailsError, Trace
 from workers.prediction.code.model import Instruction
 from workers.prediction.skeleton import Operation
 from workers.prediction.symbolic import algebra
@@ -154,6 +154,8 @@ def _integer(trace: Trace, opcode: Opcode, bits: int, left: Term, right: Term) -
             return apply("unsigned_shift", left, right)
     if opcode not in _DIVISIONS:
         return None
+    if right.known and trace.is_sure and 0 in trace.facts.values_of(right, trace.where):
+        raise ProgramFailsError(": it divides by zero", trace.place)
     is_quotient = opcode in (Opcode.SDIV, Opcode.UDIV)
     is_plain = _is_plain(trace, left) and _is_plain(trace, right)
     is_unseen = left.causes or right.causes or left.unset or right.unset

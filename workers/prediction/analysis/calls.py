@@ -2,9 +2,10 @@
 
 import functools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from workers.llvm.codes import Opcode
 from workers.prediction.analysis import arguments, libc, options
 from workers.prediction.analysis.arithmetic import unknown_result
 from workers.prediction.analysis.control import Frame
@@ -12,7 +13,7 @@ from workers.prediction.analysis.invocation import Invocation
 from workers.prediction.analysis.memory import targets
 from workers.prediction.analysis.mpi.library import Mpi
 from workers.prediction.analysis.trace import Trace
-from workers.prediction.code.flow import reachable
+from workers.prediction.code.flow import may_send, reachable
 from workers.prediction.code.model import Function, Instruction, Variable
 from workers.prediction.symbolic.terms import DATA, ZERO, Cause, Role, Term, causes_of
 
@@ -34,11 +35,11 @@ class Calls:
     def __call__(self, instruction: Instruction, operands: Sequence[Term]) -> Term:
         trace, (pointer, *args) = self._trace, operands
         if pointer.role is Role.ADDRESS and isinstance(pointer.key, Function):
-            if instruction.operands[0] is not pointer and _may_send([pointer.key]):
+            if instruction.operands[0] is not pointer and may_send([pointer.key]):
                 trace.note(f"a call through a pointer is followed to {pointer.key.title}")
             return self.enter(pointer.key, instruction, args)
         candidates = [each.key for each in pointer.objects if isinstance(each.key, Function)]
-        if pointer.indices and _may_send(candidates):
+        if pointer.indices and may_send(candidates):
             Invocation(trace, instruction, "", args).insist_on_unrolling(pointer.indices)
         found = list(targets(pointer))
         if found and all(a and o is ZERO and isinstance(a.key, Function) for _, a, o in found):
@@ -56,6 +57,8 @@ class Calls:
     def enter(self, function: Function, instruction: Instruction, args: Sequence[Term]) -> Term:
         trace, name = self._trace, _SPELLING.sub(r"\2", function.name)
         call = Invocation(trace, instruction, name, args)
+        if not (function.blocks or name.startswith("MPI_")):
+            self._hand_over(call)
         if name in _MODELS and (not function.blocks or not function.place):
             return _MODELS[name](call) or ZERO
         if function.blocks:
@@ -69,6 +72,22 @@ class Calls:
         elif name in ("pthread_create", "longjmp", "siglongjmp", "fork", "system"):
             trace.gap(f"{name} is not followed")
         return libc.anything(call)
+
+    def _hand_over(self, call: Invocation) -> None:
+        """What a library may do with the program's own functions is not followed."""
+        if call.name == "__cxa_throw":
+            if any(each.place and _catches(each) for each in self._active):
+                self._trace.gap("an exception is thrown that may be caught")
+                self._trace.last_check = None
+            return
+        keys = (each.key for each in call.args if each.role is Role.ADDRESS)
+        given = [each for each in keys if isinstance(each, Function) and each.blocks]
+        if not given or call.name in ("signal", "sysv_signal", "__sysv_signal"):
+            return
+        if may_send(given):
+            self._trace.gap(f"{given[0].title} is called by {call.name}, and may send")
+        if not call.name.endswith("exit"):
+            self._lose(filter(_may_write_variables, given), [], DATA)
 
     def _own(self, function: Function, call: Invocation) -> Term:
         trace = self._trace
@@ -101,17 +120,26 @@ class Calls:
         args: Sequence[Term],
         causes: frozenset[Cause] = DATA,
     ) -> Term:
-        """Whatever those functions could have written is lost."""
-        memory = self._trace.memory
-        mentioned = set().union(*map(reachable, functions))
-        self._trace.gap(what, not functions or _may_send(functions), causes)
+        self._trace.gap(what, not functions or may_send(functions), causes)
+        self._lose(functions, args, causes)
+        return unknown_result(instruction, args)
+
+    def _lose(
+        self, functions: Iterable[Function], args: Sequence[Term], causes: frozenset[Cause]
+    ) -> None:
+        """Whatever those functions could have written."""
+        memory, mentioned = self._trace.memory, set().union(*map(reachable, functions))
         variables = (each for each in mentioned if isinstance(each.key, Variable))
         for address in memory.reachable([*variables, *(a for each in args for a in each.objects)]):
             if not isinstance(address.key, Function):
                 memory.blur(address, causes=causes)
-        return unknown_result(instruction, args)
 
 
-def _may_send(functions: Sequence[Function]) -> bool:
-    mentioned = (each.key.name for function in functions for each in reachable(function))
-    return any(each.startswith(("MPI_", "PMPI_")) for each in mentioned)
+def _catches(function: Function) -> bool:
+    return any(each.key.name == "__cxa_begin_catch" for each in function.mentions)
+
+
+def _may_write_variables(function: Function) -> bool:
+    """Most comparisons for a sort only read."""
+    changing = (Opcode.STORE, Opcode.CALL, Opcode.ATOMICRMW, Opcode.CMPXCHG)
+    return any(each.opcode in changing for block in function.blocks for each in block.body)

@@ -6,11 +6,22 @@ from dataclasses import dataclass
 
 from workers.llvm.codes import Opcode
 from workers.prediction.code.model import Instruction, Loop, Operand
-from workers.prediction.symbolic.algebra import apply, equal, quotient, select, substitute, summed
+from workers.prediction.symbolic.algebra import (
+    apply,
+    equal,
+    maximum,
+    minimum,
+    positive,
+    quotient,
+    select,
+    substitute,
+    summed,
+)
 from workers.prediction.symbolic.terms import (
     CONDITIONS,
     DATA,
     UNDEFINED,
+    ZERO,
     Cause,
     Loss,
     Role,
@@ -103,6 +114,8 @@ def _solved(start: Term, now: Term, following: Term, index: Term) -> Term | None
     if not (step := following - now).causes:
         earlier = _earlier(index, step)
         return start + summed(earlier, index, substitute(step, {index: earlier}))
+    if following is select(positive(now), now - 1, now):  # a remainder that is dealt out
+        return start - minimum(index, maximum(start, ZERO))
     ratio = next((coefficient for monomial, coefficient in following.monomials), 0)
     if following is now * ratio and ratio > 1:
         return start * apply("power", ratio, index)

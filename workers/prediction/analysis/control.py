@@ -1,5 +1,6 @@
 """Follows a function's blocks. Where ranks or unknowns part ways, both ways are followed."""
 
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 
@@ -7,6 +8,7 @@ from workers.llvm.codes import Opcode
 from workers.prediction.analysis.arithmetic import compute, unknown_result
 from workers.prediction.analysis.loops import follow_loop
 from workers.prediction.analysis.trace import Edge, Trace
+from workers.prediction.code.flow import callees_from, may_send
 from workers.prediction.code.model import Block, Function, Instruction, Loop, Operand
 from workers.prediction.skeleton import Access, Operation
 from workers.prediction.symbolic.algebra import equal
@@ -160,10 +162,17 @@ class Frame:
         for target in block.failing if hopeful else ():
             if trace.counters or not ways[target].term.known:
                 chosen = next((each for each in hopeful if ways[each] is not NEVER), hopeful[0])
+                if ways[target] is not NEVER and _sends_as_it_fails(target):
+                    trace.note("this check is taken to pass; where it fails, there are messages")
                 ways[chosen] |= ways.pop(target)
             elif ways[target] is not NEVER:
                 trace.last_check = trace.place
         return ways
+
+
+@functools.lru_cache(maxsize=4096)
+def _sends_as_it_fails(block: Block) -> bool:
+    return may_send(set(callees_from(block)))
 
 
 def _only_chooses(block: Block) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from workers.prediction.analysis.arithmetic import unknown_result
 from workers.prediction.analysis.loops import UnrollError
-from workers.prediction.analysis.trace import Trace
+from workers.prediction.analysis.trace import ProgramFailsError, Trace
 from workers.prediction.code.model import BYTE, Instruction, Variable
 from workers.prediction.symbolic.algebra import substitute
 from workers.prediction.symbolic.terms import DATA, ZERO, Cause, Role, Term, causes_of
@@ -30,6 +30,9 @@ class Invocation:
     def text(self, pointer: Term, most: int = LONGEST_TEXT, whole: bool = False) -> bytes | None:
         """Up to its NUL, unless the `whole` length is wanted. None if it is not known."""
         trace, text = self.trace, bytearray()
+        if pointer is ZERO and most and trace.is_sure:
+            detail = f": {self.name} is given a null pointer, as for an argument that is missing"
+            raise ProgramFailsError(detail, trace.place)
         trace.last_word = pointer if pointer in trace.words else trace.last_word
         while len(text) < most:
             byte = trace.concrete(trace.memory.load(pointer + len(text), BYTE))

@@ -4,11 +4,10 @@ import ctypes
 import functools
 import re
 
-from workers.errors import InputError
 from workers.prediction.analysis.arithmetic import fitted, mathematics, unsigned, whole
 from workers.prediction.analysis.invocation import Invocation, Models
 from workers.prediction.analysis.layers import BLANK, ZEROES
-from workers.prediction.analysis.trace import Trace
+from workers.prediction.analysis.trace import ProgramFailsError, Trace
 from workers.prediction.code.model import BYTE, WORD, Shape
 from workers.prediction.skeleton import Operation
 from workers.prediction.symbolic.algebra import (
@@ -39,10 +38,6 @@ _PRINTS = re.compile(
     r"_ZNSo(ls|3put|5flush|9_M_insert|5write).*|_ZSt(ls|16__ostream_insert|4endl).*"
 )
 _SMALL_COPY = 64
-
-
-class ProgramFailsError(InputError):
-    """It would stop with an error, whatever its data."""
 
 
 @functools.cache
@@ -188,12 +183,10 @@ def _end(call: Invocation) -> None:
 
 
 def end(trace: Trace, status: Term) -> None:
-    is_sure = trace.where.term.known and not trace.counters and status.known and trace.last_check
+    is_sure = trace.is_sure and status.known and trace.last_check
     if is_sure and any(trace.facts.values_of(status, trace.where)):
-        problem = "with these arguments and this many ranks, the program stops with an error"
-        if trace.last_words:
-            problem += f", after printing {trace.last_words!r}"
-        raise ProgramFailsError(problem, "its arguments go after `--`", str(trace.last_check))
+        detail = f", after printing {trace.last_words!r}" if trace.last_words else ""
+        raise ProgramFailsError(detail, trace.last_check)
 
 
 @MODELS.of("abs labs llabs llvm.abs")

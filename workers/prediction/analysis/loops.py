@@ -17,7 +17,7 @@ from workers.prediction.analysis.effects import Effects
 from workers.prediction.analysis.memory import Journal
 from workers.prediction.analysis.trace import Edge, Trace
 from workers.prediction.code.model import Instruction, Loop
-from workers.prediction.skeleton import Node, Repeat, Work
+from workers.prediction.skeleton import Node, Repeat, Work, communicates
 from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard, given, literal
 from workers.prediction.symbolic.terms import (
     DATA,
@@ -95,10 +95,13 @@ def _once(
 def _unroll(frame: "Frame", loop: Loop, entry: Edge, key: Hashable) -> list[Edge]:
     trace = frame.trace
     rounds, exits, undecided = trace.rounds, [], 0
+    first_node, is_pinned = len(trace.nodes), False
     try:
         for number in itertools.count():
             trace.rounds, steps = (*rounds, number), trace.steps
+            assumed = len(trace.facts.assumptions)
             back, leaving = _once(frame, loop, entry, None)
+            is_pinned = len(trace.facts.assumptions) > assumed
             exits += leaving
             if not back:
                 break
@@ -111,6 +114,9 @@ def _unroll(frame: "Frame", loop: Loop, entry: Edge, key: Hashable) -> list[Edge
             entry = back
     finally:
         trace.rounds = rounds
+    if is_pinned and number > 1 and loop.place and any(map(communicates, trace.nodes[first_node:])):
+        what = "this loop has no closed form, so the formulas hold only for this number of rounds"
+        trace.note(what, loop.place)
     return exits
 
 

@@ -27,7 +27,7 @@ from workers.prediction.timing.replay import deliveries
 
 MOST_PASSES = 48
 STEPS_FOR_TIME = 60_000
-"""To unroll a loop on which only the computation depends."""
+"""For a closer look, or to unroll one loop, where only the computation depends on it."""
 LONGEST_UNROLLED = 2048
 _PATIENCE = 3
 
@@ -59,6 +59,8 @@ def analyse(code: Code, question: Question, home: Path) -> Skeleton:
         has_news, messages = _look_closer(doubts, trace)
         if not plainest:
             is_pressing = any(e.of_messages and not DATA & _ancestry(e.causes) for e in doubts)
+            if trace.steps > STEPS_FOR_TIME and not is_pressing:
+                return _skeleton(trace, nodes)
             allowance = MOST_STEPS if is_pressing else STEPS_FOR_TIME
             hints.last_term = terms_made() + 2 * (terms_made() - trace.first_term) + allowance
         plainest = plainest if hints.mail else _skeleton(trace, nodes)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
+from workers.errors import InputError
 from workers.prediction.analysis.memory import Contents, Journal, Memory
 from workers.prediction.analysis.unknowns import Unknowns
 from workers.prediction.code.model import Block, Code, Instruction, Place
@@ -31,6 +32,14 @@ Mail = Mapping[Hashable, Mapping[int, Call]]
 
 MOST_TERMS = 1 << 23
 """For the first pass. The others together get about twice what that one took."""
+
+
+class ProgramFailsError(InputError):
+    """It would stop with an error, whatever its data."""
+
+    def __init__(self, detail: str, place: Place | None) -> None:
+        problem = "with these arguments and this many ranks, the program stops with an error"
+        super().__init__(problem + detail, "its arguments go after `--`", str(place))
 
 
 class ExhaustedError(Exception):
@@ -110,6 +119,12 @@ class Trace:
     def where(self) -> Guard:
         """The guard, with those of the loops around."""
         return self._outer & self.guard
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether some rank gets here, whatever the data."""
+        where = self.where
+        return where.term.known and not self.counters and bool(self.facts.ranks_in(where).any())
 
     def spend(self, steps: int) -> None:
         self.steps += steps

@@ -1,5 +1,6 @@
 """The shape of a function's control flow: its loops, and the paths that only lead to an error."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -8,6 +9,8 @@ from workers.prediction.code.model import Block, Function, Instruction, Loop, Op
 from workers.prediction.symbolic.terms import Role, Term
 
 EXITS = frozenset({"exit", "_exit", "_Exit", "quick_exit"})
+_SILENT = "Abort|Finalize|Initialized|Wtime|Comm_rank|Comm_size|Error_|.*_free"
+_SENDING = re.compile(f"P?MPI_(?!{_SILENT})")
 
 
 class _TangledError(Exception):
@@ -98,6 +101,21 @@ def reachable(function: Function) -> set[Term]:
             found.add(address)
             waiting += getattr(address.key, "mentions", ())
     return found
+
+
+def may_send(functions: Iterable[Function]) -> bool:
+    names = (e.name for f in functions for e in (f, *(each.key for each in reachable(f))))
+    return any(_SENDING.match(each) for each in names)
+
+
+def callees_from(start: Block) -> Iterator[Function]:
+    """Those that this block and all after it call by name."""
+    seen, waiting = {start}, [start]
+    while waiting:
+        block = waiting.pop()
+        yield from filter(None, map(callee_of, block.body))
+        waiting += set(block.successors) - seen
+        seen.update(block.successors)
 
 
 def mark_failing(functions: Iterable[Function], main: Function) -> None:

@@ -171,7 +171,7 @@ class Lowering:
                 instruction = locals_[each]
                 if each.opcode is Opcode.CALL and each.callee.name.startswith("llvm.dbg."):
                     if (bound := debug.binding(each)) and bound[0] in locals_:
-                        locals_[bound[0]].name = locals_[bound[0]].name or bound[1].name
+                        locals_[bound[0]].name = locals_[bound[0]].name or _own(bound[1].name)
                     continue
                 instruction.place = self._place(each)
                 self.originals[instruction] = each
@@ -204,6 +204,11 @@ class Lowering:
 
 def _is_record(type: Type) -> bool:
     return type.kind in (TypeKind.STRUCT, TypeKind.ARRAY, TypeKind.VECTOR)
+
+
+def _own(name: str) -> str:
+    """Names that start with two underscores are a library's."""
+    return "" if name.startswith("__") else name
 
 
 def _blank(value: Value) -> Instruction:
@@ -241,7 +246,7 @@ def _fill(instruction: Instruction, value: Value) -> list[Value]:
             # With their names kept, a field's address is called after the field.
             name = value.operand(1).name.partition(".")[0].rstrip("0123456789")
             name = re.sub(r"^_ZL?\d+|^m_", "", name)
-            instruction.name = "" if _UNNAMED.fullmatch(name) else name
+            instruction.name = "" if _UNNAMED.fullmatch(name) else _own(name)
     return value.operands
 
 

@@ -1,7 +1,7 @@
 """A count as a person would write it: with no rounding, no edge cases and no small terms.
 
 Choices are settled as they fall on one rank. The result is checked against the exact count there,
-and one that is far off gives way to the number itself.
+and one that is far off gives way to a name for the number itself.
 """
 
 import functools
@@ -12,8 +12,9 @@ import numpy as np
 import sympy
 
 from workers.prediction.formula.names import Names
+from workers.prediction.symbolic.algebra import apply, maximum
 from workers.prediction.symbolic.evaluate import Point, Rows
-from workers.prediction.symbolic.terms import CONDITIONS, OVER_RANKS, Role, Term, subterms
+from workers.prediction.symbolic.terms import CONDITIONS, ONE, OVER_RANKS, Role, Term, subterms
 
 Expression = Any
 
@@ -36,11 +37,17 @@ class _RoughError(Exception):
 class Smoother:
     def __init__(self, names: Names, point: Point) -> None:
         self.symbols: dict[Expression, Term] = {}
+        self.formless: set[Term] = set()
         self._names, self._point = names, point
         self._done: dict[tuple[object, ...], Expression] = {}
         self._rows = Rows(np.zeros(1, int))
 
-    def __call__(self, term: Term, rank: int) -> Expression:
+    def __call__(self, term: Term, rank: int, name: str) -> Expression:
+        """The name is for a count that has no short form."""
+        found = self._short(term, rank)
+        return self.named(term, name) if found is None else found
+
+    def _short(self, term: Term, rank: int) -> Expression | None:
         self._rows = Rows(np.array([rank]))
         exact = self._value(term * 1.0)
         try:
@@ -51,9 +58,9 @@ class Smoother:
                         return self._tidied(candidate)
         except (_RoughError, TypeError, ZeroDivisionError):
             pass
-        return self.symbol(term) if term.unset else sympy.Integer(round(exact))
+        return None
 
-    def ratio(self, total: Term, count: Term, rank: int) -> Expression:
+    def ratio(self, total: Term, count: Term, rank: int, name: str) -> Expression:
         """What the two have in common cancels before anything is left out."""
         try:
             self._rows = Rows(np.array([rank]))
@@ -68,8 +75,18 @@ class Smoother:
                     return candidate
         except (_RoughError, TypeError, ZeroDivisionError):
             pass
-        mean = sympy.factor_terms(self(total, rank) / self(count, rank))
-        return sympy.Integer(round(mean)) if mean.is_number else mean
+        above, below = self._short(total, rank), self._short(count, rank)
+        if above is None or not below:
+            sides = total * 1.0, maximum(count, ONE) * 1.0
+            return self.named(apply("mathematics", *sides, data="fdiv", real=True), name)
+        short = sympy.factor_terms(above / below)
+        return sympy.Integer(round(short)) if short.is_number else short
+
+    def named(self, term: Term, name: str) -> Expression:
+        found = sympy.Symbol(self._names.of(term, name), positive=True)
+        self.symbols[found] = term
+        self.formless.add(term)
+        return found
 
     def number(self, expression: Expression) -> float:
         values = {each: self._value(self.symbols[each]) for each in expression.free_symbols}

@@ -57,7 +57,7 @@ def with_formulas(
     ]
     used = set().union(*(each.expression.free_symbols for each in summands))
     symbols = [
-        _symbol(str(e), term, skeleton, write, timeline.rank)
+        _symbol(str(e), term, skeleton, None if term in smoother.formless else write, timeline.rank)
         for e, term in smoother.symbols.items()
         if e in used
     ]
@@ -85,12 +85,14 @@ def with_formulas(
     return replace(prediction, sites=counted, loops=loops, formulas=formulas)
 
 
-def _symbol(name: str, term: Term, skeleton: Skeleton, write: Writer, rank: int) -> Symbol:
+def _symbol(name: str, term: Term, skeleton: Skeleton, write: Writer | None, rank: int) -> Symbol:
     if term in skeleton.unknowns:
         meaning = f"unknown: {skeleton.unknowns[term].meaning}"
     elif term.role:
         position = str(term.key).removeprefix("arg").partition("_")[0]
         meaning = {RANKS: "ranks", RANK: "the slowest rank"}.get(term, f"argument {position}")
+    elif not write:
+        meaning = "has no short form, and is worked out for these ranks and arguments"
     else:
         text = write(term)
         meaning = write.definitions[term].text if term in write.definitions else text
@@ -118,7 +120,8 @@ class _Timeline:
         talking = list(self._merged(self._talking, self._exchange))
         if (pipeline := self._parts.pipeline) and (computing or talking):
             depth, steps = (
-                self._smooth(each, self.rank) for each in (pipeline.depth, pipeline.steps)
+                self._smooth(each, self.rank, f"{name}_{pipeline.place.line}")
+                for each, name in ((pipeline.depth, "depth"), (pipeline.steps, "steps"))
             )
             step = sum(
                 sympy.factor_terms(each.expression / steps)
@@ -181,14 +184,16 @@ class _Timeline:
         self.costs.append(
             (name, f"seconds for an iteration of the loop at {place}", float(seconds))
         )
-        return sympy.Symbol(name) * self._smooth(iterations, self.rank)
+        return sympy.Symbol(name) * self._smooth(iterations, self.rank, f"trips_{place.line}")
 
     def _exchange(self, exchanges: list[Exchange]) -> Expression:
         count, total = (
             added(each.calls for each in exchanges),
             added(each.bytes for each in exchanges),
         )
-        calls, size = self._smooth(count, self.rank), self._smooth.ratio(total, count, self.rank)
-        operation = exchanges[0].operation
-        ranks = [] if operation == SEND else [self._smooth(exchanges[0].ranks, self.rank)]
+        operation, line = exchanges[0].operation, exchanges[0].place.line
+        calls = self._smooth(count, self.rank, f"calls_{line}")
+        size = self._smooth.ratio(total, count, self.rank, f"bytes_{line}")
+        among = self._smooth(exchanges[0].ranks, self.rank, f"ranks_{line}")
+        ranks = [] if operation == SEND else [among]
         return calls * sympy.Function(operation.lower())(*ranks, size)

@@ -7,7 +7,8 @@ from enum import StrEnum
 
 from workers.build.families import Language
 from workers.errors import InputError
-from workers.prediction.measuring.target import Target, complaint, installed, launch, own_build
+from workers.prediction.measuring.building import installed, own_build
+from workers.prediction.measuring.target import Target, complaint, launch
 from workers.prediction.timing.platform import FORMAT, Curve, Network, Platform, Processor
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions

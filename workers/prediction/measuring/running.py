@@ -7,14 +7,8 @@ from dataclasses import dataclass, field
 from workers.build.builder import Build
 from workers.build.program import Program
 from workers.errors import InputError
-from workers.prediction.measuring.target import (
-    Target,
-    build_of,
-    complaint,
-    installed,
-    launch,
-    with_counters,
-)
+from workers.prediction.measuring.building import build_of, installed, with_counters
+from workers.prediction.measuring.target import Target, complaint, launch
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions
 

@@ -1,21 +1,15 @@
-"""A platform to run on, real or simulated, and how a program gets built and started there."""
+"""A platform to run on, real or simulated, and how a program gets started there."""
 
 import os
 import re
 import shlex
 import shutil
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from workers.build.arguments import CompilerCall
-from workers.build.builder import Build, Builder, BuildError
-from workers.build.families import Language
 from workers.build.flags import Flags
-from workers.build.listed import Listed, freeze
-from workers.build.program import Program, RecipeRequest, find_recipe
 from workers.build.toolchain import Toolchain
-from workers.build.trials import Built, install, link_program
 from workers.errors import InputError
 from workers.process import template
 from workers.process.attempt import Attempt
@@ -30,7 +24,6 @@ LIBRARIES = {
     SIMGRID: ("smpicc", "smpicxx", "smpirun"),
 }
 """Their commands, as a system that has several names them."""
-_BUILD_SECONDS = 600.0
 _SIMULATED = ("--cfg=smpi/simulate-computation:no", "--log=root.thres:warning")
 _YIELDING = {"OMPI_MCA_mpi_yield_when_idle": "1"}
 
@@ -69,46 +62,6 @@ def library_setup(library: str, path: str, home: Path) -> str:
 def check_commands(path: str) -> None:
     if not shutil.which("mpicc", path=path):
         raise InputError("there is no `mpicc`", "install MPI, or load it with `setup:`")
-
-
-def build_of(program: Program, toolchain: Toolchain, flags: Flags, attempt: Attempt) -> Build:
-    found = find_recipe(RecipeRequest(program, toolchain), attempt)
-    if found.failure:
-        raise InputError(f"the program does not build: {found.failure}", "", log=found.log)
-    return Build(found.recipe, toolchain, flags, program.timeout)
-
-
-def own_build(source: str, target: Target, attempt: Attempt, mpi: bool = True) -> Build:
-    """Of one of the C files here."""
-    folder = Path(__file__).parent
-    listed = [Listed(folder / source, Language.C, folder, ())]
-    recipe = freeze(
-        listed, CompilerCall((), None, False, True), folder, "program", attempt.artifacts
-    )
-    program = Program(("program",), _BUILD_SECONDS, None, recipe.keep(attempt.artifacts), mpi)
-    return build_of(program, target.toolchain, Flags(target.flags.added or ("-O2",)), attempt)
-
-
-def with_counters(build: Build, target: Target, attempt: Attempt) -> Build:
-    builder = Builder(own_build("counters.c", target, attempt), attempt)
-    try:
-        digest = builder.product(0)
-    except BuildError as error:
-        raise InputError(f"the MPI counters do not build: {error}", log=attempt.last_log) from None
-    counters = attempt.workplace.home / "native" / f"counters-{digest[:16]}.o"
-    with published(counters) as draft:
-        builder.cache.files.copy(digest, draft)
-    return replace(build, flags=replace(build.flags, added=(*build.flags.added, f"-Wl,{counters}")))
-
-
-def installed(build: Build, attempt: Attempt) -> tuple[str, dict[str, str]]:
-    """The executable, and the environment that it needs."""
-    made = link_program(build, attempt)
-    if made.failure:
-        raise InputError(f"the program does not build: {made.failure}", "", log=made.log)
-    folder = attempt.fresh_folder("program")
-    environment = install(Built(build, made.files), folder, attempt)
-    return str(next((folder / "bin").iterdir())), environment
 
 
 def launch(

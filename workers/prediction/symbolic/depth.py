@@ -1,15 +1,27 @@
-"""Room to recurse in: an unrolled loop leaves terms that are as deep as it was long."""
+"""Room to recurse in, for a bounded time: an unrolled loop leaves terms as deep as it was long."""
 
+import ctypes
 import gc
 import sys
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
+
+from workers.errors import InputError
 
 Result = TypeVar("Result")
 
 _FRAMES, _STACK = 100_000, 512 << 20
+MOST_SECONDS = 300.0
+"""Of the processor. The analysis has limits on each of its steps; this one is for their sum."""
+
+
+class TooSlowError(InputError):
+    def __init__(self) -> None:
+        problem = f"the analysis was stopped after {MOST_SECONDS:g} s"
+        super().__init__(problem, "predict for fewer ranks or a smaller problem")
 
 
 def with_deep_stack(work: Callable[[], Result]) -> Result:
@@ -26,7 +38,13 @@ def with_deep_stack(work: Callable[[], Result]) -> Result:
     gc.disable()  # terms are many, and their counts of references free them
     try:
         # A daemon, so that Ctrl-C does not have to wait for it.
-        threading.Thread(target=run, daemon=True).start()
+        thread, start = threading.Thread(target=run, daemon=True), time.process_time()
+        thread.start()
+        while not wait([result], min(MOST_SECONDS, 1)).done:
+            if time.process_time() - start > MOST_SECONDS:
+                stop = ctypes.c_ulong(thread.ident or 0), ctypes.py_object(TooSlowError)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(*stop)
+                raise TooSlowError
         return result.result()
     finally:
         threading.stack_size(stack)

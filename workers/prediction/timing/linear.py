@@ -9,12 +9,13 @@ from scipy.optimize import nnls
 from workers.prediction.symbolic.evaluate import Array
 from workers.prediction.timing.platform import SEND, SPLIT_AMONG_RANKS, Platform
 
-Form = tuple[str, Callable[[Array, Array], Sequence[Array]]]
+Form = tuple[str, Sequence[str], Callable[[Array, Array], Sequence[Array]]]
+"""The text around a sum, the text after each of its coefficients, and their columns."""
 
-_PAIR: Form = "{} + {} * b", lambda p, b: [p * 0 + 1, b]
-_TREE: Form = "({} + {} * b) * log2(p)", lambda p, b: [np.log2(p), b * np.log2(p)]
-_STAR: Form = "{} + {} * p + {} * p * b", lambda p, b: [p * 0 + 1, p, p * b]
-_ALL: Form = "{} + {} * p + {} * b", lambda p, b: [p * 0 + 1, p, b]
+_PAIR: Form = "{}", ("", " * b"), lambda p, b: [p * 0 + 1, b]
+_TREE: Form = "({}) * log2(p)", ("", " * b"), lambda p, b: [np.log2(p), b * np.log2(p)]
+_STAR: Form = "{}", ("", " * p", " * p * b"), lambda p, b: [p * 0 + 1, p, p * b]
+_ALL: Form = "{}", ("", " * p", " * b"), lambda p, b: [p * 0 + 1, p, b]
 _TREES = ("Barrier", "Bcast", "Reduce", "Allreduce", "Scan")
 
 
@@ -48,10 +49,11 @@ def _fitted(operation: str, form: Form, points: Sequence[tuple[int, int, float]]
     """By least squares of the relative errors, with no negative coefficient."""
     ranks, sizes, seconds = np.array(points).T
     columns = (
-        np.stack(form[1](ranks, sizes * (sizes.max() > 8)), axis=1)
+        np.stack(form[2](ranks, sizes * (sizes.max() > 8)), axis=1)
         / np.maximum(seconds, 1e-12)[:, None]
     )
     scales = np.maximum(columns.max(axis=0), 1)
     coefficients = nnls(columns / scales, np.ones(len(points)))[0] / scales
     error = float(np.median(np.abs(columns @ coefficients - 1)))
-    return LinearForm(operation, form[0].format(*(f"{each:.3g}" for each in coefficients)), error)
+    terms = (f"{c:.3g}{factor}" for c, factor in zip(coefficients, form[1], strict=True) if c)
+    return LinearForm(operation, form[0].format(" + ".join(terms) or "0"), error)

@@ -25,6 +25,8 @@ class Replayed:
     """The same if work took no time."""
     unanswered: Call | None
     """One call that nothing answered, so that its wait is missing."""
+    is_whole: bool
+    """Whether every iteration was played, and every message had its target."""
 
 
 def replay(
@@ -39,11 +41,11 @@ def replay(
     events, calls = spelled.events, list(spelled.calls)
     missed_work = _missed_work(spelled, nodes, point, seconds) if spelled.is_sample else 0
     missed_calls = _missed_calls(spelled, nodes, point, platform) if spelled.is_sample else 0
+    is_whole = not (spelled.is_sample or is_astray(events, point.ranks).any())
     meetings = number_meetings(events)
     events = price_collectives(events, calls, platform, home)
-    is_synchronous = np.array(["ssend" in each.name.lower() for each in calls] + [False])
     price_messages(events, platform, point.ranks)
-    events["early"][is_synchronous[events["node"]]] = -1
+    _follow_modes(events, calls)
     clocks, stuck = play(events, point.ranks, meetings, home)
     events["seconds"][_is_work(events)] = 0
     alone = play(events, point.ranks, meetings, home)[0]
@@ -51,7 +53,15 @@ def replay(
         max(float(clocks.max()) + missed_work + missed_calls, 0),
         max(float(alone.max()) + missed_calls, 0),
         calls[events["node"][stuck - 1]] if stuck else None,
+        is_whole,
     )
+
+
+def _follow_modes(events: Array, calls: Sequence[Call]) -> None:
+    """A synchronous send always waits for its receive, and a buffered one never."""
+    for mode, early in (("ssend", -1), ("bsend", 0)):
+        numbers = [at for at, each in enumerate(calls) if mode in each.name.lower()]
+        events["early"][np.isin(events["node"], numbers)] = early
 
 
 def _is_work(events: Array) -> Array:

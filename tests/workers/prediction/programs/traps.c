@@ -4,6 +4,7 @@
 #include <mpi.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -55,6 +56,20 @@ CASE(wraps) {
     for (int i = 0; i < 10; i++) show(small += rank);
     for (unsigned i = 0; i < 5; i++) show((i + rank) * 2654435761u >> 20);
     show((short)(n * 3000)), show((unsigned)(rank - 2) / 100000), show((rank - 3) >> 1);
+}
+CASE(deals_out_a_remainder) {
+    int left = n % ranks + rank - 2;
+    for (int i = 0; i < ranks; i++) {
+        int share = n / ranks;
+        if (left > 0) share++, left--;
+        show(share * (i + 1));
+    }
+    show(left);
+}
+CASE(reads_narrow_fields) {
+    int first, second;
+    sscanf(" 65540", "%2d%d", &first, &second);
+    show(first), show(second);
 }
 CASE(rounds) {
     for (float t = 0; t < 1.0f; t += 0.1f) show(1);
@@ -143,6 +158,7 @@ CASE(recurs) { spread(0, ranks); }
 int main(int argc, char **argv) {
     static void (*const cases[])(void) = {
         never_equal, downwards, second_order, leaves_midway, leaves_two_loops, wraps, rounds, overwrites,
+        deals_out_a_remainder, reads_narrow_fields,
         aliases, structs, remembers, lists, learns_from_others, changes_each_step, recurs,
     };
     MPI_Init(&argc, &argv);

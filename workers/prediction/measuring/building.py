@@ -1,0 +1,59 @@
+"""Builds the user's program, and Sweepyard's own C files, for a platform."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from workers.build.arguments import CompilerCall
+from workers.build.builder import Build, Builder, BuildError
+from workers.build.families import Language
+from workers.build.flags import Flags
+from workers.build.listed import Listed, freeze
+from workers.build.program import Program, RecipeRequest, find_recipe
+from workers.build.toolchain import Toolchain
+from workers.build.trials import Built, install, link_program
+from workers.errors import InputError
+from workers.prediction.measuring.target import Target
+from workers.process.attempt import Attempt
+from workers.process.files import published
+
+_BUILD_SECONDS = 600.0
+
+
+def build_of(program: Program, toolchain: Toolchain, flags: Flags, attempt: Attempt) -> Build:
+    found = find_recipe(RecipeRequest(program, toolchain), attempt)
+    if found.failure:
+        raise InputError(f"the program does not build: {found.failure}", "", log=found.log)
+    return Build(found.recipe, toolchain, flags, program.timeout)
+
+
+def own_build(source: str, target: Target, attempt: Attempt, mpi: bool = True) -> Build:
+    """Of one of the C files here."""
+    folder = Path(__file__).parent
+    listed = [Listed(folder / source, Language.C, folder, ())]
+    recipe = freeze(
+        listed, CompilerCall((), None, False, True), folder, "program", attempt.artifacts
+    )
+    program = Program(("program",), _BUILD_SECONDS, None, recipe.keep(attempt.artifacts), mpi)
+    return build_of(program, target.toolchain, Flags(target.flags.added or ("-O2",)), attempt)
+
+
+def with_counters(build: Build, target: Target, attempt: Attempt) -> Build:
+    builder = Builder(own_build("counters.c", target, attempt), attempt)
+    try:
+        digest = builder.product(0)
+    except BuildError as error:
+        raise InputError(f"the MPI counters do not build: {error}", log=attempt.last_log) from None
+    counters = attempt.workplace.home / "native" / f"counters-{digest[:16]}.o"
+    with published(counters) as draft:
+        builder.cache.files.copy(digest, draft)
+    return replace(build, flags=replace(build.flags, added=(*build.flags.added, f"-Wl,{counters}")))
+
+
+def installed(build: Build, attempt: Attempt) -> tuple[str, dict[str, str]]:
+    """The executable, and the environment that it needs."""
+    made = link_program(build, attempt)
+    if made.failure:
+        raise InputError(f"the program does not build: {made.failure}", "", log=made.log)
+    folder = attempt.fresh_folder("program")
+    environment = install(Built(build, made.files), folder, attempt)
+    return str(next((folder / "bin").iterdir())), environment
