@@ -17,7 +17,8 @@ from workers.llvm.values import Value, Values
 # Kinds of metadata, then positions among a node's operands.
 _CONSTANT, _LOCAL, _GLOBAL_EXPRESSION, _SUBRANGE = 1, 2, 7, 9
 _DERIVED_TYPE, _COMPOSITE_TYPE, _SUBPROGRAM, _BLOCKS = 12, 13, 17, (18, 19)
-_VARIABLE_NAME, _PARENT, _SCOPE_NAME, _TYPE, _ELEMENTS = 1, 1, 2, 3, 4
+_VARIABLE_NAME, _PARENT, _SCOPE_NAME, _VARIABLE_TYPE = 1, 1, 2, 3
+_BASE_TYPE, _ELEMENTS = 3, 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,7 @@ class Variable:
     @property
     def type(self) -> int:
         """A handle, which variables of one type share."""
-        return _operand(self.values, self.node, _TYPE)
+        return _operand(self.values, self.node, _VARIABLE_TYPE)
 
     def members(self) -> Iterator["Member"]:
         return _members(self.values, self.type, Member("", 0))
@@ -111,7 +112,7 @@ def _members(values: Values, type: int, outer: Member) -> Iterator[Member]:
     llvm, type = values.library, _unqualified(values, type)
     parts = _parts(values, type)
     first = _kind(values, parts[0]) if parts else None
-    if first == _SUBRANGE and (element := _unqualified(values, _operand(values, type, _TYPE))):
+    if first == _SUBRANGE and (element := _unqualified(values, _of_type(values, type, _BASE_TYPE))):
         bits = max(8, llvm.DITypeGetSizeInBits(element))
         repeats = (*outer.repeats, (bits // 8, llvm.DITypeGetSizeInBits(type) // bits))
         yield from _members(
@@ -127,23 +128,23 @@ def _members(values: Values, type: int, outer: Member) -> Iterator[Member]:
                 inner = Member(
                     f"{outer.path}.{name}" if name else outer.path, offset, outer.repeats
                 )
-                yield from _members(values, _operand(values, field, _TYPE), inner)
+                yield from _members(values, _of_type(values, field, _BASE_TYPE), inner)
 
 
 def _pointees(values: Values, type: int) -> Iterator[int | None]:
     llvm = values.library
     while _kind(values, type) == _DERIVED_TYPE:
-        type = _unqualified(values, _operand(values, type, _TYPE))
+        type = _unqualified(values, _of_type(values, type, _BASE_TYPE))
         yield type and llvm.DITypeGetSizeInBits(type) // 8
         while (parts := _parts(values, type)) and _kind(values, parts[0]) == _SUBRANGE:
             yield from (None for _ in parts)
-            type = _unqualified(values, _operand(values, type, _TYPE))
+            type = _unqualified(values, _of_type(values, type, _BASE_TYPE))
 
 
 def _parts(values: Values, type: int) -> list[int]:
     """A struct's fields, an array's dimensions, or an enumeration's values."""
     llvm = values.library
-    listed = _kind(values, type) == _COMPOSITE_TYPE and _operand(values, type, _ELEMENTS)
+    listed = _kind(values, type) == _COMPOSITE_TYPE and _of_type(values, type, _ELEMENTS)
     count = llvm.GetMDNodeNumOperands(llvm.MetadataAsValue(values.context, listed)) if listed else 0
     return [_operand(values, listed, at) for at in range(count)]
 
@@ -151,7 +152,7 @@ def _parts(values: Values, type: int) -> list[int]:
 def _unqualified(values: Values, type: int) -> int:
     """Typedefs and qualifiers have no size of their own, as pointers do."""
     while _kind(values, type) == _DERIVED_TYPE and not values.library.DITypeGetSizeInBits(type):
-        type = _operand(values, type, _TYPE)
+        type = _of_type(values, type, _BASE_TYPE)
     return type
 
 
@@ -190,6 +191,11 @@ def _wrapped_operand(values: Values, node: int, position: int) -> int:
 def _operand(values: Values, node: int, position: int) -> int:
     wrapped = _wrapped_operand(values, node, position)
     return wrapped and int(values.library.ValueAsMetadata(wrapped))
+
+
+def _of_type(values: Values, type: int, position: int) -> int:
+    """From LLVM 21, a type's size and offset are operands too, and come first."""
+    return _operand(values, type, position + 2 * (values.library.major >= 21))
 
 
 def _text(values: Values, node: int, position: int) -> str:
