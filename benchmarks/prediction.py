@@ -1,7 +1,8 @@
 """Predictions against PMPI counters, SimGrid, Extra-P and the clock.
 
-    python -m benchmarks.prediction counts|network|runtime [--programs FILE] [--extrap PYTHON]
+    python -m benchmarks.prediction counts|network|unseen|runtime [--extrap PYTHON]
 
+`unseen` is `network` for programs and rank counts on which the model was not developed.
 `--programs` takes a file like prediction.yaml. `--keep FOLDER` saves the runs and calibrations, so
 that only the predictions are made again.
 """
@@ -31,7 +32,7 @@ CLUSTERS = {
     "torus": ANY_RANKS,
 }
 CALIBRATED = [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]
-HELD_OUT = [29, 56, 96, 127, 256]
+HELD_OUT = {"network": [29, 56, 96, 127, 256], "unseen": [37, 81, 150]}
 REAL, SIMULATED = [1, 7, 64], [127, 1024]
 
 
@@ -87,41 +88,50 @@ def counts(run, programs, _):
 
 
 def network(run, programs, options):
-    series = {}
+    held_out, errors = HELD_OUT[options.part], {}
     for platform in options.platforms:
         keys = cluster(platform)
         # SimGrid takes minutes for the all-to-alls of 64 ranks on a torus.
         known = CALIBRATED[:-1] if platform == "torus" else CALIBRATED
         keys["calibration"] = calibration(run, platform, **keys, ranks=known)
-        keys["ranks"] = HELD_OUT + known[2:] * bool(options.extrap)
+        keys["ranks"] = held_out + known[2:] * bool(options.extrap)
+        series, ours = {}, {}
         for name, entry in programs.items():
-            found = comparisons(run, entry, entry["network"], {platform: keys})
-            series[f"{name} on {platform}"] = {each.ranks: each for each in found if each.observed}
-            errors = (f"{each.error or 0:+5.0%}" for each in found if each.ranks in HELD_OUT)
-            print(f"{name} on {platform}".ljust(28), *errors, flush=True)
-    ours = {(n, p): abs(s[p].error) for n, s in series.items() for p in HELD_OUT if p in s}
-    report(f"median error of {len(ours)} points", 100 * statistics.median(ours.values()), "%", 10)
-    report("worst error", 100 * max(ours.values()), "%", at_most=25)
-    report("points within 25%", 100 * statistics.mean(e <= 0.25 for e in ours.values()), "%")
-    if options.extrap:
-        theirs = extrap_errors(series, options.extrap)
-        report("Extra-P's median error", 100 * statistics.median(theirs.values()), "%")
-        report("Extra-P's worst error", 100 * max(theirs.values()), "%")
-        closer = statistics.mean(ours[point] < theirs[point] for point in ours)
-        report("points at which we are closer", 100 * closer, "%", at_least=80)
+            found = comparisons(run, entry, entry[options.part], {platform: keys})
+            series[name] = {each.ranks: each for each in found if each.observed}
+            # A point that was simulated and not predicted counts as wholly wrong.
+            own = {p: 1 if e.error is None else e.error for p, e in series[name].items()}
+            ours |= {(name, p): abs(own[p]) for p in held_out if p in own}
+            shown = (f"{own[p]:+7.1%}" if p in own else " failed" for p in held_out)
+            print(f"{name} on {platform}".ljust(28), *shown, flush=True)
+        theirs = extrap_errors(series, held_out, options.extrap) if options.extrap else {}
+        errors[platform] = [(error, theirs.get(point)) for point, error in ours.items()]
+        report_errors(platform, errors[platform])
+    report_errors("all", [point for each in errors.values() for point in each])
 
 
-def extrap_errors(series, python):
+def report_errors(platform, points):
+    ours, theirs = zip(*points, strict=True)
+    report(f"{platform}: median error of {len(ours)}", 100 * statistics.median(ours), "%", 10)
+    report(f"{platform}: worst error", 100 * max(ours), "%", at_most=25)
+    if None not in theirs:
+        report(f"{platform}: Extra-P's median error", 100 * statistics.median(theirs), "%")
+        report(f"{platform}: Extra-P's worst error", 100 * max(theirs), "%")
+        closer = statistics.mean(mine < other for mine, other in points)
+        report(f"{platform}: points at which we are closer", 100 * closer, "%", at_least=80)
+
+
+def extrap_errors(series, held_out, python):
     """For each series, with the settings that turn out best on its held-out points."""
     training = {n: {p: s[p].observed for p in s if p in CALIBRATED} for n, s in series.items()}
-    question = json.dumps({"training": training, "ranks": HELD_OUT})
+    question = json.dumps({"training": training, "ranks": held_out})
     command = [python, HERE / "prediction_extrap.py"]
     answer = subprocess.run(command, input=question, text=True, stdout=subprocess.PIPE, check=True)
     errors = {}
     for name, fits in json.loads(answer.stdout).items():
         seen = series[name]
         choices = [
-            {(name, p): abs(fit[str(p)] / seen[p].observed - 1) for p in HELD_OUT if p in seen}
+            {(name, p): abs(fit[str(p)] / seen[p].observed - 1) for p in held_out if p in seen}
             for fit in fits
         ]
         errors |= min(choices, key=lambda each: sum(each.values()))
@@ -142,7 +152,7 @@ def runtime(run, programs, _):
 
 
 def main():
-    parts = {each.__name__: each for each in (counts, network, runtime)}
+    parts = {"counts": counts, "network": network, "unseen": network, "runtime": runtime}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--programs", type=Path, nargs="+", default=[HERE / "prediction.yaml"])

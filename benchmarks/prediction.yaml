@@ -18,6 +18,7 @@ butterfly:
 elimination:
   program: {sources: [../tests/workers/prediction/programs/elimination.c]}
   counts: 13
+  unseen: 200
   runtime: [1600]
 farm:
   program: {sources: [../tests/workers/prediction/programs/farm.c]}
@@ -26,6 +27,7 @@ farm:
 uneven:
   program: {sources: [../tests/workers/prediction/programs/uneven.c]}
   counts: -n 1103 --rounds=1
+  unseen: -n 20000 --rounds=1
   simulated: [127, 257]
 summa:
   program: {sources: [../tests/workers/prediction/programs/summa.c]}
@@ -35,6 +37,7 @@ summa:
 ring:
   program: {sources: [../tests/workers/prediction/programs/ring.c]}
   counts: 1100 0.05
+  unseen: 3000 0.05
   simulated: [127, 257]
   runtime: [6000 0.45]
 faces:
@@ -44,9 +47,11 @@ faces:
 levels:
   program: {sources: [../tests/workers/prediction/programs/levels.cpp]}
   counts: --cells=100 --cycles 2
+  unseen: --cells=1000 --cycles 3
 teams:
   program: {sources: [../tests/workers/prediction/programs/teams.c]}
   counts: 3
+  unseen: 100
 swap:
   program: {sources: [../tests/workers/prediction/programs/swap.c]}
   counts: 600 1
@@ -57,3 +62,12 @@ gradient:
   counts: 5000 2
   network: 100000 10
   runtime: [8000000 20, 20000 10000]
+sweeps:
+  program: {sources: [prediction_programs/sweeps.c]}
+  counts: 500 2 1
+  unseen: 4000 6 2
+means:
+  program: {sources: [prediction_programs/means.c]}
+  counts: 5000 10 3
+  simulated: [127, 1021]
+  unseen: 200000 700 6

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from workers.prediction.analysis.passes import Question, analyse
 from workers.prediction.checks import check_calls
-from workers.prediction.code.model import Code
+from workers.prediction.code.model import LIBRARIES, Code
 from workers.prediction.counts import Site, on_all_ranks, sites_of, unknowns_in, weighed
 from workers.prediction.prediction import (
     LoopCount,
@@ -36,7 +37,14 @@ _ROUNDING = 1 + 1e-6
 def predict(
     code: Code, question: Question, platform: Platform | None, home: Path, formulas: bool = False
 ) -> Prediction:
+    code = _as_on(code, platform) if platform else code
     return with_deep_stack(lambda: _predict(code, question, platform, home, formulas))
+
+
+def _as_on(code: Code, platform: Platform) -> Code:
+    """The program will run with the platform's library, whichever mpi.h it was read with."""
+    named = platform.library.replace("SMPI", "SimGrid")
+    return replace(code, library=next((e for e in LIBRARIES if e in named), code.library))
 
 
 def _predict(

@@ -1,8 +1,11 @@
 """Counts from the source, against those of the PMPI counters."""
 
+from dataclasses import replace
+
 import pytest
 
 from tests.workers.prediction.bench import model_of, modelled, predicted
+from tests.workers.prediction.made_up import PLATFORM
 
 ARGUMENTS = {
     "heat.c": "101 23",
@@ -52,6 +55,13 @@ def test_the_function_refuses_where_the_program_takes_other_branches(program):
     model = model_of(program("swap.c").predict(4, "50 3", formulas=True))
     with pytest.raises(ValueError, match="other branches"):
         model(64)
+
+
+def test_a_grid_is_that_of_the_platforms_library(program):
+    simulated = replace(PLATFORM, library="SMPI Version 3.32")
+    prediction = program("heat.c").predict(9, "20 1", simulated)
+    assert predicted(prediction) == program("heat.c").run(9, "20 1")
+    assert "9 x 1, as SimGrid has it; Open MPI makes it 3 x 3" in prediction.notes[0].what
 
 
 def test_a_count_costs_no_more_for_being_large(program):

@@ -2,6 +2,7 @@
 
 import operator
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -84,5 +85,13 @@ def test_a_guard_given_another_agrees_wherever_that_holds(wanted, care):
     assert all(values[rank] == wanted >> rank & 1 for rank in range(8) if care >> rank & 1)
 
 
-def test_the_two_libraries_lay_out_grids_differently():
-    assert (grid_sides(72, 2), grid_sides(72, 2, greedy=False)) == ((12, 6), (9, 8))
+@pytest.mark.parametrize(
+    ("library", "grids"),
+    [
+        ("Open MPI", [(12, 6), (6, 6), (10, 6, 6)]),
+        ("MPICH", [(9, 8), (6, 6), (10, 6, 6)]),
+        ("SimGrid", [(9, 8), (9, 4), (10, 6, 6)]),
+    ],
+)
+def test_each_library_lays_out_grids_in_its_own_way(library, grids):
+    assert [grid_sides(*each, library) for each in ((72, 2), (36, 2), (360, 3))] == grids

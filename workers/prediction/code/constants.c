@@ -23,8 +23,10 @@ void sweepyard_constants(void) {
     FIELD(MPI_SOURCE), FIELD(MPI_TAG), FIELD(MPI_ERROR);
     sweepyard_note("status_size", sizeof(MPI_Status), 0, 0);
     sweepyard_note("handle_size", sizeof(MPI_Comm), 0, 0);
-#if defined(MPICH_VERSION) && !defined(SMPI_H)
-    sweepyard_note("is_mpich", 1, 0, 0);
+#if defined(SMPI_H)
+    sweepyard_note("SimGrid", 1, 0, 0);
+#elif defined(MPICH_VERSION)
+    sweepyard_note("MPICH", 1, 0, 0);
 #endif
 
     WHOLE(MPI_BYTE, 1), WHOLE(MPI_PACKED, 1), WHOLE(MPI_C_BOOL, 1), WHOLE(MPI_CXX_BOOL, 1);

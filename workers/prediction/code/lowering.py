@@ -13,6 +13,7 @@ from workers.llvm.reader import Unit
 from workers.llvm.values import Value
 from workers.prediction.code import flow
 from workers.prediction.code.model import (
+    LIBRARIES,
     Block,
     Code,
     Function,
@@ -78,7 +79,8 @@ class Lowering:
                 self._initialise(value, target)
         flow.mark_failing(functions, main)
         variables = {v.name: t for v, t in self._terms.items() if v.kind is ValueKind.VARIABLE}
-        return Code(main, constructors, variables, constants, sizes)
+        library = next((each for each in LIBRARIES if each in constants), LIBRARIES[0])
+        return Code(main, constructors, variables, constants, sizes, library)
 
     def _handles(self, probe: Value) -> tuple[dict[str, Term], dict[Term, Shape]]:
         constants, sizes = {}, {}

@@ -6,6 +6,9 @@ from typing import Any, NamedTuple
 from workers.llvm.codes import Opcode
 from workers.prediction.symbolic.terms import Term
 
+LIBRARIES = ("Open MPI", "MPICH", "SimGrid")
+"""Any other is taken to behave as the first."""
+
 
 class Place(NamedTuple):
     file: str
@@ -114,3 +117,5 @@ class Code:
     """MPI's, by name, as the program's own mpi.h has them."""
     type_sizes: dict[Term, Shape]
     """Of MPI's predefined datatypes, by handle."""
+    library: str
+    """Whose MPI_Dims_create it gets."""

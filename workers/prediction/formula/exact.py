@@ -151,8 +151,8 @@ class Writer:
                 asked = self._list(args[: OVER_RANKS[op]])
                 return f"{self._helper('over_ranks')}({op!r}, p, [{columns}], {asked})"
             case "side":
-                greedy, dimensions, position = term.data
-                given = f"{self(args[0])}, {dimensions}{'' if greedy else ', greedy=False'}"
+                library, dimensions, position = term.data
+                given = f"{self(args[0])}, {dimensions}, {library!r}"
                 return f"{self._helper('grid_sides')}({given})[{position}]"
         data = "" if term.data is None else f"{term.data}, "
         return f"{_BUILT_IN.get(op) or self._helper(op)}({data}{self._list(args)})"

@@ -92,24 +92,31 @@ def _stepped(single: bool, start: Any, step: Any, times: Any) -> Any:
 
 
 @functools.cache
-def grid_sides(ranks: int, dimensions: int, greedy: bool = True) -> tuple[int, ...]:
-    """As MPI_Dims_create. Open MPI and SimGrid deal out prime factors, and MPICH seeks the
-    closest sides: 72 is 12 by 6 to the first two, and 9 by 8 to MPICH."""
+def grid_sides(ranks: int, dimensions: int, library: str = "Open MPI") -> tuple[int, ...]:
+    """As MPI_Dims_create. MPICH seeks the closest sides. The others deal out prime factors, the
+    largest first, but SimGrid 3.32 takes the square of the largest odd one for a prime."""
     if dimensions == 1 or ranks <= 1:
         return (max(ranks, 1), *[1] * (dimensions - 1))
     divisors = [each for each in range(2, ranks + 1) if ranks % each == 0]
-    if greedy:
-        sides = list(grid_sides(ranks // divisors[0], dimensions))
-        sides[-1] *= divisors[0]
-        return tuple(sorted(sides, reverse=True))
-    choices = ([each, *grid_sides(ranks // each, dimensions - 1, False)] for each in divisors)
-    ordered = (tuple(sorted(each, reverse=True)) for each in choices)
-    return min(ordered, key=lambda sides: (sides[0] - sides[-1], sides))
+    if library == "MPICH":
+        choices = ([each, *grid_sides(ranks // each, dimensions - 1, library)] for each in divisors)
+        ordered = (tuple(sorted(each, reverse=True)) for each in choices)
+        return min(ordered, key=lambda sides: (sides[0] - sides[-1], -sides[-1], sides))
+    factors: list[int] = []
+    for each in divisors:
+        if library == "SimGrid" and each > 2 and each * each == ranks:
+            factors, ranks = [*factors, ranks], 1
+        while ranks % each == 0:
+            factors, ranks = [*factors, each], ranks // each
+    sides = [1] * dimensions
+    for each in reversed(factors):
+        sides = sorted([sides[0] * each, *sides[1:]])
+    return tuple(reversed(sides))
 
 
-def _side(which: tuple[bool, int, int], ranks: Any) -> Any:
-    greedy, dimensions, position = which
-    return np.vectorize(lambda each: grid_sides(int(each), dimensions, greedy)[position])(ranks)
+def _side(which: tuple[str, int, int], ranks: Any) -> Any:
+    library, dimensions, position = which
+    return np.vectorize(lambda each: grid_sides(int(each), dimensions, library)[position])(ranks)
 
 
 def _mathematics(name: str, *args: Any) -> Any:

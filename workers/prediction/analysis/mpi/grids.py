@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from workers.prediction.analysis.mpi.communicators import fail, make, split
 from workers.prediction.analysis.mpi.handles import Handlers, MpiCall
-from workers.prediction.code.model import INT
+from workers.prediction.code.model import INT, LIBRARIES
 from workers.prediction.symbolic.algebra import (
     apply,
     both,
@@ -18,6 +18,7 @@ from workers.prediction.symbolic.algebra import (
     remainder,
     select,
 )
+from workers.prediction.symbolic.operations import grid_sides
 from workers.prediction.symbolic.terms import (
     ONE,
     ZERO,
@@ -41,11 +42,21 @@ def _choose_sides(call: MpiCall) -> None:
     fixed = (each for each, is_free in zip(given, free, strict=True) if not is_free)
     ranks = quotient(call["ranks"], math.prod(fixed, start=ONE), "floor")
     open_places = [at for at, is_free in enumerate(free) if is_free]
+    _note_other_sides(call, ranks, len(open_places))
     for number, at in enumerate(open_places):
-        which = ("is_mpich" not in call.handles.constants, len(open_places), number)
+        which = (call.trace.code.library, len(open_places), number)
         side = apply("side", ranks, data=which) if len(open_places) > 1 else ranks
         call.trace.name(side, f"dims{at}")
         call.put("sides", side, position=at)
+
+
+def _note_other_sides(call: MpiCall, ranks: Term, dimensions: int) -> None:
+    trace = call.trace
+    for count in trace.facts.values_of(ranks, trace.where) if ranks.known and dimensions else ():
+        grids = {e: " x ".join(map(str, grid_sides(count, dimensions, e))) for e in LIBRARIES}
+        own = grids[trace.code.library]
+        if others := [f"{each} makes it {grid}" for each, grid in grids.items() if grid != own]:
+            trace.note(f"the grid is {own}, as {trace.code.library} has it; {', '.join(others)}")
 
 
 def _coordinates(rank: Term, sides: Sequence[Term]) -> list[Term]:
