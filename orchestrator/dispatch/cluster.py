@@ -105,7 +105,7 @@ class Cluster:
         if len(nodes) < needs.nodes:
             # Ray would wait for such a node for ever, in silence.
             raise UnfinishedError(f"too few of the nodes that are left have {needs}")
-        if not needs.whole_node:
+        if not needs.whole_node or needs.nodes > 1:
             return nodes
         # One task asks for one number of cores, and it must be all of them wherever it lands.
         most = max(node.capacity.cores for node in nodes)

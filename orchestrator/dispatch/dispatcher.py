@@ -31,6 +31,7 @@ _NODE_FAULTS = (
     ray.exceptions.LocalRayletDiedError,
     ray.exceptions.ObjectLostError,
     ray.exceptions.TaskCancelledError,
+    ray.exceptions.TaskUnschedulableError,  # the nodes that it names have all gone
 )
 _WORKER_FAULTS = (
     ray.exceptions.WorkerCrashedError,

@@ -19,22 +19,28 @@ QUIET = {
 PRIVATE = {"RAY_AUTH_MODE": "token", "RAY_worker_niceness": "0"}
 # Despite its name, this is what keeps Ray on loopback; without it Ray probes for an address.
 ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+# Ray kills workers once a node's memory is 95% full, whoever filled it. Slurm has its own limits.
+IN_ALLOCATION = {"RAY_memory_monitor_refresh_ms": "0"}
 
 
 def keep_quiet() -> None:
     os.environ.update(QUIET)
+    # Slurm sets this on a node with AMD GPUs, and then Ray will not start. No trial inherits it.
+    os.environ.pop("ROCR_VISIBLE_DEVICES", None)
 
 
 def start_ray(home: Path, granted: Granted | None = None) -> Service:
     """Start a head, and give this process the token to it. In an allocation it runs no trials."""
     address = address_towards(granted.addresses[-1]) if granted else LOOPBACK
-    os.environ.update(QUIET | PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex(32))
+    os.environ.update(PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex(32))
     os.environ.update(ON_LOOPBACK if address == LOOPBACK else {})
+    os.environ.update(IN_ALLOCATION if granted else {})
     cores = 0 if granted else len(os.sched_getaffinity(0))  # Ray's own count ignores affinity
     return start_ray_process(home, [address, str(cores)])
 
 
 def start_ray_process(home: Path, arguments: list[str]) -> Service:
+    keep_quiet()
     service = Service("Ray", home)
     # With no such file in its HOME, Ray asks cloud metadata addresses where it is running.
     (service.folder / "ray_bootstrap_config.yaml").write_text("{}")

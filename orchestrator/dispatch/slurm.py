@@ -15,12 +15,19 @@ from workers.process.watcher import Watcher
 COMMAND_SECONDS = 120.0
 LAUNCHER = "srun --nodelist=${hosts} --nodes=${nodes} --ntasks=${ranks} --whole --cpu-bind=none"
 
-_PASSES = re.compile(r"(Max|Grp)Submit|temporarily|timed out|Unable to contact|Connection refused")
+_PASSES = re.compile(
+    r"(Max|Grp)Submit|temporarily|timed out|Unable to contact|Connection refused|Rate limit"
+    r"|connection failure|Zero Bytes|standby mode|queue full|submissions disabled"
+)
 """Every breach of a policy mentions the "job submit limit", so only the reason's name tells."""
 _OF_THE_JOB = re.compile(
     r"SLURM_(CONF|CONF_SERVER|JOB_?ID|(JOB_)?NODELIST|TASKS_PER_NODE|JOB_CPUS_PER_NODE)"
 )
-_WOULD_STEER = re.compile(r"(SLURM|SLURMD|SRUN|SQUEUE|SCANCEL)_(?!CONF|JWT)\w+")
+_WOULD_STEER = re.compile(
+    r"(SLURM|SLURMD|SRUN|SINFO|SQUEUE|SCANCEL)_(?!CONF|JWT)\w+"
+    r"|SBATCH_(ARRAY_INX|CLUSTERS|ERROR|WAIT)"
+)
+"""Slurm takes these for options. Of sbatch's, the others are the user's own defaults."""
 
 
 class Slurm:
@@ -85,12 +92,16 @@ class Slurm:
         # One node's loss must not end the others.
         step += ["--no-kill", "--kill-on-bad-exit=0", "--wait=0"]
         step += ["--overlap", "--whole", "--cpu-bind=none", "--mpi=none", "--export=ALL"]
-        # A test's step is told of the job alone, and nothing of the bindings of Ray's step.
+        # Where our folder is missing Slurm starts in /tmp, from which Python would import.
+        step += ["--chdir=/"]
+        # Steps are told of the job alone. With SLURM_CPUS_PER_TASK, say, srun ignores --whole.
         of_job = {name: value for name, value in variables.items() if _OF_THE_JOB.fullmatch(name)}
+        steering = filter(_WOULD_STEER.fullmatch, sorted(variables.keys() - of_job.keys()))
+        unsteered = ("env", *(f"--unset={name}" for name in steering))
         span = Span(
             variables.get("SWEEPYARD_LAUNCHER") or LAUNCHER, of_job | {"SLURM_OVERLAP": "1"}
         )
-        return Granted(job, addresses, ("srun", *step), span)
+        return Granted(job, addresses, (*unsteered, "srun", *step), span)
 
     def _ask(self, *command: str, script: str = "") -> str:
         environment = {k: v for k, v in self._environment.items() if not _WOULD_STEER.fullmatch(k)}
