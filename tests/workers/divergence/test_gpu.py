@@ -45,6 +45,12 @@ def test_a_launch_that_writes_nothing_is_not_counted_as_compared(tmp_path, capsy
     assert " 0 versions were checked" in printed
 
 
+def test_ptx_for_one_gpu_alone_is_assembled_for_that_gpu(attempt):
+    text = ptx("st.global.u32 [%own], %x;").replace("sm_90", "sm_90a")
+    (written,) = Emulator("sm_90", attempt).run(text, "k", launch())
+    assert list(written[:64]) == list(range(64))
+
+
 class Restless(Emulator):
     """Gives another output each time."""
 

@@ -125,6 +125,17 @@ def test_what_a_call_returns_is_divergent(argument):
     assert classed(call + "ld.param.b32 %v, [r]; }", before=callee) == "divergent"
 
 
+def test_what_a_call_returns_may_hide_a_parameter():
+    body = "{ .param .b32 n; call (n), f, (); ld.param.b32 %v, [n]; }"
+    assert classed(body, before=".extern .func (.param .b32 r) f();") == "divergent"
+
+
+def test_any_number_but_zero_is_a_true_predicate():
+    body = BY_LANE + "mov.pred %p1, {}; @%p0 mov.pred %p1, 2;"
+    assert classed(body.format(0), "%p1") == "divergent"
+    assert classed(body.format(-1), "%p1") == "constant"
+
+
 @pytest.mark.parametrize(
     ("body", "expected"),
     [

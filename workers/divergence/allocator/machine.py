@@ -49,6 +49,8 @@ class MachineCode:
 def assemble(ptx: str, target: str, attempt: Attempt) -> tuple[Path, str]:
     """The cubin, which the next call replaces, and what ptxas said of it."""
     (attempt.folder / "kernel.ptx").write_text(ptx)
+    if re.search(rf"^\.target\s+{target}a\b", ptx, re.M):
+        target += "a"  # a GPU calls itself sm_90, and ptxas refuses that for PTX of sm_90a
     log = _run(attempt, "ptxas", "-v", f"-arch={target}", "kernel.ptx", "-o", "kernel.cubin")
     return attempt.folder / "kernel.cubin", log
 

@@ -61,11 +61,13 @@ class Transfer:
         self, function: Function, threads: Threads, mode: Mode, arguments: Arguments
     ) -> None:
         self._function = function
-        self._arguments = arguments
         self._threads = threads
         self._mode = mode
         self._math = Arithmetic(threads, assumes_no_overflow=mode is Mode.PAPER)
-        self._parameters = {each.name for each in function.parameters}
+        # An inner scope may give a parameter's name to what a call returns.
+        self._parameters = {each.name for each in function.parameters} - function.nested_names
+        own = set(map(Symbol, self._parameters))
+        self._arguments = {at: value for at, value in arguments.items() if at.base in own}
 
     def result(self, instruction: Instruction, register: Register, known: Known) -> Value:
         """Of the lanes that the guard lets through."""
@@ -96,6 +98,8 @@ class Transfer:
             case Register():
                 value = known[operand]
                 return value if value.bits <= bits else self._math.resize(value, bits, False)
+            case Number(number) if bits == 1:
+                return constant(1, number != 0)
             case Number(number):
                 return constant(bits, number) if isinstance(number, int) else uniform(bits)
             case Symbol(name):

@@ -50,7 +50,11 @@ class Gpu:
         except ImportError:
             raise InputError("CuPy is not installed", "`pip install cupy-cuda13x`") from None
         self._cupy = cupy
-        self._faults = (cupy.cuda.runtime.CUDARuntimeError, cupy.cuda.driver.CUDADriverError)
+        self._faults = (
+            cupy.cuda.runtime.CUDARuntimeError,
+            cupy.cuda.driver.CUDADriverError,
+            cupy.cuda.memory.OutOfMemoryError,
+        )
         try:
             device = cupy.cuda.Device()
             properties = cupy.cuda.runtime.getDeviceProperties(device.id)
@@ -92,10 +96,13 @@ class Gpu:
         return [stopwatch(self._load(ptx, kernel, launch)) for ptx in versions]
 
     def _upload(self, launch: Launch) -> tuple[Any, ...]:
-        return tuple(
-            self._cupy.asarray(each) if isinstance(each, np.ndarray) else each
-            for each in launch.arguments
-        )
+        try:
+            return tuple(
+                self._cupy.asarray(each) if isinstance(each, np.ndarray) else each
+                for each in launch.arguments
+            )
+        except self._faults as error:
+            raise CannotRunError(str(error)) from None
 
     def _load(self, ptx: str, kernel: str, launch: Launch) -> Any:
         """CuPy remembers a module by its path, so each gets a path of its own."""

@@ -151,7 +151,7 @@ class Function:
     variables: dict[str, Variable] = field(default_factory=dict)
     """All that it can name: its own, its parameters, and the module's."""
     nested_names: set[str] = field(default_factory=set)
-    """The registers that inner scopes declare. Each may hide an outer one."""
+    """The registers and variables that inner scopes declare. Each may hide an outer one."""
 
     @property
     def instructions(self) -> list[Instruction]:
