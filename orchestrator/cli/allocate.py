@@ -35,7 +35,7 @@ def allocate(
     shared: int = 0,
     kernel: KernelNames = (),
     launches: Path | None = None,
-    policy: Literal["demote", "demote-all", "paper", "local"] | None = None,
+    method: Literal["demote", "demote-all", "paper", "local"] | None = None,
     arch: str = "",
     flags: NvccFlags = "",
     json: Json = False,
@@ -54,7 +54,7 @@ def allocate(
         The bytes of dynamic shared memory that you launch with.
     launches
         A launch file. Its kernels are then run on this machine's GPU, and compared by time.
-    policy
+    method
         Keep this rewrite even if it is not the best. It needs --registers.
     arch
         The GPU to compile for. Default: the PTX's own, or sm_90 for source.
@@ -72,8 +72,8 @@ def allocate(
     from workers.divergence.selection import chosen_kernels
     from workers.process.attempt import attempt_here
 
-    if policy and registers is None:
-        raise InputError("--policy needs a cap", "add --registers")
+    if method and registers is None:
+        raise InputError("--method needs a cap", "add --registers")
     if shared < 0:
         raise InputError(f"--shared cannot be {shared}", "give a number of bytes")
     if output:
@@ -82,7 +82,7 @@ def allocate(
         cap=None if registers is None else checked_cap(registers),
         shape=read_shape(block) if block else None,
         dynamic_bytes=shared,
-        policy=Policy(policy) if policy else None,
+        policy=Policy(method) if method else None,
         launches=read_launches(launches) if launches else (),
     )
     with attempt_here(Settings.from_environment().home) as attempt:

@@ -72,7 +72,7 @@ def test_bad_input(alone, words, message):
 
 def test_allocate_removes_spills_and_keeps_the_output(alone):
     shutil.copy(EXAMPLES / "crowded.cu", alone.folder)
-    options = ("--registers", 32, "--block", 64, "--kernel", "evolve", "--policy", "demote")
+    options = ("--registers", 32, "--block", 64, "--kernel", "evolve", "--method", "demote")
     (kernel,) = alone.json("allocate", "crowded.cu", *options, "-o", "out.ptx")["kernels"]
     plain, ours = kernel["candidates"]
     assert (kernel["kept"], ours["registers"]) == ("demote", 32)
