@@ -1,4 +1,4 @@
-"""The numbers by which LLVM's C API names things. They are the same in every version."""
+"""The numbers by which LLVM's C API names things, as they stand up to LLVM 22."""
 
 from enum import IntEnum
 
@@ -109,3 +109,14 @@ class Opcode(IntEnum):
     CALLBR = 67
     FREEZE = 68
     PTRTOADDR = 69
+
+
+OPCODES = (*Opcode, Opcode.BR, Opcode.BR)
+"""By number. LLVM 23 has one for a branch with a condition, and one for a branch without."""
+
+
+def value_kinds(major: int) -> tuple[ValueKind, ...]:
+    """By number. LLVM 23 puts constants of its byte types among them, which serve as integers."""
+    kinds = tuple(ValueKind)
+    extra = (ValueKind.INTEGER,) * (major >= 23)
+    return (*kinds[: ValueKind.FLOAT], *extra, *kinds[ValueKind.FLOAT :])

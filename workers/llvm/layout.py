@@ -28,6 +28,7 @@ _KINDS = dict.fromkeys((1, 2, 3, 4, 5, 6, 18), TypeKind.FLOAT) | {
     12: TypeKind.POINTER,
     13: TypeKind.VECTOR,
 }
+_BYTES = 21
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -45,6 +46,8 @@ class Type:
     """An array's or vector's elements, or an integer's bits."""
     name: str = ""
     is_variadic: bool = False
+    is_bytes: bool = False
+    """Whether an integer is of a byte type, such as `b32`, which LLVM 23 has."""
 
 
 class Types(dict[int, Type]):
@@ -61,8 +64,10 @@ class Types(dict[int, Type]):
 
     def _describe(self, handle: int) -> Type:
         llvm = self._llvm
-        kind = _KINDS.get(llvm.GetTypeKind(handle), TypeKind.OTHER)
-        match kind:
+        if (number := llvm.GetTypeKind(handle)) == _BYTES:
+            bits = llvm.GetByteTypeWidth(handle)
+            return Type(TypeKind.INTEGER, self._size(handle), count=bits, is_bytes=True)
+        match kind := _KINDS.get(number, TypeKind.OTHER):
             case TypeKind.FLOAT | TypeKind.POINTER:
                 return Type(kind, self._size(handle))
             case TypeKind.INTEGER:

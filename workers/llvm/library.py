@@ -10,7 +10,8 @@ from typing import Any
 
 from workers.errors import InputError
 
-OLDEST = 14
+OLDEST, NEWEST = 14, 23
+"""The C API renumbers and moves things without notice, so a later one could be misread."""
 
 _TYPES = {
     "p": ctypes.c_void_p,
@@ -45,16 +46,16 @@ _FUNCTIONS = {
         CountIncoming CountParams CountParamTypes CountStructElementTypes GetArrayLength
         GetIntTypeWidth GetMDNodeNumOperands GetNumArgOperands GetNumIndices GetNumSuccessors
         GetVectorSize PointerSize DISubprogramGetLine DIVariableGetLine DILocationGetLine
-        DILocationGetColumn""",
+        DILocationGetColumn GetByteTypeWidth""",
     "sp": "GetSection GetStructName GetTarget",
-    "lp": "ConstIntGetSExtValue",
+    "lp": "ConstByteGetSExtValue ConstIntGetSExtValue",
     "zp": "GetBufferSize DITypeGetOffsetInBits DITypeGetSizeInBits",
     "vp": """
         ContextDispose DisposeErrorMessage DisposeMemoryBuffer DisposeMessage DisposeModule
         DisposePassBuilderOptions DisposeValueMetadataEntries DisposeBuilder""",
     "ppu": """
         GetElementAsConstant GetIncomingBlock GetOperand GetParam GetSuccessor
-        StructGetTypeAtIndex ValueMetadataEntriesGetMetadata""",
+        GetSwitchCaseValue StructGetTypeAtIndex ValueMetadataEntriesGetMetadata""",
     "ppp": """
         DIFileGetDirectory DIFileGetFilename GetAsString GetMDString GetValueName2
         GlobalCopyAllMetadata MetadataAsValue""",
@@ -129,8 +130,8 @@ def library_of(clang: str = "clang") -> Library:
     if version is None:
         raise InputError(f"`{clang}` is not a clang", "LLVM IR needs one")
     major = int(version[1].partition(".")[0])
-    if major < OLDEST:
-        raise InputError(f"`{clang}` is of LLVM {version[1]}", f"use clang {OLDEST} or later")
+    if not OLDEST <= major <= NEWEST:
+        raise InputError(f"`{clang}` is of LLVM {version[1]}", f"use clang {OLDEST} to {NEWEST}")
     linked = re.findall(r"=> (/.*/libLLVM[-.][^/]*) \(", _output("ldd", str(program)))
     # A clang may be linked statically, or stand behind a wrapper such as ccache.
     resources = Path(_output(found, "-print-resource-dir").strip())

@@ -7,11 +7,10 @@ that is asked, and may crash if it does not, so look at `kind` or `opcode` first
 import ctypes
 from collections.abc import Callable, Container, Iterator
 
-from workers.llvm.codes import Opcode, ValueKind
+from workers.llvm.codes import OPCODES, Opcode, ValueKind, value_kinds
 from workers.llvm.layout import Type, Types
 from workers.llvm.library import Library
 
-_KINDS, _OPCODES = tuple(ValueKind), tuple(Opcode)
 # Looking a member up in its enum is slow enough to show.
 _INSTRUCTION, _EXPRESSION = ValueKind.INSTRUCTION, ValueKind.EXPRESSION
 _INTEGER, _ALIAS = ValueKind.INTEGER, ValueKind.ALIAS
@@ -28,6 +27,7 @@ class Values(dict[int, "Value"]):
 
     def __init__(self, library: Library, module: int) -> None:
         self.library = library
+        self.kinds = value_kinds(library.major)
         self.types = Types(library, module)
         self.context: int = library.GetModuleContext(module)
         self.texts: dict[int, str] = {}
@@ -53,16 +53,17 @@ class Value:
         self.llvm = llvm = values.library
         self.handle = handle
         number: int = llvm.GetInstructionOpcode(handle)
-        self.kind: ValueKind = _INSTRUCTION if number else _KINDS[llvm.GetValueKind(handle)]
+        self.kind: ValueKind = _INSTRUCTION if number else values.kinds[llvm.GetValueKind(handle)]
         if self.kind is _EXPRESSION:
             number = llvm.GetConstOpcode(handle)
-        self.opcode = _OPCODES[number]
+        self.opcode = OPCODES[number]
         """Of an instruction or a constant expression. Other values have NONE."""
         self._type: Type | None = None
         self.integer: int | None = None
         """Signed, if this is a constant of at most 64 bits. So `true` is -1."""
         if self.kind is _INTEGER and self.type.count <= 64:
-            self.integer = llvm.ConstIntGetSExtValue(handle)
+            read = llvm.ConstByteGetSExtValue if self.type.is_bytes else llvm.ConstIntGetSExtValue
+            self.integer = read(handle)
 
     def __repr__(self) -> str:
         """As IR. It is slow, since LLVM numbers the whole module first."""
@@ -145,6 +146,14 @@ class Value:
         """Of a terminator. A branch has `true` first, and a switch its default."""
         count = self.llvm.GetNumSuccessors(self.handle)
         return [self.values[self.llvm.GetSuccessor(self.handle, at)] for at in range(count)]
+
+    @property
+    def cases(self) -> list["Value"]:
+        """Of a switch, for each successor but the default. From LLVM 22 they are no operands."""
+        if self.llvm.major < 22:
+            return self.operands[2::2]
+        places = range(1, self.llvm.GetNumSuccessors(self.handle))
+        return [self.values[self.llvm.GetSwitchCaseValue(self.handle, at)] for at in places]
 
     @property
     def indices(self) -> list[int]:

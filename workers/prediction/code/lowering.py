@@ -231,7 +231,7 @@ def _fill(instruction: Instruction, value: Value) -> list[Value]:
         case Opcode.BR:
             return value.operands[:1] if len(value.successors) > 1 else []
         case Opcode.SWITCH:
-            return [value.operand(0), *value.operands[2::2]]
+            return [value.operand(0), *value.cases]
         case Opcode.INDIRECTBR | Opcode.CALLBR | Opcode.LANDINGPAD:
             return []
         case Opcode.ALLOCA:
