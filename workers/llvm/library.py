@@ -52,7 +52,8 @@ _FUNCTIONS = {
     "zp": "GetBufferSize DITypeGetOffsetInBits DITypeGetSizeInBits",
     "vp": """
         ContextDispose DisposeErrorMessage DisposeMemoryBuffer DisposeMessage DisposeModule
-        DisposePassBuilderOptions DisposeValueMetadataEntries DisposeBuilder""",
+        DisposePassBuilderOptions DisposeValueMetadataEntries DisposeBuilder CallsToRecords
+        RecordsToCalls""",
     "ppu": """
         GetElementAsConstant GetIncomingBlock GetOperand GetParam GetSuccessor
         GetSwitchCaseValue StructGetTypeAtIndex ValueMetadataEntriesGetMetadata""",
@@ -83,6 +84,11 @@ _FUNCTIONS = {
 }
 """By signature: the result's letter in `_TYPES`, then each argument's."""
 _SIGNATURES = {name: letters for letters, names in _FUNCTIONS.items() for name in names.split()}
+_METHODS = {
+    "CallsToRecords": "_ZN4llvm8Function21convertToNewDbgValuesEv",
+    "RecordsToCalls": "_ZN4llvm8Function23convertFromNewDbgValuesEv",
+}
+"""Of C++'s `Function`, for what the C API stopped doing in LLVM 21."""
 
 
 class Library:
@@ -98,7 +104,7 @@ class Library:
     def __getattr__(self, name: str) -> Any:
         if name not in _SIGNATURES:
             raise AttributeError(name)
-        function = getattr(self._loaded, f"LLVM{name}")
+        function = getattr(self._loaded, _METHODS.get(name, f"LLVM{name}"))
         function.restype, *arguments = (_TYPES[letter] for letter in _SIGNATURES[name])
         function.argtypes = arguments
         setattr(self, name, function)

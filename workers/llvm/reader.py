@@ -71,6 +71,7 @@ class Unit:
         optnone = llvm.GetEnumAttributeKindForName(b"optnone", 7)
         for function in self.functions:
             llvm.RemoveEnumAttributeAtIndex(function.handle, _THE_FUNCTION_ITSELF, optnone)
+        self.hand_back()
         options = llvm.CreatePassBuilderOptions()
         error = llvm.RunPasses(self.handle, pipeline.encode(), None, options)
         llvm.DisposePassBuilderOptions(options)
@@ -81,16 +82,28 @@ class Unit:
 
     def bitcode(self) -> bytes:
         llvm = self._llvm
+        self.hand_back()
         buffer = llvm.WriteBitcodeToMemoryBuffer(self.handle)
+        self.refresh()
         written = ctypes.string_at(llvm.GetBufferStart(buffer), llvm.GetBufferSize(buffer))
         llvm.DisposeMemoryBuffer(buffer)
         return written
 
     def refresh(self) -> None:
-        if self._llvm.major >= 19:
-            # Variables are then named by calls of llvm.dbg.*, as in earlier versions.
-            self._llvm.SetIsNewDbgInfoFormat(self.handle, False)
+        """Variables are then named by calls of llvm.dbg.*, as they are before LLVM 19."""
         self._values = Values(self._llvm, self.handle)
+        if self._llvm.major in (19, 20):
+            self._llvm.SetIsNewDbgInfoFormat(self.handle, False)
+        self._convert("RecordsToCalls")
+
+    def hand_back(self) -> None:
+        """Before LLVM works on it, since from version 21 that takes debug records alone."""
+        self._convert("CallsToRecords")
+
+    def _convert(self, method: str) -> None:
+        if self._llvm.major >= 21:
+            for function in list(self.functions):
+                getattr(self._llvm, method)(function.handle)
 
 
 class Reader:
@@ -132,6 +145,8 @@ class Reader:
 
     def link(self, units: Sequence[Unit]) -> Unit:
         """The units are used up. Halves are joined, as each link scans all that it adds to."""
+        for unit in units:
+            unit.hand_back()
         if len(units) == 1:
             return units[0]
         first, second = self.link(units[: len(units) // 2]), self.link(units[len(units) // 2 :])
