@@ -1,4 +1,4 @@
-# The programs that the tests need, for people without root:
+# Most of the programs that the tests need, for people without root:
 #     micromamba create -y -f deploy/environment.yml && micromamba run -n sweepyard make test
 name: sweepyard
 channels: [conda-forge, nodefaults]

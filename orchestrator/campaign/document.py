@@ -76,14 +76,15 @@ def parse(text: str, name: str) -> Node:
             mark = error.context_mark
         line = min(mark.line + 1 if mark else 1, len(lines))
         problem = " ".join(filter(None, [error.problem, error.context]))
-        raise InputError(problem, _syntax_remedy(lines[line - 1]), f"{name}:{line}") from None
+        remedy = _syntax_remedy(lines[line - 1], lines[max(line - 2, 0)])
+        raise InputError(problem, remedy, f"{name}:{line}") from None
     except yaml.reader.ReaderError as error:
         line = text.encode().count(b"\n", 0, error.position) + 1
         raise InputError(error.reason, "save it as plain UTF-8 text", f"{name}:{line}") from None
 
 
-def _syntax_remedy(line: str) -> str:
-    if "\xa0" in line:
+def _syntax_remedy(line: str, line_above: str) -> str:
+    if "\xa0" in line + line_above:
         return "retype its no-break spaces as plain ones"
     if line.startswith("```"):
         return "remove the Markdown fence"

@@ -1,6 +1,5 @@
 """What this machine has, what each thing is for, and how to get what it lacks."""
 
-import glob
 import importlib.util
 import shutil
 from collections.abc import Callable, Iterator
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from orchestrator.kinds.sweep.starter import installed_toolchains
 from orchestrator.model.settings import Settings
 from orchestrator.store.database import describe, open_store
+from orchestrator.store.server import postgres_program
 from workers.build.families import Language
 from workers.divergence.toolkit import find_tool
 from workers.errors import InputError
@@ -112,7 +112,7 @@ def _on_path(*names: str) -> str:
 
 
 def _postgres() -> str:
-    return max(glob.glob("/usr/lib/postgresql/*/bin/initdb"), default="") or _on_path("initdb")
+    return postgres_program("initdb") or ""
 
 
 def _module(name: str) -> str:

@@ -30,6 +30,10 @@ PRIVATE_SERVER = {
 def point_at(url: str, home: Path) -> None:
     (home / "prefect").mkdir(exist_ok=True)
     os.environ.update(QUIET, PREFECT_API_URL=url, PREFECT_HOME=str(home / "prefect"))
+    # A proxy must not come between us and a server on this machine.
+    others = os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
+    direct = f"127.0.0.1,localhost,{os.uname().nodename},{others}" if others != "*" else others
+    os.environ.update(no_proxy=direct, NO_PROXY=direct)
 
 
 def is_reachable(url: str) -> bool:
@@ -45,9 +49,6 @@ def start_prefect(home: Path) -> Service:
     """Start a server for this process alone, and give this process the password to it."""
     for name in [name for name in os.environ if name.startswith("PREFECT_")]:
         del os.environ[name]
-    # A proxy must not come between us and our own server.
-    for name in ("no_proxy", "NO_PROXY"):
-        os.environ[name] = f"127.0.0.1,{os.environ.get(name, '')}"
     service = Service("Prefect", home)
     password = f"sweepyard:{secrets.token_hex(32)}"
     os.environ["PREFECT_API_AUTH_STRING"] = password

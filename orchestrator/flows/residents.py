@@ -11,7 +11,7 @@ from orchestrator.flows import launch
 from orchestrator.model.listener import listen, url_of
 from orchestrator.model.settings import DASHBOARD_TOKEN, Settings, save_variables
 from orchestrator.store.database import open_store
-from orchestrator.store.server import PREFECT_SCHEMA, PostgresServer, room_for_prefect
+from orchestrator.store.server import PostgresServer, room_for_prefect
 from workers.errors import InputError
 from workers.process.service import START_LIMIT, Service
 
@@ -54,11 +54,9 @@ def starters_of(home: Path, addresses: Addresses) -> dict[str, Callable[[], Serv
     launch.point_at(addresses.prefect, home)
 
     def prefect() -> Service:
-        schemas = f"{PREFECT_SCHEMA},public"
         own = {
             "PREFECT_SERVER_API_AUTH_STRING": password,
-            "PREFECT_SERVER_DATABASE_CONNECTION_URL": database,
-            "PREFECT_SERVER_DATABASE_SQLALCHEMY_CONNECT_ARGS_SEARCH_PATH": schemas,
+            **database,
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "prefect" / "ui"),
             "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
         }

@@ -20,6 +20,7 @@ Value = TypeVar("Value")
 Store = Engine
 """What the other layers hold, and only pass back to this one."""
 
+_NOT_PERMITTED = "42501"
 VERSION_TABLE = "sweepyard_version"
 """Not Alembic's default, which Prefect uses and may share a database with us."""
 
@@ -90,6 +91,8 @@ def _explaining(engine: Engine) -> Iterator[None]:
         remedy = "check that the server is up, and that SWEEPYARD_DATABASE_URL is right"
         if engine.dialect.name == "sqlite":
             remedy = "check the file and its disk, or set SWEEPYARD_HOME to another folder"
+        elif getattr(error.orig, "sqlstate", "") == _NOT_PERMITTED:
+            remedy = "use the role that owns its tables; a first use needs CREATE on schema public"
         raise UnusableError(f"cannot use {describe(engine)}: {cause(error)}", remedy) from None
 
 

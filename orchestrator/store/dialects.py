@@ -35,6 +35,10 @@ _LOCKS_STAY_ON_ONE_HOST = {"nolock", "nobrl", "localflock", "local_lock=all", "l
 _SCHEMA_LOCK = 0x5377_6565_7079
 _PATIENCE = {"connect_timeout": 10, "keepalives_idle": 60, "tcp_user_timeout": 120_000}
 """Left to the system, libpq would wait two hours for a host that has lost power."""
+_SERVER_PATIENCE = """
+    SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10; SET tcp_user_timeout = 120000
+"""
+"""And the server would keep the run of a driver that died in mid-batch locked for as long."""
 _COPY_TYPES = {
     "INTEGER": "int4",
     "BIGINT": "int8",
@@ -53,12 +57,19 @@ def postgres_engine(text: str) -> Engine:
     if url.get_backend_name().lower() not in ("postgresql", "postgres"):
         raise InputError("SWEEPYARD_DATABASE_URL does not name Postgres", remedy)
     unset = {name: value for name, value in _PATIENCE.items() if name not in url.query}
-    return create_engine(
+    engine = create_engine(
         url.set(drivername="postgresql+psycopg"),
         connect_args=unset | {"client_encoding": "utf8"},
         pool_pre_ping=True,
         hide_parameters=True,
     )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: Any, record: object) -> None:
+        connection.execute(_SERVER_PATIENCE)
+        connection.commit()
+
+    return engine
 
 
 def sqlite_engine(file: Path) -> Engine:

@@ -14,6 +14,7 @@ from workers.errors import InputError
 USER = "sweepyard"
 PREFECT_SCHEMA = "prefect"
 """Prefect shares our database, and has a table `events` too."""
+_ADDRESS_OPTIONS = ("host", "port", "user", "password", "passfile")
 
 
 class PostgresServer:
@@ -61,11 +62,8 @@ class PostgresServer:
 
     def _run(self, name: str, *arguments: str, stdin: str = "", may_fail: bool = False) -> bool:
         """Not under a watcher, since the server is meant to outlive the command."""
-        installed = sorted(glob.glob(f"/usr/lib/postgresql/*/bin/{name}"))
-        if self.exists:
-            version = (self._folder / "PG_VERSION").read_text().strip()
-            installed = [each for each in installed if f"/{version}/" in each]
-        if not (program := next(reversed(installed), None) or shutil.which(name)):
+        version = (self._folder / "PG_VERSION").read_text().strip() if self.exists else "*"
+        if not (program := postgres_program(name, version)):
             raise InputError(
                 f"Postgres's `{name}` is not here", "install it, or set SWEEPYARD_DATABASE_URL"
             )
@@ -78,12 +76,23 @@ class PostgresServer:
         return done.returncode == 0
 
 
-def room_for_prefect(engine: Engine, url: str) -> str:
-    """Make its schema, and return the URL as its driver wants it."""
+def postgres_program(name: str, version: str = "*") -> str | None:
+    """Debian and Red Hat keep the server's programs off PATH."""
+    folders = (f"/usr/lib/postgresql/{version}", f"/usr/pgsql-{version}")
+    installed = [path for folder in folders for path in glob.glob(f"{folder}/bin/{name}")]
+    return max(installed, default=None) or shutil.which(name)
+
+
+def room_for_prefect(engine: Engine, url: str) -> dict[str, str]:
+    """Make its schema, and return the variables that lead its server there."""
     with engine.begin() as connection:
         connection.exec_driver_sql(f"CREATE SCHEMA IF NOT EXISTS {PREFECT_SCHEMA}")
+    # Its driver takes few of libpq's options in a URL, but reads libpq's variables.
     parsed = make_url(url)
-    query = {("ssl" if key == "sslmode" else key): value for key, value in parsed.query.items()}
-    return parsed.set(drivername="postgresql+asyncpg", query=query).render_as_string(
-        hide_password=False
-    )
+    kept = {key: value for key, value in parsed.query.items() if key in _ADDRESS_OPTIONS}
+    theirs = parsed.set(drivername="postgresql+asyncpg", query=kept)
+    return {
+        **{f"PG{key.upper()}": str(value) for key, value in parsed.query.items() if "ssl" in key},
+        "PREFECT_SERVER_DATABASE_CONNECTION_URL": theirs.render_as_string(hide_password=False),
+        "PREFECT_SERVER_DATABASE_SQLALCHEMY_CONNECT_ARGS_SEARCH_PATH": f"{PREFECT_SCHEMA},public",
+    }

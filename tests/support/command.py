@@ -24,7 +24,8 @@ def write_files(folder, files):
 
 
 class Sweepyard:
-    def __init__(self, folder, environment, warm=False):
+    def __init__(self, folder, environment, warm=False, program=PROGRAM):
+        self.program = program
         self.warm = warm
         self.prefix = ()
         self.folder = folder
@@ -36,7 +37,7 @@ class Sweepyard:
 
     def start(self, *arguments, prefix=()):
         return subprocess.Popen(
-            [*self.prefix, *prefix, PROGRAM, *map(str, arguments)],
+            [*self.prefix, *prefix, self.program, *map(str, arguments)],
             cwd=self.folder,
             env=self.environment,
             stdout=subprocess.PIPE,

@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import site
 import sys
 import threading
 import time
@@ -42,7 +43,7 @@ class Service:
         launcher: Sequence[str] = (),
     ) -> None:
         command = [*launcher, sys.executable, "-m", module, *arguments]
-        variables = {**environment, "HOME": str(self.folder)}
+        variables = {**environment, "HOME": str(self.folder), "PYTHONUSERBASE": site.getuserbase()}
 
         def serve() -> None:
             with contextlib.suppress(WatcherLostError):

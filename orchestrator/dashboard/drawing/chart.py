@@ -28,7 +28,7 @@ def layered(rows: Sequence[Mapping[str, Any]], *layers: Spec, height: int = HEIG
 def quantity(field: str, title: str, logarithmic: bool = False, zero: bool = False) -> Spec:
     scale: Spec = {"type": "log"} if logarithmic else {"zero": zero}
     scale |= {} if zero else {"padding": 10, "nice": False}
-    axis = {"labelExpr": _SHORT_LABEL, "tickCount": 6, "labelOverlap": True}
+    axis = {"labelExpr": _SHORT_LABEL, "tickCount": 6, "labelOverlap": True, "labelSeparation": 8}
     return {"field": field, "type": "quantitative", "title": title, "scale": scale, "axis": axis}
 
 

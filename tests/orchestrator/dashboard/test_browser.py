@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
+from tests.stores.campaigns import CAMPAIGNS
+from tests.stores.keep import STORES, unpack
 from tests.support.browser import browsing, serving
-from tests.support.command import REPOSITORY
-from tests.support.projects import C_FILES
 
 HOSTILE = "</script><img src=//example.invalid/x onerror=alert(1)>'\\\"]"
 NIGHTLY = rf"""
@@ -19,31 +19,20 @@ NIGHTLY = rf"""
       cost: {{pattern: 'cost (\S+)', better: lower}}
       image: 'image (\S+)'
 """
-PROGRAM = "program: {sources: src/*.c}\ntests: {t: '${exe}'}\n"
 KINDS = {
-    "sweep": (
-        f"{PROGRAM}baseline: gcc -O0\nvariants: [gcc -O2, gcc -O2 -ffast-math]\n"
-        "timing: {budget: 1ms}",
-        ["Test t: speed-up against error"],
-        "each compiler and flag",
-    ),
+    "command": (["size against n"], "NaN"),
+    "sweep": (["Test t: speed-up against error"], "each compiler and flag"),
     "bisect": (
-        f"{PROGRAM}baseline: gcc -O0\nvariant: gcc -O2 -ffast-math",
         ["The error that each culprit causes in gcc -O2 -ffast-math"],
         "double sum = 0, lost = 0;",
     ),
-    "inject": (
-        f"{PROGRAM}baseline: clang -O2\nsample: 4",
-        ["Outcomes", "Executions to find an injection"],
-        "median effect",
-    ),
-    "sparse": (
-        "variants: [gcc -O1, gcc -O2]\nkernels: spmatvec\nlayouts: [shuffled, compressed]\n"
-        "matrices: {generate: random, rows: 50}\ntiming: {budget: 1ms}",
-        ["List against array"],
-        "Each kernel and variant",
-    ),
-    "divergence": ("sources: pitfalls.cu\nblock: 256", ["The classes of values"], "threadIdx.x"),
+    "repair": ([], "sum.c"),
+    "inject": (["Outcomes", "Executions to find an injection"], "median effect"),
+    "sparse": (["List against array"], "Each kernel and variant"),
+    "pointsto": (["Solver times"], "open_disk, open_network"),
+    "calibrate": (["Between two ranks", "Collectives on 4 ranks", "Cache lines"], "Linear forms"),
+    "predict": (["Predicted and simulated on cluster"], "n**2*steps/p"),
+    "divergence": (["The classes of values"], "threadIdx.x"),
 }
 
 
@@ -104,11 +93,10 @@ def test_from_the_overview_to_a_regression_and_its_provenance(sweepyard, browser
 
 
 def test_each_kind_draws_its_own_view_on_a_page_and_in_a_file(sweepyard, browser):
-    sweepyard.write(C_FILES)
-    shutil.copy(REPOSITORY / "examples/divergence/pitfalls.cu", sweepyard.folder)
+    assert KINDS.keys() == CAMPAIGNS.keys()
+    unpack(max(STORES.glob("*.tar.xz")), sweepyard.home)
     with serving(sweepyard) as link:
-        for kind, (campaign, titles, text) in KINDS.items():
-            run = sweepyard.run(f"kind: {kind}\n{campaign}")["run"]
+        for run, (titles, text) in KINDS.items():
             drawn = browser.open(link.replace("/?", f"/runs/{run}?"))
             assert [each.partition(",")[0] for each in drawn] == titles
             assert text in browser.text

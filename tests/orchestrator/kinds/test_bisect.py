@@ -223,7 +223,8 @@ def test_an_inlined_accessor_is_not_blamed_for_its_callers_arithmetic(bisect):
         }
         int main(int n, char **) { printf("%g", dot({n / 10.0}, {0}, 10 * n)); }
     """
-    found = bisect({"main.cpp": source}, "gcc -O3 -mfma", level="line")
+    # Tuned for no CPU, a recent gcc fuses nothing in a running sum.
+    found = bisect({"main.cpp": source}, "gcc -O3 -mfma -mtune=haswell", level="line")
     assert lines(found) == {("main.cpp", 9)}
     assert [each.line for each in found.levels[-2].culprits] == [4]
 

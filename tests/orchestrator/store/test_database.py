@@ -3,6 +3,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 import psutil
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
@@ -73,3 +74,11 @@ def test_sqlite_keeps_no_write_ahead_log_on_a_network_file_system(tmp_path, monk
     mount_as(monkeypatch, tmp_path, "nfs4", "rw")
     with open_store(Settings(tmp_path)) as store, store.connect() as connection:
         assert connection.scalar(text("PRAGMA journal_mode")) == "delete"
+
+
+def test_a_role_that_may_not_make_tables_is_told_what_it_lacks(tmp_path, postgres):
+    url = postgres.new_database()
+    with psycopg.connect(url) as connection:
+        connection.execute("CREATE ROLE guest LOGIN")
+    with pytest.raises(InputError, match="needs CREATE on schema public"):
+        count_runs(Settings(tmp_path, url.replace("sweepyard@", "guest@")))
