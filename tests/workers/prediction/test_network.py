@@ -1,6 +1,7 @@
 """How messages share links, and how collectives become messages."""
 
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -58,6 +59,16 @@ def test_messages_share_links_fairly(shared_home, seed):
     ]
     found = seconds(at_once(sources, targets, sizes), 8, PLATFORM, shared_home)
     assert found == pytest.approx(expected, rel=0.01)
+
+
+def test_rounding_gives_no_message_a_head_start(shared_home):
+    def in_turn(ranks):
+        for root in range(ranks):
+            yield Round(np.full(ranks - 1, root), np.delete(np.arange(ranks), root))
+
+    noisy = replace(PLATFORM, messages=PLATFORM.messages | {"early": curve(1e-9, 0)})
+    found = seconds(in_turn, 80, noisy, shared_home, block=1024).max()
+    assert found == pytest.approx(80 * (LATENCY + 79 * 1024 * BYTE), rel=1e-3)
 
 
 @pytest.mark.parametrize(

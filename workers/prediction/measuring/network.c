@@ -16,7 +16,7 @@ enum { FEWEST_IN_STREAM = 4, MOST_IN_STREAM = 32, TRIES = 5 };
 #define WORLD MPI_COMM_WORLD
 #define IGNORE MPI_STATUS_IGNORE
 
-static int rank, ranks, largest, distance, root, *counts, *starts;
+static int rank, ranks, largest, distance, root, surplus, *counts, *starts;
 static double patience, delay, tick; /* what reading the clock takes */
 static char *out, *in;
 
@@ -124,16 +124,16 @@ static double exchange(int bytes) {
     return -1;
 }
 
-typedef struct { int bytes, is_eager; double pair; } Size;
+typedef struct { int bytes, is_eager; double pair, gap; } Size;
 static int eager;
 
 static Size time_size(int bytes) {
     delay = 0, distance = 0;
     report("to itself", bytes, timed(exchange, bytes));
     distance = 1;
-    double pair = one_way(bytes);
+    double pair = one_way(bytes), added = gap(bytes, pair);
     report("pair", bytes, pair);
-    report("gap", bytes, gap(bytes, pair));
+    report("gap", bytes, added);
     report("both ways", bytes, timed(exchange, bytes));
     delay = 4 * pair + 8 * one_way(0);
     double sending = timed(early, bytes);
@@ -141,15 +141,17 @@ static Size time_size(int bytes) {
     report("late", bytes, fmin(timed(late, bytes), pair));
     if (bytes == 8) report("probe", bytes, timed(probe, bytes));
     if (sending < delay / 2 && bytes > eager) eager = bytes;
-    return (Size){bytes, sending < delay / 2, pair};
+    return (Size){bytes, sending < delay / 2, pair, added};
 }
 
 /* Where times have no noise, bisection finds the very size at which a protocol changes. */
 static void time_between(Size low, Size high) {
     if (high.bytes - low.bytes < 2) return;
     Size middle = time_size((low.bytes + high.bytes) / 2);
-    double straight = low.pair + (high.pair - low.pair) * (middle.bytes - low.bytes) / (high.bytes - low.bytes);
-    if (patience || (fabs(middle.pair / straight - 1) < 1e-3 && low.is_eager == high.is_eager)) return;
+    double along = (double)(middle.bytes - low.bytes) / (high.bytes - low.bytes);
+    int is_straight = fabs(low.pair + (high.pair - low.pair) * along - middle.pair) < middle.pair / 1000
+        && fabs(low.gap + (high.gap - low.gap) * along - middle.gap) < middle.gap / 100 + 1e-9;
+    if (patience || (is_straight && low.is_eager == high.is_eager)) return;
     time_between(low, middle), time_between(middle, high);
 }
 
@@ -195,11 +197,11 @@ COLLECTIVES(DEFINE)
         MPI_Comm_free(&made);               \
         return (void)bytes, -1;             \
     }
-static MPI_Group everyone;
+static MPI_Group half;
 static int periodic;
 MAKER(Comm_split, rank % 2, rank, &made)
 MAKER(Comm_dup, &made)
-MAKER(Comm_create, everyone, &made)
+MAKER(Comm_create, half, &made)
 MAKER(Cart_create, 1, &ranks, &periodic, 0, &made)
 
 static int is_wanted(const char *name, const char *wanted) {
@@ -249,6 +251,7 @@ static void time_distances(void) {
 static void time_collective(const char *name, Operation *operation, long blocks) {
     for (long bytes = 8; bytes == 8 || (blocks && bytes * blocks <= largest); bytes *= blocks == 1 && bytes >= 512 && bytes < 1 << 19 ? 2 : 4) {
         for (int each = 0; each < ranks; each++) counts[each] = bytes / 8, starts[each] = each * (bytes / 8);
+        counts[0] += surplus;
         report(name, bytes, timed(operation, bytes));
     }
 }
@@ -257,10 +260,14 @@ static void time_network(const char *wanted) {
     time_distances();
 #define TIME(name, blocks, ...) if (is_wanted(#name, wanted)) time_collective(#name, name, blocks);
     COLLECTIVES(TIME)
+    surplus = 1;
+    if (is_wanted("Reduce_scatter", wanted)) time_collective("Reduce_scatter unevenly", Reduce_scatter, ranks);
     root = ranks / 2;
     if (is_wanted("Bcast", wanted)) report("Bcast with root midway", 8, timed(Bcast, 8));
     if (is_wanted("Reduce", wanted)) report("Reduce with root midway", 8, timed(Reduce, 8));
+    MPI_Group everyone;
     MPI_Comm_group(WORLD, &everyone);
+    MPI_Group_range_incl(everyone, 1, (int[][3]){{rank % 2, ranks - 1, 2}}, &half);
     time_collective("Comm_split", Comm_split, 0);
     time_collective("Comm_dup", Comm_dup, 0);
     TIME(Comm_create, 0, ) TIME(Cart_create, 0, )

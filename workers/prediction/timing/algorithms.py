@@ -1,5 +1,4 @@
-"""The ways in which libraries make collectives out of messages, after Thakur, Rabenseifner and
-Gropp, "Optimization of collective communication operations in MPICH", IJHPCA 2005.
+"""The ways in which libraries make collectives out of messages.
 
 An algorithm yields rounds. A rank starts all that it has in a round, and waits for it before its
 next one. The root is rank 0, until `rooted` moves it.
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from workers.prediction.symbolic.evaluate import Array
+from workers.prediction.timing.platform import UNEVENLY
 
 
 class Round(NamedTuple):
@@ -205,10 +205,16 @@ _ALL_GATHERS = (
     _then(_fan_in, _whole(_tree)),
 )
 _EXCHANGES = (_pairwise, _all_at_once, _bruck_exchange)
+_SCATTERED_REDUCTIONS = (
+    _whole(_folded(_in_pieces(_halving))),
+    _pairwise,
+    _then(_whole(_tree_in), _fan_out),
+    _then(_whole(_fan_in), _fan_out),
+)
 _AGREEMENTS = (*_BARRIERS, _then(_tree, _empty(_then(_fan_in, _fan_out))))
 """On the number of a new communicator."""
 
-MAKERS = ("Comm_dup", "Comm_create", "Cart_create")
+MAKERS = ("Comm_dup", "Cart_create")
 ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
     "Barrier": tuple(map(_empty, _BARRIERS)),
     "Bcast": _BROADCASTS,
@@ -223,12 +229,8 @@ ALGORITHMS: dict[str, tuple[Algorithm, ...]] = {
     "Allgatherv": _ALL_GATHERS,
     "Alltoall": _EXCHANGES,
     "Alltoallv": _EXCHANGES,
-    "Reduce_scatter": (
-        _whole(_folded(_in_pieces(_halving))),
-        _pairwise,
-        _then(_whole(_tree_in), _fan_out),
-        _then(_whole(_fan_in), _fan_out),
-    ),
+    "Reduce_scatter": _SCATTERED_REDUCTIONS,
+    UNEVENLY: _SCATTERED_REDUCTIONS,
     **dict.fromkeys(MAKERS, _AGREEMENTS),
 }
 """Where the times cannot tell two apart, the first is taken."""

@@ -16,12 +16,14 @@ from workers.prediction.skeleton import Call
 from workers.prediction.symbolic.evaluate import Array
 from workers.prediction.timing.algorithms import MAKERS, Algorithm, messages_in, rooted
 from workers.prediction.timing.events import Kind, Part, blank, merged
-from workers.prediction.timing.platform import SMALLEST, SPLIT_AMONG_RANKS, Platform
+from workers.prediction.timing.platform import SMALLEST, SPLIT_AMONG_RANKS, UNEVENLY, Platform
 from workers.prediction.timing.recognition import Recogniser, events_of
 
 MOST_MESSAGES = 400_000
 """That the algorithms of one run may add."""
-_SPLITS = ("Comm_split", "Cart_sub")
+_SPLITS = ("Comm_split", "Cart_sub", "Comm_create", "Comm_create_group")
+_SMALLEST_NUMBER = 4
+"""Bytes."""
 _OPENING = ("Bcast", "Reduce", "Allreduce")
 
 
@@ -91,6 +93,8 @@ def _meetings(own: Array, calls: Sequence[Call]) -> Iterator[Meetings]:
     _, firsts, present = np.unique(own["peer"], return_index=True, return_counts=True)
     names = np.array([each.operation for each in calls], str)[own["node"][firsts]]
     sizes, means = own["ranks"][firsts], np.bincount(own["peer"], own["bytes"]) / present
+    is_uneven = (names == "Reduce_scatter") & (means % (_SMALLEST_NUMBER * sizes) > 0)
+    names = np.where(is_uneven, UNEVENLY, names)
     for name, ranks in sorted(set(zip(names.tolist(), sizes.tolist(), strict=True))):
         numbers = np.flatnonzero((names == name) & (sizes == ranks))
         yield Meetings(name, ranks, numbers, means[numbers])
@@ -99,7 +103,8 @@ def _meetings(own: Array, calls: Sequence[Call]) -> Iterator[Meetings]:
 def _measured(meetings: Meetings, platform: Platform) -> Array:
     if meetings.name in _SPLITS:
         parts, which = np.unique(meetings.bytes.round(), return_inverse=True)
-        return np.array([platform.splitting(meetings.ranks, int(each)) for each in parts])[which]
+        costs = [platform.splitting(meetings.name, meetings.ranks, int(each)) for each in parts]
+        return np.array(costs)[which]
     return platform.collective(meetings.name, meetings.ranks, meetings.bytes)
 
 

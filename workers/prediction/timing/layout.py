@@ -37,7 +37,7 @@ def layout_of(platform: Platform, ranks: int) -> Layout:
     steps = np.minimum.accumulate(ways[::-1])[::-1][1:] > _STEP * np.maximum.accumulate(ways)[:-1]
     if steps.any():
         group = int(steps.argmax()) + 2
-        near, far = (_slowdown(platform, widest, each) / group for each in ("near", "far"))
+        near, far = (_crowding(platform, widest, each) / group for each in ("near", "far"))
         return Layout(group, np.zeros(0), near, far)
     remoteness = (ways - ways.min()) / max(np.ptp(ways), INSTANT)
     beyond = remoteness[len(ways) // 2 :].mean()
@@ -47,22 +47,33 @@ def layout_of(platform: Platform, ranks: int) -> Layout:
 
 def _use_by_all(platform: Platform, sort: str, ranks: int) -> float:
     """A backbone is the same for any number of ranks, while a mesh grows with them."""
-    before, last = platform.networks[-2:][0], platform.networks[-1]
-    slowdowns = [_slowdown(platform, each, sort) for each in (before, last)]
-    growth = 1.0
-    if all(slowdowns) and before is not last:
-        growth = math.log(slowdowns[1] / slowdowns[0], last.ranks / before.ranks)
-    return float(slowdowns[1] * (ranks / last.ranks) ** np.clip(growth, 0, 1) / ranks)
+    last = platform.networks[-1]
+    halves = [each for each in platform.networks if 2 * each.ranks <= last.ranks]
+    if not (halves and (crowding := _crowding(platform, last, sort))):
+        return 0
+    growth = math.log(
+        crowding / _slowdown(platform, halves[-1], sort), last.ranks / halves[-1].ranks
+    )
+    return float(crowding * (ranks / last.ranks) ** np.clip(growth, 0, 1) / ranks)
+
+
+def _crowding(platform: Platform, network: Network, sort: str) -> float:
+    """The slowdown, or 0 if the ranks' own links explain it."""
+    size, slowdown = (
+        network.curves[f"{sort} exchange"].sizes[-1],
+        _slowdown(platform, network, sort),
+    )
+    both, pair, gap = (platform.messages[each].at(size) for each in ("both ways", "pair", "gap"))
+    between_two = 1 + max(both - pair, 0) / max(gap, INSTANT)
+    return slowdown if slowdown > _CROWDED * between_two else 0
 
 
 def _slowdown(platform: Platform, network: Network, sort: str) -> float:
-    """Of a large message's flow while all ranks send; 0 if their own links explain it."""
+    """Of a large message's flow, while all ranks send."""
     exchange = network.curves[f"{sort} exchange"]
-    size, is_far = exchange.sizes[-1], sort == "far"
-    near = {name: float(curve.at(size)) for name, curve in platform.messages.items()}
     pair, gap = (
-        network.curves[f"far {name}"].at(size) if is_far else near[name] for name in ("pair", "gap")
+        network.curves[f"far {name}"] if sort == "far" else platform.messages[name]
+        for name in ("pair", "gap")
     )
-    slowdown = 1 + (exchange.seconds[-1] - pair) / max(gap, INSTANT)
-    between_two = 1 + max(near["both ways"] - near["pair"], 0) / max(near["gap"], INSTANT)
-    return float(slowdown) if slowdown > _CROWDED * between_two else 0
+    size = exchange.sizes[-1]
+    return float(1 + max(exchange.seconds[-1] - pair.at(size), 0) / max(gap.at(size), INSTANT))

@@ -1,5 +1,5 @@
 /* Messages flow through links, and those that meet on one share it fairly: all speed up together
-   until a link is full, and the rest go on (Bertsekas and Gallager's max-min fairness).
+   until a link is full, and the rest go on. That is max-min fairness.
    A rate of 1 is that of a message alone, and a link has room for 1. */
 enum { ROUTE = 5 };
 typedef struct { int32_t links[ROUTE]; float uses[ROUTE]; double rate; } Flow;

@@ -13,7 +13,9 @@ from workers.prediction.symbolic.evaluate import Array
 SEND = "send"
 FORMAT = 1
 """Of a stored calibration."""
-SPLIT_AMONG_RANKS = ("Alltoall", "Alltoallv", "Reduce_scatter")
+UNEVENLY = "Reduce_scatter unevenly"
+"""A library may take another algorithm if the ranks' shares differ."""
+SPLIT_AMONG_RANKS = ("Alltoall", "Alltoallv", "Reduce_scatter", "Reduce_scatter_block", UNEVENLY)
 """What a rank contributes to these is one block for each rank."""
 STAND_INS = {
     "Exscan": "Scan",
@@ -136,11 +138,11 @@ class Platform:
         cost = self._by_ranks(ranks, lambda each: self.scaled(each.curves[name], block), growths)
         return cost * (ranks > 1)
 
-    def splitting(self, ranks: int, part: int) -> float:
+    def splitting(self, name: str, ranks: int, part: int) -> float:
         """A split was measured into halves. Parts of another size cost as their copies differ."""
-        costs = (("Comm_split", ranks), ("Comm_dup", part), ("Comm_dup", ranks // 2))
+        costs = ((name, ranks), ("Comm_dup", part), ("Comm_dup", -(-ranks // 2)))
         split, wanted, half = (
-            self.collective(name, max(n, 1), np.zeros(1))[0] for name, n in costs
+            self.collective(each, max(n, 1), np.zeros(1))[0] for each, n in costs
         )
         return float(max(split - half, 0) + wanted)
 
@@ -202,7 +204,7 @@ class Platform:
             for each in self.processors
         )
         if self.networks:
-            needed = _NETWORK | {name for name in self.networks[0].curves if " " not in name}
+            needed = _NETWORK | self.networks[0].curves.keys()
             is_whole = is_whole and self.messages.keys() >= _MESSAGES
             is_whole = is_whole and all(
                 n.ranks > 1

@@ -199,10 +199,13 @@ static int step(Replay *replay, Rank *rank) {
     return 1;
 }
 
+/* Times that only rounding sets apart count as one: a head start, however small, would grow. */
+static int is_later(const Replay *replay, double time) { return time > replay->now * (1 + 1e-14) + 1e-10; }
+
 static void go_on(Replay *replay, int number) {
     Rank *rank = &replay->ranks[number];
     for (; rank->at < rank->end; rank->at++) {
-        if (rank->clock > replay->now) {
+        if (is_later(replay, rank->clock)) {
             put(&replay->agenda, rank->clock, number);
             return;
         }
@@ -217,11 +220,11 @@ static void play(Replay *replay) {
     Fabric *fabric = &replay->fabric;
     while (replay->agenda.count || fabric->ends.count) {
         double next = fmin(next_time(&replay->agenda), next_time(&fabric->ends));
-        if (fabric->is_stale && fabric->credit > 0 && next > replay->now * (1 + 1e-12)) {
+        if (fabric->is_stale && fabric->credit > 0 && is_later(replay, next)) {
             share(fabric, replay->now);
             continue;
         }
-        replay->now = fmax(replay->now, next);
+        if (is_later(replay, next)) replay->now = next;
         if (next_time(&fabric->ends) < next_time(&replay->agenda) || !replay->agenda.count) {
             arrive(replay, end_flow(fabric));
             continue;
