@@ -66,6 +66,8 @@ def compile_to_ptx(
     )
     if not (completion.exit.ok and output.is_file()):
         remedy = "correct it, or add the flags that it needs, such as -I and -D"
+        if re.search(r"unsupported \w+ version", completion.log):
+            remedy = "give it an older host compiler, with flags such as `-ccbin g++-13`"
         problem = f"nvcc cannot compile it ({completion.exit})"
         raise InputError(problem, remedy, str(source), attempt.last_log)
     return output

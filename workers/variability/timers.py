@@ -12,7 +12,7 @@ _TIMER = re.compile(
     r"\b(times?|timers?|timings?|(run|wall|cpu|w)time|elapsed|wall.?clock|cpu|took"
     r"|duration|latency|(milli|micro|nano)?sec(ond)?s?|ticks|throughput|speedup"
     r"|fom|[kmgtp]?flops?|[mg]?lups|[mg]?ups|mops?|date|grind)\b"
-    r"|/ ?(s|sec|second)\b|[(\[](s|ms|us|µs|ns)[)\]]"
+    r"|/ ?([mµun]?s|sec|second)\b|[(\[](s|ms|us|µs|ns)[)\]]"
 )
 _TIMER_IF_ALONE = re.compile(r"\W*(wall|clock|rate|bandwidth|performance|profile)\W*")
 """Beside other words these are physics: wall pressure, heating rate, velocity profile."""

@@ -35,6 +35,7 @@ def calibrated(attempt, form):
         "Timers:\n  assemble 0.@\n  solve 0.@",
         "Started Fri Dec 25 17:03:0@ 2026",
         "Ran on  1- @-2027 at  9: 3: @",
+        "Inverse grind time (1/ns) 2.@E-02",
         "Beginn: 0@.01.2027",
         "[2026-12-25T17:03:0@] residual 1.0",
     ],
