@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
+from orchestrator.cli.destination import write_text
 from orchestrator.cli.output import ExitStatus, Json, print_json, printable, say
 from orchestrator.model.settings import Settings
 from workers.errors import InputError
@@ -94,7 +95,7 @@ def pointsto(
     program = _read(files, options, flags, clang)
     read_seconds = time.perf_counter() - start
     if constraints:
-        _write(constraints, constraint_text(program))
+        write_text(constraints, constraint_text(program))
     analysis = Analysis(program, solver.solve(program.system), read_seconds)
 
     report = _report(analysis, variable, alias)
@@ -104,7 +105,7 @@ def pointsto(
         from orchestrator.model.codec import to_json
 
         graph, is_json = analysis.call_graph(), call_graph.suffix.lower() == ".json"
-        _write(call_graph, to_json(graph) + "\n" if is_json else graph.dot())
+        write_text(call_graph, to_json(graph) + "\n" if is_json else graph.dot())
     if json:
         print_json(report)
     else:
@@ -129,13 +130,6 @@ def _check_outputs(
             raise InputError(f"{output} is a folder", "name a file")
         if not output.parent.is_dir():
             raise InputError(f"there is no folder {output.parent}", "check the path")
-
-
-def _write(file: Path, text: str) -> None:
-    try:
-        file.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror}", "check the path") from None
 
 
 def _read(files: Sequence[Path], options: "Options", flags: str, clang: str) -> "Program":

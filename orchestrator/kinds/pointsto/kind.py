@@ -46,7 +46,7 @@ class PointstoKind(Kind[PointstoCampaign, PointstoPlan, PointstoSummary]):
     def forecast(self, plan: PointstoPlan) -> Forecast:
         executables = sum(len(each.executables) for each in plan.programs.values())
         cases = executables * len(plan.options)
-        cases += sum(1 if each.is_constraints else len(plan.options) for each in plan.files)
+        cases += sum(1 if each.is_constraints else len(plan.options) for each in plan.inputs)
         needs = {each.needs: plan.solvers_place for each in plan.entrants}
         is_open = any(each.own_build for each in plan.programs.values())
         remark = "a program's own build is counted once it has been watched" * is_open
@@ -61,7 +61,7 @@ class PointstoKind(Kind[PointstoCampaign, PointstoPlan, PointstoSummary]):
         return folder_of(section.program, campaign) if section.program else campaign.folder
 
     def sources(self, plan: PointstoPlan, artifacts: Artifacts) -> Mapping[str, str]:
-        found = {each.name: each.digest for each in plan.files}
+        found = {each.name: each.digest for each in plan.inputs}
         for program in plan.programs.values():
             found |= program.sources(artifacts)
         return found
@@ -90,7 +90,7 @@ def _cases(plan: PointstoPlan, run: Run) -> Iterator[_Case]:
                     yield _Case(result, Translation(options, Executable(build.built, executable)))
                 else:
                     yield _Case(_stopped(result, build.abandoned, f"{build.failure}\n{build.log}"))
-    for file in plan.files:
+    for file in plan.inputs:
         for chosen in [None] if file.is_constraints else plan.options:
             yield _Case(
                 results.begun(file.name, chosen), Translation(chosen or Options(), given=file)

@@ -51,7 +51,7 @@ class PointstoPlan:
     """Of those whose sources are listed."""
     variant: Variant | None
     toolchains: dict[str, Toolchain]
-    files: list[Given]
+    inputs: list[Given]
     options: list[Options]
     entrants: list[Entrant]
     repeats: int
@@ -90,17 +90,17 @@ def make_plan(section: PointstoCampaign, campaign: Campaign, attempt: Attempt) -
     variant, clang = None, ""
     if programs or "compiler" in section.model_fields_set:
         variant, clang = variant_for_ir(section.compiler, reader, campaign.place("compiler"))
-    files: dict[Given, None] = {}
-    for index, pattern in enumerate(section.files):
-        with campaign.at("files", index):
-            files |= dict.fromkeys(_given(pattern, clang, campaign, attempt))
+    inputs: dict[Given, None] = {}
+    for index, pattern in enumerate(section.inputs):
+        with campaign.at("inputs", index):
+            inputs |= dict.fromkeys(_given(pattern, clang, campaign, attempt))
     recipes = (load_recipe(p.listed, attempt.artifacts) for p in programs.values() if p.listed)
     return PointstoPlan(
         programs=programs,
         objects=sum(len(recipe.having(Role.OBJECT)) for recipe in recipes),
         variant=variant,
         toolchains=reader.toolchains,
-        files=list(files),
+        inputs=list(inputs),
         options=options,
         entrants=entrants,
         repeats=section.repeats,

@@ -12,7 +12,7 @@ from orchestrator.kinds.building.section import ProgramSection, ToolchainSection
 class PointstoCampaign(CampaignSection):
     program: ProgramSection | None = None
     programs: dict[str, ProgramSection] = {}
-    files: Many[str] = []
+    inputs: Many[str] = []
     compiler: str = "clang"
     toolchains: dict[str, ToolchainSection] = {}
     fields: Many[bool] = [True]
@@ -27,8 +27,8 @@ class PointstoCampaign(CampaignSection):
 
     @model_validator(mode="after")
     def _has_work(self) -> Self:
-        if not (self.program or self.programs or self.files):
-            raise mistake("there is nothing to analyse", "give `program`, `programs` or `files`")
+        if not (self.program or self.programs or self.inputs):
+            raise mistake("there is nothing to analyse", "give `program`, `programs` or `inputs`")
         for key in ("fields", "strict_calls", "escape", "solvers", "threads"):
             if not getattr(self, key):
                 raise mistake(f"`{key}` is empty", "list some, or leave it out", key)

@@ -35,7 +35,7 @@ def test_programs_options_and_solvers_are_crossed(local):
               - cc main.o lib.a -Wl,--unresolved-symbols=ignore-all -o app
             executable: app
           broken: {sources: broken.c}
-        files: "*.constraints"
+        inputs: "*.constraints"
         fields: [true, false]
         solvers: [cpu, naive]
         repeats: 2
@@ -73,15 +73,15 @@ def test_a_wrong_answer_is_found_out(local, monkeypatch, bits, outcome):
 
     monkeypatch.setattr(naive, "solve", wrong)
     local.write(FILES)
-    local("{kind: pointsto, files: typed.constraints, solvers: [cpu, naive]}")
+    local("{kind: pointsto, inputs: typed.constraints, solvers: [cpu, naive]}")
     assert [each.outcome for each in local.results] == ["ok", outcome]
 
 
 @pytest.mark.parametrize(
     ("keys", "complaint"),
     [
-        ("files: main.c", r"yaml:2: main\.c is C"),
-        ("files: typed.constraints\nsolvers: [cuda]", "yaml:3: `cuda` is not a solver"),
+        ("inputs: main.c", r"yaml:2: main\.c is C"),
+        ("inputs: typed.constraints\nsolvers: [cuda]", "yaml:3: `cuda` is not a solver"),
         (
             "programs:\n  a: {sources: main.c}\n  b: {sources: absent.c}",
             "yaml:4: `absent.c` names no",
