@@ -20,8 +20,8 @@ from benchmarks.figures import print_machine, report
 from benchmarks.pointsto_programs import PROGRAMS, bitcode_of
 from workers.pointsto.analysis import Analysis, Options, read_program
 from workers.pointsto.constraint_writer import constraint_text
-from workers.pointsto.native import default_home
 from workers.pointsto.solvers import Solver
+from workers.process.home import home_folder
 
 SVF_SECONDS = 900
 
@@ -36,7 +36,7 @@ def children_seconds():
 
 def ours(file, options):
     """The analysis, the seconds to read the program, and those to prepare and solve."""
-    solver, start = Solver("cpu", default_home(), threads=1), cpu_seconds()
+    solver, start = Solver("cpu", home_folder(), threads=1), cpu_seconds()
     program = read_program([file], options, (), "")
     read, start = cpu_seconds() - start, time.process_time()
     solved = solver.solve(program.system)

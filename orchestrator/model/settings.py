@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from workers.process.home import home_folder
+
 SAVED_VARIABLES = "environment"
 SQLITE_FILE = "sweepyard.sqlite"
 DASHBOARD_TOKEN = "SWEEPYARD_DASHBOARD_TOKEN"
@@ -23,11 +25,6 @@ class Settings:
     @classmethod
     def from_environment(cls) -> Self:
         return cls(home_folder(), os.environ.get("SWEEPYARD_DATABASE_URL", "").strip())
-
-
-def home_folder() -> Path:
-    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-    return Path(os.environ.get("SWEEPYARD_HOME") or data / "sweepyard").expanduser().resolve()
 
 
 def load_saved_variables() -> None:

@@ -5,13 +5,13 @@ from dataclasses import replace
 from orchestrator.kinds.registry import load_kind
 from orchestrator.model.codec import decode
 from orchestrator.model.event import Event
-from orchestrator.model.settings import home_folder
 from orchestrator.model.trial import signature
 from orchestrator.store import queries, series
 from orchestrator.store.database import Store
 from orchestrator.trends.pair import OTHER_NUMBERS
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
+from workers.process.home import home_folder
 
 
 def with_contrast(store: Store, event: Event) -> Event:

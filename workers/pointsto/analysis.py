@@ -13,11 +13,11 @@ from workers.pointsto.callgraph import CallGraph, IndirectCall
 from workers.pointsto.constraint_reader import is_constraint_file, load_constraints
 from workers.pointsto.front.inputs import read_files
 from workers.pointsto.front.options import Options
-from workers.pointsto.native import default_home
 from workers.pointsto.program import Program
 from workers.pointsto.questions import Questions, Target
 from workers.pointsto.solvers import Solved, Solver
 from workers.process import template
+from workers.process.home import home_folder
 
 __all__ = ["Analysis", "Options", "analyse"]
 
@@ -69,7 +69,7 @@ def analyse(
     home: Path | None = None,
 ) -> Analysis:
     """`flags` are for compiling C files. The solver is compiled into `home` on first use."""
-    solver = Solver(backend, home or default_home(), threads, memory)
+    solver = Solver(backend, home or home_folder(), threads, memory)
     start = time.perf_counter()
     paths = [Path(each) for each in ([files] if isinstance(files, str | os.PathLike) else files)]
     words = template.split(flags) if isinstance(flags, str) else flags

@@ -3,18 +3,12 @@
 import ctypes
 import functools
 import hashlib
-import os
 from pathlib import Path
 
 from workers.errors import InputError
 from workers.process.native import SHARED_LIBRARY, compiled
 
 PACKAGE = Path(__file__).parent
-
-
-def default_home() -> Path:
-    data = Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share")
-    return Path(os.environ.get("SWEEPYARD_HOME") or data / "sweepyard").expanduser().resolve()
 
 
 @functools.cache

@@ -15,8 +15,8 @@ from workers.errors import InputError
 from workers.pointsto import checker
 from workers.pointsto.constraint_reader import load_constraints
 from workers.pointsto.constraints import System
-from workers.pointsto.native import default_home
 from workers.pointsto.solvers import METHODS, Solver
+from workers.process.home import home_folder
 
 
 def main(words: list[str]) -> int:
@@ -28,7 +28,7 @@ def main(words: list[str]) -> int:
     parser.add_argument("--repeats", type=int, default=3, help="the quickest counts")
     parser.add_argument("--emulate", action="store_true", help="try this command with no GPU")
     arguments = parser.parse_args(words)
-    device, home = "emulator" if arguments.emulate else "gpu", default_home()
+    device, home = "emulator" if arguments.emulate else "gpu", home_folder()
     solvers = {"one core": Solver("cpu", home, threads=1)}
     cores = len(os.sched_getaffinity(0))
     solvers[f"all {cores} cores"] = Solver("cpu", home, threads=cores)
