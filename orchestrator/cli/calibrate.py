@@ -29,7 +29,7 @@ def calibrate(
     ranks: str = "",
     compiler: Annotated[str, Parameter(allow_leading_hyphen=True)] = "",
     quick: bool = False,
-    output: Path | None = None,
+    output: Annotated[Path | None, Parameter(alias="-o")] = None,
     json: Json = False,
     site: SiteName = "",
     ray: Ray = "",

@@ -63,16 +63,18 @@ def chosen_platform(name: str, settings: Settings) -> "Platform | None":
 
     if Path(name).is_file() or name.lower().endswith(".json"):
         return read_platform(Path(name))
-    from orchestrator.store import queries
+    from orchestrator.model.run import Status
+    from orchestrator.store import listings, queries
     from orchestrator.store.database import open_store
 
-    with open_store(settings) as store:
-        runs = [run for run in queries.list_runs(store) if run.kind == "calibrate" and run.summary]
     wanted = name.strip().lower()
-    matches = [run for run in runs if run.name.lower() == wanted]
-    matches += [run for run in runs if run.id.startswith(wanted)]
-    if matches and matches[0].summary:
-        return stored_platform(matches[0].summary, matches[0].id)
+    with open_store(settings) as store:
+        runs = listings.runs_like(store, 0, None, kind="calibrate")
+        runs = [run for run in runs if run.status is Status.COMPLETE]
+        matches = [run for run in runs if run.name.lower() == wanted]
+        matches += [run for run in runs if run.id.startswith(wanted)]
+        if matches and (summary := queries.find_run(store, matches[0].id).summary):
+            return stored_platform(summary, matches[0].id)
     if name:
         known = ", ".join(sorted({run.name for run in runs}))
         remedy = f"use one of {known}" if known else "measure one with `sweepyard calibrate`"

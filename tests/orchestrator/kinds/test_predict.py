@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -7,8 +8,10 @@ from workers.errors import InputError
 
 EXAMPLES = REPOSITORY / "examples/predict"
 FILES = {name: (EXAMPLES / name).read_text() for name in ("heat.c", "infiniband.xml")}
+needs_simgrid = pytest.mark.skipif(not shutil.which("smpirun"), reason="SimGrid is not installed")
 
 
+@needs_simgrid
 def test_a_campaign_sets_predictions_beside_real_and_simulated_runs(sweepyard):
     sweepyard.write(FILES)
     ran = sweepyard.run("""
@@ -32,9 +35,10 @@ def test_a_campaign_sets_predictions_beside_real_and_simulated_runs(sweepyard):
     assert "c_60*n**2*steps/p" in ran["summary"]["model"]["formulas"]["formula"]
 
 
+@needs_simgrid
 def test_a_stored_calibration_gives_the_command_its_seconds(sweepyard):
     sweepyard.write(FILES)
-    options = ("--simgrid", "infiniband.xml", "--ranks", "2", "--quick", "--output", "kept.json")
+    options = ("--simgrid", "infiniband.xml", "--ranks", "2", "--quick", "-o", "kept.json")
     assert set(sweepyard.json("calibrate", *options)["outcomes"]) == {"measured", "simulated"}
     stored = json.loads((sweepyard.folder / "kept.json").read_text())
     # Two links of 0.6 µs, times SimGrid's factor for small messages.

@@ -1,7 +1,11 @@
 """Reads the programs here, predicts for them, and runs them under SimGrid."""
 
+import functools
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
+
+import pytest
 
 from workers.build.arguments import CompilerCall
 from workers.build.families import language_of
@@ -24,8 +28,14 @@ class Bench:
     def __init__(self, attempt):
         self.attempt, self.home = attempt, attempt.workplace.home
         self.clang = find_toolchain(ToolchainRequest("clang"), attempt)
+
+    @functools.cached_property
+    def simulator(self):
+        if not shutil.which("smpirun"):
+            pytest.skip("SimGrid is not installed")
+        attempt = self.attempt
         setup = library_setup(SIMGRID, search_path((), attempt), self.home)
-        self.simulator = Target(
+        return Target(
             name="simulated",
             toolchain=find_toolchain(ToolchainRequest("gcc", setup=(setup,)), attempt),
             flags=Flags(("-O0",)),
