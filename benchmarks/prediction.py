@@ -2,7 +2,7 @@
 
     python -m benchmarks.prediction counts|network|unseen|runtime [--extrap PYTHON]
 
-`unseen` is `network` for programs and rank counts on which the model was not developed.
+`unseen` is `network` for a second set of programs and rank counts.
 `--programs` takes a file like prediction.yaml. `--keep FOLDER` saves the runs and calibrations, so
 that only the predictions are made again.
 """
