@@ -31,7 +31,9 @@ def export(
     from orchestrator.store.database import open_store
 
     suffixes = {".csv": "csv", ".parquet": "parquet", ".xml": "junit"}
-    chosen = format or suffixes.get(output.suffix.lower() if output else "", "jsonl")
+    suffixes |= dict.fromkeys(["", ".jsonl", ".ndjson", ".json"], "jsonl")
+    if not (chosen := format or suffixes.get(output.suffix.lower() if output else "")):
+        raise InputError(f"{output} names no format", "end it in .csv or .jsonl, or give --format")
     if chosen == "parquet" and output is None and sys.stdout.isatty():
         raise InputError("Parquet is not text", "give --output FILE")
     with open_store(Settings.from_environment()) as store:

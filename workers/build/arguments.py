@@ -1,5 +1,6 @@
 """Reads a compiler's command line, in the conventions that Unix compilers share."""
 
+import itertools
 import os
 import re
 import shlex
@@ -24,7 +25,6 @@ _SIDE_OUTPUTS = (
     "-MT",
     "-MQ",
     "-MJ",
-    "-J",
     "-module-dir",
     "-module",
     "--serialize-diagnostics",
@@ -33,7 +33,21 @@ _TAKES_VALUE = frozenset(
     [
         *_PATH_OPTIONS,
         *_SIDE_OUTPUTS,
-        *["-o", "-D", "-U", "-l", "-x", "-u", "-T", "-z", "-e", "-B", "-isysroot", "--sysroot"],
+        *[
+            "-o",
+            "-J",
+            "-D",
+            "-U",
+            "-l",
+            "-x",
+            "-u",
+            "-T",
+            "-z",
+            "-e",
+            "-B",
+            "-isysroot",
+            "--sysroot",
+        ],
         *["-Xlinker", "-Xclang", "-Xassembler", "-Xpreprocessor", "-Xcompiler", "-mllvm"],
         *["-target", "--param", "-fp-model", "-tp", "-include-pch", "-rpath"],
     ]
@@ -42,6 +56,8 @@ _ONLY_FOR_THE_BUILD_TOOL = frozenset(
     ["-c", "-MD", "-MMD", "-MP", "-Winvalid-pch", "-fpch-preprocess"]
 )
 _BUILDS_NO_CODE = frozenset(["-E", "-S", "-M", "-MM", "-r", "-fsyntax-only", "-###"])
+_IS_LINKED = re.compile(r"-[lL].+|[^-].*\.(o|a|so(\.\d+)*)")
+_NAMES_NO_INPUT = re.compile(r"--?(soname|h|o|exclude-libs|out-implib|plugin|R|rpath|f|F)")
 _EXPLICIT_LANGUAGES = {
     "c": Language.C,
     "c++": Language.CXX,
@@ -102,7 +118,7 @@ def read_call(words: Sequence[str], directory: Path) -> CompilerCall:
     options = grouped(_expanded(words, directory))
     flags = {option[0] for option in options}
     output = None
-    kept = []
+    kept: list[Option] = []
     remaining = iter(options)
     for option in remaining:
         flag = option[0]
@@ -110,6 +126,8 @@ def read_call(words: Sequence[str], directory: Path) -> CompilerCall:
             output = value_of(option, "-o")
         elif option == ("-Xclang", "-include-pch"):
             next(remaining, None)  # a precompiled header holds the flags that it was made with
+        elif flag.startswith("-J"):  # modules go elsewhere, but it is searched for includes too
+            kept.append((f"-I{value_of(option, '-J')}",))
         elif not (flag in _ONLY_FOR_THE_BUILD_TOOL or flag.startswith((*_SIDE_OUTPUTS, "-Wp,-M"))):
             kept.append(option)
     builds_code = not flags & _BUILDS_NO_CODE and any(map(is_input, kept))
@@ -121,8 +139,24 @@ def _expanded(words: Sequence[str], directory: Path, depth: int = 8) -> Iterator
         if word.startswith("@") and depth and os.path.isfile(directory / word[1:]):
             inner = shlex.split(os.fsdecode((directory / word[1:]).read_bytes()))
             yield from _expanded(inner, directory, depth - 1)
+        elif word.startswith("-Wl,"):
+            yield from _for_the_linker(word, directory)
         elif word:
             yield word
+
+
+def _for_the_linker(word: str, directory: Path) -> list[str]:
+    """Objects and libraries are taken out of it, to be seen as those of any other word are."""
+    pieces = list(_expanded(word.split(",")[1:], directory))
+    spelled = [
+        piece
+        if _IS_LINKED.fullmatch(piece) and not _NAMES_NO_INPUT.fullmatch(before)
+        else f"-Wl,{piece}"
+        for before, piece in itertools.pairwise(["", *pieces])
+    ]
+    # Alone, a library's name may be the value of the word before, as of -Wl,-soname.
+    is_value = len(pieces) == 1 and ".so" in Path(pieces[0]).suffixes and "@" not in word
+    return [word] if is_value or all(each.startswith("-Wl,") for each in spelled) else spelled
 
 
 def _values(options: Iterable[Option], flags: Sequence[str]) -> list[str]:

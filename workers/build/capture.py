@@ -2,16 +2,24 @@
 
 import dataclasses
 import json
-import os
 import re
-import shutil
 import sys
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
 from workers.build import recorder
 from workers.build.builder import BuildError
 from workers.build.cache import BuildCache, CacheEntry, files_read
+from workers.build.copy import (
+    ARCHIVE_MAGIC,
+    RAN,
+    in_copy,
+    lay_out_as_unbuilt,
+    logged,
+    start_of,
+    watching,
+)
 from workers.build.elf import soname
 from workers.build.families import Language, families
 from workers.build.recipe import Recipe, Role, Step, fortran_needs, in_module_order, load_recipe
@@ -22,7 +30,6 @@ from workers.process import snapshot
 from workers.process.artifacts import Artifacts, digest_of, file_digest
 from workers.process.attempt import Attempt
 from workers.process.machine import this_machine
-from workers.process.native import SHARED_LIBRARY, compiled
 from workers.process.template import SHELL
 
 OTHER_COMPILERS = ("nvcc", "hipcc")
@@ -33,9 +40,6 @@ _DRIVER_VARIABLES = {
     Language.CXX: ("CXX",),
     Language.FORTRAN: ("FC", "F77", "F90"),
 }
-_BINARY_MAGIC = (b"\x7fELF", b"BC\xc0\xde", *recorder.ARCHIVE_MAGIC)
-_READ_LOG = "read"
-SOURCE_TIME = 1_600_000_000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +47,8 @@ class OwnBuild:
     tree: str
     command: str
     executables: tuple[str, ...]
+    original: str = dataclasses.field(repr=False)
+    """Where the user has the tree. It is no part of any cache key."""
 
 
 def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Attempt) -> Recipe:
@@ -86,13 +92,16 @@ def _watch(
     for language in toolchain.compilers:
         check_unchanged(toolchain, language, attempt)
     lay_out_as_unbuilt(
-        snapshot.load_snapshot(build.tree, attempt.artifacts), root, attempt.artifacts
+        snapshot.load_snapshot(build.tree, attempt.artifacts),
+        root,
+        attempt.artifacts,
+        build.original,
     )
     completion = attempt.run(
-        [*SHELL, f"set -e\n{build.command}"],
+        [*SHELL, f"set -e\n{in_copy(build.command, build.original, root)}"],
         timeout=timeout,
         folder=root,
-        environment=_environment(toolchain, root, folder, attempt),
+        environment=_environment(build, toolchain, root, folder, attempt),
     )
     if not completion.exit.ok:
         raise BuildError(f"the build: {completion.complaint}")
@@ -105,52 +114,19 @@ def _watch(
     steps = in_module_order(tracer.steps, root)
     files = _without_products(root, notes, steps)
     tree = snapshot.take_tree(root, files, attempt.artifacts)
-    return Recipe(snapshot.keep_snapshot(tree, attempt.artifacts), str(root), steps)
+    fixed = (*tracer.plug_ins(files), *tracer.generators(logged(folder, RAN)))
+    return Recipe(snapshot.keep_snapshot(tree, attempt.artifacts), str(root), steps, fixed)
 
 
 def _outside_files(folder: Path, root: Path) -> dict[str, str]:
     """What the build's own tools read beyond the tree: included makefiles, package settings."""
     passing = (str(folder), str(root), "/proc", "/sys", "/dev", "/run")
-    paths = logged_reads(folder)
+    paths = logged(folder)
     return files_read((path for path in paths if not any(map(path.is_relative_to, passing))), root)
 
 
-def logging_reads(folder: Path, attempt: Attempt) -> dict[str, str]:
-    """The variables under which a command notes, in `folder`, the files that it reads."""
-    source = Path(__file__).with_name("intercept.c")
-    library = compiled(source, attempt.workplace.home, SHARED_LIBRARY)
-    return {
-        "LD_PRELOAD": str(shutil.copy(library, folder / "intercept.so")),
-        "SWEEPYARD_READ": str(folder / _READ_LOG),
-        "SWEEPYARD_COMPILERS": "^$",
-    }
-
-
-def logged_reads(folder: Path) -> list[Path]:
-    log = folder / _READ_LOG
-    names = os.fsdecode(log.read_bytes()).split("\0") if log.exists() else []
-    return [Path(name) for name in sorted(set(names)) if os.path.isfile(name)]
-
-
-def lay_out_as_unbuilt(tree: snapshot.Snapshot, root: Path, artifacts: Artifacts) -> None:
-    """Binaries look older than all else, so make remakes those that it can and keeps the rest.
-
-    All else has one time, so that nothing like `configure` looks out of date.
-    """
-    snapshot.lay_out(tree, root, artifacts)
-    for name, entry in tree.items():
-        if entry.digest:
-            is_old = _start_of(root / name).startswith(_BINARY_MAGIC) or name.endswith(".mod")
-            os.utime(root / name, (SOURCE_TIME - 3600 * is_old,) * 2)
-
-
-def _start_of(path: Path) -> bytes:
-    with path.open("rb") as stream:
-        return stream.read(8)
-
-
 def _environment(
-    toolchain: Toolchain, root: Path, folder: Path, attempt: Attempt
+    build: OwnBuild, toolchain: Toolchain, root: Path, folder: Path, attempt: Attempt
 ) -> dict[str, str]:
     drivers = {language: compiler.path for language, compiler in toolchain.compilers.items()}
     names = [
@@ -161,12 +137,19 @@ def _environment(
         if family.name != "mpi"  # a wrapper runs, and the compiler behind it is caught
     ]
     pattern = "|".join(names).replace("\\-", "-")
-    settings = recorder.Settings(notes=str(folder), root=str(root), drivers=drivers)
+    variables = {**attempt.workplace.environment, **setup_environment(toolchain.setup, attempt)}
+    settings = recorder.Settings(
+        notes=str(folder),
+        root=str(root),
+        drivers=drivers,
+        began=time.time() - 1,
+        search_paths={name: variables.get(name, "") for name in recorder.SEARCH_PATHS},
+    )
     (folder / "tmp").mkdir()
     return {
         **setup_environment(toolchain.setup, attempt),
         **{name: path for each, path in drivers.items() for name in _DRIVER_VARIABLES[each]},
-        **logging_reads(folder, attempt),
+        **watching(folder, build.original, attempt),
         "SWEEPYARD_COMPILERS": f"^(.*-)?({pattern})(-?[0-9][0-9.]*)?$",
         "SWEEPYARD_OTHER_COMPILERS": f"^({'|'.join(OTHER_COMPILERS + _NO_DRIVERS)})$",
         "SWEEPYARD_PYTHON": sys.executable,
@@ -198,7 +181,7 @@ def _without_products(
             return path.stem.lower() in modules
         if ".so" in path.suffixes:  # one that nothing links to may be a plug-in
             return (soname(path) or path.name) in linked
-        is_archive = _start_of(path) in recorder.ARCHIVE_MAGIC
+        is_archive = start_of(path) in ARCHIVE_MAGIC
         return is_archive or path.suffix in (".gch", ".pch") or file_digest(path) in products
 
     return [path for path in snapshot.walk(root) if not is_product(path)]

@@ -77,6 +77,7 @@ class Modules:
 
 def fortran_modules(files: Iterable[Path]) -> Modules:
     text = "\n".join(file.read_text(errors="replace") for file in files).lower()
+    text = re.sub(r"^([ \t]*!|[c*])\$(?=\s)", "", text, flags=re.MULTILINE)  # code under OpenMP
     text = re.sub(r"&\s*\n\s*&?", " ", re.sub(r"!.*", "", text))
     provided, used = set(_MODULE.findall(text)), set(_USE.findall(text))
     for ancestor, parent, name in _SUBMODULE.findall(text):

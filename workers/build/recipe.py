@@ -56,6 +56,8 @@ class Recipe:
     root: str
     """Where that is laid out, on any node."""
     steps: tuple[Step, ...]
+    fixed: tuple[str, ...] = ()
+    """What the build compiled that the program may use, though no step makes it."""
 
     def having(self, *roles: Role) -> list[int]:
         return [index for index, step in enumerate(self.steps) if step.role in roles]
@@ -82,7 +84,8 @@ def load_recipe(digest: str, artifacts: Artifacts) -> Recipe:
 @functools.lru_cache(maxsize=16)
 def _load(root: Path, digest: str) -> Recipe:
     stored = json.loads(Artifacts(root).read(digest))
-    return Recipe(stored["tree"], stored["root"], tuple(map(_step, stored["steps"])))
+    steps = tuple(map(_step, stored["steps"]))
+    return Recipe(stored["tree"], stored["root"], steps, tuple(stored.get("fixed", ())))
 
 
 def _step(stored: dict[str, Any]) -> Step:

@@ -8,23 +8,35 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
 from workers.build.arguments import absolute, flattened, linked_file, read_call
+from workers.build.copy import ARCHIVE_MAGIC, SOURCE_TIME, logged, logging_reads
 from workers.build.families import Language, driver_name
 from workers.process.artifacts import Artifacts, file_digest
 
 SETTINGS = "SWEEPYARD_CAPTURE"
-ARCHIVE_MAGIC = (b"!<arch>\n", b"!<thin>\n")
+SEARCH_PATHS = {
+    "CPATH": "-I",
+    "C_INCLUDE_PATH": "-isystem",
+    "CPLUS_INCLUDE_PATH": "-isystem",
+    "LIBRARY_PATH": "-L",
+}
+"""Variables that a build may set for one call, with the flags that say the same."""
+_PRODUCTS = (".o", ".a", ".so", ".mod", ".smod", ".gch", ".pch", ".mod0")
 
 
 class Settings(TypedDict):
     notes: str
     root: str
     drivers: dict[Language, str]
+    began: float
+    search_paths: dict[str, str]
+    """As they were before the build."""
 
 
 class Input(TypedDict):
@@ -42,6 +54,8 @@ class Note(TypedDict):
     """By the words that name them, joined."""
     outputs: dict[str, str]
     """Digests by path."""
+    generated: dict[str, str]
+    """Likewise, the files that it read and that the build had written, such as headers."""
 
 
 def main(name: str, words: list[str]) -> int:
@@ -52,14 +66,26 @@ def main(name: str, words: list[str]) -> int:
         print(f"error: the toolchain has no {language.title_name} compiler", file=sys.stderr)
         return 127
     # Open descriptors are passed on for make's job server.
-    status = subprocess.call([settings["drivers"][language], *words], close_fds=False)
+    own = Path(tempfile.mkdtemp(dir=settings["notes"]))
+    command, environment = [settings["drivers"][language], *words], os.environ | logging_reads(own)
+    status = subprocess.call(command, close_fds=False, env=environment)
     if status == 0:
-        _note(words, language, Path(settings["root"]), Path(settings["notes"]))
+        _note([*words, *_searched(settings)], language, settings, logged(own))
     return status if status >= 0 else 128 - status
 
 
-def _note(words: list[str], language: Language, root: Path, notes: Path) -> None:
-    directory = Path.cwd()
+def _searched(settings: Settings) -> Iterator[str]:
+    for name, flag in SEARCH_PATHS.items():
+        for folder in os.environ.get(name, "").split(":"):
+            if folder and folder not in settings["search_paths"][name].split(":"):
+                yield from (flag, folder)
+
+
+def _note(words: list[str], language: Language, settings: Settings, read: list[Path]) -> None:
+    def is_the_builds(path: Path) -> bool:
+        return path.is_relative_to(root) or path.stat().st_mtime > settings["began"]
+
+    directory, root, notes = Path.cwd(), Path(settings["root"]), Path(settings["notes"])
     call = read_call(words, directory)
     if not call.builds_code:
         return
@@ -69,12 +95,14 @@ def _note(words: list[str], language: Language, root: Path, notes: Path) -> None
             path=str(path), digest=kept.keep_file(path), members=list(_members(path, kept))
         )
         for option in call.options
-        if (path := linked_file(option, call, directory)) and path.is_relative_to(root)
+        if (path := linked_file(option, call, directory)) and is_the_builds(path)
     }
     names = [call.output or "a.out"]
     if call.compiles_only:
         names = [call.object_of(source) for source in call.sources] or names
     paths = [absolute(name, directory) for name in names]
+    lists = (word.rpartition("@")[2] for word in words if "@" in word)
+    named = [absolute(name, directory) for name in (*call.sources, *lists)]
     note = Note(
         directory=str(directory),
         language=language,
@@ -85,6 +113,14 @@ def _note(words: list[str], language: Language, root: Path, notes: Path) -> None
         ],
         inputs=inputs,
         outputs={str(path): file_digest(path) for path in paths if path.is_file()},
+        generated={
+            str(path): kept.keep_file(path)
+            for path in read
+            if path.is_relative_to(root)
+            and path.stat().st_mtime > SOURCE_TIME
+            and set(path.suffixes).isdisjoint(_PRODUCTS)
+            and path not in (*paths, *named)
+        },
     )
     (notes / f"{time.monotonic_ns():020}-{os.getpid()}.json").write_text(json.dumps(note))
 

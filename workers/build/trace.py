@@ -5,7 +5,7 @@ Configuration probes and unrelated targets are never reached.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from workers.build.arguments import (
@@ -16,6 +16,7 @@ from workers.build.arguments import (
     relocatable,
 )
 from workers.build.builder import BuildError
+from workers.build.copy import SOURCE_TIME
 from workers.build.elf import soname
 from workers.build.families import Language
 from workers.build.recipe import Role, Step
@@ -34,6 +35,9 @@ class Tracer:
         self._last_maker: dict[str, Note] = {}
         self._indices: dict[Step, int] = {}
         self._traced: dict[tuple[str, str], int] = {}
+        self._headers: dict[Path, str] = {}
+        self._has_generated = False
+        self._loaders: list[Path] = []
         for note in notes:
             for path, digest in note["outputs"].items():
                 self._makers.setdefault(digest, {})[path] = self._last_maker[path] = note
@@ -52,6 +56,21 @@ class Tracer:
         if maker is None:
             raise BuildError(f"no compiler linked `{name}`: {made}")
         self._link(maker[1], Role.EXECUTABLE, path.name)
+        self._loaders.append(path)
+
+    def plug_ins(self, left: Iterable[Path]) -> list[str]:
+        """The shared libraries, of those left in the tree, that the program may still open."""
+        built = [path for path in left if ".so" in path.suffixes and str(path) in self._last_maker]
+        if built and any(b"dlopen" in path.read_bytes() for path in self._loaders):
+            return [path.name for path in built]
+        return []
+
+    def generators(self, ran: Iterable[Path]) -> list[str]:
+        """The tools that the build compiled and ran, if it also generated something."""
+        tools = [
+            path for path in ran if str(path) in self._last_maker and path not in self._loaders
+        ]
+        return [f"what {path.name} wrote" for path in tools if self._has_generated]
 
     def _maker(self, path: str, digest: str) -> tuple[str, Note] | None:
         """By content; failing that by path, for a file that was stripped where it lay."""
@@ -75,6 +94,7 @@ class Tracer:
             made, note = maker
             call = _call(note)
             if not call.compiles_only:
+                self._loaders.append(content)
                 return self._link(note, Role.LIBRARY, soname(content) or name)
             for source in call.sources:
                 if str(absolute(call.object_of(source), Path(note["directory"]))) == made:
@@ -85,14 +105,37 @@ class Tracer:
     def _object(self, note: Note, call: CompilerCall, source: str) -> int:
         directory = Path(note["directory"])
         path = absolute(source, directory)
-        if source in note["inputs"] and not path.exists():  # generated, compiled and deleted
-            self._kept.copy(note["inputs"][source]["digest"], path)
+        if noted := note["inputs"].get(source):
+            path = self._as_compiled(path, noted["digest"])
+        for header, digest in note["generated"].items():
+            self._restore(Path(header), digest)
         language = call.sources[source]
         if language == Language.C and note["language"] == Language.CXX:
             language = Language.CXX  # a C++ driver compiles even a .c file as C++
         name = os.path.relpath(path, self._root) if self._is_ours(path) else str(path)
         options = (relocatable(o, directory, self._is_ours) for o in call.compile_options)
         return self._add(Step(Role.OBJECT, name, language, self._place(note), flattened(options)))
+
+    def _as_compiled(self, source: Path, digest: str) -> Path:
+        """A build may delete a source that it has generated, or use its name again."""
+        if source.exists() and file_digest(source) != digest:
+            source = source.with_stem(f"{source.stem}-{digest[:8]}")
+        if not source.exists():
+            self._kept.copy(digest, source)
+        self._has_generated |= source.stat().st_mtime > SOURCE_TIME
+        return source
+
+    def _restore(self, header: Path, digest: str) -> None:
+        self._has_generated = True
+        if self._headers.setdefault(header, digest) != digest:
+            name = header.relative_to(self._root)
+            raise BuildError(
+                f"the build rewrites {name} between the parts that it compiles, and only one "
+                "version can be kept; name one executable, or give each version its own file"
+            )
+        if not header.exists() or file_digest(header) != digest:
+            header.unlink(missing_ok=True)
+            self._kept.copy(digest, header)
 
     def _link(self, note: Note, role: Role, name: str) -> int:
         call = _call(note)

@@ -1,6 +1,7 @@
 """Runs a test once, and keeps all that it wrote."""
 
 import os
+import re
 import shutil
 import time
 from collections.abc import Mapping
@@ -22,6 +23,7 @@ STDOUT = "stdout"
 
 _LONGEST_WAIT = 2.0
 _MOST_UNLISTED = 100
+_FRACTION = re.compile(rb"(?<![\w.])(\d+\.\d+(?![\d.])|\d+[eE][-+]\d)")
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,8 @@ class Observation:
     log: str = ""
     unlisted: tuple[str, ...] = ()
     """The first of the files that it wrote and that `files` does not name."""
+    has_numbers_aside: bool = False
+    """Whether standard error, which is not compared, holds any that are not whole."""
 
 
 def observe(request: ObservationRequest, attempt: Attempt) -> Observation:
@@ -102,7 +106,10 @@ class Observer:
         log = self._kept.keep(b"".join(path.read_bytes() for path in in_rank_order(bits)))
         outputs = Outputs(files, log, launched.truncated)
         others = tuple(unlisted(test.files, launched.start)[:_MOST_UNLISTED]) if record else ()
-        return Observation(ending, completion.exit, time.time(), outputs, unlisted=others)
+        aside = bool(_FRACTION.search(completion.stderr))
+        return Observation(
+            ending, completion.exit, time.time(), outputs, unlisted=others, has_numbers_aside=aside
+        )
 
     def _keep_text(self, text: bytes) -> str:
         """The private folder is another one each time, and programs print it."""

@@ -21,4 +21,9 @@ def flag_change(variant: Variant, recipe: Recipe) -> FlagChange:
 
 def not_varied(recipe: Recipe) -> list[str]:
     """The parts of the program that are the same in every variant."""
-    return sorted({step.name for step in recipe.steps if step.role == Role.GIVEN or step.compiler})
+    given = (
+        step.name
+        for step in recipe.steps
+        if step.role == Role.GIVEN or step.compiler or step.name.endswith(".s")
+    )
+    return sorted({*given, *recipe.fixed})

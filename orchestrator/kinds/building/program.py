@@ -161,6 +161,7 @@ def _own_build(
         tree=snapshot.keep_snapshot(tree, attempt.artifacts),
         command="\n".join(section.build or ()),
         executables=tuple(os.path.relpath(path, folder) for path in paths),
+        original=str(folder),
     )
     return Program(tuple(path.name for path in paths), section.timeout, build)
 

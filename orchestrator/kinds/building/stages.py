@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from orchestrator.kinds.building.changes import not_varied
 from orchestrator.kinds.building.variants import Variant
 from orchestrator.kinds.contract import Run
 from orchestrator.model.trial import Finished, Needs, Trial
@@ -25,6 +26,7 @@ class VariantBuild:
     failure: str = ""
     log: str = ""
     abandoned: bool = False
+    not_varied: Sequence[str] = ()
 
     def note(self, finished: Finished[Made] | Finished[FoundRecipe]) -> None:
         if self.failure:
@@ -98,6 +100,7 @@ class Building:
         begun.note(found)
         if found.answer and found.answer.recipe:
             toolchain = self._toolchains[variant.toolchain]
+            begun.not_varied = not_varied(self.recipes[variant.toolchain])
             begun.build = Build(
                 found.answer.recipe, toolchain, variant.flags, self._program.timeout
             )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from enum import StrEnum
 
 from orchestrator.kinds.building.stages import VariantBuild
+from orchestrator.kinds.phrases import some
 from orchestrator.kinds.sweep.checking import Check
 from orchestrator.kinds.testing.reference import Reference
 from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
@@ -112,6 +113,8 @@ def _findings(build: VariantBuild, check: Check, verdict: Verdict) -> Iterator[F
         yield Finding(verdict.message, verdict.part, verdict.line)
     if verdict.agreement != Agreement.DIFFERS:
         yield from map(Finding, reference.blind_spots)
+        if build.not_varied:
+            yield Finding(f"its flags do not reach {some(build.not_varied)}")
     names = reference.plan.test.executables.values()
     if any(each.executables[name].static for each in (build, reference.baseline) for name in names):
         yield Finding("linked statically, so only the printed digits were compared")

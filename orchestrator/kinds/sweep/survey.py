@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.kinds.building.program import source_files
-from workers.build.capture import SOURCE_TIME, lay_out_as_unbuilt, logged_reads, logging_reads
+from workers.build.copy import SOURCE_TIME, lay_out_as_unbuilt, logged, watching
 from workers.build.elf import is_executable
 from workers.build.families import Language, language_of
 from workers.errors import InputError
@@ -63,8 +63,9 @@ def survey_tree(
         command = commands.pop(0)
         say(f"trying `{command}` on a copy")
         copy = attempt.fresh_folder("tree")
-        lay_out_as_unbuilt(tree, copy, artifacts)
+        lay_out_as_unbuilt(tree, copy, artifacts, str(folder))
         environment = {"CMAKE_BUILD_PARALLEL_LEVEL": str(len(os.sched_getaffinity(0)))}
+        environment |= watching(attempt.fresh_folder("notes"), str(folder), attempt)
         built = attempt.run(
             [*SHELL, command], timeout=BUILD_SECONDS, folder=copy, environment=environment
         )
@@ -75,7 +76,7 @@ def survey_tree(
             survey.languages = _compiled_languages(copy, sources) or survey.languages
             if others:
                 survey.remarks.append(f"It also builds {', '.join(others[:12])}; list any.")
-            _try_test(survey, copy / chosen, arguments, copy, attempt)
+            _try_test(survey, copy / chosen, arguments, copy, folder, attempt)
             return survey
         why = "it made no executable" if built.exit.ok else built.complaint
         survey.remarks.append(f"`{command}` was tried: {why}")
@@ -107,18 +108,24 @@ def _inner_project(folder: Path, sources: list[str]) -> str:
     return next(iter(projects), "")
 
 
-def _try_test(survey: Survey, program: Path, arguments: str, copy: Path, attempt: Attempt) -> None:
+def _try_test(
+    survey: Survey, program: Path, arguments: str, copy: Path, original: Path, attempt: Attempt
+) -> None:
     def times() -> dict[Path, int]:
         return {path: path.stat().st_mtime_ns for path in snapshot.walk(copy) if path.is_file()}
 
     before, notes = times(), attempt.fresh_folder("notes")
-    environment = {**MPI_DEFAULTS, "OMP_NUM_THREADS": "1", **logging_reads(notes, attempt)}
+    environment = {
+        **MPI_DEFAULTS,
+        "OMP_NUM_THREADS": "1",
+        **watching(notes, str(original), attempt),
+    }
     command = [*SHELL, f"{shlex.quote(str(program))} {arguments}"]
     ran = attempt.run(command, timeout=TEST_SECONDS, folder=copy, environment=environment)
     if not ran.exit.ok:
         survey.remarks.append(f"The test below was tried, and needs mending: {ran.complaint}")
     written = [path for path, time in times().items() if before.get(path) != time]
-    read = [p for p in logged_reads(notes) if before.get(p) == SOURCE_TIME * 10**9]
+    read = [p for p in logged(notes) if before.get(p) == SOURCE_TIME * 10**9]
     for key, paths in (("inputs", read), ("files", written)):
         if 0 < len(paths) <= MOST_NAMED:
             survey.test[key] = [os.path.relpath(path, copy) for path in paths]

@@ -50,6 +50,8 @@ class Reference:
                 remarks.append(f"the baseline does not write {pattern}, so it is only an input")
         if others := self.observation.unlisted:
             remarks.append(f"it also writes {some(others)}; add that to `files` to compare it")
+        if self.observation.has_numbers_aside:
+            remarks.append("it prints numbers on standard error; add `2>&1` to compare them")
         if complaint := self.calibration.complaint:
             remarks.append(f"the baseline prints {complaint}, so it may have stopped early")
         if self.calibration.values == 0:

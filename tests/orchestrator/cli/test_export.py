@@ -58,5 +58,9 @@ def test_stored_text_cannot_steer_the_terminal(stored):
     assert "\x1b" not in stored("show", "--results").stdout
 
 
+def test_a_suffix_of_no_format_is_refused(stored):
+    assert "names no format" in stored("export", "-o", "rows.xlsx", status=2).stderr
+
+
 def test_a_pipe_is_written_to_and_not_replaced(stored):
     assert len(stored("export", "-o", "/dev/stdout").stdout.splitlines()) == 3

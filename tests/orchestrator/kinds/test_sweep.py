@@ -6,6 +6,7 @@ import statistics
 import pytest
 
 from tests.support.command import REPOSITORY
+from tests.support.projects import campaign_of
 
 # Built with -DTRICK=n, it misbehaves in the n-th way.
 TRICKS = r"""
@@ -249,3 +250,14 @@ def test_resume_uses_the_snapshot_and_refuses_a_changed_compiler(sweepyard):
     run = sweepyard.json("resume", "last")
     assert run["outcomes"] == {"equal": 1}
     assert "gcc" in run["summary"]["toolchains"]["mine"]["c"]["real_path"]
+
+
+def test_an_agreeing_result_says_what_it_cannot_have_seen(local):
+    source = '#include <stdio.h>\nint main(void) { fputs("residual 0.5", stderr); puts("9"); }'
+    local.write({"main.c": source, "empty.s": ""})
+    program = "{build: gcc main.c empty.s -o main, executable: main}"
+    local(campaign_of(program, more="variants: gcc -O1\ntiming: false"))
+    assert [each.message for each in local.results[0].findings] == [
+        "it prints numbers on standard error; add `2>&1` to compare them",
+        "its flags do not reach empty.s",
+    ]

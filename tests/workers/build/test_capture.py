@@ -190,3 +190,106 @@ def test_a_build_may_run_the_preprocessor_itself(project):
     project.find(f"build: {build}\nexecutable: main")
     project.build()
     assert project.output("main") == ["seen"]
+
+
+ONE_PART = {
+    "k.c": PART.format(name="k"),
+    "main.c": '#include <stdio.h>\nint k(void); int main(void) { printf("%d", k()); }',
+}
+SHARED = "gcc -shared -fPIC k.c -o libk.so"
+
+
+def watch(project, *lines):
+    project.write({"build.sh": "\n".join(lines)})
+    return project.find("build: sh -e build.sh\nexecutable: main")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        (SHARED, "gcc main.c -Wl,-rpath,$PWD,-L.,-lk -o main"),
+        (SHARED, "LIBRARY_PATH=. gcc main.c -lk -o main"),
+        (
+            "gcc -c k.c",
+            "ar rc k.a k.o",
+            "gcc main.c -Wl,--whole-archive,k.a,--no-whole-archive -o main",
+        ),
+        ("gcc -c k.c", "echo k.o > list", "gcc main.c -Wl,@list -o main"),
+        ("d=$(mktemp -d)", "gcc -c k.c -o $d/k.o", "gcc main.c $d/k.o -o main"),
+        ("cp k.c t.c", "gcc -c t.c -o k.o", "cp main.c t.c", "gcc t.c k.o -o main"),
+        ("cp k.c k.h", "gcc -include k.h main.c -o main", "echo 'int k() {return 7;}' > k.h"),
+    ],
+)
+def test_a_part_follows_the_variant_however_it_is_passed_on(project, lines):
+    project.write(ONE_PART)
+    watch(project, *lines)
+    project.build("-O1 -ffast-math")
+    assert (project.output("main"), not_varied(project.recipe)) == (["2"], [])
+
+
+@pytest.mark.parametrize(
+    ("lines", "listed"),
+    [
+        (("gcc -S k.c", "gcc main.c k.s -o main"), "k.s"),
+        ((SHARED, "gcc main.c k.c -Wl,-u,dlopen -o main"), "libk.so"),
+        (
+            (
+                "gcc main.c k.c -o tool",
+                'echo "int k() {return $(./tool);}" > t.c',
+                "gcc main.c t.c -o main",
+            ),
+            "what tool wrote",
+        ),
+    ],
+)
+def test_what_cannot_follow_the_variant_is_listed(project, lines, listed):
+    project.write(ONE_PART)
+    watch(project, *lines)
+    assert not_varied(project.recipe) == [listed]
+
+
+def test_a_header_with_two_meanings_is_refused(project):
+    project.write(ONE_PART)
+    lines = ("echo > n.h", "gcc -include n.h -c k.c", "echo '#define N' > n.h")
+    assert "rewrites n.h" in watch(project, *lines, "gcc -include n.h main.c k.o -o main").failure
+
+
+def test_a_build_that_names_the_users_tree_gets_the_copy(project):
+    project.write(ONE_PART)
+    watch(project, f"cd '{project.folder}'", "gcc main.c k.c -o main")
+    project.build("-O1")
+    assert project.output("main") == ["1"]
+    assert not (project.folder / "main").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'cd "$top"',
+        'gcc -c k.c -o "$top/k.o"',
+        'ar rc "$top/k.a" k.c',
+        'rm -r "$top"',
+        'cp k.c "$top/main.c"',
+        'mv main.c "$top"',
+        'mkdir -p "$top/a/b"',
+    ],
+)
+def test_a_build_that_works_out_where_the_users_tree_is_cannot_change_it(project, line):
+    project.write(ONE_PART)
+    found = watch(project, f"top='{project.folder.parent}'/'{project.folder.name}'", line)
+    assert "is in your own tree" in found.log
+    assert sorted(os.listdir(project.folder)) == ["build.sh", "campaign.yaml", "k.c", "main.c"]
+    assert (project.folder / "main.c").read_text() == ONE_PART["main.c"]
+
+
+def test_fortran_that_finds_includes_by_j_and_uses_a_module_under_openmp(project):
+    project.write(
+        {
+            "inc/n.inc": "integer, parameter :: n = 3\n",
+            "k.f90": "module k\ninclude 'n.inc'\nend module\n",
+            "main.f90": "program main\n!$ use k\nprint *, n\nend\n",
+        }
+    )
+    watch(project, "gfortran -Jinc -c k.f90", "gfortran -fopenmp -Jinc main.f90 k.o -o main")
+    project.build()
+    assert project.output("main") == ["3"]

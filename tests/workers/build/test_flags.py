@@ -27,7 +27,7 @@ def test_reads_a_compile_command(tmp_path):
     line = "@more -MD -MF a.d -J mods -o out/a.o -c src/a.F90"
     call = read_call(line.split(), tmp_path)
     assert call.sources == {"src/a.F90": "fortran"}
-    assert call.compile_options == [("-Ia b",), ("-DX",)]
+    assert call.compile_options == [("-Ia b",), ("-DX",), ("-Imods",)]
     assert (call.output, call.compiles_only) == ("out/a.o", True)
     assert not read_call(["-E", "a.c"], Path()).builds_code
 

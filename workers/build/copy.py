@@ -1,0 +1,79 @@
+"""The copy of a tree that the user's own build runs in, and what watches it there."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+from workers.build.families import language_of
+from workers.process import snapshot
+from workers.process.artifacts import Artifacts
+from workers.process.attempt import Attempt
+from workers.process.native import SHARED_LIBRARY, compiled
+
+ARCHIVE_MAGIC = (b"!<arch>\n", b"!<thin>\n")
+SOURCE_TIME = 1_600_000_000
+LARGEST_BUILD_FILE = 2**24
+_BINARY_MAGIC = (b"\x7fELF", b"BC\xc0\xde", *ARCHIVE_MAGIC)
+READ, RAN = "read", "ran"
+
+
+def lay_out_as_unbuilt(
+    tree: snapshot.Snapshot, root: Path, artifacts: Artifacts, original: str
+) -> None:
+    """Binaries look older than all else, so make remakes those that it can and keeps the rest.
+
+    All else has one time, so that nothing like `configure` looks out of date.
+    """
+    snapshot.lay_out(tree, root, artifacts)
+    for name, entry in tree.items():
+        if entry.digest:
+            is_old = start_of(root / name).startswith(_BINARY_MAGIC) or name.endswith(".mod")
+            if not (is_old or language_of(name)):
+                _point_at_copy(root / name, original, root)
+            os.utime(root / name, (SOURCE_TIME - 3600 * is_old,) * 2)
+
+
+def in_copy(text: str, original: str, root: Path) -> str:
+    """A command or a build file, naming the copy wherever it named the user's own tree."""
+    # It may follow a flag such as -I, but not the start of a longer path.
+    named = rf"((?<![\w./-])(?:-[A-Za-z]+)?){re.escape(original)}(?![\w.+-])"
+    return re.sub(named, lambda found: f"{found[1]}{root}", text)
+
+
+def _point_at_copy(file: Path, original: str, root: Path) -> None:
+    """A tree that has been configured holds its own path."""
+    data = file.read_bytes() if file.stat().st_size <= LARGEST_BUILD_FILE else b""
+    if os.fsencode(original) in data and b"\0" not in data:
+        mode = file.stat().st_mode
+        file.unlink()
+        file.write_bytes(os.fsencode(in_copy(os.fsdecode(data), original, root)))
+        file.chmod(mode)
+
+
+def start_of(path: Path) -> bytes:
+    with path.open("rb") as stream:
+        return stream.read(8)
+
+
+def watching(folder: Path, original: str, attempt: Attempt) -> dict[str, str]:
+    """Variables under which a command notes in `folder` what it reads, and spares `original`."""
+    source = Path(__file__).with_name("intercept.c")
+    library = compiled(source, attempt.workplace.home, SHARED_LIBRARY)
+    return {
+        "LD_PRELOAD": str(shutil.copy(library, folder / "intercept.so")),
+        "SWEEPYARD_ORIGINAL": "" if folder.is_relative_to(original) else original,
+        **logging_reads(folder),
+    }
+
+
+def logging_reads(folder: Path) -> dict[str, str]:
+    nothing = dict.fromkeys(["SWEEPYARD_COMPILERS", "SWEEPYARD_OTHER_COMPILERS"], "^$")
+    return {"SWEEPYARD_READ": str(folder / READ), "SWEEPYARD_RAN": str(folder / RAN), **nothing}
+
+
+def logged(folder: Path, what: str = READ) -> list[Path]:
+    """The files that were read, or the programs that ran, of those that are still there."""
+    log = folder / what
+    names = os.fsdecode(log.read_bytes()).split("\0") if log.exists() else []
+    return [Path(name) for name in sorted(set(names)) if os.path.isfile(name)]
