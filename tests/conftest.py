@@ -18,6 +18,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """Those that mostly wait go first, while the other workers still have work."""
+    items.sort(key=lambda item: item.path.name not in ("test_slurm.py", "test_team.py"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_environment():
     """No test sees the user's store, cluster or server."""

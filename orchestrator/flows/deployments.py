@@ -91,3 +91,4 @@ async def serve() -> None:
             if served and not running:
                 running = asyncio.create_task(runner.start())
             await asyncio.sleep(POLL_SECONDS)
+        await running

@@ -90,7 +90,7 @@ def supervise(home: Path, addresses: Addresses, say: Callable[[str], None]) -> N
                     postgres.start()
                 for name, service in services.items():
                     if not service.is_alive:
-                        say(f"{name} has stopped, and is started again")
+                        say(f"{service.last_words}\n{name} is started again")
                         service.stop()
                         services[name] = starters[name]()
             except (InputError, UnfinishedError) as error:

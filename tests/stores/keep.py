@@ -5,6 +5,7 @@ COMMAND is a `sweepyard` installed from a wheel, under /tmp, since a store recor
 
 import json
 import os
+import shutil
 import signal
 import sys
 import tarfile
@@ -30,8 +31,7 @@ NIGHTLY = """
 
 
 def unpack(archive, home):
-    with tarfile.open(archive) as packed:
-        packed.extractall(home, filter="data")
+    shutil.unpack_archive(archive, home)
     return json.loads((home / ANSWERS).read_text())
 
 
@@ -75,7 +75,8 @@ def _promised(answer):
 
 
 def _anonymous(member):
-    return member.replace(uid=0, gid=0, uname="", gname="", deep=False)
+    member.uid, member.gid, member.uname, member.gname = 0, 0, "", ""
+    return member
 
 
 def main(command):

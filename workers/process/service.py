@@ -70,9 +70,13 @@ class Service:
     def is_alive(self) -> bool:
         return self._thread.is_alive()
 
+    @property
+    def last_words(self) -> str:
+        return f"{self.name} has stopped{self._log}"
+
     def check(self) -> None:
         if not self.is_alive:
-            raise UnfinishedError(f"{self.name} has stopped{self._log}")
+            raise UnfinishedError(self.last_words)
 
     def __enter__(self) -> Self:
         return self

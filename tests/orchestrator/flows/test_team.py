@@ -7,6 +7,7 @@ import dotenv
 import psutil
 import pytest
 
+from tests.support.command import write_files
 from tests.support.waiting import is_gone, processes_with, wait_until
 
 FETCH = "import httpx, sys; print(httpx.get(sys.argv[1], trust_env=False, timeout=60).text)"
@@ -32,9 +33,11 @@ def user(alone):
             holder.kill()
 
 
-def test_a_schedule_starts_a_run_on_the_teams_services(user):
+def test_a_schedule_starts_a_run_on_the_teams_services(user, tmp_path):
     campaign = "name: tick\nkind: command\ncommand: 'true'\nschedule: '* * * * *'\n"
     user.write({"campaign.yaml": campaign})
+    write_files(tmp_path, {"runner_storage": "as good as a folder that another user owns"})
+    user.environment["TMPDIR"] = str(tmp_path)
     user("up")
     assert (user.home / "environment").stat().st_mode & 0o077 == 0
     added = user.json("schedule", "add", "campaign.yaml")
