@@ -30,7 +30,8 @@ from workers.sparse.race import WINDOW, Heat, Race, race
 from workers.sparse.reading.files import read_matrix
 from workers.sparse.suite import C_FOLDER, CEILING, SUITE, Layout
 from workers.sparse.tasks import Task
-from workers.sparse.verdicts import Verdict, estimate, paired, typical, verdict
+from workers.sparse.verdicts import Verdict, verdict
+from workers.statistics import estimate, paired, typical
 
 ENTRIES = 10_000_000
 ROUNDS = 9

@@ -1,16 +1,21 @@
 """The trial of kind `command`: run anything once, and read numbers from what it prints."""
 
+import io
+import os
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import BinaryIO
 
 from workers.numbers import read_number
 from workers.process.attempt import Attempt
-from workers.process.folder import Files, furnish, stdin_path, written
+from workers.process.folder import Files, WorkingFolder
+from workers.process.output import MAX_SPILLED, Output
 from workers.process.template import SHELL
 from workers.process.watcher import Exit
 
 _SIGNALS_IN_A_SHELL = range(129, 160)
+_WINDOW = 16 * 2**20
 
 
 class Ending(StrEnum):
@@ -38,35 +43,71 @@ class Reading:
     metrics: dict[str, float]
     files: dict[str, str]
     complaint: str = ""
+    remarks: tuple[str, ...] = ()
+    """Why a metric or a file is missing."""
 
 
 def invoke(invocation: Invocation, attempt: Attempt) -> Reading:
-    start = furnish(invocation.files, attempt.folder, attempt.artifacts)
-    completion = attempt.run(
-        invocation.arguments,
-        timeout=invocation.timeout,
-        folder=start,
-        environment=invocation.environment,
-        stdin=stdin_path(invocation.files, start, attempt.artifacts),
-    )
+    with WorkingFolder(invocation.files, attempt.folder, attempt) as folder:
+        completion = attempt.run(
+            invocation.arguments,
+            timeout=invocation.timeout,
+            folder=folder.start,
+            environment=invocation.environment,
+            stdin=folder.stdin,
+            protect=attempt.workplace.originals.protected,
+            whole=bool(invocation.patterns),
+        )
+        kept, remarks = {}, []
+        if invocation.files.outputs:
+            attempt.check_room()
+            kept = {name: attempt.keep_output(path) for name, path in folder.written().items()}
+            remarks = [f"it did not write `{pattern}`" for pattern in folder.unwritten(kept)]
     metrics = {}
     for name, pattern in invocation.patterns.items():
-        value = _last_number(pattern, completion.stdout)
-        if value is None:
-            value = _last_number(pattern, completion.stderr)
-        if value is not None:
+        value = _metric(pattern, completion.streams, attempt)
+        if isinstance(value, str):
+            remarks.append(f"no number for `{name}` {value}")
+        else:
             metrics[name] = value
-    files = written(invocation.files, start)
-    kept = {name: attempt.artifacts.keep_file(path) for name, path in files.items()}
     ending = ending_of(completion.exit, invocation.arguments)
     complaint = "" if ending == Ending.OK else completion.complaint
-    return Reading(ending, completion.exit, metrics, kept, complaint)
+    return Reading(ending, completion.exit, metrics, kept, complaint, tuple(remarks))
 
 
-def _last_number(pattern: str, output: bytes) -> float | None:
-    text = output.decode(errors="replace").replace("\r\n", "\n")
-    found = re.findall(pattern, text, re.MULTILINE)
-    return read_number(found[-1].strip().rstrip(",;")) if found else None
+def _metric(pattern: str, streams: tuple[Output, Output], attempt: Attempt) -> float | str:
+    """The last number that the pattern matches in the first stream to have one, or why not."""
+    why = ""
+    for stream in streams:
+        if stream.is_cut:
+            match = _last_match(pattern, io.BytesIO(stream.tail.partition(b"\n")[2]))
+            if match is None:
+                return f"at the end of the output, which is over {MAX_SPILLED // 2**30} GiB"
+        else:
+            with stream.open() as file:
+                match = _last_match(pattern, file)
+        if match is None:
+            continue
+        if (number := read_number(match.strip().rstrip(",;"))) is not None:
+            return number
+        shown = attempt.redactor.text(match.encode()).decode(errors="replace")[:60]
+        why = why or f"in the output: its last match, `{shown}`, is no number"
+    return why or "in the output"
+
+
+def _last_match(pattern: str, file: BinaryIO) -> str | None:
+    """Searches whole lines, a window at a time from the end. Windows overlap by half."""
+    end = file.seek(0, os.SEEK_END)
+    while True:
+        start = file.seek(max(end - _WINDOW, 0))
+        data = file.read(end - start) + file.readline(_WINDOW)
+        text = data.decode(errors="replace").replace("\r\n", "\n")
+        first_line = text.find("\n") + 1 if start else 0
+        if found := re.compile(pattern, re.MULTILINE).findall(text, first_line):
+            return str(found[-1])
+        if start == 0:
+            return None
+        end -= _WINDOW // 2
 
 
 def ending_of(ended: Exit, arguments: tuple[str, ...]) -> Ending:

@@ -3,11 +3,13 @@
 import math
 import re
 
-_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dDqQ](?=[-+]?\d+$)|(?<=\d{3})(?=[-+]\d{3}$)")
-"""`1.5D+03`, and `1.500+103`, where a third digit has pushed the letter out."""
+_FORTRAN = re.compile(r"([-+]?(?:\d+\.?\d*|\.\d+))[dDqQ]([-+]?\d+)|([-+]?\d*\.\d*)([-+][1-9]\d\d)")
+"""`1.5D+03`, and `1.5+103`, where a third digit has pushed the letter out."""
 
 
 def read_number(text: str) -> float | None:
+    if "_" in text:  # only Python writes 1_000
+        return None
     try:
         return float(text)
     except ValueError:
@@ -15,7 +17,8 @@ def read_number(text: str) -> float | None:
     try:
         if "0x" in text.lower():
             return float.fromhex(text)
-        return float(_FORTRAN_EXPONENT.sub("e", text))
+        found = _FORTRAN.fullmatch(text.strip())
+        return float("e".join(filter(None, found.groups()))) if found else None
     except OverflowError:
         return -math.inf if text.startswith("-") else math.inf
     except ValueError:

@@ -63,6 +63,7 @@ class CampaignSection(Section):
     name: str = ""
     environment: dict[str, str] = {}
     secrets: Many[str] = []
+    protect: bool = True
     schedule: ScheduleSection | None = None
     repository: RepositorySection | None = None
 

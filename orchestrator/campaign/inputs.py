@@ -9,23 +9,32 @@ import math
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from orchestrator.campaign.campaign import Campaign, CampaignSection
 from orchestrator.campaign.document import Key
 from orchestrator.campaign.fields import Duration, Many, Section, suggest
 from workers.errors import InputError
-from workers.process import snapshot, template
+from workers.process import template
+from workers.process.artifacts import installed_digest
 from workers.process.attempt import Attempt
 from workers.process.folder import Files, is_named, matches
+from workers.process.inputs import MAX_LINKS, freeze_inputs
+from workers.process.snapshot import Snapshot
 from workers.process.template import Template
 
 _RELATIVE = "paths are relative to the campaign file, or to `directory` if there is one"
 _REDIRECTED = re.compile(r"""(?:"[^"]*"|[^"'<;&|(\n])*<\s*([\w.][\w./-]*)(?!\S)""")
 """The file that a script's first command reads from."""
+_SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".jl", ".R", ".tcl", ".lua", ".m", ".jar")
+_INSTALLED = ("/usr/bin/", "/bin/", "/usr/sbin/", "/sbin/", "/proc/", "/dev/")
+"""The system's own programs may differ between nodes, and are not held to one version."""
 _MOST_SPELLINGS = 10_000
 """Past this many spellings of one word, the folder is searched instead of each being tried."""
+
+_Found = tuple[str, bool]
+"""A name, and whether it was spelled out rather than matched by a pattern."""
 
 
 class CommandSection(Section):
@@ -87,69 +96,80 @@ class InputFinder:
         if not self._folder.is_dir():
             place = self._campaign.place(*self._keys, "directory")
             raise InputError(f"there is no folder {self._folder}", _RELATIVE, place)
-        read: set[str] = set()
-        named: set[str] = set()
-        written: set[str] = set()
+        found: dict[str, bool] = {}
         for index, pattern in enumerate(section.inputs):
             with self._campaign.at(*self._keys, "inputs", index):
-                read.update(self._listed(pattern))
+                _merge(found, self._listed(pattern))
         for index, pattern in enumerate(section.files):
             with self._campaign.at(*self._keys, "files", index):
                 check_names(pattern, self._values)
                 if os.path.isabs(pattern) or ".." in Path(pattern).parts:
                     problem = f"`{pattern}` is outside the command's working folder"
                     raise InputError(problem, "name a file inside it")
-                written.update(self._existing(pattern))
+                _merge(found, self._existing(pattern))
         with self._campaign.at(*self._keys, key):
             self._check_program(command)
-            if redirected := _REDIRECTED.match(command.script):
-                named.update(self._listed(redirected[1]))
-            named.update(self._named_by(command))
+            if redirected := command.script and _REDIRECTED.match(section.command.strip()):
+                _merge(found, self._listed(redirected[1]))
+            _merge(found, self._named_by(command))
+            programs = self._programs_in_place(command)
         stdin = section.stdin
         with self._campaign.at(*self._keys, "stdin"):
             check_names(stdin, self._values)
             if stdin and "\n" not in stdin:
                 if os.path.isabs(stdin):
                     stdin = os.path.relpath(stdin, self._folder)
-                read.update(self._listed(stdin))
+                _merge(found, self._listed(stdin))
         with self._campaign.at(*self._keys):
-            paths = self._paths(read | named | written)
-            root = Path(os.path.commonpath([self._folder, *(path.parent for path in paths)]))
-            only_read = self._paths(read) - self._paths(written)
-            inputs = snapshot.take(root, paths, self._attempt.artifacts, only_read)
-        return Files(inputs, os.path.relpath(self._folder, root), stdin, tuple(section.files))
+            named = [self._folder / name for name, is_named in found.items() if is_named]
+            matched = [self._folder / name for name, is_named in found.items() if not is_named]
+            inputs, directory = freeze_inputs(self._folder, named, matched, self._attempt)
+        return Files(inputs, directory, stdin, tuple(section.files), programs)
 
-    def _listed(self, pattern: str) -> list[str]:
+    def _listed(self, pattern: str) -> Iterator[_Found]:
         check_names(pattern, self._values)
         if os.path.isabs(pattern):
             problem = f"`{pattern}` has no place in the command's private folder"
             raise InputError(problem, "write it relative to the campaign file")
-        found = []
         for spelling in self._spellings(pattern):
             if not (names := matches(spelling, self._folder)):
                 problem = f"there is no `{spelling}` in {self._folder}"
                 raise InputError(problem, _RELATIVE)
-            found += names
-        return found
+            yield from ((name, name == os.path.normpath(spelling)) for name in names)
 
-    def _existing(self, pattern: str) -> list[str]:
-        return [
-            name
-            for spelling in self._spellings(pattern)
-            if spelling and not os.path.isabs(spelling) and len(spelling) < 4096
-            for name in matches(spelling, self._folder)
-        ]
+    def _existing(self, pattern: str) -> Iterator[_Found]:
+        for spelling in filter(_may_be_a_name, self._spellings(pattern)):
+            for name in matches(spelling, self._folder):
+                yield name, name == os.path.normpath(spelling)
 
-    def _named_by(self, command: Template) -> Iterator[str]:
-        for word in command.words:
-            for candidate in {word, word.partition("=")[2]}:
-                for name in self._existing(candidate):
-                    is_folder_above = set(Path(name).parts) <= {".."}
-                    spelled_out = command.script or not glob.has_magic(candidate)
-                    if spelled_out and not is_folder_above:
-                        yield name
+    def _named_by(self, command: Template) -> Iterator[_Found]:
+        for operand in command.operands:
+            for pattern in filter(_may_be_a_name, self._spellings(operand, glob.escape)):
+                for name in glob.glob(pattern, root_dir=self._folder):
+                    is_folder_above = set(Path(os.path.normpath(name)).parts) <= {".."}
+                    if not is_folder_above:
+                        yield name, glob.escape(name) == pattern
 
-    def _spellings(self, word: str) -> Iterator[str]:
+    def _programs_in_place(self, command: Template) -> dict[str, str]:
+        """Those that it names by their full paths or finds on PATH, unless it writes them."""
+        search_path = self._attempt.workplace.environment.get("PATH", os.defpath)
+        text = command.script or " ".join(command.words)
+        programs = {}
+        for operand in command.operands:
+            if re.search(rf"""(>|-o)\s*["']?{re.escape(operand)}""", text):
+                continue
+            if template.names_in(operand) and not operand.startswith(("/", "~", "${")):
+                continue
+            for word in map(os.path.expanduser, self._spellings(operand)):
+                path = word if "/" in word else shutil.which(word[:255], path=search_path) or ""
+                if not os.path.isabs(path) or path.startswith(_INSTALLED):
+                    continue
+                is_program = os.access(path, os.X_OK) or path.endswith(_SCRIPT_SUFFIXES)
+                if is_program and os.path.isfile(path) and os.access(path, os.R_OK):
+                    programs[path] = installed_digest(Path(path))
+        return programs
+
+    def _spellings(self, word: str, escape: Callable[[str], str] = str) -> Iterator[str]:
         names = template.names_in(word)
         if not self._values.keys() >= set(names):
             return  # it stands for a path that the trial provides, such as `${exe}`
@@ -157,6 +177,8 @@ class InputFinder:
         if math.prod(map(len, choices)) > _MOST_SPELLINGS:
             numeric = [values[0].lstrip("-")[:1].isdigit() for values in choices]
             choices = [["[-0-9]*" if is_numeric else "*"] for is_numeric in numeric]
+        else:
+            choices = [list(map(escape, values)) for values in choices]
         for chosen in itertools.product(*choices):
             yield template.fill(word, dict(zip(names, chosen, strict=True)))
 
@@ -174,12 +196,14 @@ class InputFinder:
                 raise InputError(f"`{program}` is not executable", "`chmod +x` it")
             raise InputError(f"there is no program `{program}`", "check its name and path")
 
-    def _paths(self, names: set[str]) -> set[Path]:
-        """These files, and all that is in these folders."""
-        paths = [Path(os.path.normpath(self._folder / name)) for name in names]
-        skip = [self._attempt.workplace.home]
-        inside = [each for path in paths if path.is_dir() for each in snapshot.walk(path, skip)]
-        return {path for path in (*paths, *inside) if path.is_file() or path.is_dir()}
+
+def _may_be_a_name(text: str) -> bool:
+    return bool(text) and not os.path.isabs(text) and len(text) < 4096
+
+
+def _merge(found: dict[str, bool], more: Iterable[_Found]) -> None:
+    for name, is_spelled_out in more:
+        found[name] = is_spelled_out or found.get(name, False)
 
 
 def files_for(
@@ -190,13 +214,39 @@ def files_for(
         return files
     stdin = template.fill(files.stdin, values)
     outputs = tuple(template.fill(pattern, values) for pattern in files.outputs)
+    escaped = {name: glob.escape(value) for name, value in values.items()}
     words = [template.fill(text, values) for text in (*patterns, *command.words)]
     words += [stdin, *outputs, *(word.partition("=")[2] for word in words)]
-    wanted = {os.path.normpath(os.path.join(files.directory, word)) for word in words if word}
-    names = wanted & files.inputs.keys()
-    for pattern in wanted:
-        is_folder = pattern in files.inputs and files.inputs[pattern] == snapshot.Entry()
-        if is_folder or glob.has_magic(pattern):
-            names |= {name for name in files.inputs if is_named(name, pattern)}
+    words += (template.fill(operand, escaped) for operand in command.operands)
+    wanted = {os.path.join(files.directory, word) for word in words if word}
+    names = _entries_behind(wanted, files.inputs)
     inputs = {name: files.inputs[name] for name in sorted(names)}
-    return Files(inputs, files.directory, stdin, outputs)
+    return Files(inputs, files.directory, stdin, outputs, files.programs)
+
+
+def _entries_behind(patterns: set[str], inputs: Snapshot) -> set[str]:
+    """Those that the patterns pass through, match or hold, and what links among them lead to."""
+    names: set[str] = set()
+    for _ in range(MAX_LINKS):
+        targets = set()
+        for pattern in patterns:
+            parts = pattern.split("/")
+            for count in range(1, len(parts)):
+                if (above := os.path.normpath("/".join(parts[:count]))) in inputs:
+                    names.add(above)
+                    if inputs[above].link:
+                        targets.add("/".join([_target(above, inputs), *parts[count:]]))
+            pattern = os.path.normpath(pattern)
+            matched = {pattern} & inputs.keys()
+            if not matched or inputs[pattern].is_folder:
+                is_many = matched or pattern == "." or glob.has_magic(pattern)
+                matched = {name for name in inputs if is_named(name, pattern)} if is_many else set()
+            targets.update(_target(name, inputs) for name in matched - names if inputs[name].link)
+            names |= matched
+        if not (patterns := targets):
+            break
+    return names
+
+
+def _target(link: str, inputs: Snapshot) -> str:
+    return os.path.join(os.path.dirname(link), inputs[link].link)

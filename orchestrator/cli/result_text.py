@@ -13,6 +13,7 @@ from orchestrator.reporting.describe import execution_text
 from orchestrator.store.queries import StoredTrial
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Execution
+from workers.process.limits import UMASK
 
 
 def one_line(number: int, result: Result) -> str:
@@ -39,8 +40,15 @@ def print_result(number: int, result: Result, definition: Definition, home: Path
     if checkout := provenance.checkout:
         lines.append(f"  commit {checkout.commit}{', with changes' if checkout.dirty else ''}")
     lines += (f"  {name}={value}" for name, value in provenance.environment.items())
+    if limits := provenance.limits:
+        shown = (f"{name} {_limit(name, value)}" for name, value in limits.items())
+        lines.append(f"  limits: {', '.join(shown)}")
     lines.append("  --json adds the campaign's text, the compilers and the source hashes")
     print(printable("\n".join(lines)))
+
+
+def _limit(name: str, value: int) -> str:
+    return "unlimited" if value < 0 else f"{value:03o}" if name == UMASK else str(value)
 
 
 def _measurement(measurement: Measurement, metric: Metric) -> str:

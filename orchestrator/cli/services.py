@@ -68,6 +68,9 @@ def gc(
     keep_size: Annotated[
         str | None, Parameter(help="Free the oldest down to this, such as 200G.")
     ] = None,
+    interrupted: Annotated[
+        bool, Parameter(help="Free interrupted runs too, which then cannot be resumed.")
+    ] = False,
     dry_run: Annotated[bool, Parameter(help="Only say what would go.")] = False,
     json: Json = False,
 ) -> None:
@@ -92,7 +95,7 @@ def gc(
     size = None if keep_size is None else _bytes_in(keep_size)
     settings = Settings.from_environment()
     with open_store(settings) as store:
-        freed = collect(store, settings.home, age, size, dry_run)
+        freed = collect(store, settings.home, age, size, dry_run, interrupted)
     if json:
         print_json(freed)
         return

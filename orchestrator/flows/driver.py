@@ -100,9 +100,8 @@ class Driver:
             page = flow.page_of(flow_run) if self._joins_prefect else None
             writer.flush(flow_run=flow_run, flow_page=page)
             dispatcher = Dispatcher(self._cluster, workplace)
-            run = StoredRun(
-                writer, dispatcher, Artifacts.in_home(self._home), flow.as_task, on_progress
-            )
+            artifacts = Artifacts.in_home(self._home, workplace.originals.readers)
+            run = StoredRun(writer, dispatcher, artifacts, flow.as_task, on_progress)
             summary = prepared.kind.stages(prepared.plan, run)
             writer.close(Status.COMPLETE, encode(summary))
 

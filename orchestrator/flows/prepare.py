@@ -1,6 +1,8 @@
 """Everything that can be checked and frozen before a run starts."""
 
+import dataclasses
 import os
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -19,9 +21,13 @@ from orchestrator.model.trial import Capacity
 from workers.build.toolchain import check_unchanged
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
-from workers.process.attempt import Workplace, local_attempt
+from workers.process.attempt import Originals, Workplace, local_attempt
 from workers.process.environment import inherited
+from workers.process.limits import own_limits
 from workers.process.machine import this_machine
+
+MAX_PROTECTED_SINGLY = 32
+"""Each costs a mount, so a folder with more inputs than this is protected whole."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ def prepare_new(
     kind, section = read_section(campaign)
     with campaign.at("secrets"):
         environment = inherited(os.environ) | section.environment
-        workplace = Workplace(home, environment, _secrets(section.secrets))
+        workplace = Workplace(home, environment, _secrets(section.secrets), limits=own_limits())
     with ExitStack() as stack, campaign.at():
         attempt = stack.enter_context(local_attempt(workplace))
         if section.repository and fetch:
@@ -67,7 +73,11 @@ def prepare_new(
             attempt.artifacts = Artifacts(snapshot_into)
         planned = kind.prepare(section, campaign, attempt)
         plan, sources = encode(planned), dict(kind.sources(planned, attempt.artifacts))
-        checkout = checkout_of(kind.source_folder(section, campaign), attempt)
+        source_folder = kind.source_folder(section, campaign)
+        checkout = checkout_of(source_folder, attempt)
+    protected = _fewest_paths(attempt.originals) if section.protect else ()
+    originals = Originals(protected, attempt.artifacts.readers, str(source_folder))
+    workplace = dataclasses.replace(workplace, originals=originals)
     # The first start reads its plan back just as a resumed one will.
     stored_plan = decode(plan, kind.plan)
     provenance = Provenance(
@@ -85,6 +95,8 @@ def prepare_new(
             for name, toolchain in kind.toolchains(stored_plan).items()
             for language, compiler in toolchain.compilers.items()
         ),
+        limits=dict(workplace.limits),
+        originals=originals,
     )
     definition = Definition(
         name=campaign.name(section),
@@ -128,7 +140,13 @@ def check_whole(state: RunState) -> None:
 
 def workplace_of(definition: Definition, home: Path) -> Workplace:
     provenance = definition.provenance
-    return Workplace(home, provenance.environment, _secrets(provenance.secrets))
+    return Workplace(
+        home,
+        provenance.environment,
+        _secrets(provenance.secrets),
+        limits=provenance.limits,
+        originals=provenance.originals,
+    )
 
 
 def check_needs(forecast: Forecast, nodes: Sequence[Capacity]) -> None:
@@ -146,6 +164,19 @@ def check_needs(forecast: Forecast, nodes: Sequence[Capacity]) -> None:
 def this_node() -> Capacity:
     machine = this_machine()
     return Capacity(len(os.sched_getaffinity(0)), len(machine.gpus), machine.node_type)
+
+
+def _fewest_paths(paths: set[Path]) -> tuple[str, ...]:
+    while True:
+        paths = {path for path in paths if paths.isdisjoint(path.parents)}
+        counts = Counter(path.parent for path in paths)
+        if len(paths) > MAX_PROTECTED_SINGLY**2:
+            crowded = set(counts)
+        else:
+            crowded = {folder for folder, count in counts.items() if count > MAX_PROTECTED_SINGLY}
+        if not crowded:
+            return tuple(sorted(map(str, paths)))
+        paths |= crowded
 
 
 def _secrets(names: Iterable[str]) -> dict[str, str]:

@@ -5,6 +5,7 @@ from datetime import datetime
 from enum import StrEnum
 
 from orchestrator.model.result import Metric
+from workers.process.attempt import Originals
 from workers.process.machine import Machine
 
 
@@ -47,6 +48,9 @@ class Provenance:
     sources: dict[str, str] = field(default_factory=dict)
     """Digests by path."""
     compilers: tuple[CompilerUsed, ...] = ()
+    limits: dict[str, int] = field(default_factory=dict)
+    """The user's soft resource limits, where -1 is unlimited, and umask."""
+    originals: Originals = field(default_factory=Originals)
 
 
 @dataclass(frozen=True)

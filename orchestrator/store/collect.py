@@ -28,15 +28,25 @@ class Freed:
 
 
 def collect(
-    engine: Engine, home: Path, age: float | None, size: float | None, dry_run: bool
+    engine: Engine,
+    home: Path,
+    age: float | None,
+    size: float | None,
+    dry_run: bool,
+    interrupted: bool = False,
 ) -> Freed:
-    """A running run, and each campaign's accepted one, keep their artifacts whatever is asked."""
+    """A running run and each campaign's accepted one keep their artifacts whatever is asked, and
+    so does an interrupted one unless `interrupted`. No run is given up that frees no byte."""
     now, artifacts = time.time(), Artifacts.in_home(home)
     stored, cached = dict(_files(artifacts.root)), dict(_files(home / "builds"))
     accepted = {each.run for each in history.references(engine).values()}
     every_run = queries.list_runs(engine)
     states = [run for run in every_run if not run.purged]
-    pinned = [run for run in states if run.status == Status.RUNNING or run.id in accepted]
+    unfinished = (Status.RUNNING,) if interrupted else (Status.RUNNING, Status.INTERRUPTED)
+    pinned = [run for run in states if run.status in unfinished or run.id in accepted]
+    copies: dict[str, list[Path]] = {}
+    for path in stored:
+        copies.setdefault(path.parent.name + path.stem, []).append(path)
     kept: set[Path] = set()
     room = float("inf") if size is None else size
 
@@ -49,13 +59,13 @@ def collect(
         kept.update(paths)
         return True
 
-    purged: list[str] = []
+    beyond: dict[str, set[Path]] = {}
     released: dict[Path, float] = {}
     for run in [*pinned, *(each for each in states if each not in pinned)]:
-        paths = set(map(artifacts.path, _needed_by(engine, run))) & stored.keys()
+        paths = {path for digest in _needed_by(engine, run) for path in copies.get(digest, ())}
         when = (run.finished or run.created).timestamp()
-        if (purged and run not in pinned) or not try_keeping(paths, when, run in pinned):
-            purged.append(run.id)
+        if (beyond and run not in pinned) or not try_keeping(paths, when, run in pinned):
+            beyond[run.id] = paths
             released = dict.fromkeys(paths, when) | released
     every = stored | cached
     # A file that no run here names may be another store's, if the home folder has served one.
@@ -74,6 +84,10 @@ def collect(
         )
 
     doomed = list(filter(is_unused, every.keys() - kept))
+    gains = {path for path in doomed if every[path].st_size}
+    purged = [run_id for run_id, paths in beyond.items() if not paths.isdisjoint(gains)]
+    spared = set().union(*(paths for run_id, paths in beyond.items() if run_id not in purged))
+    doomed = [path for path in doomed if path not in spared]
     if not dry_run:
         # First, so that a stop half-way leaves spare files and no damage.
         with engine.begin() as connection:

@@ -80,7 +80,8 @@ def compare_results(before: Result, after: Result, metrics: Mapping[str, Metric]
     differences = []
     if before.outcome != after.outcome:
         differences.append(f"{after.outcome} in place of {before.outcome}")
-    if before.numbers != after.numbers and before.numbers and after.numbers:
+    # A digest's length tells how it was made, and only digests that were made alike compare.
+    if before.numbers != after.numbers and len(before.numbers) == len(after.numbers):
         differences.append(OTHER_NUMBERS)
     if before.outcome == after.outcome:
         differences += _exact_differences(before, after, metrics)

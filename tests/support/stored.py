@@ -9,11 +9,11 @@ from orchestrator.store.writer import Writer, create_run
 from workers.process.machine import this_machine
 
 
-def new_run(store, name="example", metrics=None, commit="", dirty=False):
+def new_run(store, name="example", metrics=None, commit="", dirty=False, artifacts=()):
     checkout = Checkout(commit, dirty) if commit else None
     provenance = Provenance("campaign.yaml", "", "0", this_machine(), {}, (), checkout)
     definition = Definition(
-        name, "command", encode(None), metrics or {}, ("failed",), provenance, ()
+        name, "command", encode(None), metrics or {}, ("failed",), provenance, artifacts
     )
     return Writer(store, create_run(store, definition))
 

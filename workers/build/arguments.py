@@ -13,7 +13,7 @@ from workers.build.families import Language, language_of
 Option = tuple[str, ...]
 """One flag, with its value if that is a separate word; or one input file."""
 
-_INCLUDE_FOLDERS = ("-I", "-isystem", "-iquote", "-idirafter")
+_INCLUDE_FOLDERS = ("-I", "-isystem", "-iquote", "-idirafter", "-fintrinsic-modules-path")
 _INCLUDE_FILES = ("-include", "-imacros")
 _PATH_OPTIONS = (*_INCLUDE_FOLDERS, *_INCLUDE_FILES, "-L")
 _READS_A_FILE = re.compile(
@@ -28,32 +28,31 @@ _SIDE_OUTPUTS = (
     "-module-dir",
     "-module",
     "--serialize-diagnostics",
+    "-serialize-diagnostics",
+    "-dependency-file",
 )
-_TAKES_VALUE = frozenset(
-    [
-        *_PATH_OPTIONS,
-        *_SIDE_OUTPUTS,
-        *[
-            "-o",
-            "-J",
-            "-D",
-            "-U",
-            "-l",
-            "-x",
-            "-u",
-            "-T",
-            "-z",
-            "-e",
-            "-B",
-            "-isysroot",
-            "--sysroot",
-        ],
-        *["-Xlinker", "-Xclang", "-Xassembler", "-Xpreprocessor", "-Xcompiler", "-mllvm"],
-        *["-target", "--param", "-fp-model", "-tp", "-include-pch", "-rpath"],
-    ]
-)
+_OTHERS_WITH_A_VALUE = """
+    -o -J -D -U -l -x -u -T -z -e -A -B -b -F -G -R -isysroot --sysroot -target -arch -rpath
+    -Xlinker -Xclang -Xassembler -Xpreprocessor -Xcompiler -Xanalyzer -Xflang -Xopenmp-target
+    -Xarch_device -Xarch_host -Xcuda-fatbinary -Xcuda-ptxas -Xoffload-linker -mllvm -mmlir -meabi
+    --param -specs -wrapper -aux-info -dumpbase -dumpbase-ext -dumpdir -fintrinsic-modules-path
+    -imultiarch -imultilib -iprefix -iwithprefix -iwithprefixbefore -iwithsysroot -isystem-after
+    -cxx-isystem -stdlib++-isystem -iframework -iframeworkwithsysroot -include-pch -ivfsoverlay
+    -vfsoverlay -resource-dir -working-directory -mthread-model -gcc-toolchain
+    --config -Tbss -Tdata -Ttext
+    --assert --define-macro --undefine-macro --dump --dumpbase --dumpbase-ext --dumpdir --imacros
+    --include --include-directory --include-directory-after --include-prefix --include-with-prefix
+    --include-with-prefix-after --include-with-prefix-before --output
+    -fp-model -fp-speculation -tp -assume -check -warn -convert -diag-disable -real-size
+    -integer-size -double-size
+"""
+"""From `gcc --help=separate` and `clang --help-hidden`, with Intel's and NVIDIA's last."""
+_TAKES_VALUE = frozenset([*_PATH_OPTIONS, *_SIDE_OUTPUTS, *_OTHERS_WITH_A_VALUE.split()])
 _ONLY_FOR_THE_BUILD_TOOL = frozenset(
     ["-c", "-MD", "-MMD", "-MP", "-Winvalid-pch", "-fpch-preprocess"]
+)
+_TAKES_NO_VALUE = re.compile(
+    r"-[cESw]|-[OgWDUILlo].*|-.*=.*|-shared|-static|-pthread|-fopenmp|-fPI[CE]"
 )
 _BUILDS_NO_CODE = frozenset(["-E", "-S", "-M", "-MM", "-r", "-fsyntax-only", "-###"])
 _IS_LINKED = re.compile(r"-[lL].+|[^-].*\.(o|a|so(\.\d+)*)")
@@ -98,7 +97,7 @@ def is_input(option: Option) -> bool:
 
 
 def value_of(option: Option, flag: str) -> str:
-    return option[1] if len(option) > 1 else option[0].removeprefix(flag)
+    return option[1] if len(option) > 1 else option[0].removeprefix(flag).removeprefix("=")
 
 
 def grouped(words: Iterable[str]) -> list[Option]:
@@ -115,7 +114,7 @@ def flattened(options: Iterable[Option]) -> tuple[str, ...]:
 
 def read_call(words: Sequence[str], directory: Path) -> CompilerCall:
     """`words` are the arguments, without the compiler's own name."""
-    options = grouped(_expanded(words, directory))
+    options = _with_stray_values(grouped(_expanded(words, directory)), directory)
     flags = {option[0] for option in options}
     output = None
     kept: list[Option] = []
@@ -132,6 +131,21 @@ def read_call(words: Sequence[str], directory: Path) -> CompilerCall:
             kept.append(option)
     builds_code = not flags & _BUILDS_NO_CODE and any(map(is_input, kept))
     return CompilerCall(tuple(kept), output, "-c" in flags, builds_code)
+
+
+def _with_stray_values(options: list[Option], directory: Path) -> list[Option]:
+    """A word that is no file, after a flag that we do not know, can only be that flag's value."""
+    joined: list[Option] = []
+    for option in options:
+        word = option[0]
+        follows_flag = joined and len(joined[-1]) == 1 and not is_input(joined[-1])
+        looks_like_a_file = language_of(word) or _IS_LINKED.fullmatch(word)
+        is_stray = is_input(option) and not looks_like_a_file and not (directory / word).is_file()
+        if is_stray and follows_flag and not _TAKES_NO_VALUE.fullmatch(joined[-1][0]):
+            joined[-1] += option
+        else:
+            joined.append(option)
+    return joined
 
 
 def _expanded(words: Sequence[str], directory: Path, depth: int = 8) -> Iterator[str]:
@@ -184,18 +198,26 @@ def named_files(options: Iterable[Option], directory: Path) -> Iterator[Path]:
     for option in options:
         if found := _READS_A_FILE.match(option[0]):
             path = absolute(value_of(option, found[0]), directory)
-            yield from filter(os.path.isfile, [path, *path.rglob("*")])
+            inside = (each for each in path.rglob("*") if each.suffix in (".gcda", ".profdata"))
+            yield from filter(os.path.isfile, [path, *inside])
 
 
 def _path_flag(option: Option) -> str | None:
     """What stands before the path, in an option that holds one."""
     if found := _READS_A_FILE.match(option[0]):
         return found[0]
-    return "" if is_input(option) else next(filter(option[0].startswith, _PATH_OPTIONS), None)
+    if is_input(option):
+        return ""
+    if len(option) > 1:
+        return option[0] if option[0] in _PATH_OPTIONS else None
+    flag = next(filter(option[0].startswith, _PATH_OPTIONS), None)
+    return f"{flag}=" if flag and option[0].startswith(f"{flag}=") else flag
 
 
 def anchored(option: Option, directory: Path) -> Option:
     """Spell a path that exists from `directory` in full, so that it holds from anywhere."""
+    if option == ("-fprofile-use",):
+        return (f"-fprofile-use={directory}",)
     flag = _path_flag(option)
     if flag is None or not os.path.exists(path := absolute(value_of(option, flag), directory)):
         return option

@@ -16,9 +16,11 @@ from pathlib import Path
 
 from workers.build.arguments import absolute, flattened, grouped, named_files
 from workers.build.cache import BuildCache, CacheEntry, files_read
+from workers.build.copy import absent_paths, logging_misses
 from workers.build.families import Language, families
 from workers.build.flags import Flags, depend_on_cpu
 from workers.build.includes import module_files, tested_names
+from workers.build.profiles import with_own_profile
 from workers.build.recipe import Role, Step, fortran_needs, load_recipe
 from workers.build.toolchain import Toolchain, check_unchanged, search_path, setup_environment
 from workers.build.tree import ready_tree
@@ -32,6 +34,7 @@ from workers.process.watcher import Completion
 PRODUCT = "product"
 """Among a step's outputs, the object, library or executable. The others are Fortran modules."""
 
+_OWN_LIBRARIES = "-Wl,-rpath,$ORIGIN/../lib"
 _STEERS_COMPILERS = re.compile(r"CPATH|C(PLUS)?_INCLUDE_PATH|(LIBRARY|COMPILER|LD_RUN)_PATH")
 
 
@@ -62,7 +65,9 @@ def arguments_of(step: Step, flags: Flags) -> list[str | int]:
     inputs = iter(step.inputs)
     words = [word if isinstance(word, str) else "\0" for word in step.arguments]
     kept = flattened(filter(flags.keeps, grouped(words)))
-    return [*(next(inputs) if word == "\0" else word for word in kept), *flags.added]
+    # A sanitizer needs debug information to name a line. It changes no code.
+    lines = ["-g"] * any(word.startswith("-fsanitize=") for word in (*kept, *flags.added))
+    return [*(next(inputs) if word == "\0" else word for word in kept), *flags.added, *lines]
 
 
 def is_native(step: Step, flags: Flags) -> bool:
@@ -73,13 +78,15 @@ class Builder:
     def __init__(self, build: Build, attempt: Attempt) -> None:
         self.toolchain = build.toolchain
         self.recipe = load_recipe(build.recipe, attempt.artifacts)
-        self.cache = BuildCache(attempt.workplace.home)
+        self.cache = BuildCache(attempt)
         self.commands_run = 0
         self.linked_with: set[str] = set()
         """The names of the installed libraries and start-up files that its links read."""
+        self.logs: list[str] = []
+        """What the compilers said, of the steps asked for so far."""
         self._build = build
         self._attempt = attempt
-        self._root = ready_tree(Path(self.recipe.root), self.recipe.tree, attempt.artifacts)
+        self._root = ready_tree(Path(self.recipe.root), self.recipe.tree, attempt)
         self._environment = setup_environment(build.toolchain.setup, attempt)
         self._made: dict[int, dict[str, str]] = {}
         self._lender = build.lender and Builder(build.lender, attempt)
@@ -103,6 +110,7 @@ class Builder:
         if index not in self._made:
             entry = self._entry(index, shown)
             self._made[index] = entry.outputs
+            self.logs.append(entry.execution.log)
             if self.recipe.steps[index].role != Role.OBJECT:
                 self.linked_with.update(map(os.path.basename, entry.read))
         return self._made[index]
@@ -156,7 +164,8 @@ class Builder:
         paths = [*paths, *named_files(options, self._root / step.directory)]
         read = files_read((path for path in paths if not path.is_relative_to(folder)), self._root)
         execution = dataclasses.replace(self._attempt.executions[-1], whole_log="")
-        entry = CacheEntry(outputs, read, execution, self._namesakes(read))
+        absent = absent_paths(folder, self._root, self._attempt.scratch)
+        entry = CacheEntry(outputs, read, execution, self._namesakes(read), absent)
         self.cache.add(key, entry)
         return entry
 
@@ -215,6 +224,8 @@ class Builder:
     def _compiler_call(self, step: Step, folder: Path) -> list[str]:
         """All but the input and the output. Fortran's modules are put in place for it."""
         words = [str(word) for word in arguments_of(step, self._build.flags)]
+        if not step.compiler and self.toolchain.compiler(step.language).family == "gcc":
+            words = with_own_profile(words, step.name, self._root / step.directory)
         if step.language != Language.FORTRAN:
             return [self._driver(step), *words]
         (folder / "used").mkdir()
@@ -236,9 +247,10 @@ class Builder:
         product.parent.mkdir()
         for index in self.libraries_of(step):
             self.cache.files.copy(self.product(index), folder / "lib" / self._name(index))
-        words = [f"-L{folder / 'lib'}", f"-Wl,-rpath-link,{folder / 'lib'}"] * (
-            folder / "lib"
-        ).exists()
+        words = []
+        if (folder / "lib").exists():
+            # Ours come first at run time too: a DT_RPATH may name an installed copy.
+            words = [f"-L{folder / 'lib'}", f"-Wl,-rpath-link,{folder / 'lib'}", _OWN_LIBRARIES]
         for word in arguments_of(step, self._build.flags):
             if isinstance(word, str):
                 words.append(word)
@@ -273,12 +285,16 @@ class Builder:
         self.commands_run += 1
         # With the date fixed, `__DATE__` and `__TIME__` do not make equal builds differ.
         fixed = {"TMPDIR": str(folder), "SOURCE_DATE_EPOCH": "0"}
+        logging = logging_misses(folder, self._attempt)
         completion = self._attempt.run(
             command,
             timeout=self._build.timeout,
             folder=self._root / step.directory,
-            environment=self._environment | fixed,
+            environment=self._environment | fixed | logging,
         )
+        record = self._attempt.executions.pop()  # as a user would repeat it
+        shown = {name: value for name, value in record.environment.items() if name not in logging}
+        self._attempt.executions.append(dataclasses.replace(record, environment=shown))
         if step.role in (Role.LIBRARY, Role.EXECUTABLE):
             self._attempt.replace_log(completion.stderr)
         if not completion.exit.ok:

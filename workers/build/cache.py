@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from workers.process.artifacts import Artifacts, digest_of, installed_digest
-from workers.process.attempt import Execution
+from workers.process.attempt import Attempt, Execution
 from workers.process.files import published
 from workers.process.watcher import Exit
 
@@ -29,19 +29,24 @@ class CacheEntry:
     execution: Execution
     namesakes: tuple[str, ...] = ()
     """The tree's files with the name of one that was read or looked for. A new one may be found."""
+    absent: tuple[str, ...] = ()
+    """Paths outside the tree that were looked for in vain. A package may have appeared there."""
 
 
 class BuildCache:
-    def __init__(self, home: Path) -> None:
-        self.files = Artifacts(home / "builds" / "files")
-        self._index = home / "builds" / "index"
+    def __init__(self, attempt: Attempt) -> None:
+        folder = attempt.workplace.home / "builds"
+        self.files = Artifacts(folder / "files", attempt.artifacts.readers)
+        self._index = folder / "index"
 
     def entries(self, key: str, root: Path) -> Iterator[CacheEntry]:
         """Those that are still true in this tree, newest first."""
         stored = self._folder(key).glob("*.json")
         for path in sorted(stored, key=os.path.getmtime, reverse=True)[:ENTRIES_TRIED]:
             entry = _read(path)
-            if entry and all(_digest(root / name) == each for name, each in entry.read.items()):
+            if not entry or any(map(os.path.exists, entry.absent)):
+                continue
+            if all(_digest(root / name) == each for name, each in entry.read.items()):
                 yield entry
 
     def holds(self, digest: str) -> bool:
@@ -52,8 +57,9 @@ class BuildCache:
         return found == digest
 
     def add(self, key: str, entry: CacheEntry) -> None:
-        name = digest_of(repr((entry.read, entry.namesakes)))[:32]
+        name = digest_of(repr((entry.read, entry.namesakes, entry.absent)))[:32]
         with published(self._folder(key) / f"{name}.json") as draft:
+            self.files.readers.create(draft)
             draft.write_text(json.dumps(dataclasses.asdict(entry)))
 
     def _folder(self, key: str) -> Path:
@@ -70,6 +76,8 @@ def files_read(paths: Iterable[Path], root: Path) -> dict[str, str]:
 
 def _digest(path: Path) -> str | None:
     try:
+        if path.is_dir():  # one that a build listed
+            return digest_of(repr(sorted(os.listdir(path))))
         return installed_digest(path)
     except OSError:
         return None
@@ -78,9 +86,11 @@ def _digest(path: Path) -> str | None:
 def _read(path: Path) -> CacheEntry | None:
     try:
         stored = json.loads(path.read_bytes())
-    except (FileNotFoundError, ValueError):
+        absent = tuple(stored["absent"])
+    except (FileNotFoundError, PermissionError, ValueError, KeyError):
         return None
     fields = stored["execution"]
     changes = {"arguments": tuple(fields["arguments"]), "exit": Exit(**fields["exit"])}
     execution = Execution(**fields | changes | {"from_cache": True})
-    return CacheEntry(stored["outputs"], stored["read"], execution, tuple(stored["namesakes"]))
+    namesakes = tuple(stored["namesakes"])
+    return CacheEntry(stored["outputs"], stored["read"], execution, namesakes, absent)

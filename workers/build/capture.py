@@ -2,26 +2,35 @@
 
 import dataclasses
 import json
+import os
 import re
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from workers.build import recorder
+from workers.build.arguments import absolute, grouped, include_folders
 from workers.build.builder import BuildError
 from workers.build.cache import BuildCache, CacheEntry, files_read
 from workers.build.copy import (
     ARCHIVE_MAGIC,
+    LISTED,
+    MISSED,
     RAN,
+    absent_paths,
+    all_logged,
     in_copy,
     lay_out_as_unbuilt,
     logged,
+    outside,
     start_of,
     watching,
 )
 from workers.build.elf import soname
 from workers.build.families import Language, families
+from workers.build.frozen import check_none_needed, freeze_built_tree
+from workers.build.includes import IncludeScanner
 from workers.build.recipe import Recipe, Role, Step, fortran_needs, in_module_order, load_recipe
 from workers.build.toolchain import Toolchain, check_unchanged, setup_environment
 from workers.build.trace import Tracer
@@ -29,12 +38,17 @@ from workers.build.tree import emptied, tree_lock, tree_root
 from workers.process import snapshot
 from workers.process.artifacts import Artifacts, digest_of, file_digest
 from workers.process.attempt import Attempt
+from workers.process.inputs import looks_private
+from workers.process.limits import own_umask
 from workers.process.machine import this_machine
+from workers.process.scratch import SAME_EVERYWHERE
 from workers.process.template import SHELL
+from workers.process.watcher import Completion
 
 OTHER_COMPILERS = ("nvcc", "hipcc")
 _NO_DRIVERS = ("cc1", "f951")
 """They look like `cc` and `f95` with a version, but are parts of gcc, which `cpp` starts."""
+_REFUSED = re.compile("is in your own tree|Read-only file system|Permission denied")
 _DRIVER_VARIABLES = {
     Language.C: ("CC",),
     Language.CXX: ("CXX",),
@@ -49,6 +63,7 @@ class OwnBuild:
     executables: tuple[str, ...]
     original: str = dataclasses.field(repr=False)
     """Where the user has the tree. It is no part of any cache key."""
+    protected: bool = dataclasses.field(default=True, repr=False)
 
 
 def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Attempt) -> Recipe:
@@ -59,7 +74,7 @@ def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Att
     identity = repr((build, compilers, sorted(variables.items()), this_machine().node_type))
     root = tree_root(identity, attempt.artifacts)
     key = digest_of(f"{identity} {root}")
-    cache = BuildCache(attempt.workplace.home)
+    cache = BuildCache(attempt)
 
     def from_cache() -> Recipe | None:
         for entry in cache.entries(key, root) if attempt.workplace.reuse_builds else ():
@@ -77,7 +92,11 @@ def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Att
             recipe = _watch(build, toolchain, timeout, root, folder, attempt)
         outputs = {"recipe": recipe.keep(attempt.artifacts)}
         outputs |= {digest: digest for digest in attempt.artifacts.added}
-        cache.add(key, CacheEntry(outputs, _outside_files(folder, root), attempt.executions[-1]))
+        ours = (root, attempt.scratch)
+        listed = set(all_logged(folder, LISTED)) - {Path(SAME_EVERYWHERE)}
+        read = files_read(outside([*logged(folder), *listed], *ours), root)
+        absent = absent_paths(folder, *ours)
+        BuildCache(attempt).add(key, CacheEntry(outputs, read, attempt.executions[-1], (), absent))
     return recipe
 
 
@@ -91,38 +110,77 @@ def _watch(
 ) -> Recipe:
     for language in toolchain.compilers:
         check_unchanged(toolchain, language, attempt)
-    lay_out_as_unbuilt(
-        snapshot.load_snapshot(build.tree, attempt.artifacts),
-        root,
-        attempt.artifacts,
-        build.original,
-    )
+    before = snapshot.load_snapshot(build.tree, attempt.artifacts)
+    lost = lay_out_as_unbuilt(before, root, attempt.artifacts, build.original)
     completion = attempt.run(
         [*SHELL, f"set -e\n{in_copy(build.command, build.original, root)}"],
         timeout=timeout,
         folder=root,
         environment=_environment(build, toolchain, root, folder, attempt),
+        protect=[build.original] if build.protected else [],
     )
+    missed = {Path(os.path.normpath(path)) for path in all_logged(folder, MISSED)}
+    check_none_needed(lost, missed, root, build.original)
     if not completion.exit.ok:
-        raise BuildError(f"the build: {completion.complaint}")
+        check_none_needed(lost, [p for p in lost if p.name in completion.log], root, build.original)
+        raise BuildError(f"the build: {build_complaint(completion)}")
     notes = [json.loads(path.read_bytes()) for path in sorted(folder.glob("*.json"))]
     tracer = Tracer(notes, root, Artifacts(folder / "kept"), attempt.artifacts)
     for executable in build.executables:
         tracer.add_executable(executable)
+    plug_ins = tracer.add_plug_ins()
     if not any(step.role == Role.OBJECT for step in tracer.steps):
         raise BuildError("the build compiled none of the program's objects from source")
     steps = in_module_order(tracer.steps, root)
+    original = Path(build.original)
+    needed = {
+        *_compiled_files(steps, notes, root),
+        *_public_files_read(logged(folder), root, original, attempt),
+    }
     files = _without_products(root, notes, steps)
-    tree = snapshot.take_tree(root, files, attempt.artifacts)
-    fixed = (*tracer.plug_ins(files), *tracer.generators(logged(folder, RAN)))
-    return Recipe(snapshot.keep_snapshot(tree, attempt.artifacts), str(root), steps, fixed)
+    tree = freeze_built_tree(root, files, before, needed, original, attempt)
+    fixed = tuple(tracer.generators(logged(folder, RAN)))
+    return Recipe(
+        snapshot.keep_snapshot(tree, attempt.artifacts), str(root), steps, fixed, plug_ins
+    )
 
 
-def _outside_files(folder: Path, root: Path) -> dict[str, str]:
-    """What the build's own tools read beyond the tree: included makefiles, package settings."""
-    passing = (str(folder), str(root), "/proc", "/sys", "/dev", "/run")
-    paths = logged(folder)
-    return files_read((path for path in paths if not any(map(path.is_relative_to, passing))), root)
+def build_complaint(completion: Completion) -> str:
+    if not _REFUSED.search(completion.log):
+        return completion.complaint
+    return (
+        f"{completion.complaint} (Sweepyard builds in a copy, and your own tree is read-only; "
+        "have the build take its top from the folder that it runs in)"
+    )
+
+
+def _compiled_files(
+    steps: Sequence[Step], notes: Sequence[recorder.Note], root: Path
+) -> Iterator[Path]:
+    """What the compilers read, may read under other flags, or write the path of into the code."""
+    yield from (Path(name) for note in notes for name in note["read"])
+    scanner = IncludeScanner(lambda path: path.is_relative_to(root))
+    for step in steps:
+        yield from map(Path, re.findall(rf'{re.escape(str(root))}/[^"\n]+', "\n".join(step.words)))
+        if step.role == Role.OBJECT:
+            folders = include_folders(grouped(step.words), root / step.directory)
+            yield from scanner.closure([absolute(step.name, root)], folders)
+
+
+def _public_files_read(
+    read: Sequence[Path], root: Path, original: Path, attempt: Attempt
+) -> Iterator[Path]:
+    """Of those that the build's other tools read. A private one only restricts what it led to."""
+    umask = own_umask()
+    for path in (each for each in read if each.is_relative_to(root)):
+        name = path.relative_to(root)
+        if not os.path.isfile(source := original / name):
+            continue
+        attempt.artifacts.restrict_to_readers_of(source)
+        is_hidden = any(part.startswith(".") for part in name.parts)
+        is_inside = source.resolve().is_relative_to(original)
+        if is_inside and not is_hidden and not looks_private(source, umask):
+            yield path
 
 
 def _environment(

@@ -2,36 +2,40 @@
 
 import os
 import re
-import shutil
+from collections.abc import Iterable
 from pathlib import Path
 
 from workers.build.families import language_of
+from workers.build.frozen import lay_out_tree
 from workers.process import snapshot
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
-from workers.process.native import SHARED_LIBRARY, compiled
+from workers.process.native import preloadable
 
 ARCHIVE_MAGIC = (b"!<arch>\n", b"!<thin>\n")
 SOURCE_TIME = 1_600_000_000
 LARGEST_BUILD_FILE = 2**24
 _BINARY_MAGIC = (b"\x7fELF", b"BC\xc0\xde", *ARCHIVE_MAGIC)
-READ, RAN = "read", "ran"
+READ, RAN, MISSED, LISTED = "read", "ran", "missed", "listed"
+_PASSING = ("/proc", "/sys", "/dev", "/run")
 
 
 def lay_out_as_unbuilt(
     tree: snapshot.Snapshot, root: Path, artifacts: Artifacts, original: str
-) -> None:
+) -> list[Path]:
     """Binaries look older than all else, so make remakes those that it can and keeps the rest.
 
-    All else has one time, so that nothing like `configure` looks out of date.
+    All else has one time, so that nothing like `configure` looks out of date. Returns the files
+    that can no longer be had.
     """
-    snapshot.lay_out(tree, root, artifacts)
+    lost = lay_out_tree(tree, root, artifacts, original)
     for name, entry in tree.items():
-        if entry.digest:
+        if entry.digest and (root / name).exists():
             is_old = start_of(root / name).startswith(_BINARY_MAGIC) or name.endswith(".mod")
             if not (is_old or language_of(name)):
                 _point_at_copy(root / name, original, root)
             os.utime(root / name, (SOURCE_TIME - 3600 * is_old,) * 2)
+    return lost
 
 
 def in_copy(text: str, original: str, root: Path) -> str:
@@ -58,12 +62,20 @@ def start_of(path: Path) -> bytes:
 
 def watching(folder: Path, original: str, attempt: Attempt) -> dict[str, str]:
     """Variables under which a command notes in `folder` what it reads, and spares `original`."""
-    source = Path(__file__).with_name("intercept.c")
-    library = compiled(source, attempt.workplace.home, SHARED_LIBRARY)
     return {
-        "LD_PRELOAD": str(shutil.copy(library, folder / "intercept.so")),
+        **logging_misses(folder, attempt),
         "SWEEPYARD_ORIGINAL": "" if folder.is_relative_to(original) else original,
+        "SWEEPYARD_LISTED": str(folder / LISTED),
         **logging_reads(folder),
+    }
+
+
+def logging_misses(folder: Path, attempt: Attempt) -> dict[str, str]:
+    source = Path(__file__).with_name("intercept.c")
+    return {
+        "LD_PRELOAD": preloadable(source, attempt.workplace.home, attempt.scratch),
+        "SWEEPYARD_MISSED": str(folder / MISSED),
+        "SWEEPYARD_COMPILERS": "^$",
     }
 
 
@@ -74,6 +86,27 @@ def logging_reads(folder: Path) -> dict[str, str]:
 
 def logged(folder: Path, what: str = READ) -> list[Path]:
     """The files that were read, or the programs that ran, of those that are still there."""
+    return [path for path in all_logged(folder, what) if os.path.isfile(path)]
+
+
+def all_logged(folder: Path, what: str) -> list[Path]:
     log = folder / what
     names = os.fsdecode(log.read_bytes()).split("\0") if log.exists() else []
-    return [Path(name) for name in sorted(set(names)) if os.path.isfile(name)]
+    return [Path(name) for name in sorted(set(names)) if name]
+
+
+def outside(paths: Iterable[Path], *ours: Path) -> list[Path]:
+    """Those that are neither in these folders nor the kernel's own."""
+    starts = tuple(f"{each}/" for each in (*ours, *_PASSING))
+    return [path for path in paths if not f"{path}/".startswith(starts)]
+
+
+def absent_paths(folder: Path, *ours: Path) -> tuple[str, ...]:
+    """What was looked for in vain outside these folders, each cut to its first missing part."""
+    absent = set()
+    for path in map(str, outside(all_logged(folder, MISSED), *ours)):
+        while not os.path.exists(parent := os.path.dirname(path)):
+            path = parent
+        if not os.path.exists(path):
+            absent.add(path)
+    return tuple(sorted(absent))

@@ -62,3 +62,22 @@ def is_executable(path: Path) -> bool:
             return file["e_type"] == "ET_EXEC" or bool(list(file.iter_segments("PT_INTERP")))
         except ELFError:
             return False
+
+
+def disassembly(path: Path, attempt: Attempt) -> str:
+    """Empty for an object for link-time optimisation, which has no code yet."""
+    command = ["objdump", "--disassemble", "--reloc", "--no-show-raw-insn", str(path)]
+    return attempt.run(command, timeout=600, record=False).text.partition("Disassembly of")[2]
+
+
+def is_static(program: Path) -> bool:
+    with program.open("rb") as stream:
+        return not any(ELFFile(stream).iter_segments("PT_INTERP"))
+
+
+def constant_data(path: Path) -> bytes:
+    """What a program or a library holds beside its code, such as its strings."""
+    with path.open("rb") as stream, contextlib.suppress(ELFError):
+        sections = ELFFile(stream).iter_sections("SHT_PROGBITS")
+        return b"\0".join(s.data() for s in sections if s.name.startswith((".rodata", ".data")))
+    return b""

@@ -4,11 +4,13 @@
  * Catching the process rather than shadowing its name on PATH also catches compilers that a
  * Makefile names by full path, and the ones that MPI wrappers and libtool run.
  *
- * Every other process logs the files that it reads, since the recipe may depend on them. And none
- * may change the user's own tree, which a build can name by its full path.
+ * Every other process logs the files that it reads and those that it looks for in vain, since the
+ * recipe may depend on both. One that makes for the user's own tree is told why it may not; the
+ * kernel keeps it from changing anything there.
  */
 #define _GNU_SOURCE
 #undef _FORTIFY_SOURCE
+#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -33,14 +35,18 @@ static int matches(const char *variable, const char *name) {
     return found;
 }
 
-/* Adds where a link leads to the log that a variable names. */
-static void note(const char *variable, const char *link) {
+static void append(const char *variable, const char *path) {
     const char *log = getenv(variable);
-    char path[PATH_MAX] = "";
-    if (!log || !getenv("SWEEPYARD_COMPILERS") || readlink(link, path, PATH_MAX - 1) <= 0) return;
+    if (!log || !getenv("SWEEPYARD_COMPILERS")) return;
     int out = syscall(SYS_openat, AT_FDCWD, log, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     syscall(SYS_write, out, path, strlen(path) + 1);
     close(out);
+}
+
+/* Adds where a link leads to the log that a variable names. */
+static void note(const char *variable, const char *link) {
+    char path[PATH_MAX] = "";
+    if (readlink(link, path, PATH_MAX - 1) > 0) append(variable, path);
 }
 
 /* glibc hands constructors the program's arguments. */
@@ -68,28 +74,41 @@ __attribute__((constructor)) static void intercept(int count, char **arguments) 
     _exit(126);
 }
 
+/* Spells a path from the folder `at` in full. */
+static int in_full(int at, const char *path, char full[2 * PATH_MAX]) {
+    char link[32] = "/proc/self/cwd", folder[PATH_MAX] = "";
+    if (at != AT_FDCWD) snprintf(link, sizeof link, "/proc/self/fd/%d", at);
+    if (!path || (*path != '/' && readlink(link, folder, PATH_MAX - 1) < 0)) return 0;
+    return snprintf(full, 2 * PATH_MAX, "%s%s%s", folder, *folder && folder[1] ? "/" : "", path) > 0;
+}
+
+/* Returns the status that it is given, of a call that looked for this path. */
+static int looked_for(int at, const char *path, int status) {
+    int saved = errno;
+    char full[2 * PATH_MAX];
+    if (status < 0 && saved == ENOENT && in_full(at, path, full)) append("SWEEPYARD_MISSED", full);
+    errno = saved;
+    return status;
+}
+
 /* Returns the descriptor that it is given. */
-static int logged(int file) {
+static int logged(int at, const char *path, int file) {
     int saved = errno;
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (file >= 0 && (fcntl(file, F_GETFL) & O_ACCMODE) != O_WRONLY) note("SWEEPYARD_READ", link);
+    if (file >= 0 && (fcntl(file, F_GETFL) & (O_WRONLY | O_PATH)) == 0) note("SWEEPYARD_READ", link);
     errno = saved;
-    return file;
+    return looked_for(at, path, file);
 }
 
 /* Whether this path, from the folder `at`, is in the user's own tree. */
 static int refuses(int at, const char *path) {
     const char *tree = getenv("SWEEPYARD_ORIGINAL");
-    if (!tree || !*tree || !path) return 0;
-    char link[32] = "/proc/self/cwd", folder[PATH_MAX] = "", full[2 * PATH_MAX];
-    if (at != AT_FDCWD) snprintf(link, sizeof link, "/proc/self/fd/%d", at);
-    if (*path != '/' && readlink(link, folder, PATH_MAX - 1) < 0) return 0;
-    snprintf(full, sizeof full, "%s%s%s", folder, *folder && folder[1] ? "/" : "", path);
+    char full[2 * PATH_MAX];
+    if (!tree || !*tree || !in_full(at, path, full)) return 0;
     size_t length = strlen(tree);
     if (strncmp(full, tree, length) || (full[length] && full[length] != '/')) return 0;
-    dprintf(2, "error: %s is in your own tree, and Sweepyard builds in a copy; "
-               "have the build take its top from the folder that it runs in\n", full);
+    dprintf(2, "error: %s is in your own tree\n", full);
     errno = EROFS;
     return 1;
 }
@@ -102,21 +121,25 @@ static int refuses(int at, const char *path) {
         mode_t mode = creates ? va_arg(rest, mode_t) : 0; \
         va_end(rest); \
         if ((flags & O_ACCMODE) != O_RDONLY && refuses(at, path)) return -1; \
-        return logged(REAL(name)(__VA_ARGS__, flags, mode)); \
+        return logged(at, path, REAL(name)(__VA_ARGS__, flags, mode)); \
     }
 
 #define WATCH_FOPEN(name) \
     FILE *name(const char *path, const char *mode) { \
         if (strpbrk(mode, "wa+") && refuses(AT_FDCWD, path)) return NULL; \
         FILE *file = REAL(name)(path, mode); \
-        if (file) logged(fileno(file)); \
+        logged(AT_FDCWD, path, file ? fileno(file) : -1); \
         return file; \
     }
 
-#define GUARD(name, is_refused, parameters, ...) \
-    int name parameters { return (is_refused) ? -1 : REAL(name)(__VA_ARGS__); }
-#define HERE(path) refuses(AT_FDCWD, path)
-#define EITHER (refuses(from, old) || refuses(at, path))
+/* These go straight to the kernel, since the C library's names for them vary with its version. */
+#define WATCH_LOOKUP(name, at, parameters, call, ...) \
+    int watched_##name parameters __asm__(#name); \
+    int watched_##name parameters { return looked_for(at, path, syscall(call, at, path, __VA_ARGS__)); }
+#define WATCH_STAT(name, version, flags) \
+    WATCH_LOOKUP(name, AT_FDCWD, (UNPACK version const char *path, void *status), SYS_newfstatat, \
+                 status, flags)
+#define UNPACK(...) __VA_ARGS__
 
 WATCH_OPEN(open, AT_FDCWD, (const char *path, int flags, ...), path)
 WATCH_OPEN(open64, AT_FDCWD, (const char *path, int flags, ...), path)
@@ -124,14 +147,30 @@ WATCH_OPEN(openat, at, (int at, const char *path, int flags, ...), at, path)
 WATCH_OPEN(openat64, at, (int at, const char *path, int flags, ...), at, path)
 WATCH_FOPEN(fopen)
 WATCH_FOPEN(fopen64)
-GUARD(chdir, HERE(path), (const char *path), path)
-GUARD(mkdir, HERE(path), (const char *path, mode_t mode), path, mode)
-GUARD(mkstemp, HERE(path), (char *path), path)
-GUARD(remove, HERE(path), (const char *path), path)
-GUARD(unlink, HERE(path), (const char *path), path)
-GUARD(rename, HERE(old) || HERE(path), (const char *old, const char *path), old, path)
-GUARD(unlinkat, refuses(at, path), (int at, const char *path, int flags), at, path, flags)
-GUARD(symlinkat, refuses(at, path), (const char *to, int at, const char *path), to, at, path)
-GUARD(renameat, EITHER, (int from, const char *old, int at, const char *path), from, old, at, path)
-GUARD(renameat2, EITHER, (int from, const char *old, int at, const char *path, unsigned flags),
-      from, old, at, path, flags)
+WATCH_STAT(stat, (), 0)
+WATCH_STAT(stat64, (), 0)
+WATCH_STAT(lstat, (), AT_SYMLINK_NOFOLLOW)
+WATCH_STAT(lstat64, (), AT_SYMLINK_NOFOLLOW)
+WATCH_STAT(__xstat, (int version,), 0)
+WATCH_STAT(__xstat64, (int version,), 0)
+WATCH_LOOKUP(fstatat, at, (int at, const char *path, void *status, int flags), SYS_newfstatat,
+             status, flags)
+WATCH_LOOKUP(access, AT_FDCWD, (const char *path, int mode), SYS_faccessat, mode)
+WATCH_LOOKUP(eaccess, AT_FDCWD, (const char *path, int mode), SYS_faccessat, mode)
+
+int faccessat(int at, const char *path, int mode, int flags) {
+    return looked_for(at, path, REAL(faccessat)(at, path, mode, flags));
+}
+
+DIR *opendir(const char *path) {
+    DIR *folder = REAL(opendir)(path);
+    int saved = errno;
+    char full[2 * PATH_MAX];
+    if (in_full(AT_FDCWD, path, full)) append(folder ? "SWEEPYARD_LISTED" : "SWEEPYARD_MISSED", full);
+    errno = saved;
+    return folder;
+}
+
+int chdir(const char *path) {
+    return refuses(AT_FDCWD, path) ? -1 : REAL(chdir)(path);
+}

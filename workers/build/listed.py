@@ -76,7 +76,7 @@ def freeze(
     for option in link.options:
         if path := linked.get(option):
             given = soname(path) or path.name
-            steps.append(Step(Role.GIVEN, given, digest=artifacts.keep_file(path)))
+            steps.append(Step(Role.GIVEN, given, digest=artifacts.keep_original(path)))
             words.append(len(steps) - 1)
         else:
             words += relocatable(option, folder, is_ours)
@@ -147,7 +147,7 @@ def for_toolchain(frozen: str, mpi: bool, toolchain: Toolchain, attempt: Attempt
             if Language.FORTRAN in languages and step.language != Language.FORTRAN:
                 more += families()[toolchain.compiler(Language.FORTRAN).family].fortran_runtime
         steps.append(dataclasses.replace(step, arguments=(*step.arguments, *more)))
-    root = ready_tree(tree_root(recipe.tree, attempt.artifacts), recipe.tree, attempt.artifacts)
+    root = ready_tree(tree_root(recipe.tree, attempt.artifacts), recipe.tree, attempt)
     return Recipe(recipe.tree, str(root), tuple(steps))
 
 

@@ -39,6 +39,8 @@ class Step:
     """Of a given file."""
     compiler: str = ""
     """Another compiler than the toolchain's, such as nvcc. Its flags are not varied."""
+    make_rule: tuple[str, ...] = dataclasses.field(default=(), compare=False)
+    """The makefile and the target that ran it, in a build that was asked to tell."""
 
     @property
     def words(self) -> list[str]:
@@ -58,6 +60,8 @@ class Recipe:
     steps: tuple[Step, ...]
     fixed: tuple[str, ...] = ()
     """What the build compiled that the program may use, though no step makes it."""
+    plug_ins: tuple[int, ...] = ()
+    """The steps of the shared libraries that nothing links to, and the program may open."""
 
     def having(self, *roles: Role) -> list[int]:
         return [index for index, step in enumerate(self.steps) if step.role in roles]
@@ -85,12 +89,16 @@ def load_recipe(digest: str, artifacts: Artifacts) -> Recipe:
 def _load(root: Path, digest: str) -> Recipe:
     stored = json.loads(Artifacts(root).read(digest))
     steps = tuple(map(_step, stored["steps"]))
-    return Recipe(stored["tree"], stored["root"], steps, tuple(stored.get("fixed", ())))
+    fixed, plug_ins = (tuple(stored.get(key, ())) for key in ("fixed", "plug_ins"))
+    return Recipe(stored["tree"], stored["root"], steps, fixed, plug_ins)
 
 
 def _step(stored: dict[str, Any]) -> Step:
-    types = {"role": Role, "language": Language, "arguments": tuple, "modules_from": tuple}
-    return Step(**stored | {name: shape(stored[name]) for name, shape in types.items()})
+    fields: dict[str, Any] = {
+        name: tuple(each) if isinstance(each, list) else each for name, each in stored.items()
+    }
+    fields |= {"role": Role(stored["role"]), "language": Language(stored["language"])}
+    return Step(**fields)
 
 
 def fortran_needs(step: Step, root: Path) -> tuple[set[Path], Modules, list[Path]]:

@@ -6,6 +6,7 @@ strip and delete them.
 
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -14,9 +15,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from workers.build.arguments import absolute, flattened, linked_file, read_call
+from workers.build.arguments import absolute, flattened, grouped, linked_file, read_call
 from workers.build.copy import ARCHIVE_MAGIC, SOURCE_TIME, logged, logging_reads
 from workers.build.families import Language, driver_name
+from workers.build.flags import Flags
 from workers.process.artifacts import Artifacts, file_digest
 
 SETTINGS = "SWEEPYARD_CAPTURE"
@@ -27,6 +29,8 @@ SEARCH_PATHS = {
     "LIBRARY_PATH": "-L",
 }
 """Variables that a build may set for one call, with the flags that say the same."""
+MAKE_RULE = ("SWEEPYARD_MAKEFILE", "SWEEPYARD_TARGET")
+_CONFIGURATION_PROBE = re.compile(r"conftest|CMakeTmp|CMakeScratch|meson-private|/dev/null")
 _PRODUCTS = (".o", ".a", ".so", ".mod", ".smod", ".gch", ".pch", ".mod0")
 
 
@@ -56,6 +60,9 @@ class Note(TypedDict):
     """Digests by path."""
     generated: dict[str, str]
     """Likewise, the files that it read and that the build had written, such as headers."""
+    read: list[str]
+    """All that it read in the tree."""
+    make_rule: list[str]
 
 
 def main(name: str, words: list[str]) -> int:
@@ -67,11 +74,24 @@ def main(name: str, words: list[str]) -> int:
         return 127
     # Open descriptors are passed on for make's job server.
     own = Path(tempfile.mkdtemp(dir=settings["notes"]))
-    command, environment = [settings["drivers"][language], *words], os.environ | logging_reads(own)
-    status = subprocess.call(command, close_fds=False, env=environment)
+    driver, environment = settings["drivers"][language], os.environ | logging_reads(own)
+    status = subprocess.call([driver, *words], close_fds=False, env=environment)
+    # A flag that only another compiler knows need not stop the variants that replace it.
+    plain = flattened(filter(Flags(()).keeps, grouped(words)))
+    is_probe = _CONFIGURATION_PROBE.search(" ".join([os.getcwd(), *words]))
+    if status > 0 and len(plain) < len(words) and not is_probe and _rejects(driver, words):
+        status = subprocess.call([driver, *plain], close_fds=False, env=environment)
     if status == 0:
         _note([*words, *_searched(settings)], language, settings, logged(own))
     return status if status >= 0 else 128 - status
+
+
+def _rejects(driver: str, words: list[str]) -> bool:
+    """Whether the compiler refuses one of the flags that a variant replaces."""
+    replaced = flattened(option for option in grouped(words) if not Flags(()).keeps(option))
+    with tempfile.TemporaryDirectory() as folder:
+        command = [driver, *replaced, "-c", "-x", "c", os.devnull, "-o", f"{folder}/empty.o"]
+        return subprocess.run(command, capture_output=True).returncode != 0
 
 
 def _searched(settings: Settings) -> Iterator[str]:
@@ -121,6 +141,8 @@ def _note(words: list[str], language: Language, settings: Settings, read: list[P
             and set(path.suffixes).isdisjoint(_PRODUCTS)
             and path not in (*paths, *named)
         },
+        read=[str(path) for path in read if path.is_relative_to(root)],
+        make_rule=[os.environ[name] for name in MAKE_RULE if name in os.environ],
     )
     (notes / f"{time.monotonic_ns():020}-{os.getpid()}.json").write_text(json.dumps(note))
 

@@ -13,6 +13,7 @@ from workers.build.families import Language, driver_name, family_behind
 from workers.errors import InputError
 from workers.process.artifacts import digest_of, installed_digest
 from workers.process.attempt import Attempt
+from workers.process.environment import is_secret
 
 PROBE_SECONDS = 120.0
 
@@ -43,6 +44,8 @@ class Compiler:
     family: str
     digest: str
     """Changes when anything does that could change the generated code."""
+    banners: tuple[str, ...] = ()
+    """How a program that it has compiled may print its name and version."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,12 @@ def setup_environment(setup: tuple[str, ...], attempt: Attempt) -> dict[str, str
             and not _SHELLS_OWN.fullmatch(name)
         }
     return dict(_environments[key])
+
+
+def setup_variables(toolchain: Toolchain, attempt: Attempt) -> dict[str, str]:
+    """The same as a trial, whose answer is stored and so holds nothing secret."""
+    variables = setup_environment(toolchain.setup, attempt)
+    return {name: value for name, value in variables.items() if not is_secret(name, value)}
 
 
 def search_path(setup: tuple[str, ...], attempt: Attempt) -> str:
@@ -169,7 +178,32 @@ def _identify(path: str, language: Language, setup: tuple[str, ...], attempt: At
         version=version.strip().partition("\n")[0],
         family=family_behind(version).name,
         digest=digest_of(repr((version, commands, digests))),
+        banners=_banners(
+            version,
+            ask(
+                "-dM",
+                "-E",
+                "-cpp" if language == Language.FORTRAN else "-w",
+                _PROBE_SOURCE[language],
+            ),
+        ),
     )
+
+
+def _banners(version: str, macros: str) -> tuple[str, ...]:
+    defined = dict(re.findall(r'^#define (\w+) "?(.*?) ?"?$', macros, re.MULTILINE))
+    first_line = version.strip().partition("\n")[0]
+    names = [
+        first_line,
+        first_line.partition(" ")[2],  # after the name that it was called by
+        *re.findall(r"\d+\.\d+\.\d+", first_line)[-1:],
+        defined.get("__VERSION__", ""),
+        defined.get("__clang_version__", ""),
+    ]
+    parts = [defined.get(f"__GNUC{part}__") for part in ("", "_MINOR", "_PATCHLEVEL")]
+    if all(parts):
+        names.append(".".join(filter(None, parts)))
+    return tuple(sorted({name for name in names if re.search(r"\d\.\d+\.\d", name)}))
 
 
 def _programs_in(commands: str) -> list[str]:

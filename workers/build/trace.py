@@ -58,12 +58,18 @@ class Tracer:
         self._link(maker[1], Role.EXECUTABLE, path.name)
         self._loaders.append(path)
 
-    def plug_ins(self, left: Iterable[Path]) -> list[str]:
-        """The shared libraries, of those left in the tree, that the program may still open."""
-        built = [path for path in left if ".so" in path.suffixes and str(path) in self._last_maker]
-        if built and any(b"dlopen" in path.read_bytes() for path in self._loaders):
-            return [path.name for path in built]
-        return []
+    def add_plug_ins(self) -> tuple[int, ...]:
+        """The shared libraries that nothing links to, if the program may open any."""
+        linked = {step.name for step in self.steps if step.role == Role.LIBRARY}
+        unlinked = [
+            (Path(path), note)
+            for path, note in self._last_maker.items()
+            if "-shared" in note["arguments"] and os.path.isfile(path) and "CMakeFiles" not in path
+            if (soname(Path(path)) or Path(path).name) not in linked
+        ]
+        if not (unlinked and any(b"dlopen" in path.read_bytes() for path in self._loaders)):
+            return ()
+        return tuple(self._link(note, Role.LIBRARY, path.name) for path, note in unlinked)
 
     def generators(self, ran: Iterable[Path]) -> list[str]:
         """The tools that the build compiled and ran, if it also generated something."""
@@ -114,7 +120,10 @@ class Tracer:
             language = Language.CXX  # a C++ driver compiles even a .c file as C++
         name = os.path.relpath(path, self._root) if self._is_ours(path) else str(path)
         options = (relocatable(o, directory, self._is_ours) for o in call.compile_options)
-        return self._add(Step(Role.OBJECT, name, language, self._place(note), flattened(options)))
+        place, rule = self._place(note), tuple(note["make_rule"])
+        return self._add(
+            Step(Role.OBJECT, name, language, place, flattened(options), make_rule=rule)
+        )
 
     def _as_compiled(self, source: Path, digest: str) -> Path:
         """A build may delete a source that it has generated, or use its name again."""
@@ -148,8 +157,10 @@ class Tracer:
                 words.append(self._input(found["path"], found["digest"], found["members"]))
             elif option[0] != "-x":
                 words += relocatable(option, Path(note["directory"]), self._is_ours)
-        language = Language(note["language"])
-        return self._add(Step(role, name, language, self._place(note), tuple(words)))
+        language, rule = Language(note["language"]), tuple(note["make_rule"])
+        return self._add(
+            Step(role, name, language, self._place(note), tuple(words), make_rule=rule)
+        )
 
     def _place(self, note: Note) -> str:
         directory = Path(note["directory"])

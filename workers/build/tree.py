@@ -10,28 +10,29 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from workers.build.frozen import lay_out_tree
 from workers.process.artifacts import Artifacts, digest_of
+from workers.process.attempt import Attempt
 from workers.process.files import locked
-from workers.process.scratch import remove_folder, scratch_root
-from workers.process.snapshot import lay_out, load_snapshot
+from workers.process.scratch import SAME_EVERYWHERE, remove_folder, scratch_root
+from workers.process.snapshot import load_snapshot
 
 UNUSED_SECONDS = 24 * 3600
-SAME_EVERYWHERE = "/tmp"
-"""Not TMPDIR, which batch systems set anew for each job."""
 
 
 def tree_root(identity: str, artifacts: Artifacts) -> Path:
     return scratch_root(SAME_EVERYWHERE) / "trees" / digest_of(f"{artifacts.root} {identity}")[:16]
 
 
-def ready_tree(root: Path, tree: str, artifacts: Artifacts) -> Path:
+def ready_tree(root: Path, tree: str, attempt: Attempt) -> Path:
     if _holds(root, tree):
         _marker(root).touch()
         return root
     with tree_lock(root):
         if not _holds(root, tree):
             _empty(root)
-            lay_out(load_snapshot(tree, artifacts), root, artifacts)
+            entries = load_snapshot(tree, attempt.artifacts)
+            lay_out_tree(entries, root, attempt.artifacts, attempt.workplace.originals.tree)
             _marker(root).write_text(tree)
     return root
 

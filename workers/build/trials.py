@@ -11,6 +11,9 @@ from workers.build.toolchain import setup_environment
 from workers.build.tree import ready_tree
 from workers.errors import InputError
 from workers.process.attempt import Attempt
+from workers.process.native import preloadable
+
+_PLUG_INS = Path(__file__).with_name("plug_ins.c")
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,8 @@ class Built:
 
     build: Build
     files: dict[str, str]
+    variables: dict[str, str | None] = field(default_factory=dict)
+    """To run under, in place of what its toolchain's set-up gives. None undoes the set-up."""
 
 
 def compile_object(compilation: Compilation, attempt: Attempt) -> Made:
@@ -64,16 +69,18 @@ def link_program(build: Build, attempt: Attempt) -> Made:
     folder = attempt.fresh_folder("installed")
     environment = install(Built(build, files), folder, attempt)
     executables = {}
+    plug_ins = [folder / "lib" / builder.recipe.steps[i].name for i in builder.recipe.plug_ins]
     for program in sorted((folder / "bin").iterdir()):
         libraries = loaded_libraries(program, environment, attempt)
-        executables[program.name] = Executable(fingerprint([program, *libraries]), not libraries)
+        loaded = fingerprint([program, *libraries, *plug_ins])
+        executables[program.name] = Executable(loaded, not libraries)
     linked_with = tuple(sorted(builder.linked_with))
     return Made(builder.commands_run, files=files, executables=executables, linked_with=linked_with)
 
 
 def install(built: Built, folder: Path, attempt: Attempt) -> dict[str, str]:
     """Put the executables in `folder`/bin, and return the environment that they run under."""
-    cache = BuildCache(attempt.workplace.home)
+    cache = BuildCache(attempt)
     files = built.files
     if not all(map(cache.holds, files.values())):
         try:
@@ -85,12 +92,19 @@ def install(built: Built, folder: Path, attempt: Attempt) -> dict[str, str]:
         cache.files.copy(digest, folder / name, executable=True)
     # A program may have been compiled to find its data in its source tree.
     recipe = load_recipe(built.build.recipe, attempt.artifacts)
-    ready_tree(Path(recipe.root), recipe.tree, attempt.artifacts)
+    ready_tree(Path(recipe.root), recipe.tree, attempt)
 
     environment = setup_environment(built.build.toolchain.setup, attempt)
+    changed = environment | built.variables
+    environment = {name: value for name, value in changed.items() if value is not None}
     if (folder / "lib").exists():
         others = {**attempt.workplace.environment, **environment}.get("LD_LIBRARY_PATH")
         environment["LD_LIBRARY_PATH"] = ":".join(filter(None, [str(folder / "lib"), others]))
+    if recipe.plug_ins:
+        library = preloadable(_PLUG_INS, attempt.workplace.home, attempt.scratch)
+        others = {**attempt.workplace.environment, **environment}.get("LD_PRELOAD")
+        environment["LD_PRELOAD"] = ":".join(filter(None, [library, others]))
+        environment["SWEEPYARD_PLUG_INS"] = str(folder / "lib")
     return environment
 
 
@@ -100,5 +114,8 @@ def _linked_files(builder: Builder) -> dict[str, str]:
     for index in builder.executables:
         files[f"bin/{steps[index].name}"] = builder.outputs(index, shown=True)[PRODUCT]
         for library in builder.libraries_of(steps[index]):
+            files[f"lib/{steps[library].name}"] = builder.product(library)
+    for index in builder.recipe.plug_ins:
+        for library in (index, *builder.libraries_of(steps[index])):
             files[f"lib/{steps[library].name}"] = builder.product(library)
     return files

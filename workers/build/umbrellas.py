@@ -18,8 +18,10 @@ _FEATURES = {
     "__AVX512F__": "-mavx512f",
 }
 """Those of a CPU's that change how arithmetic is compiled, by the macros that show them."""
+_LEVEL_BELOW = {"-O3": "-O2", "-O2": "-O1"}
+"""Below -O1 gcc does not optimise at all, whatever flags it is given."""
 _UNDONE_BY = {
-    r"-Ofast": "-fno-fast-math",
+    r"-Ofast": "-O3",
     r"-march=.*": "-march=x86-64",
     r"-mtune=.*": "-mtune=generic",
     r"-ffp-contract=.*": "-ffp-contract=off",
@@ -39,6 +41,11 @@ class Umbrella:
 def parts_of(umbrella: Umbrella, attempt: Attempt) -> list[str]:
     """Empty for a flag that stands only for itself."""
     compiler = umbrella.toolchain.compiler(umbrella.language)
+    if compiler.family == "gcc" and (lower := _LEVEL_BELOW.get(umbrella.flag)):
+        ours, theirs = (
+            _optimisations(umbrella, level, attempt) for level in (umbrella.flag, lower)
+        )
+        return [lower, *(flag for flag in ours if flag not in theirs)]
     if not umbrella.flag.startswith("-march="):
         return families()[compiler.family].umbrellas.get(umbrella.flag, [])
     macros = attempt.run(
@@ -50,20 +57,51 @@ def parts_of(umbrella: Umbrella, attempt: Attempt) -> list[str]:
     return [flag for macro, flag in _FEATURES.items() if macro in macros.text.split()]
 
 
+def _optimisations(umbrella: Umbrella, level: str, attempt: Attempt) -> list[str]:
+    """The flags that gcc says a level turns on."""
+    listing = attempt.run(
+        [umbrella.toolchain.compiler(umbrella.language).path, "-Q", "--help=optimizers", level],
+        timeout=PROBE_SECONDS,
+        environment=setup_environment(umbrella.toolchain.setup, attempt),
+        record=False,
+    )
+    found = re.findall(
+        r"^  (-f[\w-]+=?)\S*\s+(?:\[enabled\]|([\w-]+))$", listing.text, re.MULTILINE
+    )
+    return [flag + value for flag, value in found if flag.endswith("=") == bool(value)]
+
+
 def replaceable(steps: Iterable[Step]) -> list[Option]:
     """The project's own flags that `as-built` stands for."""
     own = (option for step in steps for option in grouped(step.words))
     return [option for option in dict.fromkeys(own) if not Flags(()).keeps(option)]
 
 
-def undoing(variant: Flags, baseline: Flags, steps: Sequence[Step]) -> tuple[str, ...]:
-    """What to put after the variant's flags to get the baseline's back: a guess, to be tried."""
+def undoing(variant: Flags, baseline: Flags, steps: Sequence[Step], family: str) -> list[list[str]]:
+    """What may give the baseline's result back, if it follows the variant's flags: guesses.
+
+    They come in tiers that cost more and more speed, and each tier adds to those before it.
+    """
     ours, theirs = (
         replaceable(steps) * each.as_built + grouped(each.added) for each in (variant, baseline)
     )
-    undone = [flag for option in ours if option not in theirs for flag in _undo(option)]
-    has_level = any(option[0].startswith("-O") for option in theirs)
-    return (*undone, *([] if has_level else ["-O0"]), *flattened(theirs))
+    own = [option for option in ours if option not in theirs]
+    umbrellas = families()[family].umbrellas
+    opened = list(own)
+    for option in opened:
+        opened += grouped(umbrellas.get(option[0], ()))
+    single = [each for each in opened if each[0].startswith("-f") and each[0] not in umbrellas]
+    whole = [each for each in reversed(opened) if each[0] in umbrellas]
+    levels = [option[0] for option in theirs if option[0].startswith("-O")] or ["-O0"]
+    tiers = [
+        ["-ffp-contract=off", *(f for each in single for f in _undo(each)), "-fno-tree-vectorize"],
+        ["-fno-tree-slp-vectorize", *(flag for each in whole for flag in _undo(each))],
+        [*(f for each in own if each[0].startswith("-m") for f in _undo(each))],
+        [word for word in flattened(theirs) if not word.startswith("-O")],
+        ["-O1"] if levels[-1] == "-O0" else [],
+        levels[-1:],
+    ]
+    return [list(dict.fromkeys(tier)) for tier in tiers if tier]
 
 
 def _undo(option: Option) -> Iterator[str]:

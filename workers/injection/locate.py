@@ -147,7 +147,7 @@ def _load(root: Path, digest: str) -> Catalogue:
     return Catalogue(
         [
             Candidate(Place(*place), weight, tuple(switches))
-            for place, weight, switches, _ in candidates
+            for place, weight, switches, *_ in candidates
         ],
         others,
     )

@@ -9,6 +9,8 @@ from typing import Self
 
 from workers.errors import InputError
 from workers.process.files import published
+from workers.process.limits import own_umask
+from workers.process.readers import EVERYONE, Readers, readers_by_mode, readers_of
 
 
 def digest_of(data: bytes | str) -> str:
@@ -32,49 +34,77 @@ def _digest_while_unchanged(path: Path, stamp: tuple[int, int, int]) -> str:
 
 
 class Artifacts:
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, readers: Readers = EVERYONE) -> None:
         self.root = root
+        self.readers = readers
+        """Who may read what is made from the run's originals: those who can read them all."""
         self.added: set[str] = set()
         """What was kept through this object, so that its owner can record what it relies on."""
 
     @classmethod
-    def in_home(cls, home: Path) -> Self:
-        return cls(home / "artifacts")
+    def in_home(cls, home: Path, readers: Readers = EVERYONE) -> Self:
+        return cls(home / "artifacts", readers)
 
     def path(self, digest: str) -> Path:
-        return self.root / digest[:2] / digest[2:]
+        """Where another user keeps the same content in private, ours lies beside it."""
+        common = self.root / digest[:2] / digest[2:]
+        if os.access(common, os.R_OK):
+            return common
+        own = common.with_suffix(f".{os.getuid()}")
+        return own if os.path.exists(common) or os.path.exists(own) else common
 
     def __contains__(self, digest: str) -> bool:
-        return self.path(digest).exists()
+        return os.path.exists(self.path(digest))
 
-    def keep(self, data: bytes) -> str:
+    def keep(self, data: bytes, readers: Readers = EVERYONE) -> str:
         digest = digest_of(data)
-        if not self._holds(digest, len(data)):
+        if needed := self._needed(digest, len(data), readers & self.readers):
             with published(self.path(digest)) as draft:
+                needed.create(draft)
                 draft.write_bytes(data)
         self.added.add(digest)
         return digest
 
-    def keep_file(self, path: Path) -> str:
+    def keep_file(self, path: Path, readers: Readers = EVERYONE) -> str:
+        """Keep something that the run has made."""
+        return self._keep_copy(path, readers & self.readers)
+
+    def keep_original(self, path: Path) -> str:
+        """Keep one of the user's own files."""
+        return self._keep_copy(path, self.restrict_to_readers_of(path))
+
+    def restrict_to_readers_of(self, original: Path) -> Readers:
+        readers = readers_of(original, self.root)
+        self.readers &= readers
+        return readers
+
+    def _keep_copy(self, path: Path, readers: Readers) -> str:
         digest = file_digest(path)
-        if not self._holds(digest, path.stat().st_size):
+        if needed := self._needed(digest, path.stat().st_size, readers):
             with published(self.path(digest)) as draft:
+                needed.create(draft)
                 shutil.copyfile(path, draft)
                 if file_digest(draft) != digest:
                     raise InputError(f"{path} changed while it was being read", "try again")
         self.added.add(digest)
         return digest
 
-    def _holds(self, digest: str, size: int) -> bool:
-        """Whether it is here and whole: a crash can leave a renamed file short.
+    def _needed(self, digest: str, size: int, readers: Readers) -> Readers | None:
+        """For whom to write it, unless it is here, whole and open to all those who may read it.
 
         Its time is renewed, which tells `gc` that it is in use. Another user's is written anew.
         """
+        path = self.path(digest)
         try:
-            os.utime(self.path(digest))
-            return self.path(digest).stat().st_size == size
-        except (FileNotFoundError, PermissionError):
-            return False
+            status = path.stat()
+            os.utime(path)
+        except FileNotFoundError:
+            return readers
+        except PermissionError:
+            return readers if readers.everyone else readers_by_mode(path)
+        lacking = readers.mode & 0o044 & ~status.st_mode
+        is_too_closed = lacking and lacking & ~own_umask()
+        return readers if status.st_size != size or is_too_closed else None
 
     def read(self, digest: str) -> bytes:
         return self.existing(digest).read_bytes()

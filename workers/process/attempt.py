@@ -4,6 +4,7 @@ Every command that goes through an attempt is recorded, and becomes the trial's 
 """
 
 import errno
+import functools
 import os
 import shutil
 import signal
@@ -17,11 +18,16 @@ from typing import Self
 
 from workers.process.artifacts import Artifacts
 from workers.process.environment import inherited, is_secret
+from workers.process.limits import settings_for
+from workers.process.output import MAX_IN_MEMORY, Output
+from workers.process.readers import EVERYONE, Readers, readers_by_mode, readers_of
+from workers.process.redaction import Redactor
 from workers.process.scratch import remove_folder
 from workers.process.watcher import Completion, Exit, Watcher
 
 SHORT_LOG = 4096
 CULL_SECONDS = 2.0
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +57,17 @@ class Span:
 
 
 @dataclass(frozen=True)
+class Originals:
+    """The user's own files, of which a run works on copies."""
+
+    protected: tuple[str, ...] = ()
+    """What commands and tests cannot change, even by its full path."""
+    readers: Readers = EVERYONE
+    tree: str = ""
+    """The source tree, from which files that were not stored are fetched."""
+
+
+@dataclass(frozen=True)
 class Workplace:
     """What the attempts of one run share on one node."""
 
@@ -59,6 +76,8 @@ class Workplace:
     secrets: Mapping[str, str] = field(default_factory=dict)
     reuse_builds: bool = True
     span: Span | None = None
+    limits: Mapping[str, int] = field(default_factory=dict)
+    originals: Originals = Originals()
 
 
 class Attempt:
@@ -66,9 +85,14 @@ class Attempt:
         self.workplace = workplace
         self.cores = cores
         self.folder = watcher.scratch / "trial"
-        self.artifacts = Artifacts.in_home(workplace.home)
+        self.scratch = watcher.scratch
+        """It outlasts the attempt, but not its worker."""
+        self.artifacts = Artifacts.in_home(workplace.home, workplace.originals.readers)
+        self.originals: set[Path] = set()
+        """While a run is prepared, the user's files and folders that it has copies of."""
         self.executions: list[Execution] = []
         self._watcher = watcher
+        self._has_spilled = False
         if not os.path.isdir(self.folder):
             self.folder.mkdir()
         if cores:
@@ -83,25 +107,63 @@ class Attempt:
         environment: Mapping[str, str] | None = None,
         stdin: str = "",
         record: bool = True,
+        protect: Sequence[str] = (),
+        whole: bool = False,
     ) -> Completion:
-        """Run a command with the run's environment, changed by `environment`."""
+        """Run a command with the run's environment, changed by `environment`.
+
+        It cannot change the paths in `protect`. With `whole`, long output goes to files, which
+        the completion's `streams` give until the next such command.
+        """
         where = os.fspath(folder or self.folder)
         changes = environment or {}
         variables = {**self.workplace.environment, **self.workplace.secrets, **changes}
-        completion = self._watcher.run(arguments, where, variables, timeout, stdin or os.devnull)
+        watcher = self._watcher.protecting(protect) if protect else self._watcher
+        limits = settings_for(self.workplace.limits)
+        out, err = _spill_files(self.scratch) if whole else (None, None)
+        streams = (Output(spill=out), Output(spill=err))
+        completion = watcher.run(
+            arguments, where, variables, timeout, stdin or os.devnull, limits, streams
+        )
+        self._has_spilled |= bool(streams[0].file or streams[1].file)
         if self.workplace.secrets:
-            stdout, stderr = map(self.without_secrets, (completion.stdout, completion.stderr))
-            completion = Completion(completion.exit, stdout, stderr, completion.truncated)
+            stdout, stderr = map(self.redactor.text, (completion.stdout, completion.stderr))
+            completion = replace(completion, stdout=stdout, stderr=stderr)
+        self._check_disk(completion)
         if not completion.exit.ok:
-            self._check_disk(completion)
             self._check_spared(completion.exit)
         if record:
             public = {name: value for name, value in changes.items() if not is_secret(name, value)}
-            log, whole_log = self._keep_log(completion.stdout + completion.stderr)
+            log, whole_log = self._keep_log(self._log_of(completion))
             self.executions.append(
                 Execution(tuple(arguments), where, public, stdin, completion.exit, log, whole_log)
             )
         return completion
+
+    @functools.cached_property
+    def redactor(self) -> Redactor:
+        return Redactor(self.workplace.secrets)
+
+    def keep_output(self, path: Path, kept: Artifacts | None = None) -> str:
+        """Keep a file that a command wrote or linked to, without any secret in it."""
+        kept = kept or self.artifacts
+        is_ours = path.resolve().is_relative_to(self.scratch)
+        readers = readers_by_mode(path) if is_ours else readers_of(path, kept.root)
+        if self.redactor.is_in(path):
+            return kept.keep(self.redactor.file(path), readers)
+        return kept.keep_file(path, readers)
+
+    def check_room(self) -> None:
+        """Raise OSError if the disk is full, since a command may not notice that it cut a file."""
+        probe = self.scratch / "room"
+        try:
+            with probe.open("wb") as file:
+                os.posix_fallocate(file.fileno(), 0, 2**20)
+        except OSError as error:
+            if error.errno in _DISK_ERRORS:
+                raise OSError(error.errno, error.strerror, str(self.scratch)) from None
+        finally:
+            probe.unlink(missing_ok=True)
 
     @property
     def last_log(self) -> str:
@@ -114,11 +176,6 @@ class Attempt:
 
     def pin(self, cores: Sequence[int]) -> None:
         self._watcher.pin(cores)
-
-    def without_secrets(self, output: bytes) -> bytes:
-        for name, value in self.workplace.secrets.items():
-            output = output.replace(os.fsencode(value), f"[{name}]".encode())
-        return output
 
     def fresh_folder(self, name: str) -> Path:
         folder = self.folder / name
@@ -135,6 +192,18 @@ class Attempt:
         """Leave nothing for the next attempt. An empty folder is cheaper to keep than to remake."""
         if not os.access(self.folder, os.R_OK | os.W_OK | os.X_OK) or os.listdir(self.folder):
             remove_folder(self.folder)
+        for file in _spill_files(self.scratch) if self._has_spilled else ():
+            file.unlink(missing_ok=True)
+
+    def _log_of(self, completion: Completion) -> bytes:
+        if not any(stream.file for stream in completion.streams):
+            return completion.stdout + completion.stderr
+        pieces = []
+        for stream in completion.streams:
+            with stream.open() as file:
+                pieces.append(file.read(MAX_IN_MEMORY))
+            pieces += [b"\n[...]\n", stream.tail] * (stream.size > MAX_IN_MEMORY)
+        return self.redactor.text(b"".join(pieces))
 
     def _keep_log(self, log: bytes) -> tuple[str, str]:
         if len(log) <= SHORT_LOG:
@@ -144,10 +213,12 @@ class Attempt:
 
     def _check_disk(self, completion: Completion) -> None:
         """A full disk is the node's fault, and must not be stored as the command's."""
-        message = os.strerror(errno.ENOSPC)
-        scratch = self._watcher.scratch
-        if message.encode() in completion.stderr and shutil.disk_usage(scratch).free < 2**28:
-            raise OSError(errno.ENOSPC, message, str(scratch))
+        for code in _DISK_ERRORS if completion.stderr else ():
+            message = os.strerror(code)
+            if message.encode() in completion.stderr:
+                self.check_room()
+                if shutil.disk_usage(self.scratch).free < 2**28:
+                    raise OSError(code, message, str(self.scratch))
 
     def _check_spared(self, ended: Exit) -> None:
         """A batch system ends a job by killing its processes in any order. If that is what this
@@ -156,6 +227,11 @@ class Attempt:
         if not ended.timed_out and any(ended.status in (-each, 128 + each) for each in killers):
             time.sleep(CULL_SECONDS)
             self._watcher.run(["true"], "/", {"PATH": os.defpath}, timeout=60)
+
+
+@functools.lru_cache(maxsize=4)
+def _spill_files(scratch: Path) -> tuple[Path, Path]:
+    return scratch / "stdout", scratch / "stderr"
 
 
 @contextmanager

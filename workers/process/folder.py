@@ -1,16 +1,20 @@
 """A command's private working folder: the inputs that go in, and the files that come out."""
 
+import contextlib
 import fnmatch
 import glob
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from workers.process.artifacts import Artifacts
-from workers.process.snapshot import Snapshot, lay_out
-
-_LAID_OUT_AT = 10**18
-"""Inputs get this time, in nanoseconds, so that a write to one shows however quick it was."""
+from workers.errors import InputError
+from workers.process.artifacts import file_digest, installed_digest
+from workers.process.attempt import Attempt
+from workers.process.copies import WORTH_REUSING, Copies, await_next_tick, size_of
+from workers.process.readers import EVERYONE, Readers
+from workers.process.snapshot import Entry, Snapshot, lay_out
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,46 +26,126 @@ class Files:
     """An input's name or, if it has a line end in it, the text itself."""
     outputs: tuple[str, ...] = ()
     """Patterns for the files to keep."""
+    programs: dict[str, str] = field(default_factory=dict)
+    """Digests by full path, of the programs that it runs from where they are."""
+    readers: Readers = EVERYONE
+    """Who may read what is made of the inputs, if fewer than for the rest of the run."""
 
 
-def furnish(files: Files, root: Path, artifacts: Artifacts) -> Path:
-    """Put the inputs under an empty `root`, and return the folder to start in."""
-    lay_out(files.inputs, root, artifacts)
-    for name, entry in files.inputs.items():
-        if entry.digest or (entry.reference and not entry.in_place):
-            os.utime(root / name, ns=(_LAID_OUT_AT, _LAID_OUT_AT))
-    if files.directory == "." and not files.outputs:
-        return root
-    start = root / files.directory
-    for pattern in ("", *files.outputs):
-        if not glob.has_magic(parent := os.path.dirname(pattern)):
-            (start / parent).mkdir(parents=True, exist_ok=True)
-    return start
+class WorkingFolder:
+    """Stages the inputs under an empty `root`. Leaving it hands large ones on to the next trial."""
+
+    def __init__(self, files: Files, root: Path, attempt: Attempt) -> None:
+        self.start = root if files.directory == "." else root / files.directory
+        self._files = files
+        self._attempt = attempt
+        self._staged: dict[Path, tuple[Entry, tuple[int, ...]]] = {}
+        self._lent: list[Path] = []
+        attempt.artifacts.readers &= files.readers
+        for program, digest in files.programs.items():
+            _check_unchanged(program, digest)
+        if files.inputs or files.outputs or files.directory != ".":
+            self._stage(root)
+
+    @property
+    def stdin(self) -> str:
+        stdin = self._files.stdin
+        if "\n" not in stdin:
+            return stdin and str(self.start / stdin)
+        (path := self._attempt.scratch / "stdin").write_bytes(stdin.encode())
+        return str(path)
+
+    def written(self) -> dict[str, Path]:
+        """The files that the command made or changed, of those named or in the folders named."""
+        names = (name for pattern in self._files.outputs for name in matches(pattern, self.start))
+        return self._changed(self.start / name for name in names)
+
+    def unlisted(self) -> list[str]:
+        """The other files that it made or changed."""
+        return sorted(self._changed([self.start]).keys() - self.written().keys())
+
+    def unwritten(self, written: Iterable[str]) -> list[str]:
+        """The patterns that stand for none of these."""
+        names = list(written)
+        return [
+            pattern
+            for pattern in self._files.outputs
+            if not any(is_named(name, os.path.normpath(pattern)) for name in names)
+        ]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        for path in self._lent:
+            entry, stamp = self._staged[path]
+            with contextlib.suppress(OSError):
+                if _stamp(path) == stamp:
+                    self._copies.take_back(entry, path)
+
+    @property
+    def _copies(self) -> Copies:
+        return Copies(self._attempt.scratch / "copies")
+
+    def _stage(self, root: Path) -> None:
+        inputs, artifacts = self._files.inputs, self._attempt.artifacts
+        first_links: dict[str, Path] = {}
+        for name, entry in inputs.items():
+            path = root / name
+            if entry.hard_link and first_links.setdefault(entry.hard_link, path) != path:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.hardlink_to(first_links[entry.hard_link])
+            elif not entry.hard_link and size_of(entry, artifacts) >= WORTH_REUSING:
+                self._copies.lend(entry, path, artifacts)
+                self._lent.append(path)
+            else:
+                lay_out({name: entry}, root, artifacts)
+        for pattern in ("", *self._files.outputs):
+            if not glob.has_magic(parent := os.path.dirname(pattern)):
+                (self.start / parent).mkdir(parents=True, exist_ok=True)
+        # Folders come after what they hold, since they may be read-only.
+        for name, entry in sorted(inputs.items(), reverse=True):
+            path = root / name
+            if entry.modified is not None:
+                os.utime(path, ns=(entry.modified,) * 2, follow_symlinks=False)
+            if entry.mode is not None and not entry.link:
+                path.chmod(entry.mode)
+        self._staged = {root / name: (each, _stamp(root / name)) for name, each in inputs.items()}
+        for path in self._lent:
+            await_next_tick(path.lstat())
+
+    def _changed(self, named: Iterable[Path]) -> dict[str, Path]:
+        paths = {each for path in named for each in (path, *path.rglob("*"))}
+        return {
+            os.fsencode(path.relative_to(self.start)).decode(errors="backslashreplace"): path
+            for path in sorted(paths)
+            if path.is_file() and not self._is_as_staged(path)
+        }
+
+    def _is_as_staged(self, path: Path) -> bool:
+        path = path.parent.resolve() / path.name
+        if path not in self._staged:
+            return False
+        entry, stamp = self._staged[path]
+        if _stamp(path) != stamp:
+            return False
+        if entry.link:
+            return path.resolve() not in self._staged or self._is_as_staged(path.resolve())
+        # A small one may have been rewritten within a tick of the clock, and its time set back.
+        return not entry.digest or path in self._lent or file_digest(path) == entry.digest
 
 
-def stdin_path(files: Files, start: Path, artifacts: Artifacts) -> str:
-    if "\n" in files.stdin:
-        return str(artifacts.path(artifacts.keep(files.stdin.encode())))
-    return files.stdin and str(start / files.stdin)
+def _stamp(path: Path) -> tuple[int, ...]:
+    status = path.lstat()
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def written(files: Files, start: Path) -> dict[str, Path]:
-    """The files that the command made or changed, of those named or in the folders named."""
-    named = [start / name for pattern in files.outputs for name in matches(pattern, start)]
-    return _changed(named, start)
-
-
-def unlisted(files: Files, start: Path) -> list[str]:
-    """The other files that it made or changed."""
-    return sorted(_changed([start], start).keys() - written(files, start).keys())
-
-
-def _changed(named: list[Path], start: Path) -> dict[str, Path]:
-    return {
-        os.fsencode(path.relative_to(start)).decode(errors="backslashreplace"): path
-        for path in sorted({*named, *(inner for each in named for inner in each.rglob("*"))})
-        if path.is_file() and not path.is_symlink() and path.stat().st_mtime_ns != _LAID_OUT_AT
-    }
+def _check_unchanged(program: str, digest: str) -> None:
+    if not os.path.isfile(program) or installed_digest(Path(program)) != digest:
+        raise InputError(
+            f"the program {program} has changed or gone since the run began",
+            "put the old one back, or start a new run",
+        )
 
 
 def matches(pattern: str, start: Path) -> list[str]:
@@ -73,6 +157,8 @@ def matches(pattern: str, start: Path) -> list[str]:
 
 def is_named(name: str, pattern: str) -> bool:
     """Whether a pattern stands for this name, or for a folder that holds it."""
+    if name == pattern or pattern == ".":
+        return True
     pattern = pattern.replace("**/", "*")
     inside = name.startswith(f"{pattern}/") or fnmatch.fnmatchcase(name, f"{pattern}/*")
     return inside or fnmatch.fnmatchcase(name, pattern)

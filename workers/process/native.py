@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import platform
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -16,7 +17,10 @@ SHARED_LIBRARY = ("-shared", "-fPIC", "-ldl")
 @functools.cache
 def compiled(source: Path, home: Path, flags: tuple[str, ...] = ()) -> Path:
     target = f"{platform.machine()} {platform.libc_ver()} {flags}"
-    version = hashlib.sha256(source.read_bytes() + target.encode()).hexdigest()[:16]
+    text = source.read_bytes()
+    for header in re.findall(r'^#include "(.+)"', text.decode(), re.MULTILINE):
+        text += (source.parent / header).read_bytes()
+    version = hashlib.sha256(text + target.encode()).hexdigest()[:16]
     program = home / "native" / f"{source.stem}-{version}"
     if program.exists():
         return program
@@ -35,3 +39,10 @@ def compiled(source: Path, home: Path, flags: tuple[str, ...] = ()) -> Path:
             remedy = "install the C library's headers"
             raise InputError(f"{compiler} cannot build {source.name}", remedy, log=built.stderr)
     return program
+
+
+def preloadable(source: Path, home: Path, scratch: Path) -> str:
+    """A library's copy in scratch, because LD_PRELOAD cannot name a path that has a space."""
+    library = compiled(source, home, SHARED_LIBRARY)
+    copy = scratch / f"{library.name}.so"
+    return str(copy if copy.exists() else shutil.copy(library, copy))

@@ -9,6 +9,9 @@ from pathlib import Path
 
 from workers.errors import InputError
 
+SAME_EVERYWHERE = "/tmp"
+"""For paths that must hold on every node. Batch systems set TMPDIR anew for each job."""
+
 
 def scratch_root(parent: str | None = None) -> Path:
     """A folder under TMPDIR that only this user can enter."""

@@ -13,6 +13,7 @@ from typing import Self
 
 from workers.errors import UnfinishedError
 from workers.process.files import published
+from workers.process.output import Output
 from workers.process.watcher import Watcher, WatcherLostError
 
 START_LIMIT = 300.0
@@ -47,8 +48,9 @@ class Service:
 
         def serve() -> None:
             with contextlib.suppress(WatcherLostError):
+                streams = (Output(limit=2**16), Output(limit=2**16))
                 ended = self._watcher.run(
-                    command, self.folder, variables, math.inf, output_limit=2**16
+                    command, self.folder, variables, math.inf, streams=streams
                 )
                 self._log = f" ({ended.exit})\n{ended.log[-2000:]}".rstrip()
 

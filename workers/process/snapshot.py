@@ -1,79 +1,94 @@
-"""A set of the user's files, frozen as artifacts so that a run never reads the originals again."""
+"""A set of the user's files, frozen so that later edits cannot change a run."""
 
+import dataclasses
 import json
 import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
 
 LARGE_FILE = 256 * 2**20
-MOST_FILES = 200_000
+MAX_FILES = 200_000
 VERSION_CONTROL = frozenset({".git", ".hg", ".svn"})
 
 
 @dataclass(frozen=True, slots=True)
 class Reference:
-    """A file too large to keep. It has to stay as it is until the run is over."""
+    """A file too large or too private to store. It has to stay as it is until the run is over."""
 
     path: str
     size: int
     modified: int
 
+    @staticmethod
+    def to(path: Path) -> "Reference":
+        status = path.stat()
+        return Reference(str(path.resolve()), status.st_size, status.st_mtime_ns)
+
     def check(self) -> None:
-        if not os.path.exists(self.path) or _reference(Path(self.path)) != self:
+        if not os.path.exists(self.path) or Reference.to(Path(self.path)) != self:
+            why = "too large to keep" if self.size > LARGE_FILE else "private, so no copy was kept"
             raise InputError(
-                f"{self.path} is too large to keep, and has changed or gone since the run began",
-                "put it back, or start a new run",
+                f"{self.path} has changed or gone since the run began, and it is {why}",
+                "put it back where every node sees it, or start a new run",
             )
 
 
 @dataclass(frozen=True, slots=True)
 class Entry:
-    """A kept file, a reference or a link; with none of them, a folder."""
+    """A file by its digest, a reference or a link; with none of them, a folder."""
 
     digest: str = ""
     executable: bool = False
     reference: Reference | None = None
     link: str = ""
-    in_place: bool = False
-    """Whether a reference is linked to and not copied, on the user's word that it is only read."""
+    mode: int | None = None
+    modified: int | None = None
+    """Inputs have these two. Sources do not, so that two checkouts share their builds."""
+    hard_link: str = ""
+    """Shared by the entries that are one file."""
+    stored: bool = True
+    """False for a file of a source tree that no build or test is known to need."""
 
     @property
     def content(self) -> str:
         return self.digest or (f"{self.reference.size} bytes" if self.reference else self.link)
+
+    @property
+    def is_folder(self) -> bool:
+        return not self.content
 
 
 Snapshot = dict[str, Entry]
 """Entries by their path from the snapshot's root."""
 
 
-def take(
-    root: Path, paths: Iterable[Path], artifacts: Artifacts, only_read: Collection[Path] = ()
-) -> Snapshot:
+def take(root: Path, paths: Iterable[Path], artifacts: Artifacts) -> Snapshot:
     """Freeze these files and folders. Links are followed."""
-    return {
-        os.path.relpath(path, root): _entry(path, artifacts, path in only_read)
-        for path in sorted(set(paths))
-    }
+    return {os.path.relpath(path, root): entry_of(path, artifacts) for path in sorted(set(paths))}
 
 
-def take_tree(root: Path, paths: Iterable[Path], artifacts: Artifacts) -> Snapshot:
-    """Freeze what `walk` found. No link is left that leads to the user's own files."""
-    snapshot = {}
-    for path in paths:
-        name = os.path.relpath(path, root)
-        target = Path(os.path.realpath(path))
-        if path.is_symlink() and target.is_relative_to(root):
-            snapshot[name] = Entry(link=os.path.relpath(target, path.parent))
-        elif not path.exists():
-            snapshot[name] = Entry(link=str(target))
-        elif path.is_file() or path.is_dir():
-            snapshot[name] = _entry(path, artifacts)
-    return snapshot
+def entry_of(path: Path, artifacts: Artifacts) -> Entry:
+    check_name(path)
+    try:
+        if path.is_dir():
+            return Entry()
+        if path.stat().st_size > LARGE_FILE:
+            return Entry("", os.access(path, os.X_OK), Reference.to(path))
+        return Entry(artifacts.keep_original(path), os.access(path, os.X_OK))
+    except PermissionError as error:
+        raise InputError(f"cannot open {error.filename}", "check its permissions") from None
+
+
+def check_name(path: Path) -> None:
+    try:
+        str(path).encode()
+    except UnicodeEncodeError:
+        raise InputError(f"the name {os.fsencode(path)!r} is not UTF-8", "rename it") from None
 
 
 def walk(root: Path, skip: Iterable[Path] = ()) -> Iterator[Path]:
@@ -87,13 +102,13 @@ def walk(root: Path, skip: Iterable[Path] = ()) -> Iterator[Path]:
         names = [*sorted(folders), *sorted(files)]
         paths = [Path(parent, name) for name in names if name not in VERSION_CONTROL]
         paths = [path for path in paths if path not in skipped]
-        folders[:] = [path.name for path in paths if _is_entered(path, root)]
+        folders[:] = [path.name for path in paths if is_entered(path, root)]
         yield from (path for path in paths if path.is_file() or path.is_dir() or path.is_symlink())
-        if (count := count + len(paths)) > MOST_FILES:
-            raise InputError(f"{root} holds over {MOST_FILES:,} files", "name a smaller folder")
+        if (count := count + len(paths)) > MAX_FILES:
+            raise InputError(f"{root} holds over {MAX_FILES:,} files", "name a smaller folder")
 
 
-def _is_entered(path: Path, root: Path) -> bool:
+def is_entered(path: Path, root: Path) -> bool:
     if not (path.is_symlink() and path.is_dir()):
         return path.is_dir()
     target = path.resolve()
@@ -101,26 +116,8 @@ def _is_entered(path: Path, root: Path) -> bool:
     return not circles and not target.is_relative_to(root.resolve())
 
 
-def _entry(path: Path, artifacts: Artifacts, only_read: bool = False) -> Entry:
-    try:
-        str(path).encode()
-        if path.is_dir():
-            return Entry()
-        if path.stat().st_size > LARGE_FILE:
-            return Entry("", os.access(path, os.X_OK), _reference(path), in_place=only_read)
-        return Entry(artifacts.keep_file(path), os.access(path, os.X_OK))
-    except UnicodeEncodeError:
-        raise InputError(f"the name {os.fsencode(path)!r} is not UTF-8", "rename it") from None
-    except PermissionError as error:
-        raise InputError(f"cannot open {error.filename}", "check its permissions") from None
-
-
-def _reference(path: Path) -> Reference:
-    status = path.stat()
-    return Reference(str(path.resolve()), status.st_size, status.st_mtime_ns)
-
-
 def lay_out(snapshot: Snapshot, root: Path, artifacts: Artifacts) -> None:
+    """Copies, never links to an original or an artifact: whoever gets them may write to them."""
     for name, entry in snapshot.items():
         path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -128,7 +125,8 @@ def lay_out(snapshot: Snapshot, root: Path, artifacts: Artifacts) -> None:
             artifacts.copy(entry.digest, path, entry.executable)
         elif entry.reference:
             entry.reference.check()
-            (os.symlink if entry.in_place else shutil.copy)(entry.reference.path, path)
+            shutil.copy(entry.reference.path, path)
+            entry.reference.check()
         elif entry.link:
             path.symlink_to(entry.link)
         else:
@@ -137,21 +135,25 @@ def lay_out(snapshot: Snapshot, root: Path, artifacts: Artifacts) -> None:
 
 def keep_snapshot(snapshot: Snapshot, artifacts: Artifacts) -> str:
     """Keep the list of entries itself, so that a trial can name a large tree by one digest."""
-    entries = {name: asdict(entry) for name, entry in sorted(snapshot.items())}
+    entries = {name: dataclasses.asdict(entry) for name, entry in sorted(snapshot.items())}
     return artifacts.keep(json.dumps(entries).encode())
 
 
 def load_snapshot(digest: str, artifacts: Artifacts) -> Snapshot:
+    fields = {field.name for field in dataclasses.fields(Entry)} - {"reference"}
     return {
-        name: Entry(**entry | {"reference": entry["reference"] and Reference(**entry["reference"])})
+        name: Entry(
+            **{key: value for key, value in entry.items() if key in fields},
+            reference=entry["reference"] and Reference(**entry["reference"]),
+        )
         for name, entry in json.loads(artifacts.read(digest)).items()
     }
 
 
 def digests(snapshot: Snapshot, directory: str = ".") -> dict[str, str]:
-    """Of the files that it keeps, by their paths from one of its folders."""
+    """Of the files that it stores, by their paths from one of its folders."""
     return {
         os.path.relpath(f"/{name}", f"/{directory}"): entry.digest
         for name, entry in snapshot.items()
-        if entry.digest
+        if entry.digest and entry.stored
     }

@@ -1,38 +1,49 @@
 """Commands as users type them, with `${name}` placeholders whose values are always just text.
 
 A plain command is split into words and run directly. One that uses the shell (a pipe, a
-redirection, a variable) goes to bash, and its values travel beside the script as positional
-parameters, where no character in them has a meaning.
+redirection, a variable) goes to bash, and its values travel beside the script, where no
+character in them has a meaning.
 """
 
+import glob
 import re
 import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 from workers.errors import InputError
-
-PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}]*)\}")
-"""`${name}`; `$${name}` stands for the shell's own `${name}`."""
+from workers.process.shell import PLACEHOLDER, read_script
 
 SHELL = ("bash", "-o", "pipefail", "-c")
 
-_PIECE = re.compile(r"\$\$?\{[^{}]*\}|\$\(\(|\$\(|\)\)|.", re.DOTALL)
-_SHELL_CHARACTERS = frozenset("|&;<>()`*?[~#\n")
+_QUOTED = re.compile(r"""'[^']*'|"(?:\\[^\n$`]|[^"\\$`])*"|\\[^\n$`]""")
+_SHELL_SYNTAX = re.compile(r"[|&;<>()`$*?[~#\n]|\{\S*(,|\.\.)\S*\}")
+_ARITHMETIC = re.compile(r"\(\(|\[\[|\$\[|\w\[|\$\{\w+:[^-=+?]|\b(let|declare|typeset|local)\b")
+_SUBSCRIPT_CODE = re.compile(r"\w\[.*[$`]", re.DOTALL)
 _SHELL_START = re.compile(r"\s*(\w+=|(exit|cd|exec|source|\.|ulimit|export|time|:|!)(\s|$))")
 
 
 @dataclass(frozen=True, slots=True)
 class Template:
     words: tuple[str, ...]
-    """The command's words, placeholders and all. For a script they only hint at its inputs."""
+    """The command's words, placeholders and all. For a script they only identify it."""
     names: tuple[str, ...]
     script: str = ""
+    operands: tuple[str, ...] = ()
+    """Glob patterns, with placeholders, for the files that it may name."""
 
     def arguments(self, values: Mapping[str, str]) -> tuple[str, ...]:
         if self.script:
+            for name in self.names:
+                self.check_value(values[name])
             return (*SHELL, self.script, "sweepyard", *(values[name] for name in self.names))
         return tuple(fill(word, values) for word in self.words)
+
+    def check_value(self, value: str) -> None:
+        """Arithmetic is the one place where bash runs code that is in a variable."""
+        if "[" in value and _SUBSCRIPT_CODE.search(value) and _ARITHMETIC.search(self.script):
+            problem = f"the shell's arithmetic could run `{value}` as code"
+            raise InputError(problem, "do the arithmetic in a program of its own")
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:
@@ -61,42 +72,15 @@ def parse(text: str) -> Template:
     if not text:
         raise InputError("the command is empty", "write the command to run")
     names = names_in(text)
-    script, needs_shell = _as_script(text, names)
-    if not needs_shell and not _SHELL_START.match(text):
-        return Template(tuple(split(text)), names)
+    unfilled = PLACEHOLDER.sub(lambda found: "$" if found[1] else "_", text)
+    if not (_SHELL_SYNTAX.search(_QUOTED.sub("", unfilled)) or _SHELL_START.match(text)):
+        words = split(text)
+        operands = filter(None, (*words, *(word.partition("=")[2] for word in words)))
+        return Template(tuple(words), names, "", tuple(map(glob.escape, operands)))
+    try:
+        script = read_script(text, names)
+    except RecursionError:
+        raise InputError("the command is nested too deeply", "put it in a script") from None
     words = re.findall(r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s|&;<>()`"'])+""", text)
-    return Template(tuple(re.sub("[\"']", "", word) for word in words), names, script)
-
-
-def _as_script(text: str, names: tuple[str, ...]) -> tuple[str, bool]:
-    """Replace each placeholder by a positional parameter, quoted as its surroundings require."""
-    script = []
-    needs_shell = escaped = False
-    inside = [""]  # the open quotes and brackets, innermost last
-    for piece in _PIECE.findall(text):
-        placeholder = PLACEHOLDER.fullmatch(piece)
-        if placeholder and not placeholder[1]:
-            parameter = f"${{{names.index(placeholder[2]) + 1}}}"
-            spellings = {"'": f"'\"{parameter}\"'", '"': parameter, "$((": parameter}
-            script.append(spellings.get(inside[-1], f'"{parameter}"'))
-            escaped = False
-            continue
-        script.append(piece[1:] if placeholder else piece)
-        if escaped:
-            needs_shell |= piece in "\n$`"  # shlex reads these escapes differently
-            escaped = False
-        elif piece == inside[-1] or (piece[0] == ")" and inside[-1].endswith("(")):
-            inside.pop()
-        elif inside[-1] == "'":
-            pass
-        elif piece == "\\":
-            escaped = True
-        elif piece[0] in "$`":
-            needs_shell = True
-            if piece.endswith("("):
-                inside.append(piece)
-        elif inside[-1] != '"':
-            needs_shell |= piece[0] in _SHELL_CHARACTERS
-            if piece in "'\"":
-                inside.append(piece)
-    return "".join(script), needs_shell
+    unquoted = tuple(re.sub("[\"']", "", word) for word in words)
+    return Template(unquoted, names, script.text, script.operands)

@@ -1,20 +1,19 @@
 """Compares the speed of programs on a machine whose own speed drifts.
 
 Each round runs the baseline and every unsettled candidate once, in a shuffled order. A
-candidate's speed-up is the geometric mean of its per-round ratios to the baseline, with
-Student's 95% interval on their logarithms, so drift that is slower than a round cancels.
+candidate's speed-up is estimated from its per-round ratios to the baseline, so drift that is
+slower than a round cancels.
 """
 
-import math
 import random
-import statistics
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from workers.statistics import ROUNDS_TO_SETTLE, Estimate, estimate, paired
+
 FEWEST_ROUNDS = 3
-ROUNDS_TO_SETTLE = 8
-"""A few samples can agree by chance, so no interval counts as tight before this many."""
-MOST_ROUNDS = 200
+MAX_ROUNDS = 200
 
 Stopwatch = Callable[[], float | None]
 """Runs a program once and gives its seconds, or None if it failed."""
@@ -29,28 +28,11 @@ class Policy:
 
 
 @dataclass(frozen=True, slots=True)
-class Estimate:
-    value: float
-    low: float
-    high: float
-
-
-@dataclass(frozen=True, slots=True)
 class Timing:
     seconds: tuple[float, ...]
     baseline_seconds: tuple[float, ...]
     speedup: Estimate
     tight: bool
-
-
-def mean_estimate(samples: Sequence[float]) -> Estimate:
-    """The mean of two or more finite samples, with its 95% interval."""
-    from scipy.special import stdtrit  # slow to import, and most processes never time anything
-
-    count = len(samples)
-    mean = statistics.mean(samples)
-    margin = float(stdtrit(count - 1, 0.975)) * statistics.stdev(samples) / math.sqrt(count)
-    return Estimate(mean, mean - margin, mean + margin)
 
 
 def interleave(
@@ -60,6 +42,7 @@ def interleave(
     shuffler = random.Random(0)
     watches = [*candidates, baseline]
     samples: list[list[float]] = [[] for _ in watches]
+    costs = [0.0] * len(watches)
     timings: list[Timing | None] = [None] * len(candidates)
     unsettled = set(range(len(candidates)))
     for watch in watches:
@@ -69,8 +52,10 @@ def interleave(
         order = [*sorted(unsettled), len(candidates)]
         shuffler.shuffle(order)
         for index in order:
+            began = time.monotonic()
             if (seconds := watches[index]()) is not None:
                 samples[index].append(seconds)
+                costs[index] += max(seconds, time.monotonic() - began)
             elif index == len(candidates):
                 return timings
             else:
@@ -80,17 +65,15 @@ def interleave(
         for index in sorted(unsettled):
             timing = _timing(samples[index], samples[-1], policy)
             # The baseline's runs are shared, and so is their cost.
-            spent = sum(samples[index]) + sum(samples[-1]) / len(candidates)
-            if timing.tight or spent >= policy.budget or len(samples[index]) >= MOST_ROUNDS:
+            spent = costs[index] + costs[-1] / len(candidates)
+            if timing.tight or spent >= policy.budget or len(samples[index]) >= MAX_ROUNDS:
                 timings[index] = timing
                 unsettled.remove(index)
     return timings
 
 
 def _timing(seconds: list[float], baseline: list[float], policy: Policy) -> Timing:
-    ratios = [math.log(theirs / ours) for theirs, ours in zip(baseline, seconds, strict=True)]
-    logarithm = mean_estimate(ratios)
-    speedup = Estimate(*map(math.exp, (logarithm.value, logarithm.low, logarithm.high)))
+    speedup = estimate(paired(baseline, seconds))
     narrow = speedup.high / speedup.value - 1 <= policy.precision
-    tight = narrow and len(ratios) >= ROUNDS_TO_SETTLE
+    tight = narrow and len(seconds) >= ROUNDS_TO_SETTLE
     return Timing(tuple(seconds), tuple(baseline), speedup, tight)

@@ -1,6 +1,8 @@
 /* Runs commands for one Python process, and sees to it that none of them outlives it.
  *
- *     watcher SCRATCH      requests on standard input, frames on standard output
+ *     watcher SCRATCH [PATH...]     requests on standard input, frames on standard output
+ *
+ * Its commands cannot change the PATHs; see protect.h.
  *
  * Standard input is also the lifeline: when it closes, because the owner ended or was killed,
  * every descendant is killed and SCRATCH is removed. There are two processes, a guard and the
@@ -28,26 +30,25 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { TAIL_BYTES = 1 << 16 };
+#include "protect.h"
+
+enum { UMASK = -1 };
 enum frame { STDOUT_FRAME = 1, STDERR_FRAME, REPORT_FRAME, HELLO_FRAME };
 
-/* Followed by NUL-ended strings: folder, standard input, arguments, environment. */
+/* Followed by NUL-ended strings: folder, standard input, limits, arguments, environment. */
 struct request {
     double timeout;
-    int64_t output_limit, argument_count, variable_count, string_bytes;
+    int64_t argument_count, variable_count, string_bytes;
 };
 
 struct report {
-    int64_t wait_status, timed_out, peak_kilobytes, stdout_dropped, stderr_dropped;
+    int64_t wait_status, timed_out, peak_kilobytes;
     double seconds, cpu_seconds;
 };
 
-/* The first `room` bytes are passed on at once; of the rest, only the last are kept. */
 struct stream {
     int descriptor;
     enum frame frame;
-    int64_t room, overflow;
-    char *tail;
 };
 
 static const char *scratch;
@@ -110,7 +111,7 @@ static void send_frame(enum frame frame, const void *data, size_t length) {
 
 /* Returns whether there was anything to read. */
 static int forward(struct stream *stream) {
-    static char buffer[TAIL_BYTES];
+    static char buffer[1 << 16];
     if (stream->descriptor < 0) return 0;
     ssize_t count = read(stream->descriptor, buffer, sizeof buffer);
     if (count == 0) {
@@ -118,29 +119,29 @@ static int forward(struct stream *stream) {
         stream->descriptor = -1;
     }
     if (count <= 0) return 0;
-    int64_t passed = count < stream->room ? count : stream->room;
-    if (passed) send_frame(stream->frame, buffer, passed);
-    stream->room -= passed;
-    for (; passed < count; passed++) stream->tail[stream->overflow++ % TAIL_BYTES] = buffer[passed];
+    send_frame(stream->frame, buffer, count);
     return 1;
 }
 
-/* Returns the number of bytes that were dropped. */
-static int64_t drain(struct stream *stream) {
+static void drain(struct stream *stream) {
     while (forward(stream)) {}
     if (stream->descriptor >= 0) close(stream->descriptor);
-    if (stream->overflow <= TAIL_BYTES) {
-        if (stream->overflow) send_frame(stream->frame, stream->tail, stream->overflow);
-        return 0;
-    }
-    size_t oldest = stream->overflow % TAIL_BYTES;
-    send_frame(stream->frame, stream->tail + oldest, TAIL_BYTES - oldest);
-    send_frame(stream->frame, stream->tail, oldest);
-    return stream->overflow - TAIL_BYTES;
 }
 
-static _Noreturn void become(const char *folder, const char *input, char **arguments, int output,
-                             int errors) {
+/* From pairs of numbers: a resource or UMASK, and its soft limit. */
+static void set_limits(char *settings) {
+    while (*settings) {
+        struct rlimit limit;
+        long resource = strtol(settings, &settings, 10), value = strtol(settings, &settings, 10);
+        if (resource == UMASK) umask(value);
+        else if (getrlimit(resource, &limit) == 0)
+            setrlimit(resource, &(struct rlimit){value, limit.rlim_max});
+    }
+}
+
+static _Noreturn void become(char **words, char **arguments, int output, int errors) {
+    const char *folder = words[0], *input = words[1];
+    set_limits(words[2]);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
@@ -160,9 +161,9 @@ static _Noreturn void become(const char *folder, const char *input, char **argum
 }
 
 static pid_t start(const struct request *request, char *strings, int output, int errors) {
-    char **words = calloc(request->argument_count + request->variable_count + 4, sizeof *words);
+    char **words = calloc(request->argument_count + request->variable_count + 5, sizeof *words);
     if (!words) finish();
-    char **arguments = words + 2, **variables = arguments + request->argument_count + 1;
+    char **arguments = words + 3, **variables = arguments + request->argument_count + 1;
     for (char **word = words; word < variables + request->variable_count; word++) {
         if (word == variables - 1) continue; /* the NULL that ends the arguments */
         *word = strings;
@@ -171,7 +172,7 @@ static pid_t start(const struct request *request, char *strings, int output, int
     char **own_variables = environ;
     environ = variables; /* execvp searches the PATH found here */
     pid_t child = vfork();
-    if (child == 0) become(words[0], words[1], arguments, output, errors);
+    if (child == 0) become(words, arguments, output, errors);
     environ = own_variables;
     free(words);
     if (child < 0) finish();
@@ -196,13 +197,12 @@ static int reap(pid_t command, int signals, struct report *report) {
 }
 
 static void supervise(const struct request *request, char *strings, int signals) {
-    static char tails[2][TAIL_BYTES];
     struct stream streams[2];
     int pipes[2][2];
     for (int i = 0; i < 2; i++) {
         if (pipe2(pipes[i], O_CLOEXEC) < 0) finish();
         fcntl(pipes[i][0], F_SETFL, O_NONBLOCK);
-        streams[i] = (struct stream){pipes[i][0], STDOUT_FRAME + i, request->output_limit, 0, tails[i]};
+        streams[i] = (struct stream){pipes[i][0], STDOUT_FRAME + i};
     }
     struct report report = {0};
     double started = now();
@@ -228,13 +228,13 @@ static void supervise(const struct request *request, char *strings, int signals)
     /* Our write ends stayed open until now, so that closing pipes never woke the loop. */
     close(pipes[0][1]);
     close(pipes[1][1]);
-    report.stdout_dropped = drain(&streams[0]);
-    report.stderr_dropped = drain(&streams[1]);
+    drain(&streams[0]);
+    drain(&streams[1]);
     send_frame(REPORT_FRAME, &report, sizeof report);
 }
 
 int main(int count, char **arguments) {
-    if (count != 2) return 2;
+    if (count < 2) return 2;
     scratch = arguments[1];
     for (int number = 1; number < NSIG; number++) signal(number, SIG_DFL);
     sigset_t handled;
@@ -254,8 +254,8 @@ int main(int count, char **arguments) {
     setsid();
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int signals = signalfd(-1, &handled, SFD_CLOEXEC | SFD_NONBLOCK);
-    int64_t own_id = getpid();
-    send_frame(HELLO_FRAME, &own_id, sizeof own_id);
+    int64_t hello[] = {getpid(), protect(arguments + 2)};
+    send_frame(HELLO_FRAME, hello, sizeof hello);
     for (;;) {
         struct request request;
         receive(&request, sizeof request);

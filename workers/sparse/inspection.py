@@ -36,7 +36,7 @@ def inspect(request: Inspection, attempt: Attempt) -> Inspected:
     build = request.build
     recipe = load_recipe(build.recipe, attempt.artifacts)
     step = recipe.steps[KERNEL_STEP]
-    root = ready_tree(Path(recipe.root), recipe.tree, attempt.artifacts)
+    root = ready_tree(Path(recipe.root), recipe.tree, attempt)
     compiler = build.toolchain.compiler(step.language)
     folder = attempt.fresh_folder("inspection")
     product = folder / "kernel.o"

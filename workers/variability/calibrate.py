@@ -1,7 +1,9 @@
 """Compares the baseline with itself, to learn what can be asked of a variant.
 
 A value is ignored only if it both varies between the baseline's runs and is labelled like a
-timer. Anything else that varies makes the baseline unstable.
+timer. Anything else that varies is noise if the tolerance allows it, and otherwise makes the
+baseline unstable. Standard error is also where programs chatter, so there an integer that varies
+is ignored whatever its label, and all of it is if its words do.
 """
 
 import functools
@@ -9,23 +11,26 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from workers.errors import InputError
 from workers.process.attempt import Attempt
 from workers.variability.compare import (
+    WHOLE_PART,
     Agreement,
-    Comparison,
+    Comparer,
     Ignored,
     Rules,
     Verdict,
-    compare,
     compare_parts,
     numbers_of,
 )
-from workers.variability.difference import first_unlike, quoted
+from workers.variability.difference import changes, first_unlike
 from workers.variability.judge import Judge, ruling_of
-from workers.variability.observe import Outputs
-from workers.variability.outputs import Array, Part, Text, read_parts
-from workers.variability.text import Line, Role
+from workers.variability.outputs import STDERR, Array, Outputs, Part, Parts
+from workers.variability.text.lines import MARK, Role
+from workers.variability.text.reading import Origin, Text
+from workers.variability.text.tokens import STARS
 from workers.variability.timers import is_timer
 
 EXAMPLES_KEPT = 50
@@ -56,82 +61,141 @@ class Calibration:
     """Stands for them, as a verdict's `result` does for a variant's."""
     complaint: str = ""
     """A line that reads like an error. Fortran's `stop` and many a usage text exit with 0."""
+    noise: str = ""
+    """The largest change from run to run, if the tolerance allows them all."""
+    nans: int = 0
+    reals: int = 0
+    """Of the values, how many are NaN, and how many are other floating-point numbers."""
+    undecoded: dict[str, str] = field(default_factory=dict)
 
 
 def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
     rules = request.rules
     first, *others = request.runs
     if any(run.truncated for run in request.runs):
-        verdicts = [compare(Comparison(first, other, rules), attempt) for other in others]
-        return Calibration(instability=_instability(verdicts))
+        comparer = Comparer(first, rules, {}, attempt)
+        verdicts = [comparer.verdict(other, attempt.artifacts) for other in others]
+        return Calibration(instability=max(verdicts, key=Verdict.severity).message)
 
-    expected = read_parts(first, rules.ignore, attempt.artifacts)
-    reruns = [read_parts(run, rules.ignore, attempt.artifacts) for run in others if run != first]
-    evidence = list(reruns)
-    if request.under_jumping_clocks:
-        evidence.append(read_parts(request.under_jumping_clocks, rules.ignore, attempt.artifacts))
-    timers: dict[str, dict[Role, Line]] = {}
-    for parts in evidence:
-        for name, line, role in _varying(expected, parts):
-            if rules.judge or _is_timer(role):
-                timers.setdefault(name, {}).setdefault(role, line)
+    def read(run: Outputs) -> dict[str, Part]:
+        return rules.read(run, attempt.artifacts).by_name
 
-    ignored = {name: tuple(roles) for name, roles in timers.items()}
-    if rules.judge:  # it says what matters, and the rest need only tell variants apart
-        return Calibration(ignored, instability=_judged(rules.judge, first, others, attempt))
-    examples = (
-        f"{name}:{line.number}: {line.values[role[2]].text} in {quoted(line)}"
-        for name, roles in timers.items()
-        for role, line in roles.items()
+    expected = rules.read(first, attempt.artifacts)
+    distinct = {repr((run.files, run.bits)): run for run in others if not run.same_as(first)}
+    reruns = list(map(read, distinct.values()))
+    evidence = reruns + (
+        [read(request.under_jumping_clocks)] if request.under_jumping_clocks else []
     )
-    left = [
-        line.role(slot)
-        for name, part in expected.items()
-        if isinstance(part, Text)
-        for line, slot, _ in part.values(timers.get(name, ()))
-    ]
-    in_arrays = sum(part.array.size for part in expected.values() if isinstance(part, Array))
+    timers: dict[str, dict[Role, int]] = {}
+    for parts in evidence:
+        for name, role, token, is_whole in _varying(expected.by_name, parts):
+            if rules.judge or _is_timer(role) or (name == STDERR and is_whole):
+                timers.setdefault(name, {}).setdefault(role, token)
+    ignored = {name: tuple(roles) for name, roles in timers.items()}
+    if any(_words_differ(expected.by_name.get(STDERR), parts.get(STDERR)) for parts in reruns):
+        ignored[STDERR] = (WHOLE_PART,)
+
+    if rules.judge:  # it says what matters, and the rest need only tell variants apart
+        instability, noise = _judged(rules.judge, first, others, attempt)
+        return Calibration(ignored, instability=instability, noise=noise)
+    verdicts = [compare_parts(expected.by_name, run, ignored, rules.tolerance) for run in reruns]
+    worst = max(verdicts, key=Verdict.severity, default=Verdict(Agreement.EQUAL))
+    census = _Census(expected, ignored)
     return Calibration(
         ignored=ignored,
-        examples=tuple(examples)[:EXAMPLES_KEPT],
-        instability=_instability([compare_parts(expected, run, ignored, None) for run in reruns]),
-        has_steady_timers=any(map(_is_timer, set(left))),
-        values=len(left) + in_arrays,
-        numbers=numbers_of(expected, ignored),
-        complaint=next(_complaints(expected), ""),
+        examples=tuple(_examples(expected.by_name, timers)),
+        instability=worst.message if worst.agreement == Agreement.DIFFERS else "",
+        has_steady_timers=any(map(_is_timer, census.roles)),
+        values=census.values,
+        numbers=numbers_of(expected.by_name, ignored),
+        complaint=next(_complaints(expected.by_name), ""),
+        noise=worst.message if worst.agreement == Agreement.WITHIN_TOLERANCE else "",
+        nans=census.nans,
+        reals=census.reals,
+        undecoded=expected.undecoded,
     )
+
+
+class _Census:
+    """Counts the values that are left to compare."""
+
+    def __init__(self, parts: Parts, ignored: Ignored) -> None:
+        self.values = self.nans = self.reals = 0
+        self.roles: set[Role] = set()
+        for name, part in parts.by_name.items():
+            if isinstance(part, Text) and WHOLE_PART not in ignored.get(name, ()):
+                self._count_text(part, ignored.get(name, ()))
+            elif isinstance(part, Array):
+                self.values += part.array.size
+                if part.array.dtype.kind == "f":
+                    self.nans += (nans := int(np.isnan(part.array).sum()))
+                    self.reals += part.array.size - nans
+
+    def _count_text(self, text: Text, ignored: tuple[Role, ...]) -> None:
+        for block in text.compared(ignored):
+            roles = {index: text.lines.role(index) for index in np.unique(block["role"]).tolist()}
+            stars = [
+                i for i, (_, shape, slot) in roles.items() if MARK.findall(shape)[slot] == STARS
+            ]
+            block = block[(block["origin"] == Origin.SEEN) | ~np.isin(block["role"], stars)]
+            self.values += len(block)
+            self.roles.update(roles[index] for index in np.unique(block["role"]).tolist())
+            self.nans += int(text.are_nan(block).sum())
+            is_real = np.isin(block["origin"], (Origin.SEEN, Origin.UNSEEN))
+            timers = [index for index, role in roles.items() if _is_timer(role)]
+            self.reals += int((is_real & ~np.isin(block["role"], timers)).sum())
+
+
+def _examples(parts: dict[str, Part], timers: dict[str, dict[Role, int]]) -> Iterator[str]:
+    tokens = [(name, token) for name, roles in timers.items() for token in roles.values()]
+    for name, token in tokens[:EXAMPLES_KEPT]:
+        if isinstance(text := parts[name], Text):
+            number = text.lines.line_number_of(token)
+            yield f"{name}:{number}: {text.token(token)} in {text.quoted(number)}"
 
 
 def _complaints(parts: dict[str, Part]) -> Iterator[str]:
-    lines = (line for part in parts.values() if isinstance(part, Text) for line in part.lines)
-    return (quoted(line) for line in lines if not line.values and _COMPLAINT.match(line.text))
+    for text in (part for part in parts.values() if isinstance(part, Text)):
+        for layout, (_, shape) in enumerate(text.lines.layouts):
+            words = shape.replace(STARS, "")
+            if not MARK.search(words) and _COMPLAINT.match(words):
+                line = int(np.argmax(text.lines.layout == layout))
+                yield text.quoted(text.lines.number_of(line) or 1)
+
+
+def _words_differ(ours: Part | None, theirs: Part | None) -> bool:
+    if isinstance(ours, Text) and isinstance(theirs, Text):
+        return first_unlike(ours, theirs) is not None
+    return ours is not theirs
 
 
 def _varying(
     expected: dict[str, Part], actual: dict[str, Part]
-) -> Iterator[tuple[str, Line, Role]]:
+) -> Iterator[tuple[str, Role, int, bool]]:
+    """The roles that do, each with its part, a token, and whether that is no real number."""
     for name, ours in expected.items():
         theirs = actual.get(name)
-        if not (isinstance(ours, Text) and isinstance(theirs, Text)) or first_unlike(ours, theirs):
+        if not (isinstance(ours, Text) and isinstance(theirs, Text)) or _words_differ(ours, theirs):
             continue
-        for (line, slot, value), (_, _, other) in zip(ours.values(), theirs.values(), strict=True):
-            if not value.same_as(other):
-                yield name, line, line.role(slot)
+        for block, _, changed in changes(ours, theirs):
+            varied = block[changed]
+            for value in varied[np.sort(np.unique(varied["role"], return_index=True)[1])]:
+                is_whole = value["origin"] in (Origin.WHOLE, Origin.TEXT)
+                yield name, ours.lines.role(int(value["role"])), int(value["token"]), is_whole
 
 
-def _judged(judge: Judge, first: Outputs, others: list[Outputs], attempt: Attempt) -> str:
+def _judged(
+    judge: Judge, first: Outputs, others: list[Outputs], attempt: Attempt
+) -> tuple[str, str]:
+    """The instability and the noise, as the user's command sees them."""
+    noise = ""
     for other in others:
         ruling = ruling_of(judge, first, other, attempt.artifacts, attempt)
         if ruling.broke:
             remedy = "it should print the error's size, and exit with 0 to accept or 1 to reject"
             raise InputError(ruling.message, remedy, log=attempt.last_log)
-        if not ruling.accepted or ruling.error:
-            return ruling.message or "`compare` tells its runs apart"
-    return ""
-
-
-def _instability(verdicts: list[Verdict]) -> str:
-    unequal = [verdict for verdict in verdicts if verdict.agreement != Agreement.EQUAL]
-    if not unequal:
-        return ""
-    return max(unequal, key=lambda verdict: verdict.error).message
+        if not ruling.accepted:
+            return ruling.message or "`compare` tells its runs apart", ""
+        if ruling.error:
+            noise = f"`compare` finds an error of {ruling.error:.3g}"
+    return "", noise

@@ -7,24 +7,31 @@ import math
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+import numpy as np
+
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
-from workers.process.watcher import OUTPUT_LIMIT
+from workers.process.output import MAX_SPILLED
 from workers.variability.difference import difference
 from workers.variability.errors import INCOMPARABLE, Errors, Tolerance, largest
 from workers.variability.judge import Judge, Ruling, ruling_of
-from workers.variability.observe import STDOUT, Outputs
-from workers.variability.outputs import Part, read_parts
-from workers.variability.text import Role
+from workers.variability.outputs import STDOUT, Outputs, Part, Parts, read_parts
+from workers.variability.text.lines import Role
+from workers.variability.text.reading import Origin, Text
 
-TRUNCATED = f"standard output is over {OUTPUT_LIMIT // 2**20} MiB, so not all of it was compared"
+TRUNCATED = f"it prints over {MAX_SPILLED // 2**30} GiB, so not all of that was compared"
 
 Ignored = dict[str, tuple[Role, ...]]
 """By part, the roles of its timers."""
+WHOLE_PART: Role = ("", "", -1)
+"""Among those roles, it leaves all of the part out."""
 
 
 class Agreement(StrEnum):
+    """From the best to the worst."""
+
     EQUAL = "equal"
+    EQUAL_AS_PRINTED = "equal_as_printed"
     WITHIN_TOLERANCE = "within_tolerance"
     DIFFERS = "differs"
 
@@ -34,6 +41,11 @@ class Rules:
     tolerance: Tolerance | None = None
     ignore: tuple[str, ...] = ()
     judge: Judge | None = None
+    banners: tuple[str, ...] = ()
+    """The names and versions of the campaign's compilers, which a program may print."""
+
+    def read(self, outputs: Outputs, artifacts: Artifacts) -> Parts:
+        return read_parts(outputs, self.ignore, self.banners, artifacts)
 
 
 @dataclass(frozen=True)
@@ -59,6 +71,14 @@ class Verdict:
     numbers: str = ""
     """The same, whatever the user's command has said."""
 
+    @property
+    def agrees(self) -> bool:
+        """Whether no difference at all was seen."""
+        return self.agreement in (Agreement.EQUAL, Agreement.EQUAL_AS_PRINTED)
+
+    def severity(self) -> tuple[int, float]:
+        return list(Agreement).index(self.agreement), self.error
+
 
 def compare(comparison: Comparison, attempt: Attempt) -> Verdict:
     comparer = Comparer(comparison.baseline, comparison.rules, comparison.ignored, attempt)
@@ -76,7 +96,12 @@ class Comparer:
 
     @functools.cached_property
     def _expected(self) -> dict[str, Part]:
-        return read_parts(self._baseline, self._rules.ignore, self._attempt.artifacts)
+        return self._rules.read(self._baseline, self._attempt.artifacts).by_name
+
+    @functools.cached_property
+    def _at_best(self) -> Verdict:
+        """The verdict on a run that gives just what the baseline gave."""
+        return _without_difference(self._expected, self._ignored, self._baseline.static)
 
     def verdict(self, variant: Outputs, kept: Artifacts) -> Verdict:
         rules = self._rules
@@ -85,14 +110,46 @@ class Comparer:
             return Verdict(
                 Agreement.DIFFERS, math.inf, INCOMPARABLE, TRUNCATED, result=result, numbers=result
             )
-        verdict = Verdict(Agreement.EQUAL, errors=Errors())
-        if self._baseline != variant:
-            actual = read_parts(variant, rules.ignore, kept)
-            verdict = compare_parts(self._expected, actual, self._ignored, rules.tolerance)
+        verdict = self._at_best if self._baseline.same_as(variant) else self._own(variant, kept)
         if rules.judge:
             ruling = ruling_of(rules.judge, self._baseline, variant, kept, self._attempt)
             return dataclasses.replace(_as_ruled(verdict, ruling), numbers=verdict.result)
         return dataclasses.replace(verdict, numbers=verdict.result)
+
+    def _own(self, variant: Outputs, kept: Artifacts) -> Verdict:
+        expected, ignored = self._expected, self._ignored
+        actual = self._rules.read(variant, kept)
+        verdict = compare_parts(expected, actual.by_name, ignored, self._rules.tolerance)
+        if verdict.agrees:
+            theirs = _without_difference(actual.by_name, ignored, variant.static)
+            return max(self._at_best, theirs, key=Verdict.severity)
+        for name, why in actual.undecoded.items():
+            if verdict.part.partition(":")[0] == name:
+                message = f"{verdict.message} ({name} cannot be read as arrays: {why})"
+                return dataclasses.replace(verdict, message=message)
+        return verdict
+
+
+def _without_difference(parts: dict[str, Part], ignored: Ignored, static: bool) -> Verdict:
+    """`equal` only if the bits behind every number were seen."""
+    blind = (Origin.UNSEEN, Origin.WHOLE) if static else (Origin.UNSEEN,)
+    for name, text in _compared(parts, ignored).items():
+        if not isinstance(text, Text):
+            continue
+        for block in text.compared(ignored.get(name, ())):
+            for token in block["token"][np.isin(block["origin"], blind)][:1].tolist():
+                line = text.lines.line_number_of(token)
+                why = "it is linked statically" if static else "no library was seen to format it"
+                message = (
+                    f"{name}:{line}: the bits behind {text.token(token)} in {text.quoted(line)} "
+                    f"could not be seen, since {why}"
+                )
+                return Verdict(Agreement.EQUAL_AS_PRINTED, 0.0, Errors(), message, name, line)
+    return Verdict(Agreement.EQUAL, errors=Errors())
+
+
+def _compared(parts: dict[str, Part], ignored: Ignored) -> dict[str, Part]:
+    return {name: part for name, part in parts.items() if WHOLE_PART not in ignored.get(name, ())}
 
 
 def compare_parts(
@@ -101,6 +158,7 @@ def compare_parts(
     ignored: Ignored,
     tolerance: Tolerance | None,
 ) -> Verdict:
+    expected, actual = _compared(expected, ignored), _compared(actual, ignored)
     timers = {name: frozenset(ignored.get(name, ())) for name in expected | actual}
     differences = [
         found
@@ -126,7 +184,7 @@ def compare_parts(
 def numbers_of(parts: dict[str, Part], ignored: Ignored) -> str:
     digests = (
         name.encode() + part.digest(frozenset(ignored.get(name, ())))
-        for name, part in parts.items()
+        for name, part in _compared(parts, ignored).items()
     )
     return hashlib.sha256(b"".join(digests)).hexdigest()
 
@@ -141,7 +199,9 @@ def error_measure(tolerance: Tolerance | None) -> str:
 def _as_ruled(own: Verdict, ruling: Ruling) -> Verdict:
     """The user's command says how good the outputs are; ours still says which are the same."""
     silent = ruling.error is None
-    if ruling.accepted and (own.agreement == Agreement.EQUAL if silent else ruling.error == 0):
+    if ruling.accepted and silent and own.agrees:
+        return dataclasses.replace(own, errors=None)
+    if ruling.accepted and ruling.error == 0:
         return Verdict(Agreement.EQUAL)
     agreement = Agreement.WITHIN_TOLERANCE if ruling.accepted else Agreement.DIFFERS
     unstated = own.error if ruling.accepted else math.inf

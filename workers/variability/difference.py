@@ -1,23 +1,22 @@
 """Compares one part of a test's output with the baseline's."""
 
-import itertools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from workers.numbers import read_number
 from workers.variability.errors import (
     INCOMPARABLE,
+    Deviation,
     Errors,
     Floats,
     Tolerance,
-    deviation,
-    euclidean_norm,
     ulps_between,
 )
-from workers.variability.outputs import Array, Opaque, Part, Text
-from workers.variability.text import Line, Role, Value
+from workers.variability.outputs import STDERR, Array, Opaque, Part
+from workers.variability.text.lines import Role
+from workers.variability.text.reading import Origin, Text, Values
 
 
 @dataclass(frozen=True)
@@ -41,11 +40,15 @@ def difference(
 ) -> Difference | None:
     match expected, actual:
         case Text(), Text():
-            return _of_text(name, expected, actual, ignored, tolerance)
+            return _of_words(name, expected, actual) or _of_values(
+                name, expected, actual, ignored, tolerance
+            )
         case Array(), Array():
             return _of_arrays(name, expected, actual, tolerance)
         case Opaque(), Opaque() if expected == actual:
             return None
+        case (Text(), None) | (None, Text()) if name == STDERR:
+            return _at_line(name, expected, actual, 0)
         case None, _:
             return Difference(INCOMPARABLE, False, "the baseline does not write it", name)
         case _, None:
@@ -55,52 +58,111 @@ def difference(
     )
 
 
-def first_unlike(expected: Text, actual: Text) -> tuple[Line | None, Line | None] | None:
-    """The first pair of lines whose words differ."""
-    for pair in itertools.zip_longest(expected.lines, actual.lines):
-        if not (pair[0] and pair[1] and pair[0].shape == pair[1].shape):
-            return pair
-    return None
+def first_unlike(expected: Text, actual: Text) -> int | None:
+    """The index of the first line whose words differ."""
+    known: dict[str, int] = {}
+    ours, theirs = (
+        np.array([known.setdefault(shape, len(known)) for _, shape in lines.layouts], np.int32)[
+            lines.layout
+        ]
+        for lines in (expected.lines, actual.lines)
+    )
+    shared = min(len(ours), len(theirs))
+    if len(unlike := np.flatnonzero(ours[:shared] != theirs[:shared])):
+        return int(unlike[0])
+    return None if len(ours) == len(theirs) else shared
 
 
-def _of_text(
+def changes(expected: Text, actual: Text) -> Iterator[tuple[Values, Values, NDArray[np.bool_]]]:
+    """Of two texts of one shape: a block of each, and which of its values differ.
+
+    Where an alternative is what differs, it takes its token's place.
+    """
+    doubtful = [list(each.alternatives) for each in (expected, actual)]
+    for ours, theirs in zip(expected.blocks(), actual.blocks(), strict=True):
+        both_seen = (ours["origin"] == Origin.SEEN) & (theirs["origin"] == Origin.SEEN)
+        changed = _differ(ours, theirs, "spelling") | _differ(ours, theirs, "printed")
+        changed |= both_seen & (_differ(ours, theirs, "bits") | _differ(ours, theirs, "number"))
+        if any(doubtful):
+            in_doubt = np.isin(ours["token"], doubtful[0]) | np.isin(theirs["token"], doubtful[1])
+            for index in np.flatnonzero(in_doubt & both_seen).tolist():
+                was = expected.alternatives.get(int(ours["token"][index]), ())
+                now = actual.alternatives.get(int(theirs["token"][index]), ())
+                changed[index] |= repr(was) != repr(now)
+                pairs = [(ours["number"][index], theirs["number"][index])]
+                pairs += ((old, new) for (old, _), (new, _) in zip(was, now, strict=False))
+                ours["number"][index], theirs["number"][index] = max(pairs, key=_distance)
+        yield ours, theirs, changed
+
+
+def _differ(ours: Values, theirs: Values, column: str) -> NDArray[np.bool_]:
+    bits = f"u{ours.dtype[column].itemsize}"
+    return np.asarray(ours[column].view(bits) != theirs[column].view(bits))
+
+
+def _distance(pair: tuple[float, float]) -> float:
+    return abs(pair[0] - pair[1]) / (max(map(abs, pair)) or 1)
+
+
+def _of_words(name: str, expected: Text, actual: Text) -> Difference | None:
+    unlike = first_unlike(expected, actual)
+    return None if unlike is None else _at_line(name, expected, actual, unlike)
+
+
+def _at_line(name: str, expected: Part | None, actual: Part | None, index: int) -> Difference:
+    quotes, number = [], 0
+    for text in (expected, actual):
+        if isinstance(text, Text) and (own := text.lines.number_of(index)):
+            quotes.append(text.quoted(number := own))
+        else:
+            quotes.append("nothing")
+    return Difference(INCOMPARABLE, False, f"{quotes[1]} in place of {quotes[0]}", name, number)
+
+
+def _of_values(
     name: str, expected: Text, actual: Text, ignored: Collection[Role], tolerance: Tolerance | None
 ) -> Difference | None:
-    if unlike := first_unlike(expected, actual):
-        was, now = (quoted(line) if line else "nothing" for line in unlike)
-        number = next(line.number for line in reversed(unlike) if line)
-        return Difference(INCOMPARABLE, False, f"{now} in place of {was}", name, number)
-
-    pairs = [
-        (line, ours, theirs)
-        for line, other in zip(expected.lines, actual.lines, strict=True)
-        for slot, (ours, theirs) in enumerate(zip(line.values, other.values, strict=True))
-        if not ignored or line.role(slot) not in ignored
-    ]
-    changed = [pair for pair in pairs if not pair[1].same_as(pair[2])]
-    if not changed:
+    deviation = Deviation(tolerance)
+    worst = None
+    for ours, theirs, changed in changes(expected, actual):
+        compared = ~expected.is_ignored(ours, ignored)
+        # Counts and sizes that did not change would only swell the norm.
+        is_count = (ours["origin"] == Origin.WHOLE) & ~changed
+        deviation.add_baseline(ours["number"][compared & ~is_count])
+        ours, theirs = ours[changed & compared], theirs[changed & compared]
+        if not len(ours):
+            continue
+        both_seen = (ours["origin"] == Origin.SEEN) & (theirs["origin"] == Origin.SEEN)
+        # If only the text has changed, the change is in something that touches the number.
+        both_seen &= (ours["number"] != theirs["number"]) | ~_differ(ours, theirs, "printed")
+        before, after = (np.where(both_seen, e["number"], e["printed"]) for e in (ours, theirs))
+        have_no_value = np.isnan(before) & np.isnan(after)  # such as two dates
+        if (unlike := have_no_value & ~(Text.are_nan(ours) & Text.are_nan(theirs))).any():
+            tokens = int(ours["token"][unlike][0]), int(theirs["token"][unlike][0])
+            number, message = _described(expected, actual, tokens, (0.0, 0.0))
+            return Difference(INCOMPARABLE, False, message, name, number)
+        if (index := deviation.add(before, after, _ulps(before, after, both_seen))) is not None:
+            tokens = int(ours["token"][index]), int(theirs["token"][index])
+            worst = tokens, (float(before[index]), float(after[index]))
+    if worst is None:
         return None
-    if not all(ours.is_number for _, ours, _ in changed):
-        line = next(line for line, ours, _ in changed if not ours.is_number)
-        return Difference(INCOMPARABLE, False, f"the date in {quoted(line)}", name, line.number)
-    before, after = np.array([_comparable(ours, theirs) for _, ours, theirs in changed]).T
-    ulps = _ulps(before, after, [bool(ours.exact and theirs.exact) for _, ours, theirs in changed])
-    # Counts and sizes that did not change would only swell the norm.
-    measured = [
-        ours.number for _, ours, theirs in pairs if ours.exact or not _same_count(ours, theirs)
-    ]
-    found = deviation(before, after, ulps, euclidean_norm(np.array(measured)), tolerance)
-    line, ours, theirs = changed[found.worst]
-    was, now = (ours.text, theirs.text)
-    if was == now:
-        was, now = map(repr, _comparable(ours, theirs))
-    if was == now:
-        was, now = (ours.exact, theirs.exact)
-    message = f"{now} in place of {was} in {quoted(line)}"
-    return Difference(found.errors, found.tolerated, message, name, line.number)
+    number, message = _described(expected, actual, *worst)
+    return Difference(deviation.errors, deviation.is_tolerated, message, name, number)
 
 
-def _ulps(before: Floats, after: Floats, exact: list[bool]) -> Floats:
+def _described(
+    expected: Text, actual: Text, tokens: tuple[int, int], values: tuple[float, float]
+) -> tuple[int, str]:
+    """The line's number, and what changed in it."""
+    number = expected.lines.line_number_of(tokens[0])
+    was, now = expected.token(tokens[0]), actual.token(tokens[1])
+    if was == now:
+        was, now = map(repr, values)
+    change = f"{now} in place of {was}" if was != now else f"bits of {was} beyond a double's"
+    return number, f"{change} in {expected.quoted(number)}"
+
+
+def _ulps(before: Floats, after: Floats, exact: NDArray[np.bool_]) -> Floats:
     """printf widens a float. Two doubles that are both exact as floats are whole or round."""
     with np.errstate(all="ignore"):
         first, second = before.astype(np.float32), after.astype(np.float32)
@@ -108,24 +170,6 @@ def _ulps(before: Floats, after: Floats, exact: list[bool]) -> Floats:
     are_whole = (before == np.floor(before)) & (after == np.floor(after))
     are_floats = (first == before) & (second == after) & ~are_round & ~are_whole & exact
     return np.where(are_floats, ulps_between(first, second), ulps_between(before, after))
-
-
-def _same_count(ours: Value, theirs: Value) -> bool:
-    return ours.is_whole and ours.text == theirs.text
-
-
-def _comparable(ours: Value, theirs: Value) -> tuple[float, float]:
-    """Exact against exact, or else printed against printed."""
-    if not (ours.exact and theirs.exact):
-        return ours.as_printed, theirs.as_printed
-    pairs = zip((ours.exact, *ours.others), (theirs.exact, *theirs.others), strict=False)
-    was, now = next((pair for pair in pairs if pair[0] != pair[1]), (ours.exact, theirs.exact))
-    return read_number(was) or 0.0, read_number(now) or 0.0
-
-
-def quoted(line: Line) -> str:
-    text = " ".join(line.text.split())
-    return f"`{text[:100]}...`" if len(text) > 100 else f"`{text}`"
 
 
 def _of_arrays(
@@ -150,8 +194,9 @@ def _of_arrays(
         return None
     before, after = ours[changed].astype(np.float64), theirs[changed].astype(np.float64)
     ulps = ulps_between(ours[changed], theirs[changed]) if is_ieee else ulps_between(before, after)
-    found = deviation(before, after, ulps, euclidean_norm(ours.astype(np.float64)), tolerance)
-    worst = changed[found.worst]
+    deviation = Deviation(tolerance)
+    deviation.add_baseline(ours.astype(np.float64))
+    worst = changed[deviation.add(before, after, ulps) or 0]
     where = ", ".join(map(str, np.unravel_index(worst, expected.array.shape)))
     message = f"{theirs[worst]} in place of {ours[worst]} at [{where}], of {changed.size} changed"
-    return Difference(found.errors, found.tolerated, message, name)
+    return Difference(deviation.errors, deviation.is_tolerated, message, name)

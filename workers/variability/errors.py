@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,52 +35,67 @@ class Tolerance:
     norm: float | None = None
 
 
-@dataclass(frozen=True)
-class Deviation:
-    errors: Errors
-    tolerated: bool
-    worst: int
-    """The index of the value to show the user."""
-
-
 def largest(errors: Iterable[Errors]) -> Errors:
     return Errors(*map(max, zip(*map(astuple, errors), strict=True)))
 
 
-def deviation(
-    expected: Floats,
-    actual: Floats,
-    ulps: Floats,
-    baseline_norm: float,
-    tolerance: Tolerance | None,
-) -> Deviation:
-    """The arrays hold only the values that changed, and there is at least one."""
-    with np.errstate(all="ignore"):
-        alike = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
-        finite = np.isfinite(expected) & np.isfinite(actual)
+class Deviation:
+    """Gathers the errors of one part's values, a block at a time."""
 
-        def settled(distances: Floats) -> Floats:
-            return np.where(alike, 0.0, np.where(finite, distances, np.inf))
+    def __init__(self, tolerance: Tolerance | None) -> None:
+        self._tolerance = tolerance
+        self._largest = Errors()
+        self._size = self._baseline_size = 0.0
+        self._worst = (False, -1.0)
+        """Whether some value fails the tolerance, and the largest relative error among such."""
 
-        absolute = settled(np.abs(actual - expected))
-        relative = settled(absolute / np.abs(expected))
-        ulps = settled(ulps)
+    def add_baseline(self, values: Floats) -> None:
+        self._baseline_size = math.hypot(self._baseline_size, euclidean_norm(values))
+
+    def add(self, expected: Floats, actual: Floats, ulps: Floats) -> int | None:
+        """Of one or more changed values. Returns the worst one's index, if it is among them."""
+        with np.errstate(all="ignore"):
+            alike = (expected == actual) | (np.isnan(expected) & np.isnan(actual))
+            finite = np.isfinite(expected) & np.isfinite(actual)
+
+            def settled(distances: Floats) -> Floats:
+                return np.where(alike, 0.0, np.where(finite, distances, np.inf))
+
+            absolute = settled(np.abs(actual - expected))
+            relative = settled(absolute / np.abs(expected))
+            ulps = settled(ulps)
         size = euclidean_norm(absolute) if np.isfinite(absolute).all() else math.inf
-        norm = float(np.float64(size) / baseline_norm) if size else 0.0
+        self._size = math.hypot(self._size, size)
+        errors = Errors(float(ulps.max()), float(absolute.max()), float(relative.max()))
+        self._largest = largest([self._largest, errors])
 
-    failing = np.ones(len(expected), dtype=bool)
-    if tolerance:
+        failing = self._failing(ulps, absolute, relative)
+        index = int(np.argmax(np.where(failing, relative, -1) if failing.any() else relative))
+        if (worst := (bool(failing[index]), float(relative[index]))) <= self._worst:
+            return None
+        self._worst = worst
+        return index
+
+    @property
+    def errors(self) -> Errors:
+        norm = self._size / self._baseline_size if self._baseline_size else math.inf
+        return replace(self._largest, norm=norm if self._size else 0.0)
+
+    @property
+    def is_tolerated(self) -> bool:
+        limit = self._tolerance.norm if self._tolerance else None
+        return not self._worst[0] and (limit is None or self.errors.norm <= limit)
+
+    def _failing(self, ulps: Floats, absolute: Floats, relative: Floats) -> NDArray[np.bool_]:
+        if not (tolerance := self._tolerance):
+            return np.ones(len(ulps), np.bool_)
         limits = [
             (ulps, tolerance.ulp),
             (absolute, tolerance.absolute),
             (relative, tolerance.relative),
         ]
         passes = [distances <= limit for distances, limit in limits if limit is not None]
-        failing = ~np.any(passes, axis=0) if passes else ~failing
-    norm_holds = tolerance is None or tolerance.norm is None or norm <= tolerance.norm
-    errors = Errors(float(ulps.max()), float(absolute.max()), float(relative.max()), norm)
-    worst = np.argmax(np.where(failing, relative, -1) if failing.any() else relative)
-    return Deviation(errors, norm_holds and not failing.any(), int(worst))
+        return np.asarray(~np.any(passes, axis=0)) if passes else np.zeros(len(ulps), np.bool_)
 
 
 def euclidean_norm(values: Floats) -> float:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from workers.numbers import read_number
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
-from workers.process.folder import Files, furnish
+from workers.process.folder import Files, WorkingFolder
 from workers.process.template import Template
-from workers.variability.observe import Outputs
+from workers.variability.outputs import STDERR, Outputs
 
 
 @dataclass(frozen=True)
@@ -38,9 +38,15 @@ def ruling_of(
     for side, outputs, artifacts in sides:
         folders[side] = str(folder := attempt.fresh_folder(side))
         for name, digest in outputs.files.items():
-            artifacts.copy(digest, folder / name)
-    start = furnish(judge.files, attempt.fresh_folder("judge"), attempt.artifacts)
-    completion = attempt.run(judge.command.arguments(folders), timeout=judge.timeout, folder=start)
+            if name != STDERR:
+                artifacts.copy(digest, folder / name)
+    with WorkingFolder(judge.files, attempt.fresh_folder("judge"), attempt) as working:
+        completion = attempt.run(
+            judge.command.arguments(folders),
+            timeout=judge.timeout,
+            folder=working.start,
+            protect=attempt.workplace.originals.protected,
+        )
     # A script that breaks exits with 1 as well, but says so on standard error alone.
     rejected = completion.exit.status == 1 and (completion.stdout or not completion.stderr)
     if not (completion.exit.ok or rejected):

@@ -1,29 +1,35 @@
 """Runs a test once, and keeps all that it wrote."""
 
+import functools
 import os
-import re
 import shutil
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from workers.build.elf import is_static
+from workers.build.recipe import load_recipe
 from workers.build.trials import Built
 from workers.command import Ending, ending_of
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
-from workers.process.folder import unlisted, written
-from workers.process.native import SHARED_LIBRARY, compiled
-from workers.process.watcher import OUTPUT_LIMIT, Exit
-from workers.variability.launch import Installation, Test
+from workers.process.native import preloadable
+from workers.process.output import Output
+from workers.process.snapshot import load_snapshot
+from workers.process.watcher import Exit
+from workers.variability import events, literals
+from workers.variability.faults import Fault, fortran_check, sanitizer_report
+from workers.variability.launch import Installation, Launched, Test
+from workers.variability.outputs import STDERR, STDOUT, STREAMS, Outputs, is_text
 from workers.variability.ranks import in_rank_order
 
-STDOUT = "stdout"
-"""The name of standard output among the files that a test wrote."""
+BITS, EVENTS, CLOCKS, CRASHES, HEAP = "bits.c", "events.c", "clocks.c", "crashes.c", "heap.c"
+"""The libraries in preload/."""
 
-_LONGEST_WAIT = 2.0
-_MOST_UNLISTED = 100
-_FRACTION = re.compile(rb"(?<![\w.])(\d+\.\d+(?![\d.])|\d+[eE][-+]\d)")
+_MAX_WAIT = 2.0
+_MAX_UNLISTED = 100
+_SANITIZERS = ("ASAN", "UBSAN", "TSAN", "MSAN", "LSAN")
 
 
 @dataclass(frozen=True)
@@ -37,15 +43,6 @@ class ObservationRequest:
 
 
 @dataclass(frozen=True)
-class Outputs:
-    files: dict[str, str] = field(default_factory=dict)
-    """Digests by name."""
-    bits: str = ""
-    """The digest of the log of exact values."""
-    truncated: bool = False
-
-
-@dataclass(frozen=True)
 class Observation:
     ending: Ending
     exit: Exit
@@ -55,13 +52,22 @@ class Observation:
     log: str = ""
     unlisted: tuple[str, ...] = ()
     """The first of the files that it wrote and that `files` does not name."""
-    has_numbers_aside: bool = False
-    """Whether standard error, which is not compared, holds any that are not whole."""
+    report: Fault | None = None
+    """A sanitizer's, however the test ended."""
+    failed_check: Fault | None = None
+    """A Fortran run-time check that ended it."""
+    is_parallel: bool = False
+    """Whether it ran several threads or ranks."""
+
+    @property
+    def is_sound(self) -> bool:
+        return self.ending == Ending.OK and not self.report
 
 
 def observe(request: ObservationRequest, attempt: Attempt) -> Observation:
-    observer = Observer(request.built, attempt, attempt.artifacts, request.jumping_clocks)
-    time.sleep(min(max(request.not_before - time.time(), 0), _LONGEST_WAIT))
+    libraries = (BITS, EVENTS, CLOCKS) if request.jumping_clocks else (BITS, EVENTS)
+    observer = Observer(request.built, attempt, attempt.artifacts, libraries)
+    time.sleep(min(max(request.not_before - time.time(), 0), _MAX_WAIT))
     return observer.observe(request.test, request.timeout)
 
 
@@ -69,16 +75,27 @@ class Observer:
     """One build, ready to be observed any number of times. Its outputs go into `kept`."""
 
     def __init__(
-        self, built: Built, attempt: Attempt, kept: Artifacts, jumping_clocks: bool = False
+        self,
+        built: Built,
+        attempt: Attempt,
+        kept: Artifacts,
+        libraries: Sequence[str] = (BITS, EVENTS),
+        name: str = "program",
     ) -> None:
+        self.installation = Installation(built, name, attempt)
+        self.events = events.Events(attempt.folder / "no events")
+        """Of the latest run."""
+        self._built = built
         self._attempt = attempt
         self._kept = kept
-        self._installation = Installation(built, "program", attempt)
-        sources = ["bits.c", "clocks.c"] if jumping_clocks else ["bits.c"]
-        self._watching = {
-            "LD_PRELOAD": ":".join(_preloadable(source, attempt) for source in sources),
-            "ASAN_OPTIONS": "verify_asan_link_order=0",  # it would object to any preloaded library
-        }
+        self._recipe = load_recipe(built.build.recipe, attempt.artifacts)
+        sources = (Path(__file__).parent / "preload" / each for each in libraries)
+        home = attempt.workplace.home
+        self._preloaded = ":".join(preloadable(each, home, attempt.scratch) for each in sources)
+
+    @functools.cached_property
+    def sources(self) -> set[str]:
+        return set(load_snapshot(self._recipe.tree, self._attempt.artifacts))
 
     def observe(
         self,
@@ -86,37 +103,129 @@ class Observer:
         timeout: float,
         variables: Mapping[str, str] | None = None,
         record: bool = True,
+        prepare: Callable[[Path], None] | None = None,
     ) -> Observation:
-        bits = self._attempt.fresh_folder("bits")
-        watching = {**self._watching, "SWEEPYARD_BITS": str(bits), **(variables or {})}
-        launched = self._installation.launch(test, timeout, watching, record)
-        completion = launched.completion
-        ending = ending_of(completion.exit, launched.arguments)
-        if ending != Ending.OK:
-            why = (completion.complaint, self._attempt.last_log)
-            return Observation(ending, completion.exit, time.time(), Outputs(), *why)
-
-        files = {STDOUT: self._keep_text(launched.stdout)}
-        for name, path in written(test.files, launched.start).items():
-            is_text = path.stat().st_size <= OUTPUT_LIMIT and b"\0" not in (
-                data := path.read_bytes()
+        """`prepare` is given the working folder's root, once the inputs are in it."""
+        logs = self._attempt.fresh_folder("logs")
+        watching = self._watching(logs) | dict(variables or {})
+        with self.installation.launch(test, timeout, watching, record, prepare) as launched:
+            completion = launched.completion
+            self.events = events.Events(logs / "events")
+            ending = ending_of(completion.exit, launched.arguments)
+            complaint = completion.complaint if ending != Ending.OK else ""
+            if invalidity := self.events.invalidity(test.ranks):
+                ending, complaint = Ending.FAILED, invalidity
+            report = self._sanitizer_report(launched, logs, record)
+            is_ok = ending == Ending.OK
+            return Observation(
+                ending=ending,
+                exit=completion.exit,
+                finished=time.time(),
+                outputs=self._outputs(test, launched, logs) if is_ok else Outputs(),
+                complaint=complaint,
+                log="" if is_ok and not report else self._attempt.last_log,
+                unlisted=tuple(launched.folder.unlisted()[:_MAX_UNLISTED] if record else ()),
+                report=report,
+                failed_check=None if is_ok else fortran_check(completion.log, self.sources),
+                is_parallel=self.events.is_parallel,
             )
-            digest = self._keep_text(data) if is_text else self._kept.keep_file(path)
-            files[f"./{name}" if name == STDOUT else name] = digest
-        log = self._kept.keep(b"".join(path.read_bytes() for path in in_rank_order(bits)))
-        outputs = Outputs(files, log, launched.truncated)
-        others = tuple(unlisted(test.files, launched.start)[:_MOST_UNLISTED]) if record else ()
-        aside = bool(_FRACTION.search(completion.stderr))
-        return Observation(
-            ending, completion.exit, time.time(), outputs, unlisted=others, has_numbers_aside=aside
+
+    def _watching(self, logs: Path) -> dict[str, str]:
+        (logs / "bits").mkdir()
+        # A sanitizer's report goes to a file, since a test may throw standard error away.
+        options = {f"{name}_OPTIONS": f"log_path={logs}/sanitizer" for name in _SANITIZERS}
+        options["ASAN_OPTIONS"] += ":verify_asan_link_order=0"  # it objects to preloaded libraries
+        options["UBSAN_OPTIONS"] += ":print_stacktrace=1"
+        return {
+            "LD_PRELOAD": self._preloaded,
+            "SWEEPYARD_BITS": str(logs / "bits"),
+            "SWEEPYARD_INSTALLATION": str(self.installation.folder),
+            events.VARIABLE: str(logs / "events"),
+            **options,
+        }
+
+    def _sanitizer_report(self, launched: Launched, logs: Path, record: bool) -> Fault | None:
+        files = sorted(name for name in os.listdir(logs) if name.startswith("sanitizer"))
+        logged = self._attempt.redactor.text(b"".join((logs / f).read_bytes() for f in files))
+        completion = launched.completion
+        if logged and record:
+            self._attempt.replace_log(completion.stdout + completion.stderr + logged)
+        text = logged + completion.stderr + b"\n" + completion.stdout
+        if b"Sanitizer" not in text and b"runtime error" not in text:
+            return None
+        return sanitizer_report(text.decode(errors="replace"), self.sources, self._attempt)
+
+    def _outputs(self, test: Test, launched: Launched, logs: Path) -> Outputs:
+        self._attempt.check_room()
+        stdout, stderr = launched.streams
+        files = {STDOUT: self._keep_stream(stdout)}
+        if stderr.size:
+            files[STDERR] = self._keep_stream(stderr)
+        for name, path in launched.folder.written().items():
+            files[f"./{name}" if name in STREAMS else name] = self._keep_file(path)
+        words = (*test.command.words, *self._attempt.workplace.environment.values())
+        found = self._literals | literals.of_test(words, test.files, self._attempt.artifacts)
+        return Outputs(
+            files=files,
+            bits=self._kept.keep_file(_joined(in_rank_order(logs / "bits"), logs / "all")),
+            truncated=stdout.is_cut or stderr.is_cut,
+            literals=self._kept.keep(self._attempt.redactor.text(b" ".join(sorted(found)))),
+            static=not self._static.isdisjoint(test.executables.values()),
         )
 
+    @functools.cached_property
+    def _static(self) -> set[str]:
+        return {
+            path.name for path in (self.installation.folder / "bin").iterdir() if is_static(path)
+        }
+
+    @functools.cached_property
+    def _literals(self) -> frozenset[bytes]:
+        folder = self.installation.folder
+        each = (literals.of_binary(folder / name, d) for name, d in self._built.files.items())
+        return frozenset().union(*each)
+
+    def _keep_stream(self, stream: Output) -> str:
+        if stream.file:
+            return self._keep_file(stream.file, is_stream=True)
+        return self._keep_text(stream.excerpt)
+
+    def _keep_file(self, path: Path, is_stream: bool = False) -> str:
+        if _holds_any(path, list(self._own_paths)) and (is_stream or is_text(path)):
+            return self._keep_text(path.read_bytes())
+        return self._attempt.keep_output(path, self._kept)
+
     def _keep_text(self, text: bytes) -> str:
-        """The private folder is another one each time, and programs print it."""
-        return self._kept.keep(text.replace(os.fsencode(self._attempt.folder), b"TRIAL"))
+        for path, name in self._own_paths.items():
+            text = text.replace(path, name)
+        return self._kept.keep(self._attempt.redactor.text(text))
+
+    @property
+    def _own_paths(self) -> dict[bytes, bytes]:
+        """These are others for each trial or toolchain, and programs print them."""
+        return {
+            os.fsencode(self.installation.folder): b"TRIAL/program",
+            os.fsencode(self._attempt.folder): b"TRIAL",
+            os.fsencode(self._recipe.root): b"TREE",
+        }
 
 
-def _preloadable(source: str, attempt: Attempt) -> str:
-    """A copy in scratch, because LD_PRELOAD cannot name a path that has a space."""
-    library = compiled(Path(__file__).with_name(source), attempt.workplace.home, SHARED_LIBRARY)
-    return str(shutil.copy(library, attempt.folder / f"{Path(source).stem}.so"))
+def _holds_any(path: Path, texts: list[bytes]) -> bool:
+    overlap = max(map(len, texts))
+    with path.open("rb") as file:
+        end = b""
+        while block := file.read(2**20):
+            if any(text in end + block for text in texts):
+                return True
+            end = block[-overlap:]
+    return False
+
+
+def _joined(files: list[Path], whole: Path) -> Path:
+    if len(files) == 1:
+        return files[0]
+    with whole.open("wb") as joined:
+        for path in files:
+            with path.open("rb") as file:
+                shutil.copyfileobj(file, joined)
+    return whole

@@ -3,36 +3,44 @@
 import hashlib
 import re
 import zipfile
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from workers.process.artifacts import Artifacts
-from workers.process.watcher import OUTPUT_LIMIT
 from workers.variability.arrays import array_reader, numeric_parts
-from workers.variability.exact import ExactValues
-from workers.variability.observe import STDOUT, Outputs
-from workers.variability.text import Line, Role, Value, read_lines, without
+from workers.variability.text.bits import BitsLog
+from workers.variability.text.lines import Role
+from workers.variability.text.reading import Text, read_texts
+
+STDOUT, STDERR = STREAMS = "stdout", "stderr"
+"""The names of the two streams among the files that a test wrote."""
+
+_RUNTIME_NOTES = (
+    "^Note: The following floating-point exceptions are signalling",
+    r"^(Warning|Note): ieee_\w+ is signaling",
+)
+"""What Fortran run-time libraries say at a `stop`. Harmless flags come and go with optimisation."""
 
 
 @dataclass(frozen=True)
-class Text:
-    lines: list[Line]
+class Outputs:
+    files: dict[str, str] = field(default_factory=dict)
+    """Digests by name. Standard error is among them if it is not empty."""
+    bits: str = ""
+    """The digest of the log of exact values."""
+    truncated: bool = False
+    literals: str = ""
+    """The digest of a list of the numbers that the program and its inputs hold as text."""
+    static: bool = False
+    """Whether the program is linked statically, so that no library could see into it."""
 
-    def values(self, ignored: Collection[Role] = ()) -> Iterator[tuple[Line, int, Value]]:
-        """With their lines and slots, leaving out those whose roles are ignored."""
-        for line in self.lines:
-            for slot, value in enumerate(line.values):
-                if not ignored or line.role(slot) not in ignored:
-                    yield line, slot, value
-
-    def digest(self, ignored: Collection[Role]) -> bytes:
-        shapes = [line.shape for line in self.lines]
-        values = [_identity(value) for _, _, value in self.values(ignored)]
-        return hashlib.sha256(repr((shapes, values)).encode()).digest()
+    def same_as(self, other: "Outputs") -> bool:
+        return (self.files, self.bits, self.static) == (other.files, other.bits, other.static)
 
 
 @dataclass(frozen=True)
@@ -46,7 +54,7 @@ class Array:
 
 @dataclass(frozen=True)
 class Opaque:
-    """A binary file of no known format, or text too large to read: only its bytes count."""
+    """A binary file of no known format: only its bytes count."""
 
     content: str
 
@@ -57,16 +65,20 @@ class Opaque:
 Part = Text | Array | Opaque
 
 
-def _identity(value: Value) -> tuple[str, ...]:
-    """A NaN's sign follows the order of operands, which any compilation may swap."""
-    spellings = (value.exact or value.text, *value.others)
-    return tuple("nan" if "nan" in each.lower() else each for each in spellings)
+@dataclass(frozen=True)
+class Parts:
+    by_name: dict[str, Part]
+    """By file, or by `file:variable`."""
+    undecoded: dict[str, str]
+    """The files that are named as arrays and cannot be read as such, with the reason."""
 
 
-def read_parts(outputs: Outputs, ignore: Sequence[str], artifacts: Artifacts) -> dict[str, Part]:
-    """By file, or by `file:variable`. `ignore` drops lines of text, and variables by that name."""
-    exact = ExactValues(artifacts.read(outputs.bits) if outputs.bits else b"")
+def read_parts(
+    outputs: Outputs, ignore: Sequence[str], banners: Sequence[str], artifacts: Artifacts
+) -> Parts:
+    """`ignore` drops lines of text, and variables by that name."""
     parts: dict[str, Part] = {}
+    undecoded, texts = {}, {}
     for name, digest in outputs.files.items():
         path = artifacts.existing(digest)
         if reader := array_reader(name):
@@ -78,13 +90,21 @@ def read_parts(outputs: Outputs, ignore: Sequence[str], artifacts: Artifacts) ->
                     if not any(re.search(pattern, f"{name}:{variable}") for pattern in ignore)
                 }
                 continue
-            except (OSError, ValueError, EOFError, zipfile.BadZipFile):
-                pass  # not what its name says, or cut short: compare it as any other file
-        is_small = name == STDOUT or path.stat().st_size <= OUTPUT_LIMIT
-        if is_small and (b"\0" not in (data := path.read_bytes()) or name == STDOUT):
-            lines = read_lines(data)
-            exact.attach([value for line in lines for value in line.values])
-            parts[name] = Text(without(lines, ignore))
+            except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
+                undecoded[name] = str(error).replace(str(path), name)[:200]
+        if name in STREAMS or is_text(path):
+            texts[name] = path
         else:
             parts[name] = Opaque(digest)
-    return parts
+    log = BitsLog(artifacts.existing(outputs.bits) if outputs.bits else None)
+    literals = set(artifacts.read(outputs.literals).decode().split() if outputs.literals else ())
+    patterns = {name: (*ignore, *(_RUNTIME_NOTES if name == STDERR else ())) for name in texts}
+    read = read_texts(texts, patterns, banners, log, literals)
+    if STDERR in read and not len(read[STDERR].lines.layout):
+        del read[STDERR]
+    return Parts({**read, **parts}, undecoded)
+
+
+def is_text(path: Path) -> bool:
+    with path.open("rb") as file:
+        return all(b"\0" not in block for block in iter(lambda: file.read(2**20), b""))

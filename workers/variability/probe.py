@@ -10,9 +10,11 @@ from workers.command import Ending
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.variability.compare import Agreement, Comparer, Ignored, Rules, Verdict
+from workers.variability.faults import Fault
 from workers.variability.launch import Test
 from workers.variability.mixing import switches
-from workers.variability.observe import Observer, Outputs
+from workers.variability.observe import Observer
+from workers.variability.outputs import STDERR, Outputs
 from workers.variability.search.oracle import Response
 
 SAME = ""
@@ -30,6 +32,8 @@ class Standard:
     baseline: Outputs
     origin: Outputs | None = None
     """What sizes and tolerances are measured from, if it differs with no candidate taken."""
+    is_noisy: bool = False
+    """Whether the baseline's own runs differ, within the tolerance."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,10 @@ class Probed:
     outputs: Outputs | None = None
     seconds: float = 0.0
     reached: tuple[int, ...] = ()
+    fault: Fault | None = None
+    """What a sanitizer or a run-time check reported."""
+    is_as_printed: bool = False
+    """Whether it agrees with the baseline only as far as its text shows."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,7 @@ class Prober:
         self._standard = standard
         self._units = units
         self._kept = kept
+        self._artifacts = attempt.artifacts
         self._table = attempt.folder / "switches"
         self._observer = Observer(built, attempt, kept)
         self._assessor = _Assessor(standard, attempt)
@@ -93,17 +102,27 @@ class Prober:
             self._standard.test, self._standard.timeout, variables, record
         )
         if seen.ending == Ending.OK:
-            probed = self._assessor.assess(seen.outputs, self._kept)
+            outputs = self._without_reports(seen.outputs) if seen.report else seen.outputs
+            probed = self._assessor.assess(outputs, self._kept)
         else:
             probed = Probed(Response(seen.ending, math.inf), seen.ending, True, seen.complaint)
         reached = switches.reached_in(self._table) if self._units else ()
-        return dataclasses.replace(probed, seconds=seen.exit.seconds, reached=reached)
+        fault = seen.report or seen.failed_check
+        return dataclasses.replace(probed, seconds=seen.exit.seconds, reached=reached, fault=fault)
+
+    def _without_reports(self, outputs: Outputs) -> Outputs:
+        """A sanitizer may write to standard error, so the baseline's stands in for that."""
+        files = {name: digest for name, digest in outputs.files.items() if name != STDERR}
+        if digest := self._standard.baseline.files.get(STDERR):
+            files[STDERR] = self._kept.keep_file(self._artifacts.existing(digest))
+        return dataclasses.replace(outputs, files=files)
 
 
 class _Assessor:
     def __init__(self, standard: Standard, attempt: Attempt) -> None:
         rules, ignored = standard.rules, standard.ignored
         self._rules = rules
+        self._is_noisy = standard.is_noisy
         self._baseline = Comparer(standard.baseline, rules, ignored, attempt)
         self._origin = standard.origin and Comparer(standard.origin, rules, ignored, attempt)
 
@@ -116,7 +135,9 @@ class _Assessor:
             result = Agreement.DIFFERS if measured.agreement == Agreement.DIFFERS else SAME
         differs = verdict.agreement == Agreement.DIFFERS
         response = Response(result, self._size(measured))
-        return Probed(response, verdict.numbers, differs, verdict.message, outputs)
+        exact = result if self._is_noisy else verdict.numbers
+        as_printed = verdict.agreement == Agreement.EQUAL_AS_PRINTED
+        return Probed(response, exact, differs, verdict.message, outputs, is_as_printed=as_printed)
 
     def _size(self, verdict: Verdict) -> float:
         """The largest relative error is mostly that of a residual, which is all rounding."""

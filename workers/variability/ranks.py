@@ -7,8 +7,8 @@ from pathlib import Path
 from workers.errors import InputError
 from workers.process import template
 from workers.process.attempt import Span
+from workers.process.output import MAX_SPILLED
 from workers.process.template import SHELL
-from workers.process.watcher import OUTPUT_LIMIT
 
 # All ranks share one node, where Sweepyard has chosen the cores. The user's own values win.
 MPI_DEFAULTS = {
@@ -24,7 +24,8 @@ MPI_DEFAULTS = {
 # Each rank's output goes to a file of its own, since a launcher merges them in any order.
 _PER_RANK = (
     "rank=${OMPI_COMM_WORLD_RANK:-${PMIX_RANK:-${PMI_RANK:-${SLURM_PROCID:-0}}}}; "
-    f'"$@" | {{ head -c {OUTPUT_LIMIT + 1} >> "$0/$rank"; cat > /dev/null; }}'
+    f'keep() {{ head -c {MAX_SPILLED + 1} >> "$0/$1/$rank"; cat > /dev/null; }}; '
+    '{ "$@" 2>&1 >&3 3>&- | keep stderr; } 3>&1 | keep stdout'
 )
 # No watcher of ours is on the other nodes. So a rank there ends once its folder of outputs has
 # gone, which the trial's end or death sees to, and in any case soon after the time-out.

@@ -1,12 +1,35 @@
-"""The timing trial: a block of builds, interleaved with the baseline on one node's pinned cores."""
+"""The timing trial: a block of builds, interleaved with the baseline on one node's pinned cores.
+
+Every timed run is an execution like any other, so its output is compared too.
+"""
 
 from dataclasses import dataclass
 
 from workers.build.trials import Built
+from workers.command import Ending
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions
-from workers.process.timing import Policy, Stopwatch, Timing, interleave
-from workers.variability.launch import Installation, Test
+from workers.process.scratch import remove_folder
+from workers.process.timing import Policy, Timing, interleave
+from workers.variability.compare import Comparer, Ignored, Rules, Verdict
+from workers.variability.launch import Test
+from workers.variability.observe import BITS, EVENTS, Observation, Observer
+from workers.variability.outputs import Outputs
+
+_SECONDS_PER_LOGGED_BYTE = 6e-8
+_NEGLIGIBLE_SHARE, _NEGLIGIBLE_SECONDS = 0.002, 1e-4
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """What the builds gave when they were checked."""
+
+    outputs: tuple[Outputs, ...]
+    """The baseline's, then each variant's."""
+    rules: Rules
+    ignored: Ignored
+    seconds: float
 
 
 @dataclass(frozen=True)
@@ -17,28 +40,86 @@ class Race:
     cores: int
     timeout: float
     policy: Policy
+    expectation: Expectation | None = None
+
+
+@dataclass(frozen=True)
+class Surprise:
+    """A timed run that did not give what its build gave before."""
+
+    failure: Observation | None = None
+    verdict: Verdict | None = None
+    """Against the baseline; the worst, if there were several."""
 
 
 @dataclass(frozen=True)
 class RaceTimes:
     timings: tuple[Timing | None, ...]
     conditions: Conditions
+    surprises: tuple[Surprise, ...] = ()
+    """The baseline's, then each variant's."""
+    saw_bits: bool = False
 
 
 def race(request: Race, attempt: Attempt) -> RaceTimes:
-    def stopwatch(built: Built, name: str) -> Stopwatch:
-        installation = Installation(built, name, attempt)
-        runs = iter([True])
-
-        def run() -> float | None:
-            launched = installation.launch(request.test, request.timeout, record=next(runs, False))
-            return launched.completion.exit.seconds if launched.completion.exit.ok else None
-
-        return run
-
-    # Names of one length, since even the length of a path moves the stack and with it the time.
+    expectation = request.expectation
+    saw_bits = expectation is not None and _is_cheap_to_watch(expectation, attempt)
+    standard = None
+    if expectation:
+        standard = Comparer(expectation.outputs[0], expectation.rules, expectation.ignored, attempt)
     builds = (request.baseline, *request.variants)
-    baseline, *variants = (stopwatch(built, f"build-{n:03}") for n, built in enumerate(builds))
+    baseline, *variants = runners = [
+        _Runner(request, number, built, standard, saw_bits, attempt)
+        for number, built in enumerate(builds)
+    ]
     bench = Bench(request.cores, attempt)
     timings = interleave(baseline, variants, request.policy)
-    return RaceTimes(tuple(timings), bench.conditions())
+    surprises = tuple(each.surprise for each in runners)
+    return RaceTimes(tuple(timings), bench.conditions(), surprises, saw_bits)
+
+
+def _is_cheap_to_watch(expectation: Expectation, attempt: Attempt) -> bool:
+    """Logging exact values takes time. Where that would show, only the text is compared."""
+    logged = attempt.artifacts.existing(expectation.outputs[0].bits).stat().st_size
+    negligible = max(_NEGLIGIBLE_SHARE * expectation.seconds, _NEGLIGIBLE_SECONDS)
+    return logged * _SECONDS_PER_LOGGED_BYTE <= negligible
+
+
+class _Runner:
+    """A stopwatch for one build."""
+
+    def __init__(
+        self,
+        race: Race,
+        number: int,
+        built: Built,
+        standard: Comparer | None,
+        sees_bits: bool,
+        attempt: Attempt,
+    ) -> None:
+        self.surprise = Surprise()
+        self._race = race
+        self._standard = standard
+        self._kept = Artifacts(attempt.folder / "outputs")
+        self._has_run = False
+        libraries = (BITS, EVENTS) if sees_bits else ()
+        # Names of one length, since even the length of a path moves the stack and with it the time.
+        self._observer = Observer(built, attempt, self._kept, libraries, f"build-{number:03}")
+        self._own = None
+        if expected := race.expectation:
+            exactly = Rules(ignore=expected.rules.ignore, banners=expected.rules.banners)
+            self._own = Comparer(expected.outputs[number], exactly, expected.ignored, attempt)
+
+    def __call__(self) -> float | None:
+        # Where a copy of a program lies in memory can decide its speed, so each run has a new one.
+        self._observer.installation.renew()
+        seen = self._observer.observe(self._race.test, self._race.timeout, record=not self._has_run)
+        self._has_run = True
+        if seen.ending != Ending.OK:
+            self.surprise = Surprise(failure=seen)
+            return None
+        if self._own and self._standard and not self._own.verdict(seen.outputs, self._kept).agrees:
+            verdicts = [self._standard.verdict(seen.outputs, self._kept), self.surprise.verdict]
+            self.surprise = Surprise(verdict=max(filter(None, verdicts), key=Verdict.severity))
+        remove_folder(self._kept.root)
+        return seen.exit.seconds

@@ -6,7 +6,8 @@ miss here makes a program `unstable`, which is safe, and a wrong hit needs a res
 
 import re
 
-from workers.variability.text import NUMBER, STAMP, Role
+from workers.variability.text.lines import MARK, Role
+from workers.variability.text.tokens import STAMP
 
 _TIMER = re.compile(
     r"\b(times?|timers?|timings?|(run|wall|cpu|w)time|elapsed|wall.?clock|cpu|took"
@@ -36,9 +37,9 @@ _SECTION_OF_TIMERS = re.compile(r"\b(timers?|timings?|elapsed|wall.?(clock|times
 
 def is_timer(role: Role) -> bool:
     heading, shape, slot = role
-    if re.findall(f"[{NUMBER}{STAMP}]", shape)[slot] == STAMP:
+    if MARK.findall(shape)[slot] == STAMP:
         return True
-    labels = [_words(label) for label in re.split(f"[{NUMBER}{STAMP}]", shape)]
+    labels = [_words(label) for label in MARK.split(shape)]
     label = _label(labels, slot)
     if _PHYSICS.search(label) and not _WALL.search(label):
         return False

@@ -17,7 +17,13 @@ from orchestrator.model.view import Block
 from workers.process.attempt import Attempt
 from workers.variability.search.inquiry import Inquiry
 
-_INTEREST = (Status.NO_DIFFERENCE, Status.UNSTABLE, Status.UNEXPLAINED, Status.FOUND)
+_INTEREST = (
+    Status.NO_DIFFERENCE,
+    Status.UNSTABLE,
+    Status.UNEXPLAINED,
+    Status.FOUND,
+    Status.PROGRAM_ERROR,
+)
 
 
 class BisectCampaign(VariantCampaign, InquirySection):
@@ -34,7 +40,7 @@ class BisectKind(ProgramKind[BisectCampaign, BisectPlan, Bisection]):
     plan = BisectPlan
     summary = Bisection
     outcomes = tuple(Status)
-    failures = (Status.UNSTABLE, Status.UNEXPLAINED)
+    failures = (Status.UNSTABLE, Status.UNEXPLAINED, Status.PROGRAM_ERROR)
 
     def prepare(self, section: BisectCampaign, campaign: Campaign, attempt: Attempt) -> BisectPlan:
         question = read_question(section, campaign, attempt)
@@ -50,7 +56,7 @@ class BisectKind(ProgramKind[BisectCampaign, BisectPlan, Bisection]):
         tried = []
         for descent in plan.descents(run):
             tried.append((bisection := descent.bisect(plan.inquiry), descent.probing))
-            if bisection.status in (Status.FOUND, Status.UNEXPLAINED):
+            if bisection.status not in (Status.NO_DIFFERENCE, Status.UNSTABLE):
                 break
         bisection, probing = max(reversed(tried), key=lambda each: _INTEREST.index(each[0].status))
         executions = Counter[str]()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 
 from orchestrator.model.result import Finding
-from workers.variability.mixing.candidates import Place
+from workers.variability.mixing.candidates import Candidate
 from workers.variability.search.oracle import Blame
 
 
@@ -14,9 +14,11 @@ class Status(StrEnum):
     NO_DIFFERENCE = "no_difference"
     UNSTABLE = "unstable"
     UNEXPLAINED = "unexplained"
+    PROGRAM_ERROR = "program_error"
 
 
 class Level(StrEnum):
+    ENVIRONMENT = "environment"
     LINK = "link"
     FILE = "file"
     FUNCTION = "function"
@@ -34,13 +36,20 @@ class Culprit:
     joint: bool = False
     faithful: bool = True
     source: str = ""
-    """The text of its line; for the link step, what differs in it."""
+    """The text of its line; for the link step, what differs in it; or a variable's name."""
+    cause: str = ""
+    """What happens there, where that is known."""
 
     @property
     def finding(self) -> Finding:
-        what = {Level.LINK: f"the link step, where {self.source}", Level.FILE: str(self.file)}
-        place = what.get(self.level, f"{self.function} at {self.file}:{self.line}")
-        return Finding(f"caused by {place}", self.file or "", self.line)
+        what = {
+            Level.ENVIRONMENT: f"the variable {self.source}",
+            Level.LINK: f"the link step, where {self.source}",
+            Level.FILE: str(self.file),
+        }
+        place = what.get(self.level, f"{self.function or 'code'} at {self.file}:{self.line}")
+        cause = f" ({self.cause})" if self.cause else ""
+        return Finding(f"caused by {place}{cause}", self.file or "", self.line)
 
 
 @dataclass(frozen=True)
@@ -57,8 +66,13 @@ class LevelAnswer:
 
     @staticmethod
     def of(
-        level: Level, places: Sequence[Place], blame: Blame, faithful: bool = True, remark: str = ""
+        level: Level,
+        candidates: Sequence[Candidate],
+        blame: Blame,
+        faithful: bool = True,
+        remark: str = "",
     ) -> "LevelAnswer":
+        places = [each.place for each in candidates]
         culprits = tuple(
             Culprit(
                 level=level,
@@ -68,6 +82,7 @@ class LevelAnswer:
                 effect=each.size,
                 joint=bool(each.partners),
                 faithful=faithful,
+                cause=candidates[each.candidate].cause,
             )
             for each in blame.culprits
         )
@@ -94,11 +109,15 @@ class Bisection:
     """The smallest part of the variant that still differs. Empty if it takes none of its own."""
     levels: tuple[LevelAnswer, ...] = ()
     built: bool = True
+    undone_by: tuple[str, ...] = ()
+    """Where only an optimisation level is to blame, the least that undoes it."""
+    remarks: tuple[str, ...] = ()
+    """Errors of the program's that are not the cause, and checks that could not be made."""
 
 
 def finest(levels: Sequence[LevelAnswer]) -> tuple[Culprit, ...]:
-    link = [each for each in levels if each.level == Level.LINK]
-    found = [each for each in levels if each.level != Level.LINK and each.culprits]
+    link = [each for each in levels if each.level in (Level.ENVIRONMENT, Level.LINK)]
+    found = [each for each in levels if each not in link and each.culprits]
     faithful = [each for each in found if each.faithful]
     shown = dict.fromkeys([*link, *found[-1:], *faithful[-1:]])
     return tuple(culprit for level in shown for culprit in level.culprits)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Callable, Collection
 from typing import Protocol, TypeVar
 
@@ -13,11 +14,14 @@ from orchestrator.kinds.blame.answer import (
     finest,
     is_faithful,
 )
+from orchestrator.kinds.blame.environment import blame_environment
 from orchestrator.kinds.blame.files import Suspects, blame_files, blame_link
 from orchestrator.kinds.blame.flags import FlagFinder
 from orchestrator.kinds.blame.parts import PartFinder
+from orchestrator.kinds.blame.premises import Premises, ProgramError, check_layouts
 from orchestrator.kinds.blame.probing import MixingError, Probing
 from orchestrator.kinds.blame.sources import with_sources
+from orchestrator.kinds.blame.undo import Undo, least_undo
 from orchestrator.kinds.building.stages import VariantBuild
 from orchestrator.kinds.contract import Run
 from orchestrator.kinds.testing.reference import Reference
@@ -28,6 +32,9 @@ from workers.variability.probe import SAME, Probed
 from workers.variability.search.inquiry import Depth, Inquiry
 
 Value = TypeVar("Value")
+
+_STRICT_ALIASING = "-fstrict-aliasing"
+"""It changes no result of a program that keeps to the language's rules."""
 
 
 class Staging(Protocol):
@@ -55,20 +62,60 @@ class Descent:
             checked = self.check()
             if isinstance(checked, Bisection):
                 return checked
-            sides, probed = checked
-            suspects = self.files(self.link(sides, probed), inquiry)
-            if not finest(self.levels):
-                return self.answer(Status.UNEXPLAINED, f"no file explains it: {probed.message}")
-            if suspects.files and inquiry.depth != Depth.FILE:
-                self._descend(PartFinder(self.probing, suspects, inquiry), inquiry.depth)
-        except MixingError as error:
-            return self.answer(Status.UNEXPLAINED, str(error))
+            premises = Premises(self.probing, *checked)
+            if error := self.at("premises", premises.program_error):
+                return self.erroneous(error, premises.sides)
+            bisection = self._search(premises.sides, checked[1], inquiry)
+        except MixingError as failure:
+            self.levels = [each for each in self.levels if each.level == Level.ENVIRONMENT]
+            return self.answer(Status.UNEXPLAINED, str(failure))
+        return dataclasses.replace(bisection, remarks=tuple(premises.remarks))
+
+    def erroneous(self, error: ProgramError, sides: Sides) -> Bisection:
+        """A flag can bring a trap or a stack overflow about, so for those it is looked for."""
         flags = None
+        if error.crash:
+            own = tuple(file for file in sides.files if file.name == error.crash.fault.file)
+            with contextlib.suppress(MixingError):
+                origin, alone = self.probing.of_builds([sides.mixed(()), sides.mixed(own)])
+                suspects = Suspects(sides, sides.files if alone.outputs else own, origin, alone)
+                flags, _ = self._flags(suspects)
+        tree = self.probing.recipe_of(sides.baseline).tree
+        places = with_sources(LevelAnswer(Level.LINE, 0, error.culprits), tree, self._run.artifacts)
+        answer = self.answer(Status.PROGRAM_ERROR, error.message)
+        return dataclasses.replace(answer, culprits=places.culprits, flags=flags, faithful=True)
+
+    def _search(self, sides: Sides, variant: Probed, inquiry: Inquiry) -> Bisection:
+        message = variant.message
+        if found := self.at(Level.ENVIRONMENT, lambda: blame_environment(self.probing, sides)):
+            self.levels.append(found)
+            (variant,) = self.probing.of_builds([sides.variant])
+            if variant.response.result == SAME:
+                return self.answer(Status.FOUND, message)
+        suspects = self.files(self.link(sides, variant), inquiry)
+        self.at("premises", lambda: check_layouts(self.probing, sides, suspects.files))
+        if not finest(self.levels):
+            return self.answer(Status.UNEXPLAINED, f"no file explains it: {message}")
+        if suspects.files and inquiry.depth != Depth.FILE:
+            self._descend(PartFinder(self.probing, suspects, inquiry), inquiry.depth)
+        flags: Undo | None = None
+        undone_by: Undo = ()
         with contextlib.suppress(MixingError):  # the culprits stand without them
-            recipe = load_recipe(sides.variant.recipe, self._run.artifacts)
-            flags = self.at("flags", FlagFinder(self.probing, suspects, recipe).smallest)
+            flags, undone_by = self._flags(suspects)
         status = Status.FOUND if all(each.verified for each in self.levels) else Status.UNEXPLAINED
-        return dataclasses.replace(self.answer(status, probed.message), flags=flags)
+        if _STRICT_ALIASING in (flags or ()):
+            status, message = Status.PROGRAM_ERROR, f"it breaks the aliasing rules: {message}"
+        return dataclasses.replace(self.answer(status, message), flags=flags, undone_by=undone_by)
+
+    def _flags(self, suspects: Suspects) -> tuple[Undo, Undo]:
+        """The fewest that make the difference and, if they hide in a level, that undo it."""
+        recipe = self.probing.recipe_of(suspects.sides.variant)
+        finder = FlagFinder(self.probing, suspects, recipe)
+        flags = self.at("flags", finder.smallest)
+        if _STRICT_ALIASING in flags or not finder.has_opened_a_level:
+            return flags, ()
+        undo = functools.partial(least_undo, suspects.sides, suspects.files, recipe, [self.probing])
+        return flags, self.at("flags", undo) or ()
 
     def check(self) -> Bisection | tuple[Sides, Probed]:
         """The answer, if there is no steady difference to explain."""
@@ -78,20 +125,25 @@ class Descent:
         if instability := self._reference.calibration.instability:
             return self.answer(Status.UNSTABLE, f"the baseline differs from itself: {instability}")
 
-        def run_twice() -> tuple[Probed, Probed]:
+        def runs() -> list[Probed]:
             (linked,) = self.probing.link([built.build])
-            (first,) = self.probing.run([(linked, ())])
-            return first, first if first.response.result == SAME else self.probing.again(linked)
+            first = self.probing.run([(linked, ())])
+            return first + self.probing.again(linked, self._reference.runs_of() - 1)
 
-        first, second = self.at("variant", run_twice)
-        if first.response.result == SAME:
-            how = (
-                "is within the tolerance" if first.response.size else "gives the baseline's result"
-            )
-            return self.answer(Status.NO_DIFFERENCE, f"it {how}")
-        if first.response.result != second.response.result:
+        first, *others = self.at("variant", runs)
+        sides = self._sides(self._reference.built.build, built.build)
+        if any(each.response.result != first.response.result for each in others):
+            worst = max([first, *others], key=lambda each: each.response.size)
+            if error := self.at(
+                "premises", Premises(self.probing, sides, worst, True).program_error
+            ):
+                return self.erroneous(error, sides)
             return self.answer(Status.UNSTABLE, "it differs from itself")
-        return self._sides(self._reference.built.build, built.build), first
+        if first.response.result == SAME and not first.fault:
+            how = "gives the baseline's result" + ", as printed" * first.is_as_printed
+            how = "is within the tolerance" if first.response.size else how
+            return self.answer(Status.NO_DIFFERENCE, f"it {how}")
+        return sides, first
 
     def link(self, sides: Sides, variant: Probed) -> Sides:
         sides, answer = self.at(Level.LINK, lambda: blame_link(self.probing, sides, variant))

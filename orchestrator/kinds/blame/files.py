@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from orchestrator.kinds.blame.answer import Culprit, Level, LevelAnswer
 from orchestrator.kinds.blame.probing import Linked, MixingError, Probing
-from workers.variability.mixing.candidates import Place
+from workers.variability.mixing.candidates import Candidate, Place
 from workers.variability.mixing.objects import File, Sides, weigh_file
 from workers.variability.probe import SAME, Probed
 from workers.variability.search.inquiry import Inquiry
@@ -88,5 +88,5 @@ def blame_files(
     blame = oracle.conduct(inquiry.search(dict(enumerate(filter(None, weights)))))
     blamed = [culprit.candidate for culprit in blame.culprits]
     (target,) = probed([frozenset(blamed)])
-    answer = LevelAnswer.of(Level.FILE, [Place(file.name) for file in files], blame)
+    answer = LevelAnswer.of(Level.FILE, [Candidate(Place(f.name), 1, ()) for f in files], blame)
     return Suspects(sides, tuple(files[index] for index in blamed), origin, target), answer

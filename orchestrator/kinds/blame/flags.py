@@ -4,6 +4,7 @@ It comes last, so that only the files known to matter are compiled again.
 """
 
 import dataclasses
+import re
 from collections.abc import Callable, Sequence
 
 from orchestrator.kinds.blame.files import Suspects
@@ -19,6 +20,7 @@ from workers.variability.search.oracle import NOTHING, Oracle, Response
 
 LEAST_SHARE = 0.02
 """Of the variant's error. A flag that does less is not the one that the user is looking for."""
+_PLAIN_LEVEL = re.compile(r"-O\d")
 
 
 class FlagFinder:
@@ -29,6 +31,7 @@ class FlagFinder:
         self._steps = [
             recipe.steps[file.variant_step] for file in suspects.files or suspects.sides.files
         ]
+        self.has_opened_a_level = False
         self._shared = _options(suspects.sides.baseline.flags)
         settings = {_setting(option) for option in _options(suspects.sides.variant.flags)} - {""}
         self._floor = [option for option in self._shared if _setting(option) in settings]
@@ -44,8 +47,15 @@ class FlagFinder:
             return response.result != SAME and response.size >= LEAST_SHARE * whole.size
 
         options = self._minimised(options, matters)
-        while (opened := self._opened(options)) != options and matters(*self._responses([opened])):
+        while True:
+            # Beside another flag, a level is only what lets that flag act.
+            own = [option[0] for option in options if option not in self._shared]
+            is_only_a_level = bool(own) and all(map(_PLAIN_LEVEL.fullmatch, own))
+            opened = self._opened(options, is_only_a_level)
+            if opened == options or not matters(*self._responses([opened])):
+                break
             options = self._minimised(opened, matters)
+            self.has_opened_a_level |= is_only_a_level
         return tuple(" ".join(option) for option in options if option not in self._shared)
 
     def _minimised(
@@ -60,14 +70,15 @@ class FlagFinder:
         search = minimise(NOTHING, frozenset(weights), weights, matters)
         return kept(oracle.conduct(search))
 
-    def _opened(self, options: list[Option]) -> list[Option]:
+    def _opened(self, options: list[Option], levels_too: bool) -> list[Option]:
         toolchain, language = self._suspects.sides.variant.toolchain, self._steps[0].language
         parts = self._probing.work(parts_of, [Umbrella(toolchain, language, o[0]) for o in options])
         replaced = replaceable(self._steps)
         opened: list[Option] = []
         for option, inner in zip(options, parts, strict=True):
             within = replaced if option == (AS_BUILT,) else grouped(inner)
-            opened += within if within and option not in self._shared else [option]
+            stays = option in self._shared or (_PLAIN_LEVEL.fullmatch(option[0]) and not levels_too)
+            opened += [option] if stays or not within else within
         return list(dict.fromkeys(opened))
 
     def _responses(self, choices: Sequence[list[Option]]) -> list[Response]:

@@ -23,7 +23,7 @@ from workers.variability.search.inquiry import Inquiry
 from workers.variability.search.oracle import NOTHING, Oracle
 
 _NOT_INLINED = "with inlining off"
-_UNFUSED = "with only contraction undone"
+_UNFUSED = "with only contraction and vector math undone"
 _STRICT = "with only clang's floating-point flags undone"
 
 
@@ -116,7 +116,7 @@ class PartFinder:
         )
         blame = oracle.conduct(self._inquiry.search(weights))
         remark = "" if faithful else f"{mixture.way}, the builds give other results than when whole"
-        return LevelAnswer.of(level, [each.place for each in candidates], blame, faithful, remark)
+        return LevelAnswer.of(level, candidates, blame, faithful, remark)
 
     def _weight(self, candidate: Candidate) -> float:
         is_likely = dataclasses.replace(candidate.place, line=0) in self._likely
@@ -133,7 +133,9 @@ class PartFinder:
         candidates = merged(candidate for each in parts for candidate in each.candidates)
         if not candidates:
             lacking = (
-                "nothing is fused" if way == _UNFUSED else f"{way}, every function is the same"
+                "nothing is fused, and no vector math function is called"
+                if way == _UNFUSED
+                else f"{way}, every function is the same"
             )
             raise MixingError(lacking)
         objects = {file: each.object for file, each in zip(files, parts, strict=True)}

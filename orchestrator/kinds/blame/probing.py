@@ -4,15 +4,16 @@ import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from orchestrator.kinds.contract import Run
 from orchestrator.kinds.testing.reference import Reference
-from orchestrator.model.trial import Needs, Trial
+from orchestrator.model.trial import Finished, Needs, Trial
 from workers.build.builder import Build
-from workers.build.trials import Built, Made, link_program
+from workers.build.recipe import Recipe, load_recipe
+from workers.build.trials import Built, Compilation, Made, compile_object, link_program
 from workers.process.attempt import Attempt
-from workers.variability.observe import Outputs
+from workers.variability.outputs import Outputs
 from workers.variability.probe import SAME, Probed, ProbeRequest, Reassessment, probe, reassess
 from workers.variability.search.oracle import Response
 
@@ -40,8 +41,10 @@ class Probing:
         """The keys of the probes, in order."""
         self.level = ""
         """What the executions are counted under."""
+        self.variables: dict[str, str | None] = {}
+        """What every probe runs under, whichever toolchain linked it."""
         self._run = run
-        self._standard = reference.standard
+        self.standard = reference.standard
         self._origins: dict[_Key, Outputs | None] = {}
         own = Probed(Response(SAME), outputs=reference.observation.outputs)
         made = Made(0, executables=dict(reference.baseline.executables))
@@ -49,19 +52,36 @@ class Probing:
 
     def measure_from(self, origin: Probed | None) -> None:
         outputs = origin.outputs if origin and origin.differs else None
-        self._standard = dataclasses.replace(self._standard, origin=outputs)
+        self.standard = dataclasses.replace(self.standard, origin=outputs)
 
     def work(
-        self, function: Callable[[Any, Attempt], Answer], requests: Iterable[Any]
+        self,
+        function: Callable[[Any, Attempt], Answer],
+        requests: Iterable[Any],
+        whole_node: bool = False,
     ) -> list[Answer]:
         """Trials that run no test. They may compile for the tests' type of node."""
-        needs = Needs(node_type=self.reference.needs.node_type)
-        answers = []
-        for finished in list(self._run.map([Trial(function, each, needs) for each in requests])):
-            if finished.answer is None:
-                raise MixingError(finished.fault.strip().splitlines()[-1])
-            answers.append(finished.answer)
-        return answers
+        needs = Needs(node_type=self.reference.needs.node_type, whole_node=whole_node)
+        finishes = list(self._run.map([Trial(function, each, needs) for each in requests]))
+        return list(map(_answer, finishes))
+
+    def on_test_node(self, function: Callable[[Any, Attempt], Answer], request: Any) -> Answer:
+        """A trial that runs the test in a way of its own."""
+        finished = self._run.one(Trial(function, request, self.reference.needs))
+        self.trials[finished.key] = None
+        return _answer(finished)
+
+    def recipe_of(self, build: Build) -> Recipe:
+        return load_recipe(build.recipe, self._run.artifacts)
+
+    def build(self, builds: Sequence[Build]) -> list[Linked]:
+        """For builds that share no object with any before them, so that compiling is spread out."""
+        for build in builds:
+            for wave in self.recipe_of(build).waves():
+                made = self.work(compile_object, [Compilation(build, step) for step in wave])
+                if any(each.failure for each in made):
+                    break
+        return self.try_linking(builds)
 
     def try_linking(self, builds: Sequence[Build]) -> list[Linked]:
         builds = [
@@ -82,37 +102,45 @@ class Probing:
 
     def run(self, probes: Sequence[tuple[Linked, tuple[int, ...]]], units: int = 0) -> list[Probed]:
         """Each program with these switches on. Programs that load the same code count as one."""
+        probes = [(self._under_variables(linked), chosen) for linked, chosen in probes]
         keys = [(self._identity(linked), chosen) for linked, chosen in probes]
         new = {
-            key: ProbeRequest(self._standard, linked.built, units, chosen)
+            key: ProbeRequest(self.standard, linked.built, units, chosen)
             for key, (linked, chosen) in zip(keys, probes, strict=True)
             if key not in self._seen
         }
         self._seen.update(zip(new, self._execute(list(new.values())), strict=True))
-        self._origins.update(dict.fromkeys(new, self._standard.origin))
+        self._origins.update(dict.fromkeys(new, self.standard.origin))
         return [self._from_the_origin(key) for key in keys]
 
     def _from_the_origin(self, key: _Key) -> Probed:
         probed = self._seen[key]
-        if not probed.outputs or self._origins.get(key) == self._standard.origin:
+        if not probed.outputs or self._origins.get(key) == self.standard.origin:
             return probed
-        (response,) = self.work(reassess, [Reassessment(self._standard, probed.outputs)])
+        (response,) = self.work(reassess, [Reassessment(self.standard, probed.outputs)])
         return dataclasses.replace(probed, response=response)
 
-    def again(self, linked: Linked) -> Probed:
-        return self._execute([ProbeRequest(self._standard, linked.built)], repeat=1)[0]
+    def again(self, linked: Linked, times: int) -> list[Probed]:
+        return self._execute([ProbeRequest(self.standard, linked.built)], range(1, times + 1))
 
-    def _execute(self, requests: list[ProbeRequest], repeat: int = 0) -> list[Probed]:
-        trials = [Trial(probe, request, self.reference.needs, repeat) for request in requests]
-        answers = []
-        for finished in list(self._run.map(trials)):
-            self.executions[self.level] += 1
-            self.trials[finished.key] = None
-            if finished.answer is None:
-                raise MixingError(finished.fault.strip().splitlines()[-1])
-            answers.append(finished.answer)
-        return answers
+    def _execute(self, requests: list[ProbeRequest], repeats: Iterable[int] = (0,)) -> list[Probed]:
+        needs = self.reference.needs
+        trials = [Trial(probe, each, needs, repeat) for repeat in repeats for each in requests]
+        finishes = list(self._run.map(trials))
+        self.executions.update([self.level] * len(finishes))
+        self.trials.update(dict.fromkeys(finished.key for finished in finishes))
+        return list(map(_answer, finishes))
+
+    def _under_variables(self, linked: Linked) -> Linked:
+        variables = self.variables | linked.built.variables
+        return Linked(dataclasses.replace(linked.built, variables=variables), linked.made)
 
     def _identity(self, linked: Linked) -> object:
         executables = (linked.made.executables[name] for name in self.executables)
-        return linked.built.build.toolchain.setup, *executables
+        return linked.built.build.toolchain.setup, *linked.built.variables.items(), *executables
+
+
+def _answer(finished: Finished[Answer]) -> Answer:
+    if finished.fault:
+        raise MixingError(finished.fault.strip().splitlines()[-1])
+    return cast(Answer, finished.answer)

@@ -8,23 +8,31 @@ from orchestrator.model.view import Bar, Bars, Block, Cell, Listing, Note, Remar
 
 BARS_SHOWN = 6
 _TITLES = {Level.FILE: "Files", Level.FUNCTION: "Functions", Level.LINE: "Lines"}
+_VERBS = {
+    Status.UNEXPLAINED: ", is unexplained",
+    Status.PROGRAM_ERROR: ", shows an error in the program",
+}
 _STOPS_AT = {Level.FUNCTION: "file", Level.LINE: "function"}
 
 
 def bisection_view(bisection: Bisection) -> Iterator[Block]:
     subject = f"`{bisection.variant}` against `{bisection.baseline}`, on test {bisection.test}"
-    if not bisection.levels:
-        yield Note(f"{subject}: {bisection.message}.")
+    yield Note(f"{subject}{_VERBS.get(bisection.status, '')}: {bisection.message}.")
+    yield from (Note(f"\nNote that {remark}.") for remark in bisection.remarks)
+    if not (bisection.levels or bisection.culprits):
         return
-    verb = "" if bisection.status == Status.FOUND else ", is unexplained"
-    yield Note(f"{subject}{verb}: {bisection.message}.")
     if bisection.flags:
         yield Note(f"\nIt still differs with only `{' '.join(bisection.flags)}` added.")
     elif bisection.flags is not None:
         yield Note(
             "\nIt takes none of its own flags: the toolchain, or a flag that it lacks, does it."
         )
+    if bisection.undone_by:
+        yield Note(f"`{' '.join(bisection.undone_by)}` undoes it.")
     yield from _on_the_source(bisection)
+    if not bisection.levels:
+        rows = [_row(each)[2:] for each in bisection.culprits]
+        yield Table("The error", ("place", "function", "source"), rows)
     for level in bisection.levels:
         yield from _level(level)
     counts = ", ".join(f"{level} {count}" for level, count in bisection.executions_by_level.items())
@@ -33,6 +41,7 @@ def bisection_view(bisection: Bisection) -> Iterator[Block]:
 
 def _on_the_source(bisection: Bisection) -> Iterator[Block]:
     culprits = [each for level in bisection.levels for each in level.culprits]
+    culprits = culprits or list(bisection.culprits)
     largest = sorted(bisection.culprits, key=lambda each: -each.effect)[:BARS_SHOWN]
     if bars := [Bar(_name(e), e.effect, "with others" if e.joint else "alone") for e in largest]:
         yield Bars(f"The error that each culprit causes in {bisection.variant}", "error", bars)
@@ -48,6 +57,7 @@ def _on_the_source(bisection: Bisection) -> Iterator[Block]:
 
 def _name(culprit: Culprit) -> str:
     return {
+        Level.ENVIRONMENT: culprit.source,
         Level.LINK: "the link step",
         Level.FILE: culprit.file or "",
         Level.FUNCTION: short_name(culprit.function or ""),
@@ -56,7 +66,10 @@ def _name(culprit: Culprit) -> str:
 
 
 def _level(answer: LevelAnswer) -> Iterator[Block]:
-    if answer.level == Level.LINK:
+    if answer.level == Level.ENVIRONMENT:
+        for each in answer.culprits:
+            yield Note(f"\nThe variable {each.source} changes the result: it {each.cause}.")
+    elif answer.level == Level.LINK:
         for each in answer.culprits:
             how = "beside the variant's objects" if each.joint else f"by {each.effect:.3g}"
             yield Note(f"\nThe link step changes the result {how}: {each.source}.")
@@ -67,6 +80,9 @@ def _level(answer: LevelAnswer) -> Iterator[Block]:
         )
         rows = [_row(each)[: len(columns)] for each in answer.culprits]
         yield Table(title, columns, rows, _caption(answer))
+        for each in answer.culprits:
+            if each.cause.startswith("calls"):
+                yield Note(f"{each.file}:{each.line} {each.cause}.")
     elif answer.remark:
         yield Note(
             f"\nThe search stops at the {_STOPS_AT.get(answer.level, 'link')}: {answer.remark}."

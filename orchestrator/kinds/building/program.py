@@ -12,6 +12,7 @@ from orchestrator.kinds.building.section import ProgramSection
 from workers.build.arguments import CompilerCall, absolute, is_input, read_call
 from workers.build.capture import OTHER_COMPILERS, OwnBuild
 from workers.build.families import Language, driver_name, language_of
+from workers.build.frozen import freeze_tree
 from workers.build.listed import Listed, freeze
 from workers.build.program import Program
 from workers.errors import InputError
@@ -31,14 +32,18 @@ def folder_of(section: ProgramSection, campaign: Campaign) -> Path:
 
 
 def read_program(
-    section: ProgramSection, campaign: Campaign, has_ranks: bool, attempt: Attempt
+    section: ProgramSection,
+    campaign: Campaign,
+    has_ranks: bool,
+    attempt: Attempt,
+    protect: bool = True,
 ) -> Program:
     folder = folder_of(section, campaign)
     if not folder.is_dir():
         place = campaign.place("program", "directory")
         raise InputError(f"there is no folder {folder}", "check the path", place)
     if section.build is not None:
-        return _own_build(section, folder, campaign, attempt)
+        return _own_build(section, folder, campaign, attempt, protect)
 
     with campaign.at("program", "flags"):
         flags = _call(section.flags, folder)
@@ -70,6 +75,7 @@ def read_program(
         raise InputError(problem, "check the sources and `exclude`", campaign.place("program"))
     with campaign.at("program"):
         recipe = freeze(listed, link, folder, LISTED_EXECUTABLE, attempt.artifacts)
+    attempt.originals.update(each.source for each in listed)
     mpi = has_ranks or wrapped if section.mpi is None else section.mpi
     return Program((LISTED_EXECUTABLE,), section.timeout, None, recipe.keep(attempt.artifacts), mpi)
 
@@ -141,7 +147,7 @@ def _entry(entry: Any, folder: Path, flags: CompilerCall) -> tuple[Listed | None
 
 
 def _own_build(
-    section: ProgramSection, folder: Path, campaign: Campaign, attempt: Attempt
+    section: ProgramSection, folder: Path, campaign: Campaign, attempt: Attempt, protect: bool
 ) -> Program:
     paths = [absolute(name, folder) for name in section.executable]
     with campaign.at("program", "executable"):
@@ -156,12 +162,14 @@ def _own_build(
     with campaign.at("program"):
         skip = [*paths, *excluded, campaign.folder / campaign.file.name]
         files = source_files(folder, skip, attempt)
-        tree = snapshot.take_tree(folder, files, attempt.artifacts)
+        tree = freeze_tree(folder, files, attempt)
+    attempt.originals.add(folder)
     build = OwnBuild(
         tree=snapshot.keep_snapshot(tree, attempt.artifacts),
         command="\n".join(section.build or ()),
         executables=tuple(os.path.relpath(path, folder) for path in paths),
         original=str(folder),
+        protected=protect,
     )
     return Program(tuple(path.name for path in paths), section.timeout, build)
 

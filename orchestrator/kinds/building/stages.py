@@ -8,6 +8,7 @@ from orchestrator.kinds.building.variants import Variant
 from orchestrator.kinds.contract import Run
 from orchestrator.model.trial import Finished, Needs, Trial
 from workers.build.builder import Build, is_native
+from workers.build.idle_flags import find_idle_flags
 from workers.build.program import FoundRecipe, Program, RecipeRequest, find_recipe
 from workers.build.recipe import Recipe, load_recipe
 from workers.build.toolchain import Toolchain
@@ -27,6 +28,8 @@ class VariantBuild:
     log: str = ""
     abandoned: bool = False
     not_varied: Sequence[str] = ()
+    idle_flags: Sequence[str] = ()
+    """A remark on each of its flags that does nothing."""
 
     def note(self, finished: Finished[Made] | Finished[FoundRecipe]) -> None:
         if self.failure:
@@ -78,6 +81,14 @@ class Building:
             if each.build and not each.failure:
                 each.built, each.executables = Built(each.build, made.files), made.executables
         return builds
+
+    def find_idle_flags(self, builds: Sequence[VariantBuild]) -> None:
+        built = [each for each in builds if each.built and each.variant.flags.added]
+        trials = [Trial(find_idle_flags, each.build, self._where(each)) for each in built]
+        for each, finished in zip(built, self._run.map(trials), strict=True):
+            if finished.answer:
+                each.idle_flags = finished.answer.remarks
+                self.commands_run += finished.answer.commands_run
 
     def _find_recipes(self, names: Iterable[str]) -> None:
         new = [name for name in dict.fromkeys(names) if name not in self._found]

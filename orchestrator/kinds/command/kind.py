@@ -20,7 +20,7 @@ from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.snapshot import digests
 from workers.process.template import fill
-from workers.process.timing import mean_estimate
+from workers.statistics import mean_estimate
 
 
 class CommandKind(Kind[CommandCampaign, CommandPlan, CommandSummary]):
@@ -73,7 +73,7 @@ def _results(plan: CommandPlan, run: Run) -> Iterator[Result]:
     definition = short_digest((plan.command.words, plan.files.stdin, sorted(plan.patterns.items())))
     for values in to_report:
         parameters = {name: types[name](text) for name, text in values.items()}
-        yield _result(plan, parameters, list(itertools.islice(finished, plan.repeats)), definition)
+        yield _result(parameters, list(itertools.islice(finished, plan.repeats)), definition)
 
 
 def _trials(plan: CommandPlan, values: dict[str, str]) -> Iterator[Trial[Reading]]:
@@ -92,10 +92,7 @@ def _trials(plan: CommandPlan, values: dict[str, str]) -> Iterator[Trial[Reading
 
 
 def _result(
-    plan: CommandPlan,
-    parameters: dict[str, Parameter],
-    repeats: list[Finished[Reading]],
-    definition: str,
+    parameters: dict[str, Parameter], repeats: list[Finished[Reading]], definition: str
 ) -> Result:
     """The first repeat that went wrong decides the outcome; those that went well are measured."""
     good = [each.answer for each in repeats if each.answer and each.answer.ending == Ending.OK]
@@ -114,8 +111,7 @@ def _result(
     elif reading.ending != Ending.OK:
         problems = [reading.complaint]
     else:
-        missing = [name for name in plan.patterns if len(samples.get(name, ())) < len(good)]
-        problems = [f"no number for `{name}` in the output" for name in missing]
+        problems = list(dict.fromkeys(remark for each in good for remark in each.remarks))
     return Result(
         parameters=parameters,
         outcome=reading.ending if reading else ABANDONED,

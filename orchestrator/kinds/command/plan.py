@@ -24,7 +24,8 @@ from orchestrator.model.result import Direction, Metric
 from workers.errors import InputError
 from workers.process.attempt import Attempt
 from workers.process.folder import Files
-from workers.process.template import PLACEHOLDER, Template
+from workers.process.shell import PLACEHOLDER
+from workers.process.template import Template
 
 MOST_TRIALS = 100_000_000
 LARGEST_SAMPLE = 2_000_000
@@ -70,6 +71,9 @@ def make_plan(section: CommandCampaign, campaign: Campaign, attempt: Attempt) ->
     matrix = _matrix(section, campaign)
     with campaign.at("command"):
         command = checked_template(section.command, matrix.parameters)
+        for name in command.names:
+            for value in matrix.parameters[name].listed:
+                command.check_value(value)
     check_environment(section, campaign, matrix.parameters)
     for name in section.metrics.keys() & BUILT_IN_METRICS.keys():
         place = campaign.place("metrics", name)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from orchestrator.model.result import Metric, Parameter, Result
-from orchestrator.model.view import Block, Explorer, Table, describe
+from orchestrator.model.view import Block, Explorer, Note, Table, describe
 from workers.command import Ending
 
 ROWS_SHOWN = 30
@@ -43,6 +43,8 @@ class CommandSummary:
     spreads: dict[str, Spread] = field(default_factory=dict)
     first_results: list[Row] = field(default_factory=list)
     first_problems: list[Row] = field(default_factory=list)
+    not_finite: dict[str, dict[str, int]] = field(default_factory=dict)
+    """By metric, how many of its values were `nan` and how many `infinite`."""
 
     def add(self, result: Result) -> None:
         self.results += 1
@@ -54,6 +56,9 @@ class CommandSummary:
             for name, measurement in result.metrics.items():
                 if math.isfinite(measurement.value):
                     self._spread_over(name, measurement.value, result.parameters)
+                else:
+                    counts = self.not_finite.setdefault(name, {"nan": 0, "infinite": 0})
+                    counts["nan" if math.isnan(measurement.value) else "infinite"] += 1
 
     def _row(self, result: Result) -> Row:
         values = {name: measurement.value for name, measurement in result.metrics.items()}
@@ -78,6 +83,13 @@ def view_of(summary: CommandSummary) -> list[Block]:
     blocks: list[Block] = [_results_table(summary)]
     if summary.results > 1 and summary.spreads:
         blocks.append(_spreads_table(summary))
+    for name, counts in summary.not_finite.items():
+        blocks.append(
+            Note(
+                f"\nOf the values of {name}, {counts['nan']:,} NaN and {counts['infinite']:,} "
+                "infinite are in no mean, lowest or highest."
+            )
+        )
     if summary.first_problems:
         rows = [
             (row.result, describe(row.parameters), row.outcome, row.remark)

@@ -140,7 +140,7 @@ def _given(pattern: str, clang: str, campaign: Campaign, attempt: Attempt) -> li
         raise InputError(f"{file.name} is C", "that goes under `program:`, as `sources`")
     return [
         Given(
-            digest=attempt.artifacts.keep_file(file),
+            digest=attempt.artifacts.keep_original(file),
             name=os.path.relpath(file, folder),
             clang=clang,
             is_constraints=is_constraint_file(file),

@@ -7,19 +7,18 @@ from dataclasses import dataclass
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.kinds.blame.answer import Bisection, Status
 from orchestrator.kinds.blame.descent import Descent
+from orchestrator.kinds.blame.premises import Premises
 from orchestrator.kinds.blame.probing import MixingError
 from orchestrator.kinds.blame.question import Question, VariantCampaign, read_question
 from orchestrator.kinds.contract import Forecast, Run
-from orchestrator.kinds.repair.fragments import cmake_fragment, make_fragment
-from orchestrator.kinds.repair.mending import Mending, by_appending, mended
+from orchestrator.kinds.repair.mending import Mending, by_appending, fragment_for, mended
 from orchestrator.kinds.repair.summary import Outcome, Repair, Speed, view_of
 from orchestrator.kinds.testing.kind import ProgramKind
 from orchestrator.model.result import Direction, Finding, Measurement, Metric, Result
 from orchestrator.model.trial import Trial
 from orchestrator.model.view import Block
-from workers.build.recipe import load_recipe
+from workers.build.fragments import CMAKE, MAKE
 from workers.process.attempt import Attempt
-from workers.process.snapshot import load_snapshot
 from workers.process.timing import Policy
 from workers.variability.mixing.objects import Sides
 from workers.variability.speed import Race, race
@@ -35,7 +34,7 @@ class RepairKind(ProgramKind[VariantCampaign, RepairPlan, Repair]):
     plan = RepairPlan
     summary = Repair
     outcomes = tuple(Outcome)
-    failures = (Outcome.UNSTABLE, Outcome.UNEXPLAINED)
+    failures = (Outcome.UNSTABLE, Outcome.UNEXPLAINED, Outcome.PROGRAM_ERROR)
 
     def prepare(self, section: VariantCampaign, campaign: Campaign, attempt: Attempt) -> RepairPlan:
         question = read_question(section, campaign, attempt)
@@ -51,7 +50,7 @@ class RepairKind(ProgramKind[VariantCampaign, RepairPlan, Repair]):
         descents = list(plan.descents(run))
         repair = Repair(plan.subject.baseline.name, plan.variant.name, Outcome.UNEXPLAINED)
         try:
-            repair = _repaired(repair, descents, plan.timing, run)
+            repair = _repaired(repair, descents, plan, run)
         except MixingError as error:
             repair = dataclasses.replace(repair, message=str(error))
         for descent in descents:
@@ -63,7 +62,7 @@ class RepairKind(ProgramKind[VariantCampaign, RepairPlan, Repair]):
         return list(view_of(summary))
 
 
-def _repaired(repair: Repair, descents: list[Descent], timing: Policy | None, run: Run) -> Repair:
+def _repaired(repair: Repair, descents: list[Descent], plan: RepairPlan, run: Run) -> Repair:
     checks = [descent.check() for descent in descents]
     answers = [each for each in checks if isinstance(each, Bisection)]
     stopped = [each for each in answers if each.status != Status.NO_DIFFERENCE]
@@ -77,6 +76,11 @@ def _repaired(repair: Repair, descents: list[Descent], timing: Policy | None, ru
     differing = [
         (d, each) for d, each in zip(descents, checks, strict=True) if isinstance(each, tuple)
     ]
+    for descent, difference in differing:
+        # Other flags would only hide an error. A stack that is too small for a flag is none.
+        error = descent.at("premises", Premises(descent.probing, *difference).program_error)
+        if error and not (error.crash and error.crash.is_stack_overflow):
+            return dataclasses.replace(repair, status=Outcome.PROGRAM_ERROR, message=error.message)
     first = differing[0][1][0]
     files = sorted({file for _, (sides, _) in differing for file in sides.files})
     mending = Mending(Sides(first.baseline, first.variant, tuple(files)))
@@ -84,23 +88,24 @@ def _repaired(repair: Repair, descents: list[Descent], timing: Policy | None, ru
         mending = mended(mending, descent, difference)
     if not descents[0].at("verify", lambda: mending.passes(descents)):
         raise MixingError("what mends one test makes another differ")
-    recipe = load_recipe(first.variant.recipe, run.artifacts)
-    tree = load_snapshot(recipe.tree, run.artifacts)
-    mending = descents[0].at("verify", lambda: by_appending(mending, recipe, descents))
-
-    names = list(dict.fromkeys(file.name for file in mending.files))
-    also_link = not mending.sides.linked_as_variant
+    mending = descents[0].at("verify", lambda: by_appending(mending, descents))
+    fragment = descents[0].at(
+        "verify", lambda: fragment_for(mending, plan.subject.program, descents)
+    )
     probed = [each.probing.of_builds([mending.build])[0] for each in descents]
+    is_noisy = any(each.probing.standard.is_noisy for each in descents)
+    timing = plan.timing
     speeds = run.stage("time", lambda: _speeds(mending, descents, timing, run)) if timing else {}
     return dataclasses.replace(
         repair,
         status=Outcome.REPAIRED,
-        bit_equal=not any(each.exact for each in probed),
-        files=tuple(names),
-        link=also_link,
+        message=fragment.problem,
+        bit_equal=not (is_noisy or any(each.exact or each.is_as_printed for each in probed)),
+        files=mending.names,
+        link=not mending.sides.linked_as_variant,
         flags=mending.undo,
-        cmake=cmake_fragment(names, mending.undo, also_link, tree) if mending.undo else "",
-        make=make_fragment(names, mending.undo, also_link, tree) if mending.undo else "",
+        cmake=fragment.text if fragment.system == CMAKE else "",
+        make=fragment.text if fragment.system == MAKE else "",
         speeds=speeds,
     )
 

@@ -1,17 +1,18 @@
 """Finds the files to take a variant's flags back from, so that every test passes."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from orchestrator.kinds.blame.descent import Descent
+from orchestrator.kinds.blame.premises import check_layouts
 from orchestrator.kinds.blame.probing import MixingError
+from orchestrator.kinds.blame.undo import least_undo, taken_back, with_undo
 from workers.build.builder import Build
-from workers.build.flags import Flags
-from workers.build.recipe import Recipe
-from workers.build.umbrellas import undoing
+from workers.build.fragments import Fragment, FragmentRequest, find_fragment
+from workers.build.program import Program
+from workers.build.recipe import Role
 from workers.variability.mixing.objects import File, Sides
 from workers.variability.probe import Probed
 from workers.variability.search.inquiry import Depth, Inquiry
@@ -28,10 +29,14 @@ class Mending:
 
     @property
     def build(self) -> Build:
-        return self.sides.mixed(set(self.sides.files) - set(self.files))
+        return taken_back(self.sides, self.files)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(file.name for file in self.files))
 
     def passes(self, descents: Sequence[Descent]) -> bool:
-        return not any(_probed(each, self).differs for each in descents)
+        return _passes(self.build, descents)
 
 
 def mended(mending: Mending, descent: Descent, differing: tuple[Sides, Probed]) -> Mending:
@@ -54,27 +59,53 @@ def mended(mending: Mending, descent: Descent, differing: tuple[Sides, Probed]) 
     return mending
 
 
-def by_appending(mending: Mending, recipe: Recipe, descents: Sequence[Descent]) -> Mending:
+def by_appending(mending: Mending, descents: Sequence[Descent]) -> Mending:
     """A build tool can add flags for one file, but can hardly take any away. So try adding."""
-    steps = [recipe.steps[file.variant_step] for file in mending.files or mending.sides.files]
-    undo = undoing(mending.sides.variant.flags, mending.sides.baseline.flags, steps)
-    still_optimised = tuple(flag for flag in undo if not flag.startswith("-O"))
-    for flags in filter(None, (still_optimised, undo)):
-        with contextlib.suppress(MixingError):
-            if (appended := _appended(mending, flags)).passes(descents):
-                return appended
-    return mending
+    probings = [each.probing for each in descents]
+    sides, files = mending.sides, mending.files
+    undo = least_undo(sides, files, probings[0].recipe_of(sides.variant), probings)
+    if undo is not None:
+        sides = with_undo(sides, undo)
+        files = tuple(dataclasses.replace(file, baseline_step=file.variant_step) for file in files)
+        # Some may have been needed only because the two builds could not be mixed.
+        for file in files if len(files) > 1 else ():
+            fewer = tuple(each for each in files if each != file)
+            files = fewer if _passes(taken_back(sides, fewer), descents) else files
+    if set(files) != set(sides.files):
+        check_layouts(probings[0], sides, files)
+    return Mending(sides, files, undo)
 
 
-def _appended(mending: Mending, undo: tuple[str, ...]) -> Mending:
-    def own(file: File) -> File:
-        return dataclasses.replace(file, baseline_step=file.variant_step)
+def fragment_for(mending: Mending, program: Program, descents: Sequence[Descent]) -> Fragment:
+    """Text for the project's own build, if the build with that text passes every test."""
+    if not (mending.undo and program.own_build):
+        return Fragment()
+    probing, variant = descents[0].probing, mending.sides.variant
+    request = FragmentRequest(
+        build=program.own_build,
+        toolchain=variant.toolchain,
+        timeout=program.timeout,
+        recipe=variant.recipe,
+        sources=mending.names,
+        flags=mending.undo,
+        also_link=not mending.sides.linked_as_variant,
+    )
+    (fragment,) = probing.work(find_fragment, [request], whole_node=True)
+    if fragment.problem:
+        return fragment
+    rebuilt = dataclasses.replace(variant, recipe=fragment.recipe)
+    if not variant.flags.as_built:  # its flags would replace the fragment's too
+        recipe = probing.recipe_of(rebuilt)
+        reached = {
+            step.name
+            for step in recipe.steps
+            if step.role == Role.OBJECT and set(mending.undo) <= set(step.words)
+        }
+        rebuilt = taken_back(mending.sides, [f for f in mending.sides.files if f.name in reached])
+    if not _passes(rebuilt, descents):
+        return Fragment(problem="the build was tried with them added, and still differs")
+    return fragment
 
-    sides, flags = mending.sides, mending.sides.variant.flags
-    careful = dataclasses.replace(sides.variant, flags=Flags((*flags.added, *undo), flags.as_built))
-    sides = dataclasses.replace(sides, baseline=careful, files=tuple(map(own, sides.files)))
-    return Mending(sides, tuple(map(own, mending.files)), undo)
 
-
-def _probed(descent: Descent, mending: Mending) -> Probed:
-    return descent.probing.of_builds([mending.build])[0]
+def _passes(build: Build, descents: Sequence[Descent]) -> bool:
+    return not any(each.probing.of_builds([build])[0].differs for each in descents)

@@ -7,7 +7,7 @@ from enum import StrEnum
 from orchestrator.kinds.phrases import conditions_note, interval_text
 from orchestrator.model.view import Block, Code, Note, Table
 from workers.process.conditions import Conditions
-from workers.process.timing import Estimate
+from workers.statistics import Estimate
 
 
 class Outcome(StrEnum):
@@ -15,6 +15,7 @@ class Outcome(StrEnum):
     NO_DIFFERENCE = "no_difference"
     UNSTABLE = "unstable"
     UNEXPLAINED = "unexplained"
+    PROGRAM_ERROR = "program_error"
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ def view_of(repair: Repair) -> Iterator[Block]:
     if repair.status != Outcome.REPAIRED:
         yield Note(f"`{repair.variant}` against `{repair.baseline}`: {repair.message}.")
         return
-    agrees = "is bit-equal to" if repair.bit_equal else "is within the tolerance of"
+    agrees = "is bit-equal to" if repair.bit_equal else "agrees with"
     parts = ", ".join([*repair.files, *["the link step"] * repair.link])
     yield Note(f"`{repair.variant}` {agrees} `{repair.baseline}` once it is taken back on {parts}.")
     if repair.speeds:
@@ -65,7 +66,11 @@ def view_of(repair: Repair) -> Iterator[Block]:
         yield conditions_note([speed.conditions for speed in repair.speeds.values()])
     if repair.flags is None:
         yield Note(f"\nNo added flag does that, so build these apart, with `{repair.baseline}`.")
-    else:
-        yield Code("For CMake 3.19 or newer, at the end of the top file", repair.cmake)
-        yield Code("For Make, if objects have rules that use these variables", repair.make)
-        yield Note("\nOnce it is in, a sweep of the `as-built` variant shows whether it took.")
+        return
+    yield Note(f"\nIt is enough that `{' '.join(repair.flags)}` follows the other flags there.")
+    if repair.cmake:
+        yield Code("For CMake 3.19 or newer; your build was tried with it", repair.cmake)
+    if repair.make:
+        yield Code("For GNU Make; your build was tried with it", repair.make)
+    if repair.message:
+        yield Note(f"\nThere is no text to paste into your build, since {repair.message}.")

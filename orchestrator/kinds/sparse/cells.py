@@ -13,7 +13,7 @@ from workers.sparse.launch import Case, Ending, Launched
 from workers.sparse.problem import Offer
 from workers.sparse.race import HeatTimes, Laps, RaceTimes
 from workers.sparse.suite import Layout
-from workers.sparse.verdicts import Logs, paired
+from workers.statistics import Logs, paired
 
 
 @dataclass(frozen=True)

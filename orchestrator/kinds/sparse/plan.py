@@ -167,7 +167,7 @@ def _own_task(own: OwnKernelSection, place: str, campaign: Campaign, attempt: At
     if "reference" not in code.co_names:
         remedy = "write `def reference(matrix, x)`, which returns y"
         raise InputError(f"`{own.reference}` does not define `reference`", remedy, place)
-    return OwnTask(script.name, attempt.artifacts.keep_file(script), place)
+    return OwnTask(script.name, attempt.artifacts.keep_original(script), place)
 
 
 def _file(name: str, campaign: Campaign) -> Path:
@@ -207,5 +207,6 @@ def _matrices_of(
     if entry.name and len(files) > 1:
         raise InputError(f"`{entry.file}` is {len(files)} files", "remove `name`")
     for file in files:
+        attempt.artifacts.restrict_to_readers_of(file)
         stored = keep_entries(read_matrix(file, attempt.workplace.home), attempt.artifacts)
         yield MatrixPlan(entry.name or matrix_name(file), stored)

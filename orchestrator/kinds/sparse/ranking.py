@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from orchestrator.kinds.sparse.cells import Cell
-from workers.process.timing import Estimate
-from workers.sparse.verdicts import Logs, Verdict, geometric_mean, verdict
+from workers.sparse.verdicts import Verdict, verdict
+from workers.statistics import Estimate, Logs, geometric_mean
 
 
 @dataclass(frozen=True)

@@ -10,19 +10,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from orchestrator.kinds.sparse.cells import Cell, Entrant, Grid
-from workers.process.timing import Estimate
 from workers.sparse.race import Heat
 from workers.sparse.suite import Layout, conversion_for
 from workers.sparse.tasks import Task
-from workers.sparse.verdicts import (
-    Logs,
-    Verdict,
-    estimate,
-    geometric_mean,
-    paired,
-    typical,
-    verdict,
-)
+from workers.sparse.verdicts import Verdict, verdict
+from workers.statistics import Estimate, Logs, estimate, geometric_mean, paired, typical
 
 BEYOND_DRIFT = 2.5
 """A node's speed drifts between heats, so a smaller ratio of their times is settled by a duel."""

@@ -8,9 +8,9 @@ import numpy as np
 from orchestrator.kinds.sparse.cells import Cell, Compiled, Grid, Timed
 from orchestrator.kinds.sparse.restructuring import Trade, trade_of
 from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
-from workers.process.timing import Estimate
 from workers.sparse.launch import Case, Ending
-from workers.sparse.verdicts import Verdict, estimate, verdict
+from workers.sparse.verdicts import Verdict, verdict
+from workers.statistics import Estimate, estimate
 
 NOT_APPLICABLE = "not_applicable"
 BUILD_FAILED = "build_failed"

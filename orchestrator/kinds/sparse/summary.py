@@ -18,7 +18,8 @@ from workers.sparse.race import RaceTimes
 from workers.sparse.remarks import Loop
 from workers.sparse.stored import StoredMatrix
 from workers.sparse.suite import Pattern
-from workers.sparse.verdicts import Verdict, estimate, verdict
+from workers.sparse.verdicts import Verdict, verdict
+from workers.statistics import estimate
 
 Reported = Mapping[Cell, Sequence[tuple[int, Result]]]
 """Each variant's result, with its number."""

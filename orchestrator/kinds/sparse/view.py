@@ -10,10 +10,10 @@ from orchestrator.kinds.sparse.ranking import Ranking
 from orchestrator.kinds.sparse.restructuring import Payoff
 from orchestrator.kinds.sparse.summary import Failure, SparseSummary, Speed
 from orchestrator.model.view import Block, Cell, Note, Table
-from workers.process.timing import Estimate
 from workers.sparse.suite import CEILING, Layout
 from workers.sparse.tasks import Task
 from workers.sparse.verdicts import Verdict
+from workers.statistics import Estimate
 
 ROWS_SHOWN = 60
 VARIANTS_SHOWN = 5

@@ -33,5 +33,5 @@ def _differing_result(check: Check) -> str | Check:
         return ""
     if not check.ran:
         return check  # two crashes need have nothing in common
-    verdict = check.compared.answer if check.compared else None
+    verdict = check.verdict
     return verdict.result if verdict and verdict.agreement == Agreement.DIFFERS else ""

@@ -12,7 +12,7 @@ from orchestrator.kinds.sweep import checking
 from orchestrator.kinds.sweep.bisecting import bisect_checks
 from orchestrator.kinds.sweep.checking import Check
 from orchestrator.kinds.sweep.plan import SweepPlan, make_plan
-from orchestrator.kinds.sweep.results import METRICS, Outcome, result_of
+from orchestrator.kinds.sweep.results import ACCEPTED, METRICS, Outcome, result_of
 from orchestrator.kinds.sweep.section import SweepCampaign
 from orchestrator.kinds.sweep.summary import Reported, SweepSummary, overall, summarise_test
 from orchestrator.kinds.sweep.timing import time_checks
@@ -26,7 +26,6 @@ from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.conditions import Conditions
 from workers.variability.compare import Comparison, compare_parts
-from workers.variability.outputs import read_parts
 
 Checks = list[list[Check | None]]
 """By test, then by variant."""
@@ -37,7 +36,7 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
     plan = SweepPlan
     summary = SweepSummary
     outcomes = tuple(Outcome)
-    failures = tuple(set(Outcome) - {Outcome.EQUAL, Outcome.WITHIN_TOLERANCE})
+    failures = tuple(set(Outcome) - set(ACCEPTED))
 
     def prepare(self, section: SweepCampaign, campaign: Campaign, attempt: Attempt) -> SweepPlan:
         return make_plan(section, campaign, attempt)
@@ -64,6 +63,7 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
         building = Building(run, subject.program, subject.toolchains, subject.most_needed)
         references = run.stage("baseline", lambda: establish(run, subject, building))
         builds = run.stage("build", lambda: building.build(plan.variants))
+        run.stage("flags", lambda: building.find_idle_flags(builds))
         checks = [checking.checks_for(reference, builds) for reference in references]
         distinct = list(dict.fromkeys(check for of_test in checks for check in of_test if check))
         run.stage("check", lambda: checking.run_checks(run, distinct))
@@ -98,7 +98,7 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
         )
         if not (was and now):
             return ""
-        old, new = (read_parts(e.variant, e.rules.ignore, artifacts) for e in (was[0], now[0]))
+        old, new = (e.rules.read(e.variant, artifacts).by_name for e in (was[0], now[0]))
         return compare_parts(old, new, now[0].ignored, None).message
 
     def view(self, summary: SweepSummary) -> Sequence[Block]:
@@ -116,7 +116,7 @@ def _report(
             if check and check.bisection:
                 blamed = (each.finding for each in check.bisection.culprits)
                 result = dataclasses.replace(result, findings=(*result.findings, *blamed))
-            verdict = check.compared.answer if check and check.compared else None
+            verdict = check.verdict if check else None
             numbers = verdict.result if verdict and result.outcome != Outcome.UNSTABLE else None
             reported[test].append(Reported(run.report(result), result, numbers))
     return reported
@@ -164,4 +164,5 @@ def _summary(
         },
         not_varied=sorted({name for recipe in recipes.values() for name in not_varied(recipe)}),
         timing=conditions,
+        idle_flags={each.variant.name: list(each.idle_flags) for each in builds if each.idle_flags},
     )

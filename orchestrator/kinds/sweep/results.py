@@ -4,25 +4,33 @@ import dataclasses
 from collections.abc import Iterator
 from enum import StrEnum
 
+import numpy as np
+
 from orchestrator.kinds.building.stages import VariantBuild
 from orchestrator.kinds.phrases import some
 from orchestrator.kinds.sweep.checking import Check
 from orchestrator.kinds.testing.reference import Reference
 from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
 from workers.command import Ending
-from workers.process.timing import mean_estimate
+from workers.statistics import estimate
 from workers.variability.compare import Agreement, Verdict
+from workers.variability.observe import Observation
 
 
 class Outcome(StrEnum):
     EQUAL = "equal"
+    EQUAL_AS_PRINTED = "equal_as_printed"
     WITHIN_TOLERANCE = "within_tolerance"
     DIFFERS = "differs"
     UNSTABLE = "unstable"
+    SANITIZER_REPORT = "sanitizer_report"
     BUILD_FAILED = "build_failed"
     CRASHED = "crashed"
     TIMED_OUT = "timed_out"
 
+
+ACCEPTED = (Outcome.EQUAL, Outcome.EQUAL_AS_PRINTED, Outcome.WITHIN_TOLERANCE)
+_DIGEST_LENGTH = 22
 
 METRICS = {
     "error": Metric(),
@@ -51,37 +59,54 @@ def result_of(build: VariantBuild, reference: Reference, check: Check | None) ->
         definition=reference.definition,
         node_type=reference.needs.node_type,
     )
-    if check is None or check.observed is None:
+    if check is None:
         return result
 
-    between = filter(None, [check.timing_trial, check.compared.key if check.compared else None])
-    trials = (*build.trials, *between, check.observed.key)
-    result = dataclasses.replace(result, trials=trials)
-    observation = check.observation
-    if observation is None:
-        return _ended(result, ABANDONED, check.observed.fault)
-    if check.compared is None:
-        timed_out = observation.ending == Ending.TIMED_OUT
-        return _ended(
-            result, Outcome.TIMED_OUT if timed_out else Outcome.CRASHED, observation.complaint
-        )
-    if (verdict := check.compared.answer) is None:
-        return _ended(result, ABANDONED, check.compared.fault)
+    worst = check.worst
+    others = (each.observed.key for each in check.executions if each is not worst)
+    between = filter(None, [check.timing_trial, worst.compared.key if worst.compared else None])
+    result = dataclasses.replace(
+        result, trials=(*build.trials, *others, *between, worst.observed.key)
+    )
+    if (observation := check.observation) is None:
+        return _ended(result, ABANDONED, Finding(worst.observed.fault))
+    if not observation.is_sound:
+        return _failed(result, check, observation)
+    if (verdict := check.verdict) is None:
+        return _ended(result, ABANDONED, Finding(worst.compared.fault if worst.compared else ""))
 
-    instability = reference.calibration.instability
+    calibration = reference.calibration
+    outcome = Outcome(verdict.agreement)
+    if calibration.instability:
+        outcome = Outcome.UNSTABLE
+    elif calibration.noise and verdict.agrees:
+        outcome = Outcome.WITHIN_TOLERANCE
+    is_steady = not (calibration.instability or calibration.noise or check.varies)
     peak = {"peak_bytes": Measurement(float(observation.exit.peak_bytes))}
     return dataclasses.replace(
         result,
-        outcome=Outcome.UNSTABLE if instability else Outcome(verdict.agreement),
+        outcome=outcome,
         metrics=_errors(verdict) | _times(check) | peak,
         findings=tuple(_findings(build, check, verdict)),
         artifacts=observation.outputs.files,
-        numbers="" if instability else (verdict.result or reference.calibration.numbers)[:24],
+        numbers=(verdict.result or calibration.numbers)[:_DIGEST_LENGTH] if is_steady else "",
     )
 
 
-def _ended(result: Result, outcome: str, why: str) -> Result:
-    return dataclasses.replace(result, outcome=outcome, findings=(Finding(why),))
+def _ended(result: Result, outcome: str, *findings: Finding) -> Result:
+    return dataclasses.replace(result, outcome=outcome, findings=findings)
+
+
+def _failed(result: Result, check: Check, observation: Observation) -> Result:
+    fault = observation.report or observation.failed_check or (check.crash and check.crash.fault)
+    findings = [Finding(str(fault), fault.file, fault.line)] if fault else []
+    if observation.report:
+        return _ended(result, Outcome.SANITIZER_REPORT, *findings)
+    findings.append(Finding(observation.complaint))
+    if check.varies:
+        findings.append(Finding("it varies from run to run: other runs of it ended well"))
+    timed_out = observation.ending == Ending.TIMED_OUT
+    return _ended(result, Outcome.TIMED_OUT if timed_out else Outcome.CRASHED, *findings)
 
 
 def _errors(verdict: Verdict) -> dict[str, Measurement]:
@@ -95,7 +120,7 @@ def _times(check: Check) -> dict[str, Measurement]:
         return {"speedup": Measurement(1.0, (1.0, 1.0))}
     if (timing := check.timing) is None:
         return {}
-    speedup, seconds = timing.speedup, mean_estimate(timing.seconds)
+    speedup, seconds = timing.speedup, estimate(np.log(timing.seconds))
     ratios = (
         theirs / ours for theirs, ours in zip(timing.baseline_seconds, timing.seconds, strict=True)
     )
@@ -111,12 +136,20 @@ def _findings(build: VariantBuild, check: Check, verdict: Verdict) -> Iterator[F
         yield Finding(f"the baseline differs from itself: {reference.calibration.instability}")
     if verdict.message:
         yield Finding(verdict.message, verdict.part, verdict.line)
+    if reference.calibration.noise:
+        yield Finding(f"the baseline varies within the tolerance: {reference.calibration.noise}")
+    if check.varies and not reference.calibration.instability:
+        yield Finding(f"it varies from run to run: {_variation(check)}")
     if verdict.agreement != Agreement.DIFFERS:
-        yield from map(Finding, reference.blind_spots)
+        yield from map(Finding, (*reference.blind_spots, *build.idle_flags))
         if build.not_varied:
             yield Finding(f"its flags do not reach {some(build.not_varied)}")
-    names = reference.plan.test.executables.values()
-    if any(each.executables[name].static for each in (build, reference.baseline) for name in names):
-        yield Finding("linked statically, so only the printed digits were compared")
     if check.timing_trial and check.timing is None:
-        yield Finding("not timed, because a run of it or of the baseline failed while timing")
+        yield Finding("not timed, because a run of the baseline failed while timing")
+
+
+def _variation(check: Check) -> str:
+    results = [each.verdict.numbers for each in check.executions if each.verdict]
+    if len(set(results)) == 1:
+        return "a timed run gave other numbers than those before it"
+    return f"{len(results)} runs gave {len(set(results))} results, of which this is the worst"

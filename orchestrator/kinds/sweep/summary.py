@@ -3,11 +3,11 @@
 import math
 import statistics
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator.kinds.blame.answer import Bisection
 from orchestrator.kinds.building.changes import FlagChange
-from orchestrator.kinds.sweep.results import Outcome
+from orchestrator.kinds.sweep.results import ACCEPTED, Outcome
 from orchestrator.kinds.testing.reference import Reference
 from orchestrator.model.result import Result
 from workers.build.families import Language
@@ -16,7 +16,7 @@ from workers.process.conditions import Conditions
 from workers.variability.compare import error_measure
 
 _EQUAL = (Outcome.EQUAL,)
-_TRUSTED = (Outcome.EQUAL, Outcome.WITHIN_TOLERANCE)
+_TRUSTED = ACCEPTED
 _COMPARED = (*_TRUSTED, Outcome.DIFFERS)
 
 
@@ -87,6 +87,8 @@ class SweepSummary:
     not_varied: list[str]
     timing: list[Conditions]
     bisections: tuple[Bisection, ...] = ()
+    idle_flags: dict[str, list[str]] = field(default_factory=dict)
+    """By variant, a remark on each of its flags that does nothing."""
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,8 @@ def _groups(reported: Sequence[Reported]) -> list[Group]:
         result = each.result
         errors = {name: m.value for name, m in result.metrics.items() if name.endswith("error")}
         where = result.findings[0].message if result.findings else ""
-        group = groups.setdefault(each.numbers, Group(result.outcome, errors, [], where))
+        key = each.numbers or ("" if result.outcome == Outcome.EQUAL else result.outcome)
+        group = groups.setdefault(key, Group(result.outcome, errors, [], where))
         group.variants.append(str(result.parameters["variant"]))
     return sorted(groups.values(), key=lambda group: group.errors["error"])
 

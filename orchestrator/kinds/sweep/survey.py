@@ -11,9 +11,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.kinds.building.program import source_files
+from workers.build.capture import build_complaint
 from workers.build.copy import SOURCE_TIME, lay_out_as_unbuilt, logged, watching
 from workers.build.elf import is_executable
 from workers.build.families import Language, language_of
+from workers.build.frozen import freeze_tree
 from workers.errors import InputError
 from workers.process import snapshot
 from workers.process.artifacts import Artifacts
@@ -57,8 +59,8 @@ def survey_tree(
         commands = [
             f"cd {shlex.quote(inner)} && {each}" for each in _build_commands(folder / inner)
         ]
-    artifacts = Artifacts(attempt.folder / "copy")
-    tree = snapshot.take_tree(folder, paths, artifacts) if commands else {}
+    attempt.artifacts = artifacts = Artifacts(attempt.folder / "copy")
+    tree = freeze_tree(folder, paths, attempt) if commands else {}
     while commands:
         command = commands.pop(0)
         say(f"trying `{command}` on a copy")
@@ -67,7 +69,11 @@ def survey_tree(
         environment = {"CMAKE_BUILD_PARALLEL_LEVEL": str(len(os.sched_getaffinity(0)))}
         environment |= watching(attempt.fresh_folder("notes"), str(folder), attempt)
         built = attempt.run(
-            [*SHELL, command], timeout=BUILD_SECONDS, folder=copy, environment=environment
+            [*SHELL, command],
+            timeout=BUILD_SECONDS,
+            folder=copy,
+            environment=environment,
+            protect=[str(folder)],
         )
         made = _executables(copy) if built.exit.ok else []
         if made:
@@ -78,7 +84,7 @@ def survey_tree(
                 survey.remarks.append(f"It also builds {', '.join(others[:12])}; list any.")
             _try_test(survey, copy / chosen, arguments, copy, folder, attempt)
             return survey
-        why = "it made no executable" if built.exit.ok else built.complaint
+        why = "it made no executable" if built.exit.ok else build_complaint(built)
         survey.remarks.append(f"`{command}` was tried: {why}")
         commands[:0] = _without_missing_package(command, built.log, folder)
 
@@ -121,7 +127,9 @@ def _try_test(
         **watching(notes, str(original), attempt),
     }
     command = [*SHELL, f"{shlex.quote(str(program))} {arguments}"]
-    ran = attempt.run(command, timeout=TEST_SECONDS, folder=copy, environment=environment)
+    ran = attempt.run(
+        command, timeout=TEST_SECONDS, folder=copy, environment=environment, protect=[str(original)]
+    )
     if not ran.exit.ok:
         survey.remarks.append(f"The test below was tried, and needs mending: {ran.complaint}")
     written = [path for path, time in times().items() if before.get(path) != time]

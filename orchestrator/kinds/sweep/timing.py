@@ -8,7 +8,8 @@ from orchestrator.kinds.sweep.checking import Check
 from orchestrator.model.trial import Trial
 from workers.process.conditions import Conditions
 from workers.process.timing import Policy
-from workers.variability.speed import Race, RaceTimes, race
+from workers.variability.compare import Agreement
+from workers.variability.speed import Expectation, Race, RaceTimes, race
 
 BLOCK = 8
 """More builds in a block share the baseline's runs; fewer keep each pair of runs close in time."""
@@ -34,11 +35,36 @@ def time_checks(run: Run, checks: Sequence[Check], policy: Policy) -> list[Condi
             check.timing_trial = finished.key
         if finished.answer:
             conditions.append(finished.answer.conditions)
+            _note_surprises(block, finished.answer)
     return conditions
+
+
+def _note_surprises(block: Sequence[Check], times: RaceTimes) -> None:
+    reference = block[0].reference
+    # Noise can tip a printed digit, so where only the text was seen, that shows nothing new.
+    is_telling = times.saw_bits or not reference.calibration.noise
+    baseline, *surprises = times.surprises
+    for check, surprise in zip(block, surprises, strict=True):
+        if surprise.failure or (is_telling and (times.saw_bits or not check.varies)):
+            check.surprise = surprise
+    if not (baseline.verdict and is_telling):
+        return
+    if baseline.verdict.agreement == Agreement.DIFFERS:
+        found = dataclasses.replace(reference.calibration, instability=baseline.verdict.message)
+    else:
+        found = dataclasses.replace(reference.calibration, noise=baseline.verdict.message)
+    reference.calibration = found
 
 
 def _trial(block: Sequence[Check], policy: Policy) -> Trial[RaceTimes]:
     reference = block[0].reference
+    observations = filter(None, (reference.observation, *(check.observation for check in block)))
+    expectation = Expectation(
+        outputs=tuple(each.outputs for each in observations),
+        rules=reference.plan.rules,
+        ignored=reference.calibration.ignored,
+        seconds=reference.observation.exit.seconds,
+    )
     request = Race(
         baseline=reference.built,
         variants=tuple(check.built for check in block),
@@ -46,5 +72,6 @@ def _trial(block: Sequence[Check], policy: Policy) -> Trial[RaceTimes]:
         cores=reference.needs.cores,
         timeout=reference.timeout,
         policy=policy,
+        expectation=expectation,
     )
     return Trial(race, request, dataclasses.replace(reference.needs, whole_node=True))

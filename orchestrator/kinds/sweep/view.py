@@ -64,6 +64,14 @@ def _changes(summary: SweepSummary) -> Iterator[Block]:
         rows = [(removed or "none", some(names)) for removed, names in by_removed.items()]
         caption = "Each variant then adds the flags in its name, to every compile and link."
         yield Table("The project's own flags", ("removed", "by"), rows, caption)
+    by_remark: dict[str, list[str]] = {}
+    for variant, remarks in summary.idle_flags.items():
+        for remark in remarks:
+            by_remark.setdefault(remark, []).append(variant)
+    if by_remark:
+        rows = [(remark, some(names)) for remark, names in by_remark.items()]
+        caption = f"An agreeing result says nothing of these.{_more(len(rows))}"
+        yield Table("Flags that do nothing", ("flag", "in"), rows[:ROWS_SHOWN], caption)
     if summary.not_varied:
         yield Note(f"\nThe same in every variant: {some(summary.not_varied, ROWS_SHOWN)}.")
 

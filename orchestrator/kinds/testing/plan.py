@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import re
 import shutil
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from orchestrator.campaign.inputs import (
     check_environment,
     checked_template,
 )
-from orchestrator.kinds.building.program import read_program
+from orchestrator.kinds.building.program import folder_of, read_program
 from orchestrator.kinds.building.variants import Variant, VariantReader
 from orchestrator.kinds.testing.section import ProgramCampaign, TestSection
 from orchestrator.model.codec import short_digest
@@ -40,6 +41,10 @@ class TestPlan:
     needs: Needs
     timeout: float | None
     place: str
+    folder: str = ""
+    """The user's own, for which the test's working folder stands."""
+    top: str = ""
+    """The highest of that, the campaign's folder and the program's that holds it."""
 
     @property
     def _spread(self) -> tuple[int, ...]:
@@ -93,7 +98,7 @@ def read_subject(
     check_environment(section, campaign, ())
     baseline = reader.one(section.baseline, campaign.place("baseline"))
     has_ranks = any(test.ranks for test in section.tests.values())
-    program = read_program(section.program, campaign, has_ranks, attempt)
+    program = read_program(section.program, campaign, has_ranks, attempt, section.protect)
     objects = None
     if program.own_build:
         with campaign.at("program", "build"):
@@ -161,10 +166,14 @@ class _TestReader:
             if section.ranks and section.nodes == 1
             else (),
             spanning_ranks=section.ranks if section.nodes > 1 else None,
+            ranks=section.ranks,
         )
         cores = section.cores or math.ceil((section.ranks or 1) / section.nodes) * self._threads(
             section
         )
+        folder = (self.campaign.folder / os.path.expanduser(section.directory)).resolve()
+        tree = folder_of(self.section.program, self.campaign)
+        around = [each for each in (tree, self.campaign.folder) if folder.is_relative_to(each)]
         return TestPlan(
             name=name,
             test=test,
@@ -174,6 +183,8 @@ class _TestReader:
             if "timeout" in section.model_fields_set
             else self.section.timeout,
             place=self.campaign.place(*keys),
+            folder=str(folder),
+            top=os.path.commonpath([folder, *around]),
         )
 
     def _threads(self, section: TestSection) -> int:
@@ -194,11 +205,15 @@ class _TestReader:
         return words
 
     def _rules(self, section: TestSection, keys: tuple[str, str]) -> Rules:
+        compilers = (
+            each for chain in self.toolchains.values() for each in chain.compilers.values()
+        )
+        banners = tuple(sorted({banner for each in compilers for banner in each.banners}))
         if section.compare:
-            return Rules(judge=self._judge(section, keys))
+            return Rules(judge=self._judge(section, keys), banners=banners)
         given = section.tolerance or self.section.tolerance
         tolerance = Tolerance(**given.model_dump()) if given else None
-        return Rules(tolerance, (*self.section.ignore, *section.ignore))
+        return Rules(tolerance, (*self.section.ignore, *section.ignore), None, banners)
 
     def _judge(self, section: TestSection, keys: tuple[str, str]) -> Judge:
         text = section.compare.strip()

@@ -1,3 +1,5 @@
+from tests.support.command import REPOSITORY
+
 HERMITIAN = """
     %%MatrixMarket matrix coordinate complex hermitian
     3 3 2
@@ -25,3 +27,8 @@ def test_a_fault_of_the_home_folder_is_not_blamed_on_the_matrix(alone):
     refused = alone("matrix", "good.mtx", status=3)
     assert "taken" in refused.stderr
     assert "damaged" not in refused.stderr
+
+
+def test_fields_left_over_on_a_sections_last_line_are_not_read(sweepyard):
+    described = sweepyard.json("matrix", REPOSITORY / "tests/cases/trials/leftover.rra")
+    assert [described[key] for key in ("rows", "columns", "nonzeros", "sum")] == [3, 2, 3, 7]

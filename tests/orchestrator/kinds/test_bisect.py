@@ -47,7 +47,7 @@ def test_static_and_header_functions_are_named(bisect, local, variant):
     assert found.culprits[1].source == "static inline double third(double x) {"
     assert "-fassociative-math" in found.flags
     assert not {"-g", "-ffast-math", "-Ofast"} & set(found.flags)
-    runs = [o for o in local.trials if o.function.endswith((":probe", ":observe"))]
+    runs = [o for o in local.trials if o.function.endswith((":probe", ":observe", ":discover"))]
     assert found.executions == len(runs)
 
 

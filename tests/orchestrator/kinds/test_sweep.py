@@ -1,9 +1,10 @@
 """Whole sweeps, through the real command, compilers and services."""
 
+import math
 import shutil
-import statistics
 
 import pytest
+from scipy.stats import trim_mean
 
 from tests.support.command import REPOSITORY
 from tests.support.projects import campaign_of
@@ -90,7 +91,7 @@ def test_the_example_is_timed_and_a_second_run_elsewhere_compiles_nothing(sweepy
     timed = [row for row in equal if "speedup" in row["samples"]]
     assert timed
     for row in timed:
-        speedup = statistics.geometric_mean(row["samples"]["speedup"])
+        speedup = math.exp(trim_mean(list(map(math.log, row["samples"]["speedup"])), 0.2))
         low, high = row["intervals"]["speedup"]
         assert low < speedup < high
         assert row["metrics"]["speedup"] == pytest.approx(speedup)
@@ -253,11 +254,11 @@ def test_resume_uses_the_snapshot_and_refuses_a_changed_compiler(sweepyard):
 
 
 def test_an_agreeing_result_says_what_it_cannot_have_seen(local):
-    source = '#include <stdio.h>\nint main(void) { fputs("residual 0.5", stderr); puts("9"); }'
+    source = '#include <stdio.h>\nint main(void) { fopen("log", "w"); puts("9"); }'
     local.write({"main.c": source, "empty.s": ""})
     program = "{build: gcc main.c empty.s -o main, executable: main}"
     local(campaign_of(program, more="variants: gcc -O1\ntiming: false"))
     assert [each.message for each in local.results[0].findings] == [
-        "it prints numbers on standard error; add `2>&1` to compare them",
+        "it also writes log; add that to `files` to compare it",
         "its flags do not reach empty.s",
     ]

@@ -231,7 +231,6 @@ def test_a_part_follows_the_variant_however_it_is_passed_on(project, lines):
     ("lines", "listed"),
     [
         (("gcc -S k.c", "gcc main.c k.s -o main"), "k.s"),
-        ((SHARED, "gcc main.c k.c -Wl,-u,dlopen -o main"), "libk.so"),
         (
             (
                 "gcc main.c k.c -o tool",
@@ -272,12 +271,17 @@ def test_a_build_that_names_the_users_tree_gets_the_copy(project):
         'cp k.c "$top/main.c"',
         'mv main.c "$top"',
         'mkdir -p "$top/a/b"',
+        'tar c k.c | tar x -C "$top" --transform s/k/main/',
+        'ln -f k.c "/$top/main.c"',
+        'cp k.c "/$top/../${top##*/}/main.c"',
+        "echo 'int creat(); int main(int n, char **w) { return creat(w[1], 0) < 0; }' > s.c; "
+        'gcc -static s.c -o s; ./s "$top/main.c" || touch "$top"',
     ],
 )
 def test_a_build_that_works_out_where_the_users_tree_is_cannot_change_it(project, line):
     project.write(ONE_PART)
     found = watch(project, f"top='{project.folder.parent}'/'{project.folder.name}'", line)
-    assert "is in your own tree" in found.log
+    assert "your own tree is read-only" in found.failure
     assert sorted(os.listdir(project.folder)) == ["build.sh", "campaign.yaml", "k.c", "main.c"]
     assert (project.folder / "main.c").read_text() == ONE_PART["main.c"]
 

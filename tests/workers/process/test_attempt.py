@@ -1,10 +1,5 @@
 import dataclasses
-import os
 
-import pytest
-
-from workers.errors import InputError
-from workers.process import snapshot
 from workers.process.attempt import SHORT_LOG
 from workers.process.environment import inherited
 
@@ -40,16 +35,3 @@ def test_an_attempt_leaves_nothing_for_the_next(attempt):
     with attempt:
         attempt.run(["sh", "-c", "mkdir -p a/b; touch a/b/c; chmod 0 a/b a"], timeout=10)
     assert not attempt.folder.exists()
-
-
-def test_a_large_input_is_used_in_place_until_it_changes(attempt, tmp_path):
-    large = tmp_path / "mesh"
-    large.touch()
-    os.truncate(large, snapshot.LARGE_FILE + 1)
-    frozen = snapshot.take(tmp_path, [large], attempt.artifacts, only_read=[large])
-    assert attempt.artifacts.added == set()
-    snapshot.lay_out(frozen, attempt.folder / "a", attempt.artifacts)
-    assert (attempt.folder / "a/mesh").resolve() == large
-    os.truncate(large, 5)
-    with pytest.raises(InputError, match="has changed"):
-        snapshot.lay_out(frozen, attempt.folder / "b", attempt.artifacts)

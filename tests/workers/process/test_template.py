@@ -18,6 +18,12 @@ HOSTILE = st.text(alphabet="ab $`'\"\\;|&*()\n{}!#~-", max_size=8)
         'printf %s. "${x}" | cat',
         "printf %s. '${x}' | cat",
         'echo -n "$(printf %s. ${x})"',
+        "f() { printf %s. ${x}; }; f other",
+        "# it's\nprintf %s. $'${x}'",
+        "head -c -1 <<E\n${x}.\nE",
+        "head -c -1 <<-'E'\n\t${x}.\n\tE",
+        'printf %s "$(case a in a) printf %s. ${x};; esac)"',
+        'printf %s. "$${unset:-${x}}"',
     ],
 )
 @settings(max_examples=25)
@@ -42,6 +48,29 @@ def test_a_plain_command_needs_no_shell():
 )
 def test_the_shell_is_there_when_it_is_used(text, printed):
     assert subprocess.check_output(parse(text).arguments({"n": "3"}), text=True) == printed
+
+
+def test_a_quoted_document_keeps_its_own_dollars():
+    arguments = parse("cat <<'E'\n$HOME `x` \\n $${y} ${n}\nE").arguments({"n": "3"})
+    assert subprocess.check_output(arguments, text=True) == "$HOME `x` \\n ${y} 3\n"
+
+
+@pytest.mark.parametrize("text", ["echo $(( ${n} ))", "[[ ${n} -gt 1 ]]"])
+def test_arithmetic_runs_no_value_as_code(text):
+    with pytest.raises(InputError, match="as code"):
+        parse(text).arguments({"n": "a[$(touch x)]"})
+
+
+@pytest.mark.parametrize(
+    ("text", "patterns"),
+    [
+        ("wc *.c {a,b}.h | sort", {"*.c"}),
+        ("echo $(( 2 * 3 )) '*' \\* # *", set()),
+        ("case $x in *) [[ $y == * ]];; esac; cat <<E\n*\nE", set()),
+    ],
+)
+def test_only_what_the_shell_would_expand_is_a_pattern(text, patterns):
+    assert {each for each in parse(text).operands if "*" in each.replace("[*]", "")} == patterns
 
 
 @pytest.mark.parametrize("text", ["", "echo 'open"])

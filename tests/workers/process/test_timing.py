@@ -21,7 +21,7 @@ def test_intervals_hold_the_true_speedup_despite_drift():
         (timing,) = interleave(stopwatch(0.02), [stopwatch(0.01)], Policy())
         assert timing.tight
         covered += timing.speedup.low <= 2 <= timing.speedup.high
-    assert covered >= 180
+    assert covered >= 190
 
 
 def test_the_budget_ends_a_noisy_race():

@@ -8,6 +8,7 @@ import psutil
 import pytest
 
 from tests.support.waiting import is_gone, processes_with, wait_until
+from workers.process.output import Output
 from workers.process.watcher import Watcher
 
 ESCAPING = "setsid sleep 600 & (nohup sleep 600 &) ; "
@@ -46,15 +47,15 @@ def test_the_environment_is_only_what_is_given(watcher):
 
 def test_long_output_keeps_its_start_and_its_end(watcher):
     whole = subprocess.check_output(["seq", "200000"])
-    done = shell(watcher, "seq 200000", output_limit=1000)
+    done = shell(watcher, "seq 200000", streams=(Output(1000), Output()))
     assert done.truncated
     assert done.stdout == whole[:1000] + whole[-(2**16) :]
-    exact = shell(watcher, "seq 200000", output_limit=len(whole) - 5)
+    exact = shell(watcher, "seq 200000", streams=(Output(len(whole) - 5), Output()))
     assert (exact.stdout, exact.truncated) == (whole, False)
 
 
 def test_endless_output_still_times_out(watcher):
-    done = shell(watcher, "yes", timeout=0.3, output_limit=1000)
+    done = shell(watcher, "yes", timeout=0.3, streams=(Output(1000), Output()))
     assert done.exit.timed_out
     assert len(done.stdout) <= 1000 + 2**16
 

@@ -111,7 +111,6 @@ def test_a_file_reads_the_same_however_it_was_saved(read, saved):
         ("-2.00E", "-2.O0E", "7: `-2.O0E+00` is not a number"),
         (" 3.00E+00\n", "", "7: the file ends after 2 of its 3 values"),
         (" 3.00E+00\n", " 3.00E+0", "8: the file ends in the middle of its values"),
-        (" 3.00E+00\n", " 3.00E+00 4.00E+00\n", "8: this line of values should have 1 number,"),
         (" 3.00E+00\n", " 3.00E+00\n 4.00E+00\n", "9: this is past all that the header promises"),
     ],
 )

@@ -2,15 +2,15 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from workers.process.timing import Estimate
-from workers.sparse.verdicts import geometric_mean, paired, verdict
+from workers.sparse.verdicts import verdict
+from workers.statistics import Estimate, geometric_mean, paired
 
 
 def test_a_difference_of_two_means_has_yuens_interval():
     random = np.random.RandomState(0)
     one, other = random.normal(0.3, 0.1, 5), random.normal(0, 0.02, 12)
     ours = geometric_mean([(1, one), (-1, other)])
-    theirs = stats.ttest_ind(one, other, equal_var=False, trim=0.2).confidence_interval()
+    theirs = stats.ttest_ind(one, other, equal_var=False, trim=0.2).confidence_interval(0.975)
     assert np.log([ours.low, ours.high]) == pytest.approx(theirs)
 
 

@@ -7,8 +7,8 @@ import pytest
 
 import workers.variability
 from workers.process.native import SHARED_LIBRARY, compiled
-from workers.variability.exact import ExactValues
-from workers.variability.text import read_lines
+from workers.variability.text.bits import BitsLog
+from workers.variability.text.reading import read_texts
 
 PRINTF = r"""
 #include <stdio.h>
@@ -52,12 +52,12 @@ def test_sees_the_bits_and_leaves_the_output_alone(tmp_path, compiler, name, sou
     (tmp_path / name).write_text(source)
     subprocess.run([*compiler.split(), name, "-o", "p"], cwd=tmp_path, check=True)
     library = compiled(
-        Path(workers.variability.__file__).with_name("bits.c"), tmp_path, SHARED_LIBRARY
+        Path(workers.variability.__file__).parent / "preload/bits.c", tmp_path, SHARED_LIBRARY
     )
     watching = {"LD_PRELOAD": str(library), "SWEEPYARD_BITS": str(tmp_path)}
     output = subprocess.check_output([tmp_path / "p"], env=watching)
     assert output == subprocess.check_output([tmp_path / "p"])
 
-    values = [value for line in read_lines(output) for value in line.values]
-    ExactValues((tmp_path / "0").read_bytes()).attach(values)
-    assert [value.number for value in values] == [12, 1 / 3, 2 / 3, 4 / 3]
+    (tmp_path / "out").write_bytes(output)
+    texts = read_texts({"": tmp_path / "out"}, {"": ()}, (), BitsLog(tmp_path / "0"), ())
+    assert next(texts[""].blocks())["number"].tolist() == [12, 1 / 3, 2 / 3, 4 / 3]

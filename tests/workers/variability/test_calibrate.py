@@ -2,7 +2,7 @@ import pytest
 
 from workers.variability.calibrate import CalibrationRequest, calibrate
 from workers.variability.compare import Comparison, Rules, compare
-from workers.variability.observe import Outputs
+from workers.variability.outputs import Outputs
 
 
 def printed(attempt, text):

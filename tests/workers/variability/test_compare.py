@@ -15,7 +15,7 @@ from workers.variability.calibrate import CalibrationRequest, calibrate
 from workers.variability.compare import Comparison, Rules, compare
 from workers.variability.errors import Tolerance, ulps_between
 from workers.variability.judge import Judge
-from workers.variability.observe import Outputs
+from workers.variability.outputs import Outputs
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def test_a_change_too_small_for_a_double_still_differs(outputs, verdict, baselin
 
 
 def test_spacing_and_line_ends_are_no_result(outputs, verdict):
-    assert verdict(outputs("a =  1.5\n\nb 2\n"), outputs("a = 1.5\r\nb   2")).agreement == "equal"
+    assert verdict(outputs("a =  1.5\n\nb 2\n"), outputs("a = 1.5\r\nb   2")).agrees
 
 
 def test_fortran_numbers_without_spaces_or_letters(outputs, verdict):
@@ -118,10 +118,7 @@ def test_single_precision_counts_its_own_ulps(outputs, verdict):
 def test_the_user_can_ignore_lines_and_parts_of_lines(outputs, verdict):
     baseline = outputs("host a1\npid 12 energy 1.5\n")
     ignore = ("^host", r"pid (\d+)")
-    assert (
-        verdict(baseline, outputs("host b\npid 345 energy 1.5\n"), ignore=ignore).agreement
-        == "equal"
-    )
+    assert verdict(baseline, outputs("host b\npid 345 energy 1.5\n"), ignore=ignore).agrees
     assert verdict(baseline, outputs("pid 12 energy 1.6\n"), ignore=ignore).agreement == "differs"
 
 
@@ -206,7 +203,7 @@ def judged_by(script):
 @pytest.mark.parametrize(
     ("script", "text", "agreement", "error"),
     [
-        ("true", "1.0", "equal", 0),
+        ("true", "1.0", "equal_as_printed", 0),
         ("true", "1.5", "within_tolerance", 0.5),
         ("echo 0", "1.5", "equal", 0),
         ("echo 1e-3", "1.5", "within_tolerance", 1e-3),

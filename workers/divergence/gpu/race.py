@@ -10,7 +10,8 @@ from workers.divergence.checking.launch import Launch, same_outputs
 from workers.divergence.gpu.device import Device
 from workers.divergence.ptx.syntax import Function, Module
 from workers.divergence.ptx.writer import alone, write
-from workers.process.timing import Estimate, Policy, interleave
+from workers.process.timing import Policy, interleave
+from workers.statistics import Estimate
 
 _POLICY = Policy(precision=0.01, budget=1.0)
 

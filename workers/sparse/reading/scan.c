@@ -130,6 +130,8 @@ static const char *read_columns(const char *line, const struct shape *shape, int
         if (!end || *past_blanks(end)) return NULL;
         at += length;
     }
+    /* Fortran reads no further than it needs, and some writers leave earlier fields there. */
+    if (count < shape->per_line && line_end - at >= shape->width) return line_end;
     /* Past its fields, a card may carry a serial number in its last columns. */
     int64_t rest = past_blanks(at) - line;
     bool is_serial = rest >= CARD_COLUMNS && rest >= shape->per_line * shape->width;

@@ -23,6 +23,9 @@ _ARITHMETIC = re.compile(
 )
 FUSED = re.compile(r"vf(n?m(?:add|sub)|maddsub|msubadd)(132|213|231)([sp][sd])")
 
+Source = tuple[str, int]
+"""A file and a line."""
+
 
 class Section(NamedTuple):
     name: str

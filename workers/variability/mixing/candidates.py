@@ -24,6 +24,8 @@ class Candidate:
     """What to turn on to take it from the variant: one for each file that holds a copy of it."""
     within: Place | None = None
     """For a line, its function."""
+    cause: str = ""
+    """What the variant does there, where that is known."""
 
 
 def merged(candidates: Iterable[Candidate]) -> list[Candidate]:
@@ -37,6 +39,7 @@ def merged(candidates: Iterable[Candidate]) -> list[Candidate]:
             max(copy.weight for copy in copies),
             tuple(switch for copy in copies for switch in copy.switches),
             copies[0].within,
+            copies[0].cause,
         )
         for place, copies in sorted(by_place.items())
     ]

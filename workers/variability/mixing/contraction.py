@@ -7,10 +7,9 @@ stack pointer, and saves the registers that it borrows below the red zone.
 import re
 from collections.abc import Iterator, Mapping
 
-from workers.variability.mixing.assembly import FUSED, Assembly, Statement
+from workers.variability.mixing.assembly import FUSED, Assembly, Source, Statement
 from workers.variability.mixing.switches import TABLE, Unit, chosen_offset, reached_offset
-
-Source = tuple[str, int]
+from workers.variability.mixing.vector_math import scalar_versions, switched_call
 
 _OPERAND = re.compile(r"(?:[^,(]|\([^)]*\))+")
 _SAVED_RCX, _SAVED_VECTORS = "-136(%rsp)", ("-200(%rsp)", "-264(%rsp)")
@@ -30,7 +29,7 @@ def with_twins(assembly: Assembly, switches: Mapping[Source, int], unit: Unit) -
     widest = "zmm" if any("%zmm" in each.operands for each in assembly.statements) else "ymm"
     for number, statement in enumerate(assembly.statements):
         if not statement.source or statement.source not in switches or not _operands(statement):
-            yield str(statement)
+            yield from switched_call(statement, switches, f".Lcalled{number}") or [str(statement)]
             continue
         switch = switches[statement.source]
         restore = f"\tmovq {_SAVED_RCX},%rcx"
@@ -47,7 +46,7 @@ def with_twins(assembly: Assembly, switches: Mapping[Source, int], unit: Unit) -
         )
         yield from _unfused(statement, widest)
         yield f".Ldone{number}:"
-    yield from (*_ONES, *unit.table_definition)
+    yield from (*scalar_versions(assembly), *_ONES, *unit.table_definition)
 
 
 def _operands(statement: Statement) -> list[str]:

@@ -10,8 +10,7 @@ from collections.abc import Collection
 
 from workers.build.builder import Builder
 from workers.process.attempt import Attempt
-from workers.variability.mixing.assembly import FUSED, Assembly
-from workers.variability.mixing.contraction import Source
+from workers.variability.mixing.assembly import FUSED, Assembly, Source
 
 _MARK = "sweepyard_fused_"
 _LISTED = re.compile(

@@ -17,7 +17,7 @@ def readable(symbols: Iterable[str], language: Language, attempt: Attempt) -> di
     """What a compiler has split off from a function is named as that function."""
     stems = {symbol: symbol.partition(".")[0] or symbol for symbol in symbols}
     if language == Language.FORTRAN:
-        return {symbol: _from_fortran(stem) for symbol, stem in stems.items()}
+        return {symbol: from_fortran(stem) for symbol, stem in stems.items()}
     if language == Language.C or not stems:
         return stems
     listing = attempt.fresh_folder("names") / "symbols"
@@ -27,7 +27,7 @@ def readable(symbols: Iterable[str], language: Language, attempt: Attempt) -> di
     return stems | dict(zip(stems, names, strict=False))
 
 
-def _from_fortran(name: str) -> str:
+def from_fortran(name: str) -> str:
     for pattern, spelling in _FORTRAN.items():
         if found := re.fullmatch(pattern, name):
             return found.expand(spelling)

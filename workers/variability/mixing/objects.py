@@ -5,10 +5,9 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 
 from workers.build.builder import Build, Builder
-from workers.build.elf import fingerprint
+from workers.build.elf import disassembly, fingerprint
 from workers.build.recipe import Recipe, Role, reachable
 from workers.process.attempt import Attempt
 from workers.variability.mixing.assembly import arithmetic_in
@@ -68,7 +67,7 @@ def _objects(recipe: Recipe, executables: Collection[str]) -> dict[tuple[str, in
     inputs = {index: set(step.inputs) for index, step in enumerate(recipe.steps)}
     roots = [i for i in recipe.having(Role.EXECUTABLE) if recipe.steps[i].name in executables]
     objects, seen = {}, Counter[str]()
-    for index in sorted(reachable(roots, inputs)):
+    for index in sorted(reachable([*roots, *recipe.plug_ins], inputs)):
         step = recipe.steps[index]
         if step.role == Role.OBJECT and not step.compiler:
             objects[step.name, seen[step.name]] = index
@@ -88,9 +87,3 @@ def weigh_file(both: FileInBoth, attempt: Attempt) -> float:
         return 0
     words = (re.findall(r":\t(v?[adfhmrs]\w+[sdpl]) ", listing) for listing in (ours, theirs))
     return weight_of(*map(arithmetic_in, words))
-
-
-def disassembly(path: Path, attempt: Attempt) -> str:
-    """Empty for an object for link-time optimisation, which has no code yet."""
-    command = ["objdump", "--disassemble", "--reloc", "--no-show-raw-insn", str(path)]
-    return attempt.run(command, timeout=600, record=False).text.partition("Disassembly of")[2]

@@ -8,20 +8,21 @@ from pathlib import Path
 from typing import TypeVar
 
 from workers.build.builder import Builder, BuildError
+from workers.build.elf import disassembly
 from workers.llvm.emit import compiled, gives_ir, ir_of
 from workers.process import native
 from workers.process.attempt import Attempt
 from workers.variability.mixing import contraction, fast_math
 from workers.variability.mixing.apart import AS_ASSEMBLY, assembly_apart, check_readable
-from workers.variability.mixing.assembly import FUSED, Assembly, Symbol, arithmetic_in
+from workers.variability.mixing.assembly import FUSED, Assembly, Source, Symbol, arithmetic_in
 from workers.variability.mixing.candidates import Candidate, Place
-from workers.variability.mixing.contraction import Source
 from workers.variability.mixing.inlined import mend_lines
 from workers.variability.mixing.joining import joined
 from workers.variability.mixing.names import readable
-from workers.variability.mixing.objects import FileInBoth, disassembly
+from workers.variability.mixing.objects import FileInBoth
 from workers.variability.mixing.pairing import Pairing
 from workers.variability.mixing.switches import RUNTIME, Band, Unit
+from workers.variability.mixing.vector_math import vector_calls
 
 Request = TypeVar("Request")
 
@@ -80,6 +81,11 @@ class Workbench:
         """Assembly that the variant's compiler wrote."""
         return Assembly(text, functools.partial(self.variant.source_name, self.step))
 
+    def read_baseline(self) -> Assembly:
+        step = self.file.baseline_step
+        text = self.baseline.translate(step, AS_ASSEMBLY)
+        return Assembly(text, functools.partial(self.baseline.source_name, step))
+
     def names(self, symbols: Iterable[str]) -> dict[str, str]:
         return readable(symbols, self.variant.recipe.steps[self.step].language, self._attempt)
 
@@ -135,19 +141,35 @@ def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
     whole = bench.read(text)
     homes: dict[Source, Place] = {}
     explicit: list[Source] = []
-    if contraction.fused_lines(whole):
+    calls = dict(vector_calls(whole))
+    if calls:
+        for line, _ in vector_calls(bench.read_baseline()):
+            calls.pop(line, None)
+    if calls or contraction.fused_lines(whole):
         apart = bench.read(assembly_apart(bench.variant, bench.step))
         homes = _homes(bench, whole) | _homes(bench, apart)
         arithmetic = {s.source for s in apart.statements if s.source and arithmetic_in([s.word])[0]}
         mend_lines(whole, text, arithmetic, bench.variant, bench.step, attempt)
         # What stays fused with contraction off is a call of `fma`, which the baseline fuses too.
-        unfused = bench.variant.translate(bench.step, [*AS_ASSEMBLY, "-ffp-contract=off"])
+        # gcc's vectoriser fuses complex products even then.
+        strictly = [
+            *AS_ASSEMBLY,
+            "-ffp-contract=off",
+            "-fno-tree-vectorize",
+            "-fno-tree-slp-vectorize",
+        ]
+        unfused = bench.variant.translate(bench.step, strictly)
         explicit = contraction.fused_lines(bench.read(unfused))
         explicit += _fused_by_the_baseline(bench, arithmetic, attempt)
     counts = Counter(line for line in contraction.fused_lines(whole) if line not in explicit)
+    causes = dict.fromkeys(counts, "has a fused multiply-add")
+    causes |= {line: f"calls the vector `{name}`" for line, name in calls.items()}
+    counts.update(calls.keys())
     switches = {line: request.unit.switch(Band.LINES, n) for n, line in enumerate(sorted(counts))}
     candidates = [
-        Candidate(Place(*line, homes[line].function), counts[line], (switch,), homes[line])
+        Candidate(
+            Place(*line, homes[line].function), counts[line], (switch,), homes[line], causes[line]
+        )
         for line, switch in switches.items()
     ]
     lines = contraction.with_twins(whole, switches, request.unit)

@@ -1,0 +1,32 @@
+"""Points gcc at the profile of one source file.
+
+gcc looks a profile up by the path of the object that it is writing, and ours are written
+elsewhere. Given the profile's own file, it uses that.
+"""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path, PurePath
+
+_USE = re.compile(r"-fprofile-use(?:=(.*))?")
+
+
+def with_own_profile(words: Sequence[str], source: str, directory: Path) -> list[str]:
+    def respelled(word: str) -> str:
+        found = _USE.fullmatch(word)
+        profile = found and _profile_of(PurePath(source), directory / (found[1] or "."))
+        return f"-fprofile-use={profile}" if profile else word
+
+    return list(map(respelled, words))
+
+
+def _profile_of(source: PurePath, folder: Path) -> Path | None:
+    """It is named after the object, perhaps behind its folders (with #) or the program's name."""
+    name = re.compile(rf"(.*[-#])?{re.escape(source.stem)}({re.escape(source.suffix)})?\.gcda")
+
+    def likeness(profile: Path) -> tuple[int, int]:
+        parts = re.split("[/#]", str(profile))
+        return len(set(source.parts) & set(parts)), -len(parts[-1])
+
+    profiles = sorted(path for path in folder.rglob("*.gcda") if name.fullmatch(path.name))
+    return max(profiles, key=likeness, default=None)
