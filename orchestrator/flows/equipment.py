@@ -15,6 +15,7 @@ from workers.errors import InputError
 from workers.llvm.library import library_of
 from workers.process.attempt import attempt_here
 from workers.process.machine import this_machine
+from workers.process.watcher import Protection, Watcher
 
 _EXTRAS = {
     "h5py": ("hdf5", "comparing HDF5 output"),
@@ -43,6 +44,12 @@ def equipment(settings: Settings) -> Iterator[Item]:
 
     yield item("store", "everything", lambda: _store(settings))
     yield item("C", "everything", lambda: _c(settings), _packages("build-essential", "gcc"))
+    yield item(
+        "protection",
+        "keeping commands from writing to your files by their full paths",
+        lambda: _protection(settings),
+        "allow user namespaces, or use Linux 5.19 or newer with Landlock",
+    )
     yield item("C++", "C++ programs", lambda: _compilers(Language.CXX), _packages("g++", "gxx"))
     yield item(
         "Fortran", "Fortran programs", lambda: _compilers(Language.FORTRAN), _packages("gfortran")
@@ -90,6 +97,12 @@ def _c(settings: Settings) -> str:
     """A compiler is of no use without the C library's headers."""
     with attempt_here(settings.home):
         return _compilers(Language.C) or "cc"
+
+
+def _protection(settings: Settings) -> str:
+    with Watcher(settings.home, protected=[__file__]) as watcher:
+        ways = {Protection.MOUNTS: "read-only mounts", Protection.LANDLOCK: "Landlock"}
+        return ways.get(watcher.protection, "")
 
 
 def _nvcc(settings: Settings) -> str:
