@@ -6,13 +6,14 @@ import os
 import re
 import shlex
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from orchestrator.kinds.building.program import source_files
 from workers.build.capture import build_complaint
-from workers.build.copy import SOURCE_TIME, lay_out_as_unbuilt, logged, watching
+from workers.build.copy import RAN, SOURCE_TIME, lay_out_as_unbuilt, logged, watching
 from workers.build.elf import is_executable
 from workers.build.families import Language, language_of
 from workers.build.frozen import freeze_tree
@@ -31,6 +32,7 @@ _MAIN = re.compile(rb"\bint\s+main\s*\(|^[ \t]*program[ \t]+\w", re.MULTILINE | 
 _NOT_THE_PROGRAM = re.compile(
     r"(^|[/_-])(tests?|examples?|tools?|bench\w*|docs?|ports)([/_.-]|$)", re.I
 )
+_COMPILERS_PROPER = {"cc1": Language.C, "cc1plus": Language.CXX, "f951": Language.FORTRAN}
 _HEADERS = (".h", ".hh", ".hpp", ".hxx", ".inc")
 
 
@@ -67,7 +69,7 @@ def survey_tree(
         copy = attempt.fresh_folder("tree")
         lay_out_as_unbuilt(tree, copy, artifacts, str(folder))
         environment = {"CMAKE_BUILD_PARALLEL_LEVEL": str(len(os.sched_getaffinity(0)))}
-        environment |= watching(attempt.fresh_folder("notes"), str(folder), attempt)
+        environment |= watching(notes := attempt.fresh_folder("notes"), str(folder), attempt)
         built = attempt.run(
             [*SHELL, command],
             timeout=BUILD_SECONDS,
@@ -79,7 +81,7 @@ def survey_tree(
         if made:
             chosen, *others = _likeliest_first(made, folder.name)
             survey.program = {"build": command, "executable": chosen}
-            survey.languages = _compiled_languages(copy, sources) or survey.languages
+            survey.languages = _compiled_languages(copy, sources, notes) or survey.languages
             if others:
                 survey.remarks.append(f"It also builds {', '.join(others[:12])}; list any.")
             _try_test(survey, copy / chosen, arguments, copy, folder, attempt)
@@ -132,7 +134,10 @@ def _try_test(
     )
     if not ran.exit.ok:
         survey.remarks.append(f"The test below was tried, and needs mending: {ran.complaint}")
-    written = [path for path, time in times().items() if before.get(path) != time]
+    written = [path for path, now in times().items() if before.get(path) != now]
+    # A name with today's date in it will be another one each time.
+    today = re.compile(time.strftime(r"%Y\D?%m\D?%d"))
+    written = [path for path in written if not today.search(path.name)]
     read = [p for p in logged(notes) if before.get(p) == SOURCE_TIME * 10**9]
     for key, paths in (("inputs", read), ("files", written)):
         if 0 < len(paths) <= MOST_NAMED:
@@ -180,11 +185,13 @@ def _executables(copy: Path) -> list[str]:
     ]
 
 
-def _compiled_languages(copy: Path, sources: list[str]) -> set[Language]:
-    """Those of the sources that have an object, since a tree may hold bindings it never builds."""
+def _compiled_languages(copy: Path, sources: list[str], notes: Path) -> set[Language]:
+    """Those that have an object or whose compiler ran, since a tree may hold unused bindings."""
     stems = {path.name.partition(".")[0] for path in copy.rglob("*.o")}
     compiled = (name for name in sources if Path(name).name.partition(".")[0] in stems)
-    return {language for name in compiled if (language := language_of(name))}
+    ran = {_COMPILERS_PROPER.get(path.name) for path in logged(notes, RAN)}
+    present = {language_of(name) for name in sources}
+    return {language for language in (*map(language_of, compiled), *ran & present) if language}
 
 
 def _likeliest_first(names: list[str], project: str) -> list[str]:
