@@ -26,6 +26,10 @@ benchmarks: .venv/installed-dev system-packages
 	$(BIN)/python -m benchmarks.dashboard
 	$(BIN)/python -m benchmarks.readers
 	$(BIN)/python -m benchmarks.sparse_kernels
+	$(BIN)/python -m benchmarks.comparing
+	$(BIN)/python -m benchmarks.generators printing 1000
+	$(BIN)/python -m benchmarks.generators errors 200
+	$(BIN)/python -m benchmarks.generators folders 500
 
 system-packages:
 	deploy/install-packages

@@ -18,6 +18,8 @@ CORES = len(os.sched_getaffinity(0))
 XARGS_TRIALS = 10_000
 TIMED_TRIALS = 50_000
 MANY_TRIALS = 1_000_000
+READING_TRIALS = 100
+LARGE_INPUT_MB = 2000
 
 
 def seconds(work):
@@ -80,8 +82,33 @@ def memory(sweepyard, database_url):
     report("the driver's peak memory", peak / 1e6, "MB", at_most=500)
 
 
+def large_input(sweepyard, database_url):
+    sweepyard.environment["SWEEPYARD_DATABASE_URL"] = database_url
+    with (sweepyard.folder / "mesh").open("wb") as file:
+        file.writelines([os.urandom(10**6)] * LARGE_INPUT_MB)
+    write_campaign(sweepyard, 1)
+    one_trial = median_seconds(lambda: sweepyard("run", "campaign.yaml"), 1)
+    command = "dd if=mesh of=/dev/null bs=1M status=none"
+    text = f"kind: command\nrepeats: {READING_TRIALS}\ncommand: {command}\n"
+    sweepyard.write({"campaign.yaml": text})
+    by_hand = f"seq {READING_TRIALS} | xargs -I@ -P{CORES} {command}"
+
+    def xargs():
+        return seconds(
+            lambda: subprocess.run(by_hand, shell=True, check=True, cwd=sweepyard.folder)
+        )
+
+    before = xargs()
+    ours = seconds(lambda: sweepyard("run", "campaign.yaml")) - one_trial
+    theirs = (before + xargs()) / 2
+    assert sweepyard.json("show")["outcomes"] == {"ok": 1}
+    report(f"{READING_TRIALS} trials that read {LARGE_INPUT_MB} MB, less start-up", ours, "s")
+    report(f"xargs -P{CORES}, just before and after", theirs, "s")
+    report("the ratio", ours / theirs, "x", at_most=1.25)
+
+
 def main():
-    parts = {"costs": costs, "memory": memory}
+    parts = {"costs": costs, "large-input": large_input, "memory": memory}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     only = parser.parse_args().only

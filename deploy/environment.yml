@@ -14,6 +14,7 @@ dependencies:
   - binutils
   - clang
   - clangxx
+  - compiler-rt
   - llvm-openmp
   - openmpi
   - postgresql

@@ -28,7 +28,7 @@ class CodeSize(kinds.Kind):
     outcomes, failures = ("built", "failed"), ("failed",)
 
     def prepare(self, section, campaign, attempt):
-        source = attempt.artifacts.keep_file(campaign.folder / section.source)
+        source = attempt.artifacts.keep_original(campaign.folder / section.source)
         return [Job(source, compiler) for compiler in section.compilers]
 
     def forecast(self, plan):

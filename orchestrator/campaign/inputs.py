@@ -111,7 +111,7 @@ class InputFinder:
             self._check_program(command)
             if redirected := command.script and _REDIRECTED.match(section.command.strip()):
                 _merge(found, self._listed(redirected[1]))
-            _merge(found, self._named_by(command))
+            _merge(found, self._named_by(command.operands))
             programs = self._programs_in_place(command)
         stdin = section.stdin
         with self._campaign.at(*self._keys, "stdin"):
@@ -123,7 +123,8 @@ class InputFinder:
         with self._campaign.at(*self._keys):
             named = [self._folder / name for name, is_named in found.items() if is_named]
             matched = [self._folder / name for name, is_named in found.items() if not is_named]
-            inputs, directory = freeze_inputs(self._folder, named, matched, self._attempt)
+            quoted = [self._folder / name for name, _ in self._named_by(command.mentions)]
+            inputs, directory = freeze_inputs(self._folder, named, matched, self._attempt, quoted)
         return Files(inputs, directory, stdin, tuple(section.files), programs)
 
     def _listed(self, pattern: str) -> Iterator[_Found]:
@@ -142,10 +143,10 @@ class InputFinder:
             for name in matches(spelling, self._folder):
                 yield name, name == os.path.normpath(spelling)
 
-    def _named_by(self, command: Template) -> Iterator[_Found]:
-        for operand in command.operands:
+    def _named_by(self, operands: Iterable[str]) -> Iterator[_Found]:
+        for operand in operands:
             for pattern in filter(_may_be_a_name, self._spellings(operand, glob.escape)):
-                for name in glob.glob(pattern, root_dir=self._folder):
+                for name in glob.glob(pattern, root_dir=self._folder, recursive="**/" in pattern):
                     is_folder_above = set(Path(os.path.normpath(name)).parts) <= {".."}
                     if not is_folder_above:
                         yield name, glob.escape(name) == pattern
@@ -155,7 +156,7 @@ class InputFinder:
         search_path = self._attempt.workplace.environment.get("PATH", os.defpath)
         text = command.script or " ".join(command.words)
         programs = {}
-        for operand in command.operands:
+        for operand in (*command.operands, *command.mentions):
             if re.search(rf"""(>|-o)\s*["']?{re.escape(operand)}""", text):
                 continue
             if template.names_in(operand) and not operand.startswith(("/", "~", "${")):
@@ -217,7 +218,7 @@ def files_for(
     escaped = {name: glob.escape(value) for name, value in values.items()}
     words = [template.fill(text, values) for text in (*patterns, *command.words)]
     words += [stdin, *outputs, *(word.partition("=")[2] for word in words)]
-    words += (template.fill(operand, escaped) for operand in command.operands)
+    words += (template.fill(operand, escaped) for operand in (*command.operands, *command.mentions))
     wanted = {os.path.join(files.directory, word) for word in words if word}
     names = _entries_behind(wanted, files.inputs)
     inputs = {name: files.inputs[name] for name in sorted(names)}

@@ -29,6 +29,7 @@ from sqlalchemy import (
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from workers.errors import InputError
+from workers.process.limits import own_umask
 
 _NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "panfs", "fuse")
 _LOCKS_STAY_ON_ONE_HOST = {"nolock", "nobrl", "localflock", "local_lock=all", "local_lock=posix"}
@@ -74,6 +75,8 @@ def postgres_engine(text: str) -> Engine:
 
 def sqlite_engine(file: Path) -> Engine:
     journal = _safe_journal(file.parent)
+    if not file.exists():  # logs may quote private inputs, so only those who can write it read it
+        file.touch(0o600 if own_umask() & 0o020 else 0o660)
     engine = create_engine(URL.create("sqlite", database=str(file)), connect_args={"timeout": 60})
 
     @event.listens_for(engine, "connect")

@@ -14,7 +14,8 @@ from workers.errors import InputError
 from workers.pointsto.constraint_reader import load_constraints
 from workers.pointsto.front.models import models_in
 from workers.sparse.reading.files import read_matrix
-from workers.variability.text import read_lines
+from workers.variability.text.bits import BitsLog
+from workers.variability.text.reading import read_texts
 
 _WORDS = "0 -1 1e999 nan 99999999999999999999 0x ${ &a *a é ٣ ²"
 _AWKWARD = [*_WORDS.split(), *"()[]{},;:%\"'\\ \n\r\t\0", "", "9" * 5000]
@@ -86,7 +87,7 @@ READERS = {
         ('"kept = a0[:]; result = new(a1, a2)" = "put" # a remark\n"a1(kept, _)" = ["f", "g"]',),
     ),
     "program output": Reader(
-        lambda file, home: read_lines(file.read_bytes()),
+        lambda file, home: read_texts({"": file}, {"": ()}, (), BitsLog(None), ()),
         lambda count: _each(
             "Mon Jan 5 10:02:{n} step {n}: e=1.5D+03 (0x1p-3, nan) in 2.5 ms\n", count
         ),

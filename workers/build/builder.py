@@ -225,7 +225,7 @@ class Builder:
         """All but the input and the output. Fortran's modules are put in place for it."""
         words = [str(word) for word in arguments_of(step, self._build.flags)]
         if not step.compiler and self.toolchain.compiler(step.language).family == "gcc":
-            words = with_own_profile(words, step.name, self._root / step.directory)
+            words = with_own_profile(words, step.name, self._root / step.directory, folder)
         if step.language != Language.FORTRAN:
             return [self._driver(step), *words]
         (folder / "used").mkdir()

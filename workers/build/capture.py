@@ -35,6 +35,7 @@ from workers.build.recipe import Recipe, Role, Step, fortran_needs, in_module_or
 from workers.build.toolchain import Toolchain, check_unchanged, setup_environment
 from workers.build.trace import Tracer
 from workers.build.tree import emptied, tree_lock, tree_root
+from workers.errors import InputError
 from workers.process import snapshot
 from workers.process.artifacts import Artifacts, digest_of, file_digest
 from workers.process.attempt import Attempt
@@ -90,6 +91,7 @@ def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Att
         with emptied(root):
             folder = attempt.fresh_folder("capture")
             recipe = _watch(build, toolchain, timeout, root, folder, attempt)
+        _check_no_secret(recipe, attempt)
         outputs = {"recipe": recipe.keep(attempt.artifacts)}
         outputs |= {digest: digest for digest in attempt.artifacts.added}
         ours = (root, attempt.scratch)
@@ -98,6 +100,15 @@ def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Att
         absent = absent_paths(folder, *ours)
         BuildCache(attempt).add(key, CacheEntry(outputs, read, attempt.executions[-1], (), absent))
     return recipe
+
+
+def _check_no_secret(recipe: Recipe, attempt: Attempt) -> None:
+    """Its commands are stored, and so is the code that they make."""
+    for step in recipe.steps:
+        words = os.fsencode(" ".join(step.words))
+        if attempt.redactor.text(words) != words:
+            problem = f"the build gives a secret to the compiler for {step.name}"
+            raise InputError(problem, "have the program read it from its environment as it runs")
 
 
 def _watch(

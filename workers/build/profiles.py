@@ -1,7 +1,7 @@
 """Points gcc at the profile of one source file.
 
 gcc looks a profile up by the path of the object that it is writing, and ours are written
-elsewhere. Given the profile's own file, it uses that.
+elsewhere. So the profile is linked in beside the object, where a bare `-fprofile-use` looks.
 """
 
 import re
@@ -11,11 +11,17 @@ from pathlib import Path, PurePath
 _USE = re.compile(r"-fprofile-use(?:=(.*))?")
 
 
-def with_own_profile(words: Sequence[str], source: str, directory: Path) -> list[str]:
+def with_own_profile(words: Sequence[str], source: str, directory: Path, output: Path) -> list[str]:
+    """`output` is the folder for the object, which is named after the source."""
+
     def respelled(word: str) -> str:
         found = _USE.fullmatch(word)
-        profile = found and _profile_of(PurePath(source), directory / (found[1] or "."))
-        return f"-fprofile-use={profile}" if profile else word
+        if not (profile := found and _profile_of(PurePath(source), directory / (found[1] or "."))):
+            return word
+        link = output / f"{PurePath(source).name}.gcda"
+        link.unlink(missing_ok=True)
+        link.symlink_to(profile)
+        return "-fprofile-use"
 
     return list(map(respelled, words))
 

@@ -116,8 +116,11 @@ class WorkingFolder:
 
     def _changed(self, named: Iterable[Path]) -> dict[str, Path]:
         paths = {each for path in named for each in (path, *path.rglob("*"))}
+        blanked = self._attempt.redactor.text
         return {
-            os.fsencode(path.relative_to(self.start)).decode(errors="backslashreplace"): path
+            blanked(os.fsencode(path.relative_to(self.start))).decode(
+                errors="backslashreplace"
+            ): path
             for path in sorted(paths)
             if path.is_file() and not self._is_as_staged(path)
         }

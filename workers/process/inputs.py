@@ -24,8 +24,10 @@ from workers.process.snapshot import (
 )
 
 MAX_LINKS = 40
-_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", "/dev", "/proc", "/sys")
+_KERNEL_FOLDERS = ("/dev", "/proc", "/sys")
+_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/lib64", "/etc", *_KERNEL_FOLDERS)
 """What is here works only in its place, so links to it are left as they are."""
+_SHARED_MEMORY = "/dev/shm"
 
 
 def looks_private(path: Path, umask: int) -> bool:
@@ -38,17 +40,24 @@ def looks_private(path: Path, umask: int) -> bool:
 
 
 def freeze_inputs(
-    folder: Path, named: Iterable[Path], matched: Iterable[Path], attempt: Attempt
+    folder: Path,
+    named: Iterable[Path],
+    matched: Iterable[Path],
+    attempt: Attempt,
+    mentioned: Iterable[Path] = (),
 ) -> tuple[Snapshot, str]:
     """The snapshot, and the place of `folder` in it.
 
     Files that are `named` one by one are stored. Of those that a pattern `matched` or a folder
-    holds, the private ones are only referred to.
+    holds, the private ones are only referred to. So is all in a folder that text has `mentioned`.
     """
     collector = _Collector(folder, attempt.workplace.home)
-    for paths, is_named in ((named, True), (matched, False)):
-        for path in sorted(paths):
-            collector.add(path, is_named, not is_named and path.name.startswith("."))
+    for path in sorted(named):
+        collector.add(path, is_named=True)
+    for path in sorted(matched):
+        collector.add(path, is_named=False, is_secluded=path.name.startswith("."))
+    for path in sorted(mentioned):
+        collector.add(path, is_named=False, is_secluded=path.name.startswith(".") or path.is_dir())
     places = [path.parent for path in (*collector.found, *collector.targets.values())]
     root = Path(os.path.commonpath([folder, *places]))
     umask = own_umask()
@@ -157,12 +166,14 @@ class _Collector:
         target = link.parent / os.readlink(link)
         plain = Path(os.path.normpath(target))
         if self._is_the_systems(plain):
+            if plain.exists() and not any(map(plain.resolve().is_relative_to, _KERNEL_FOLDERS)):
+                self.originals.add(plain.resolve())
             return None
         self.targets[link] = plain
         return target
 
     def _is_the_systems(self, path: Path) -> bool:
-        is_outside = not path.is_relative_to(self._folder)
+        is_outside = not (path.is_relative_to(self._folder) or path.is_relative_to(_SHARED_MEMORY))
         return is_outside and any(map(path.is_relative_to, _SYSTEM_FOLDERS))
 
     def _note(self, path: Path, is_named: bool = False) -> None:

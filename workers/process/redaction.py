@@ -12,11 +12,14 @@ from pathlib import Path
 
 _SHORT_NUMBER = re.compile(rb"[-+]?[\d.]{1,11}")
 _SHORT_BYTES = 8
+_TELLING_WORD = 16
 
 
 class Redactor:
     def __init__(self, secrets: Mapping[str, str]) -> None:
         self._names = {os.fsencode(value): name for name, value in secrets.items()}
+        for value, name in list(self._names.items()):  # a shell may reflow one of several lines
+            self._names |= {word: name for word in value.split() if len(word) >= _TELLING_WORD}
         values = sorted(self._names, key=len, reverse=True)
         self._in_text = re.compile(b"|".join(map(_as_text, values)) or b"(?!)")
         self._in_binary = re.compile(b"|".join(map(_as_binary, values)) or b"(?!)")

@@ -9,12 +9,19 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from workers.errors import InputError
+
 PLACEHOLDER = re.compile(r"\$(\$?)\{([^{}]*)\}")
 """`${name}`; `$${name}` stands for the shell's own `${name}`."""
 
 _VALUE = re.compile(r"(?<!\$)\$\{([^{}]*)\}")
 _HERE_DOCUMENT = re.compile(r"""<<(-?)[ \t]*((?:'[^']*'|"[^"]*"|\\.|[^\s|&;<>()'"\\])+)""")
 _BRACES = re.compile(r"(?<!\$)\{([^{}]*,[^{}]*)\}")
+_UNKNOWN = re.compile(r"\0|\$\w+|\$\$\{[^{}]*\}|\{-?\w+\.\.-?\w+(?:\.\.-?\d+)?\}")
+"""An expansion, a variable of the shell's own, or a range."""
+_CLASS = re.compile(r"\[[!^]?\[:\w+:\]\]")
+_BOUND = r'(?:-?\w+|"\$\{SWEEPYARD_VALUE_\d+\}")'
+_RANGE_OF_A_VALUE = re.compile(rf"\{{(?=[^{{}}]*\$){_BOUND}(?:\.\.{_BOUND}){{1,2}}\}}")
 _SEPARATORS = frozenset(" \t\n|&;<>()")
 _INNER_WORD = re.compile(r"""(?:\$\{[^{}]*\}|[^\s|&;<>()`"',=])+""")
 _END_OF_QUOTED_TEXT = "SWEEPYARD_END_OF_TEXT"
@@ -26,6 +33,8 @@ class Script:
     """It takes the values as its arguments, in the order of their names."""
     operands: tuple[str, ...]
     """Glob patterns, with placeholders, for the files that its words may name."""
+    mentions: tuple[str, ...]
+    """The same for the words inside quoted text, which may as well be prose."""
 
 
 def read_script(text: str, names: Sequence[str]) -> Script:
@@ -33,11 +42,19 @@ def read_script(text: str, names: Sequence[str]) -> Script:
     body = reader.commands(end="")
     assignments = " ".join(f'{_variable(n)}="${{{n + 1}}}"' for n in range(len(names)))
     prologue = f"export {assignments}; set --; " if names else ""
-    return Script(prologue + body, tuple(dict.fromkeys(reader.operands)))
+    operands, mentions = (tuple(dict.fromkeys(each)) for each in (reader.operands, reader.mentions))
+    return Script(prologue + body, operands, mentions)
 
 
 def _variable(index: int) -> str:
     return f"SWEEPYARD_VALUE_{index + 1}"
+
+
+def _as_glob(pattern: str) -> str:
+    """One that matches at least what bash would. Empty if too little of the name is known."""
+    if _UNKNOWN.search(pattern) and not re.search(r"\w", _UNKNOWN.sub("", pattern)):
+        return ""
+    return _CLASS.sub("?", re.sub(f"(?:{_UNKNOWN.pattern})+", "*", pattern)).replace("[^", "[!")
 
 
 class _Reader:
@@ -45,6 +62,7 @@ class _Reader:
 
     def __init__(self, text: str, names: Sequence[str]) -> None:
         self.operands: list[str] = []
+        self.mentions: list[str] = []
         self._text = text
         self._names = names
         self._at = 0
@@ -70,6 +88,9 @@ class _Reader:
                 pieces.append(separator)
             else:
                 word, pattern = self._word(end)
+                if _RANGE_OF_A_VALUE.search(word):
+                    problem = "bash expands `{1..n}` before it knows a value"
+                    raise InputError(problem, "write `$(seq 1 ${n})`")
                 starts_command = not "".join(pieces).rstrip(" \t")[-1:].isalnum()
                 open_cases += (word == "case" and self._sees_case()) - (
                     word == "esac" and starts_command and open_cases > 0
@@ -100,7 +121,7 @@ class _Reader:
             elif escaped := self._match(r"(?s)\\.?"):
                 word, pattern = word + escaped, pattern + glob.escape(escaped[1:].strip("\n"))
             elif expansion := self._expansion():
-                word, pattern = word + expansion, pattern + "\0"  # it matches no file
+                word, pattern = word + expansion, pattern + "\0"
             else:
                 character = self._match(r"(?s).")
                 word, pattern = word + character, pattern + character
@@ -173,6 +194,7 @@ class _Reader:
                 inner = _Reader(body, self._names)
                 yield f"{inner._expanded('')}{delimiter}\n"
                 self.operands += inner.operands
+                self.mentions += inner.mentions
 
     def _escaped(self, text: str) -> str:
         pieces = _VALUE.split(text)
@@ -203,12 +225,12 @@ class _Reader:
             for choice in braces[1].split(","):
                 whole = pattern[: braces.start()] + choice + pattern[braces.end() :]
                 self._note_operand(whole, is_assignment)
-        elif "\0" not in pattern:
-            self.operands += filter(None, ["" if is_assignment else pattern, value])
+        else:
+            self.operands += filter(None, map(_as_glob, ["" if is_assignment else pattern, value]))
 
     def _note_text(self, text: str) -> None:
         """Quoted text may be another program's input, and name files, but not by a pattern."""
-        self.operands += map(glob.escape, _INNER_WORD.findall(text))
+        self.mentions += map(glob.escape, _INNER_WORD.findall(text))
 
     def _more(self) -> bool:
         return self._at < len(self._text)

@@ -78,6 +78,7 @@ def entry_of(path: Path, artifacts: Artifacts) -> Entry:
         if path.is_dir():
             return Entry()
         if path.stat().st_size > LARGE_FILE:
+            artifacts.restrict_to_readers_of(path)
             return Entry("", os.access(path, os.X_OK), Reference.to(path))
         return Entry(artifacts.keep_original(path), os.access(path, os.X_OK))
     except PermissionError as error:

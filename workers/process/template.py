@@ -31,6 +31,8 @@ class Template:
     script: str = ""
     operands: tuple[str, ...] = ()
     """Glob patterns, with placeholders, for the files that it may name."""
+    mentions: tuple[str, ...] = ()
+    """The same for the words inside quoted text."""
 
     def arguments(self, values: Mapping[str, str]) -> tuple[str, ...]:
         if self.script:
@@ -83,4 +85,4 @@ def parse(text: str) -> Template:
         raise InputError("the command is nested too deeply", "put it in a script") from None
     words = re.findall(r"""(?:"[^"\n]*"|'[^'\n]*'|[^\s|&;<>()`"'])+""", text)
     unquoted = tuple(re.sub("[\"']", "", word) for word in words)
-    return Template(unquoted, names, script.text, script.operands)
+    return Template(unquoted, names, script.text, script.operands, script.mentions)

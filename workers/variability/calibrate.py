@@ -3,12 +3,12 @@
 A value is ignored only if it both varies between the baseline's runs and is labelled like a
 timer. Anything else that varies is noise if the tolerance allows it, and otherwise makes the
 baseline unstable. Standard error is also where programs chatter, so there an integer that varies
-is ignored whatever its label, and all of it is if its words do.
+is ignored whatever its label, and so is a line whose words do.
 """
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,6 +16,8 @@ import numpy as np
 from workers.errors import InputError
 from workers.process.attempt import Attempt
 from workers.variability.compare import (
+    UNCLAIMED,
+    WHOLE_LINES,
     WHOLE_PART,
     Agreement,
     Comparer,
@@ -25,13 +27,13 @@ from workers.variability.compare import (
     compare_parts,
     numbers_of,
 )
-from workers.variability.difference import changes, first_unlike
 from workers.variability.judge import Judge, ruling_of
 from workers.variability.outputs import STDERR, Array, Outputs, Part, Parts
 from workers.variability.text.lines import MARK, Role
 from workers.variability.text.reading import Origin, Text
 from workers.variability.text.tokens import STARS
 from workers.variability.timers import is_timer
+from workers.variability.variation import chatter_in, varying, words_differ
 
 EXAMPLES_KEPT = 50
 
@@ -77,28 +79,23 @@ def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
         verdicts = [comparer.verdict(other, attempt.artifacts) for other in others]
         return Calibration(instability=max(verdicts, key=Verdict.severity).message)
 
-    def read(run: Outputs) -> dict[str, Part]:
-        return rules.read(run, attempt.artifacts).by_name
-
-    expected = rules.read(first, attempt.artifacts)
     distinct = {repr((run.files, run.bits)): run for run in others if not run.same_as(first)}
-    reruns = list(map(read, distinct.values()))
-    evidence = reruns + (
-        [read(request.under_jumping_clocks)] if request.under_jumping_clocks else []
-    )
-    timers: dict[str, dict[Role, int]] = {}
-    for parts in evidence:
-        for name, role, token, is_whole in _varying(expected.by_name, parts):
-            if rules.judge or _is_timer(role) or (name == STDERR and is_whole):
-                timers.setdefault(name, {}).setdefault(role, token)
-    ignored = {name: tuple(roles) for name, roles in timers.items()}
-    if any(_words_differ(expected.by_name.get(STDERR), parts.get(STDERR)) for parts in reruns):
-        ignored[STDERR] = (WHOLE_PART,)
+    runs = [first, *distinct.values()]
+    chatter, (expected, *reruns) = _read_past_chatter(runs, rules, attempt)
+    evidence = list(reruns)
+    if request.under_jumping_clocks:
+        evidence.append(rules.read(request.under_jumping_clocks, attempt.artifacts, chatter))
+    timers = _timers(expected, evidence, rules)
+    ignored = {name: (*timers.get(name, ()), *chatter.get(name, ())) for name in timers | chatter}
+    if any(each.unclaimed != expected.unclaimed for each in evidence):
+        ignored[UNCLAIMED] = (WHOLE_PART,)
 
     if rules.judge:  # it says what matters, and the rest need only tell variants apart
         instability, noise = _judged(rules.judge, first, others, attempt)
         return Calibration(ignored, instability=instability, noise=noise)
-    verdicts = [compare_parts(expected.by_name, run, ignored, rules.tolerance) for run in reruns]
+    verdicts = [
+        compare_parts(expected.by_name, run.by_name, ignored, rules.tolerance) for run in reruns
+    ]
     worst = max(verdicts, key=Verdict.severity, default=Verdict(Agreement.EQUAL))
     census = _Census(expected, ignored)
     return Calibration(
@@ -114,6 +111,40 @@ def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
         reals=census.reals,
         undecoded=expected.undecoded,
     )
+
+
+def _read_past_chatter(
+    runs: Sequence[Outputs], rules: Rules, attempt: Attempt
+) -> tuple[Ignored, list[Parts]]:
+    """What has to go from standard error for its words to be steady, and the runs without it."""
+
+    def read(ignored: Ignored) -> list[Parts]:
+        return [rules.read(run, attempt.artifacts, ignored) for run in runs]
+
+    def is_steady(each_run: list[Parts]) -> bool:
+        first, *others = (parts.by_name.get(STDERR) for parts in each_run)
+        return not any(words_differ(first, other) for other in others)
+
+    if is_steady(whole := read({})):
+        return {}, whole
+    if all(STDERR in run.files for run in runs):
+        patterns = chatter_in([attempt.artifacts.existing(run.files[STDERR]) for run in runs])
+        lines: Ignored = {STDERR: tuple(("", pattern, WHOLE_LINES) for pattern in patterns)}
+        if patterns and is_steady(quieter := read(lines)):
+            return lines, quieter
+    return {STDERR: (WHOLE_PART,)}, whole
+
+
+def _timers(expected: Parts, evidence: Sequence[Parts], rules: Rules) -> dict[str, dict[Role, int]]:
+    """By part, their roles, each with a token."""
+    timers: dict[str, dict[Role, int]] = {}
+    for name, part in expected.by_name.items():
+        others = [each.by_name.get(name) for each in evidence]
+        for found in varying(part, others) if isinstance(part, Text) else ():
+            is_clock = found.could_be_a_clock and _is_timer(found.role)
+            if rules.judge or is_clock or (name == STDERR and found.is_whole):
+                timers.setdefault(name, {})[found.role] = found.token
+    return timers
 
 
 class _Census:
@@ -140,10 +171,18 @@ class _Census:
             block = block[(block["origin"] == Origin.SEEN) | ~np.isin(block["role"], stars)]
             self.values += len(block)
             self.roles.update(roles[index] for index in np.unique(block["role"]).tolist())
-            self.nans += int(text.are_nan(block).sum())
+            labels = [index for index, role in roles.items() if _is_in_a_label(role)]
+            self.nans += int((text.are_nan(block) & ~np.isin(block["role"], labels)).sum())
             is_real = np.isin(block["origin"], (Origin.SEEN, Origin.UNSEEN))
             timers = [index for index, role in roles.items() if _is_timer(role)]
             self.reals += int((is_real & ~np.isin(block["role"], timers)).sum())
+
+
+def _is_in_a_label(role: Role) -> bool:
+    """As the word is in `NaN count: 0`, and the value is not in `energy = NaN J`."""
+    _, shape, slot = role
+    before, after = MARK.split(shape)[slot : slot + 2]
+    return not before.endswith((":", "=")) and bool(re.search(r"[^\W\d]|[:=]", after))
 
 
 def _examples(parts: dict[str, Part], timers: dict[str, dict[Role, int]]) -> Iterator[str]:
@@ -161,27 +200,6 @@ def _complaints(parts: dict[str, Part]) -> Iterator[str]:
             if not MARK.search(words) and _COMPLAINT.match(words):
                 line = int(np.argmax(text.lines.layout == layout))
                 yield text.quoted(text.lines.number_of(line) or 1)
-
-
-def _words_differ(ours: Part | None, theirs: Part | None) -> bool:
-    if isinstance(ours, Text) and isinstance(theirs, Text):
-        return first_unlike(ours, theirs) is not None
-    return ours is not theirs
-
-
-def _varying(
-    expected: dict[str, Part], actual: dict[str, Part]
-) -> Iterator[tuple[str, Role, int, bool]]:
-    """The roles that do, each with its part, a token, and whether that is no real number."""
-    for name, ours in expected.items():
-        theirs = actual.get(name)
-        if not (isinstance(ours, Text) and isinstance(theirs, Text)) or _words_differ(ours, theirs):
-            continue
-        for block, _, changed in changes(ours, theirs):
-            varied = block[changed]
-            for value in varied[np.sort(np.unique(varied["role"], return_index=True)[1])]:
-                is_whole = value["origin"] in (Origin.WHOLE, Origin.TEXT)
-                yield name, ours.lines.role(int(value["role"])), int(value["token"]), is_whole
 
 
 def _judged(

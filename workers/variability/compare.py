@@ -15,16 +15,21 @@ from workers.process.output import MAX_SPILLED
 from workers.variability.difference import difference
 from workers.variability.errors import INCOMPARABLE, Errors, Tolerance, largest
 from workers.variability.judge import Judge, Ruling, ruling_of
-from workers.variability.outputs import STDOUT, Outputs, Part, Parts, read_parts
+from workers.variability.outputs import STDERR, STDOUT, Outputs, Part, Parts, read_parts
 from workers.variability.text.lines import Role
 from workers.variability.text.reading import Origin, Text
 
 TRUNCATED = f"it prints over {MAX_SPILLED // 2**30} GiB, so not all of that was compared"
+_UNCLAIMED_DIFFER = "it also formats values that differ, and that no compared output shows as such"
 
 Ignored = dict[str, tuple[Role, ...]]
 """By part, the roles of its timers."""
 WHOLE_PART: Role = ("", "", -1)
 """Among those roles, it leaves all of the part out."""
+WHOLE_LINES = -2
+"""As the slot of a role of standard error: its shape is a pattern for lines to leave out."""
+UNCLAIMED = ""
+"""In a part's place, for the values that the program formats and that no output shows."""
 
 
 class Agreement(StrEnum):
@@ -44,8 +49,10 @@ class Rules:
     banners: tuple[str, ...] = ()
     """The names and versions of the campaign's compilers, which a program may print."""
 
-    def read(self, outputs: Outputs, artifacts: Artifacts) -> Parts:
-        return read_parts(outputs, self.ignore, self.banners, artifacts)
+    def read(self, outputs: Outputs, artifacts: Artifacts, ignored: Ignored | None = None) -> Parts:
+        roles = (ignored or {}).get(STDERR, ())
+        chatter = [pattern for _, pattern, slot in roles if slot == WHOLE_LINES]
+        return read_parts(outputs, self.ignore, self.banners, artifacts, chatter)
 
 
 @dataclass(frozen=True)
@@ -70,6 +77,8 @@ class Verdict:
     """Shared by the variants whose numbers are the same. Empty for the baseline's numbers."""
     numbers: str = ""
     """The same, whatever the user's command has said."""
+    in_last_digit: bool = False
+    """Whether the worst change is at most one step of the last digit that was printed."""
 
     @property
     def agrees(self) -> bool:
@@ -95,13 +104,13 @@ class Comparer:
         self._attempt = attempt
 
     @functools.cached_property
-    def _expected(self) -> dict[str, Part]:
-        return self._rules.read(self._baseline, self._attempt.artifacts).by_name
+    def _expected(self) -> Parts:
+        return self._rules.read(self._baseline, self._attempt.artifacts, self._ignored)
 
     @functools.cached_property
     def _at_best(self) -> Verdict:
         """The verdict on a run that gives just what the baseline gave."""
-        return _without_difference(self._expected, self._ignored, self._baseline.static)
+        return _without_difference(self._expected.by_name, self._ignored, self._baseline.static)
 
     def verdict(self, variant: Outputs, kept: Artifacts) -> Verdict:
         rules = self._rules
@@ -118,11 +127,13 @@ class Comparer:
 
     def _own(self, variant: Outputs, kept: Artifacts) -> Verdict:
         expected, ignored = self._expected, self._ignored
-        actual = self._rules.read(variant, kept)
-        verdict = compare_parts(expected, actual.by_name, ignored, self._rules.tolerance)
+        actual = self._rules.read(variant, kept, ignored)
+        verdict = compare_parts(expected.by_name, actual.by_name, ignored, self._rules.tolerance)
         if verdict.agrees:
             theirs = _without_difference(actual.by_name, ignored, variant.static)
-            return max(self._at_best, theirs, key=Verdict.severity)
+            if actual.unclaimed.differs_from(expected.unclaimed) and UNCLAIMED not in ignored:
+                verdict = Verdict(Agreement.EQUAL_AS_PRINTED, 0.0, Errors(), _UNCLAIMED_DIFFER)
+            return max(self._at_best, theirs, verdict, key=Verdict.severity)
         for name, why in actual.undecoded.items():
             if verdict.part.partition(":")[0] == name:
                 message = f"{verdict.message} ({name} cannot be read as arrays: {why})"
@@ -178,6 +189,7 @@ def compare_parts(
         part=worst.part,
         line=worst.line,
         result=numbers_of(actual, ignored),
+        in_last_digit=worst.in_last_digit,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,7 @@ class Difference:
     message: str
     part: str
     line: int | None = None
+    in_last_digit: bool = False
 
     def __str__(self) -> str:
         return f"{self.part}{f':{self.line}' if self.line else ''}: {self.message}"
@@ -147,7 +149,17 @@ def _of_values(
     if worst is None:
         return None
     number, message = _described(expected, actual, *worst)
-    return Difference(deviation.errors, deviation.is_tolerated, message, name, number)
+    is_slight = _in_last_digit(expected.token(worst[0][0]), actual.token(worst[0][1]))
+    return Difference(deviation.errors, deviation.is_tolerated, message, name, number, is_slight)
+
+
+def _in_last_digit(*tokens: str) -> bool:
+    try:
+        was, now = (Decimal(token.lower().replace("d", "e")) for token in tokens)
+        step = max(Decimal(1).scaleb(int(each.as_tuple().exponent)) for each in (was, now))
+        return abs(was - now) <= step
+    except (ArithmeticError, ValueError):  # a date, asterisks, an infinity or a NaN
+        return False
 
 
 def _described(

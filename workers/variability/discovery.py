@@ -6,12 +6,14 @@ budget, files are copied as empty stand-ins; if the test opens one, it runs agai
 
 import dataclasses
 import os
+import re
 import shutil
 from collections import deque
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from workers.build.elf import constant_data
 from workers.build.recipe import load_recipe
 from workers.process.attempt import Attempt
 from workers.process.folder import Files
@@ -23,6 +25,8 @@ from workers.variability.observe import Observation, ObservationRequest, Observe
 MAX_ENTRIES = 20_000
 COPY_BUDGET = 64 * 2**20
 MAX_RUNS = 8
+
+_UPWARD_PATH = re.compile(rb"(?<![\w./])(?:\.\./)+\w[\w.-]*")
 
 
 @dataclass(frozen=True)
@@ -47,13 +51,15 @@ class Discovery:
 def discover(request: DiscoveryRequest, attempt: Attempt) -> Discovery:
     observing, folder = request.observing, Path(request.folder)
     observer = Observer(observing.built, attempt, attempt.artifacts)
-    if not os.path.isdir(folder):
+    if not os.path.isdir(request.folder):
         observation = observer.observe(observing.test, observing.timeout)
         doubt = f"{os.uname().nodename} cannot see its folder"
         return Discovery(observation, observing.test.files, 1, doubt)
 
     files = observing.test.files
-    top = Path(os.path.commonpath([request.top, _root_of(files, folder)]))
+    code = (observer.installation.folder / name for name in observing.built.files)
+    above = _named_above(folder, code)
+    top = Path(os.path.commonpath([request.top, _root_of(files, folder), *above]))
     test = dataclasses.replace(observing.test, files=_rebased(files, folder, top))
     recipe = load_recipe(observing.built.build.recipe, attempt.artifacts)
     tree = load_snapshot(recipe.tree, attempt.artifacts)
@@ -79,6 +85,13 @@ def discover(request: DiscoveryRequest, attempt: Attempt) -> Discovery:
     if inputs != test.files.inputs:
         files = dataclasses.replace(test.files, inputs=inputs, readers=attempt.artifacts.readers)
     return Discovery(observation, files, executions, doubt)
+
+
+def _named_above(folder: Path, binaries: Iterable[Path]) -> list[Path]:
+    """The folders above it through which a path in the program, such as `../data`, leads."""
+    names = {each for path in binaries for each in _UPWARD_PATH.findall(constant_data(path))}
+    paths = (Path(os.path.normpath(folder / os.fsdecode(name))) for name in names)
+    return [path.parent for path in paths if os.path.exists(path)]
 
 
 def _root_of(files: Files, folder: Path) -> Path:

@@ -15,7 +15,7 @@ from workers.process.artifacts import Artifacts
 from workers.variability.arrays import array_reader, numeric_parts
 from workers.variability.text.bits import BitsLog
 from workers.variability.text.lines import Role
-from workers.variability.text.reading import Text, read_texts
+from workers.variability.text.reading import Text, Unclaimed, read_texts
 
 STDOUT, STDERR = STREAMS = "stdout", "stderr"
 """The names of the two streams among the files that a test wrote."""
@@ -71,12 +71,17 @@ class Parts:
     """By file, or by `file:variable`."""
     undecoded: dict[str, str]
     """The files that are named as arrays and cannot be read as such, with the reason."""
+    unclaimed: Unclaimed
 
 
 def read_parts(
-    outputs: Outputs, ignore: Sequence[str], banners: Sequence[str], artifacts: Artifacts
+    outputs: Outputs,
+    ignore: Sequence[str],
+    banners: Sequence[str],
+    artifacts: Artifacts,
+    chatter: Sequence[str] = (),
 ) -> Parts:
-    """`ignore` drops lines of text, and variables by that name."""
+    """`ignore` drops lines of text and variables by that name; `chatter`, lines of stderr."""
     parts: dict[str, Part] = {}
     undecoded, texts = {}, {}
     for name, digest in outputs.files.items():
@@ -98,11 +103,11 @@ def read_parts(
             parts[name] = Opaque(digest)
     log = BitsLog(artifacts.existing(outputs.bits) if outputs.bits else None)
     literals = set(artifacts.read(outputs.literals).decode().split() if outputs.literals else ())
-    patterns = {name: (*ignore, *(_RUNTIME_NOTES if name == STDERR else ())) for name in texts}
-    read = read_texts(texts, patterns, banners, log, literals)
+    patterns = dict.fromkeys(texts, ignore) | {STDERR: (*ignore, *_RUNTIME_NOTES, *chatter)}
+    read, unclaimed = read_texts(texts, patterns, banners, log, literals)
     if STDERR in read and not len(read[STDERR].lines.layout):
         del read[STDERR]
-    return Parts({**read, **parts}, undecoded)
+    return Parts({**read, **parts}, undecoded, unclaimed)
 
 
 def is_text(path: Path) -> bool:

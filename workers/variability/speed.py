@@ -6,7 +6,6 @@ Every timed run is an execution like any other, so its output is compared too.
 from dataclasses import dataclass
 
 from workers.build.trials import Built
-from workers.command import Ending
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions
@@ -115,7 +114,7 @@ class _Runner:
         self._observer.installation.renew()
         seen = self._observer.observe(self._race.test, self._race.timeout, record=not self._has_run)
         self._has_run = True
-        if seen.ending != Ending.OK:
+        if not seen.is_sound:
             self.surprise = Surprise(failure=seen)
             return None
         if self._own and self._standard and not self._own.verdict(seen.outputs, self._kept).agrees:

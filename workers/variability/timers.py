@@ -12,7 +12,7 @@ from workers.variability.text.tokens import STAMP
 _TIMER = re.compile(
     r"\b(times?|timers?|timings?|(run|wall|cpu|w)time|elapsed|wall.?clock|cpu|took"
     r"|duration|latency|(milli|micro|nano)?sec(ond)?s?|ticks|throughput|speedup"
-    r"|fom|[kmgtp]?flops?|[mg]?lups|[mg]?ups|mops?|date|grind)\b"
+    r"|fom|[kmgtp]?flops?|[mg]?lups|[mg]?ups|mops?|date|grind|overhead)\b"
     r"|/ ?([mµun]?s|sec|second)\b|[(\[](s|ms|us|µs|ns)[)\]]"
 )
 _TIMER_IF_ALONE = re.compile(r"\W*(wall|clock|rate|bandwidth|performance|profile)\W*")
@@ -32,7 +32,9 @@ _ADDS_NOTHING = re.compile(
     r"\([^()]*\)|^\s*[mµun]?s(ec(ond)?s?)?\b|\b(min|max|avg|mean|average|median|std|stddev|total"
     r"|best|worst|user|sys|system|real|overall|of|or|and|to)\b"
 )
-_SECTION_OF_TIMERS = re.compile(r"\b(timers?|timings?|elapsed|wall.?(clock|times?)|seconds)\b")
+_SECTION_OF_TIMERS = re.compile(
+    r"\b(timers?|timings?|elapsed|wall.?(clock|times?)|seconds|[kmgtp]flops?|throughput)\b"
+)
 
 
 def is_timer(role: Role) -> bool:
@@ -77,7 +79,7 @@ def _label(labels: list[str], slot: int) -> str:
 def _column(heading: str, labels: list[str], slot: int) -> str | None:
     """The name of the value's column, if the heading has a name for each."""
     count = len(labels) - 1
-    if any(re.search(r"[^\W\d]", label) for label in labels[1:]):
+    if heading.endswith(":") or any(re.search(r"[^\W\d]", label) for label in labels[1:]):
         return None
     named_row = bool(re.search(r"[^\W\d]", labels[0]))
     for separator in (r"\s*[|,;\t]\s*|\s{2,}", r"\s+(?![(\[])"):

@@ -69,6 +69,8 @@ class Descent:
         except MixingError as failure:
             self.levels = [each for each in self.levels if each.level == Level.ENVIRONMENT]
             return self.answer(Status.UNEXPLAINED, str(failure))
+        if error := premises.error_among(bisection.culprits):
+            return self.erroneous(error, premises.sides)
         return dataclasses.replace(bisection, remarks=tuple(premises.remarks))
 
     def erroneous(self, error: ProgramError, sides: Sides) -> Bisection:

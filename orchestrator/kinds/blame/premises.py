@@ -73,6 +73,7 @@ class Premises:
         """To search between. They are the builds in question, unless those need steadying."""
         self.remarks: list[str] = []
         """Errors that are not the cause, and checks that could not be made."""
+        self._undefined: Fault | None = None
         self._probing = probing
         self._variant = variant
         self._varies = varies
@@ -90,12 +91,24 @@ class Premises:
         for checked in filter(None, (variant, baseline)):
             fault = checked.fault
             if fault and not any(each in fault.message for each in _SANITIZERS_OWN):
-                if not self._is_harmless(fault, baseline, variant):
+                if self._is_harmless(fault, baseline, variant):
+                    self.remarks.append(f"it also has an error that is not the cause: {fault}")
+                elif fault.is_memory_error or not self._variant.outputs:
                     return error_at(fault, size)
-                self.remarks.append(f"it also has an error that is not the cause: {fault}")
+                else:
+                    self._undefined = fault
                 break
         if baseline is None or baseline.response.result != SAME:
             return self._unset_variable() or self._unset_heap()
+        return None
+
+    def error_among(self, culprits: Sequence[Culprit]) -> ProgramError | None:
+        """Undefined arithmetic acts where it stands, so it is the cause if a search ends there."""
+        if not (fault := self._undefined):
+            return None
+        if any(_holds(each, fault) for each in culprits):
+            return error_at(fault, self._variant.response.size)
+        self.remarks.append(f"it also has an error, to which the search did not lead: {fault}")
         return None
 
     def _checked(self) -> tuple[Probed | None, Probed | None]:
@@ -180,6 +193,14 @@ class Premises:
 def _sanitizing(linked: Linked) -> Linked:
     built = dataclasses.replace(linked.built, variables=dict(CHECKING_VARIABLES))
     return dataclasses.replace(linked, built=built)
+
+
+def _holds(culprit: Culprit, fault: Fault) -> bool:
+    if culprit.level == Level.LINE:
+        return (culprit.file, culprit.line) == (fault.file, fault.line)
+    if culprit.function and fault.function:
+        return culprit.function.partition("(")[0] == fault.function.partition("(")[0]
+    return culprit.file == fault.file
 
 
 def _is_wild(variant: Probed, fault: Fault) -> bool:

@@ -103,7 +103,7 @@ def fragment_for(mending: Mending, program: Program, descents: Sequence[Descent]
         }
         rebuilt = taken_back(mending.sides, [f for f in mending.sides.files if f.name in reached])
     if not _passes(rebuilt, descents):
-        return Fragment(problem="the build was tried with them added, and still differs")
+        return Fragment(problem="the build files, tried with them added, do not give that result")
     return fragment
 
 

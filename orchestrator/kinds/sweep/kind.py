@@ -98,7 +98,7 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
         )
         if not (was and now):
             return ""
-        old, new = (e.rules.read(e.variant, artifacts).by_name for e in (was[0], now[0]))
+        old, new = (e.rules.read(e.variant, artifacts, e.ignored).by_name for e in (was[0], now[0]))
         return compare_parts(old, new, now[0].ignored, None).message
 
     def view(self, summary: SweepSummary) -> Sequence[Block]:

@@ -9,7 +9,7 @@ from orchestrator.model.trial import Trial
 from workers.process.conditions import Conditions
 from workers.process.timing import Policy
 from workers.variability.compare import Agreement
-from workers.variability.speed import Expectation, Race, RaceTimes, race
+from workers.variability.speed import Expectation, Race, RaceTimes, Surprise, race
 
 BLOCK = 8
 """More builds in a block share the baseline's runs; fewer keep each pair of runs close in time."""
@@ -41,19 +41,25 @@ def time_checks(run: Run, checks: Sequence[Check], policy: Policy) -> list[Condi
 
 def _note_surprises(block: Sequence[Check], times: RaceTimes) -> None:
     reference = block[0].reference
-    # Noise can tip a printed digit, so where only the text was seen, that shows nothing new.
-    is_telling = times.saw_bits or not reference.calibration.noise
+    is_noisy = bool(reference.calibration.noise)
+
+    def is_news(surprise: Surprise, varies: bool) -> bool:
+        """Noise can tip a printed digit, so where only the text was seen, that shows nothing."""
+        if surprise.verdict is None:
+            return surprise.failure is not None
+        return times.saw_bits or not (varies and surprise.verdict.in_last_digit)
+
     baseline, *surprises = times.surprises
     for check, surprise in zip(block, surprises, strict=True):
-        if surprise.failure or (is_telling and (times.saw_bits or not check.varies)):
+        if is_news(surprise, is_noisy or check.varies):
             check.surprise = surprise
-    if not (baseline.verdict and is_telling):
+    if not is_news(baseline, is_noisy):
         return
-    if baseline.verdict.agreement == Agreement.DIFFERS:
-        found = dataclasses.replace(reference.calibration, instability=baseline.verdict.message)
+    message = baseline.verdict.message if baseline.verdict else "one of its timed runs failed"
+    if baseline.verdict and baseline.verdict.agreement != Agreement.DIFFERS:
+        reference.calibration = dataclasses.replace(reference.calibration, noise=message)
     else:
-        found = dataclasses.replace(reference.calibration, noise=baseline.verdict.message)
-    reference.calibration = found
+        reference.calibration = dataclasses.replace(reference.calibration, instability=message)
 
 
 def _trial(block: Sequence[Check], policy: Policy) -> Trial[RaceTimes]:

@@ -121,3 +121,23 @@ def test_an_error_that_changes_nothing_does_not_take_the_blame(local):
     found = local(campaign, kind="bisect", variant="gcc -O1 -freciprocal-math")
     assert (found.status, places(found)) == ("found", [("second.c", "second", 1)])
     assert "signed integer overflow" in found.remarks[0]
+
+
+@needs_fma
+def test_an_overflow_beside_a_large_difference_is_only_a_remark(local):
+    local.write(
+        {
+            "random.c": "static int s = 12345; int draw(void) { return s = s * 1103515245 + 1; }",
+            "map.c": "double step(double x) { return 3.9 * x - 3.9 * x * x; }",
+            "main.c": """#include <stdio.h>
+                double step(double); int draw(void);
+                int main(void) {
+                    double x = (draw() & 1023) / 2048. + .125;
+                    for (int i = 0; i < 90; i++) x = step(x);
+                    printf("%f", x);
+                }""",
+        }
+    )
+    found = local(campaign_of("{sources: '*.c'}"), kind="bisect", variant="gcc -O2 -mfma")
+    assert (found.status, [each.file for each in found.culprits]) == ("found", ["map.c"])
+    assert "random.c:1" in found.remarks[0]

@@ -1,9 +1,11 @@
 """A trial does what the same command does by hand, and harms and leaks nothing."""
 
+import json
 import math
 import os
 import stat
 import subprocess
+import tempfile
 
 import pytest
 
@@ -167,3 +169,53 @@ def test_a_file_that_a_full_disk_cut_is_not_kept(alone, tmp_path):
     finally:
         link.unlink()
     assert (run["outcomes"], "No space left" in run["message"]) == ({}, True)
+
+
+def script(text, more=""):
+    return f"kind: command\nparameters: {{n: 3}}\ncommand: {json.dumps(text)}\n{more}"
+
+
+@pytest.mark.parametrize("word", ["f{1..2}.txt", "f[^3].txt", "f[[:digit:]].txt", "f1.txt f$k.txt"])
+def test_files_arrive_by_any_of_the_shells_ways_to_name_them(own, word):
+    own.write({"f1.txt": "a\n", "f2.txt": "b\n"})
+    own(script(f"k=2; test $(cat {word} | wc -l) = 2"))
+    assert own.outcomes == ["ok"]
+
+
+def test_a_range_up_to_a_value_is_refused(own):
+    with pytest.raises(InputError, match="before it knows a value"):
+        own(script("for i in {1..${n}}; do echo $i; done"))
+
+
+def test_prose_stores_no_folder_and_no_private_file(own):
+    own.write({"data/key.json": "the first key", ".env": "the second key"})
+    own(script('echo "no data or .env today" | cat'))
+    assert (own.outcomes, holding(own, "first key"), holding(own, "second key")) == (["ok"], [], [])
+
+
+def test_a_link_into_shared_memory_leads_to_a_copy(own):
+    with tempfile.NamedTemporaryFile("w+", dir="/dev/shm") as mesh:
+        print("cells", file=mesh, flush=True)
+        own.write({"unused": ""})
+        (own.folder / "mesh").symlink_to(mesh.name)
+        own(script("echo gone > mesh"))
+        mesh.seek(0)
+        assert (own.outcomes, mesh.read()) == (["ok"], "cells\n")
+
+
+def test_a_secret_stays_out_of_names_and_of_reflowed_text(own, monkeypatch):
+    monkeypatch.setenv("PEM", "made-up-first-line-00\nmade-up-second-line-11")
+    own(script("echo $PEM; touch out-$(echo $PEM | cut -c-21)", "secrets: PEM\nfiles: out-*"))
+    assert list(own.results[0].artifacts) == ["out-[PEM]"]
+    assert holding(own, "second-line") == []
+
+
+def test_a_build_that_compiles_a_secret_in_is_refused(own, monkeypatch):
+    monkeypatch.setenv("TOKEN", "made-up-token")
+    own.write(
+        {"main.c": "int main(void) {}", "Makefile": "app:\n\t$(CC) -DK=$(TOKEN) main.c -o app"}
+    )
+    more = "variants: gcc -O1\nsecrets: TOKEN"
+    with pytest.raises(InputError, match="gives a secret to the compiler"):
+        own(campaign_of("{build: make, executable: app}", more=more))
+    assert holding(own, "made-up-token") == []

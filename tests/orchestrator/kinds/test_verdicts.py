@@ -1,5 +1,6 @@
 """Programs that tempt a sweep to a false verdict, each with its right answer."""
 
+import json
 import os
 import resource
 import subprocess
@@ -207,3 +208,56 @@ def test_a_cached_build_notices_a_package_that_has_appeared(local, tmp_path, bui
         (include / "fast.h").touch()
     assert printed == [b"1", b"2"]
     assert os.listdir(include) == ["fast.h"]
+
+
+LAST_BIT = r"""
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <time.h>
+    #include <unistd.h>
+    int main(void) {
+        volatile double x = 12.3456789;
+    #ifdef CHANGED
+        x += 2e-15;
+    #endif
+        struct timespec now;
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        double tick = now.tv_nsec * 1e-9;
+        %s;
+    }
+"""
+BY_ITSELF = '"%s%%d.%%04d\\n", (int)x, (int)(x * 1e4) %% 10000'
+
+
+@pytest.mark.parametrize(
+    ("printing", "after", "outcome"),
+    [
+        ('printf("Separation %.4f\\nDec %.0f", x, x)', "", "differs"),
+        ('printf("cc -O2 -mtune=native : energy %.2f", x)', "", "differs"),
+        ('printf("NaN count: 0\\nchecksum %d", x == 12.3456789)', "", "differs"),
+        (f"printf({BY_ITSELF % 'v = '})", "", "equal_as_printed"),
+        (f'printf({BY_ITSELF % ""}), puts("expected 12.3456")', "", "equal_as_printed"),
+        ('printf("k_%.0f", x)', "", "equal_as_printed"),
+        ('printf("%.6f", x)', """ | awk '{printf "%.4f", $1}'""", "equal_as_printed"),
+        ('printf("time = %.4f\\ntime = %.9f\\n", x, tick)', "", "unstable"),
+        ('printf("first passage time %.17g", x + tick * 1e-9)', "", "unstable"),
+        ('printf("%f\\nMFLOPS Summary:\\n  DOT: %f", x, tick)', "", "differs"),
+        (
+            'char name[] = "tXXXXXX"; mkstemp(name); puts("ok"); '
+            'fprintf(stderr, "using %s\\nresidual %f\\n", name, x)',
+            "",
+            "differs",
+        ),
+    ],
+)
+def test_no_label_or_filter_hides_a_changed_bit(local, printing, after, outcome):
+    local.write({"main.c": LAST_BIT % printing})
+    swept(local, "gcc -O0 -DCHANGED", test=json.dumps("${exe}" + after))
+    assert local.outcomes == [outcome], local.findings
+
+
+def test_a_deck_above_the_campaigns_folder_arrives(local):
+    reading = 'if (fopen("../decks/in", "r")) printf("%f", x)'
+    local.write({"main.c": LAST_BIT % reading, "../decks/in": "1"})
+    swept(local, "gcc -O0 -DCHANGED")
+    assert local.outcomes == ["differs"]

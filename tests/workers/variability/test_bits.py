@@ -59,5 +59,5 @@ def test_sees_the_bits_and_leaves_the_output_alone(tmp_path, compiler, name, sou
     assert output == subprocess.check_output([tmp_path / "p"])
 
     (tmp_path / "out").write_bytes(output)
-    texts = read_texts({"": tmp_path / "out"}, {"": ()}, (), BitsLog(tmp_path / "0"), ())
+    texts, _ = read_texts({"": tmp_path / "out"}, {"": ()}, (), BitsLog(tmp_path / "0"), ())
     assert next(texts[""].blocks())["number"].tolist() == [12, 1 / 3, 2 / 3, 4 / 3]

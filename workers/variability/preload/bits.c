@@ -8,6 +8,7 @@
 #include "preload.h"
 
 #include <float.h>
+#include <link.h>
 #include <math.h>
 #include <printf.h>
 #include <stddef.h>
@@ -48,6 +49,26 @@ static void spell_exactly(char *text, size_t size, widest_float value) {
                 halves[1] & 0xffffffffffff, halves[0], exponent);
 }
 
+static int is_built(struct dl_phdr_info *library, size_t size, void *installation) {
+    (void)size;
+    return !strncmp(library->dlpi_name, installation, strlen(installation));
+}
+
+/* A filter such as awk formats what it has read back from text, which is not the program's bits. */
+static int runs_built_code(void) {
+    static int runs, has_looked;
+    if (runs) return 1;
+    char *installation = getenv("SWEEPYARD_INSTALLATION");
+    if (!installation) return runs = 1;
+    if (!has_looked) {
+        char *real = realpath(installation, NULL), *program = realpath("/proc/self/exe", NULL);
+        runs |= real && program && !strncmp(program, real, strlen(real));
+        free(real), free(program);
+        has_looked = 1;
+    }
+    return runs |= dl_iterate_phdr(is_built, installation); /* an interpreter may load it later */
+}
+
 static void log_text(const char *printed, long length, widest_float value, int is_fortran) {
     static int log = -2;
     static size_t logged;
@@ -55,7 +76,7 @@ static void log_text(const char *printed, long length, widest_float value, int i
     while (length > 0 && printed[length - 1] == ' ') length--;
     if (length <= 0 || length > MAX_NUMBER || logged > MAX_LOG) return;
     int saved = errno;
-    if (log == -2) log = open_log();
+    if (log == -2 && runs_built_code()) log = open_log();
     char exact[64], line[MAX_NUMBER + 80];
     is_fortran |= is_in_fortran_write();
     spell_exactly(exact, sizeof exact, is_fortran ? with_fortran_sign(value) : value);

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from enum import IntEnum
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,7 +22,9 @@ from workers.variability.text.tokens import Chunk, chunks_of
 
 BLOCK = 2**15
 _HAS_FRACTION = re.compile(r"[-+]?(\d*\.\d+|\d+\.?(?=[eEdDqQ])|\d+\.(?=[-+]))[^.]*")
-_NAMES_A_VERSION = re.compile(r"\b(version|ver|release|rev|revision|v)\W{0,3}$", re.IGNORECASE)
+_NAMES_A_VERSION = re.compile(r"\b(version|revision)\W{0,3}$", re.IGNORECASE)
+MAX_LITERAL_DIGITS = 4
+"""A longer number that the program also holds as text may be a result beside its expected value."""
 _NANS = [zlib.crc32(sign + nan) for sign in (b"", b"+", b"-") for nan in (b"nan", b"NaN", b"NAN")]
 
 
@@ -49,6 +51,17 @@ VALUE = np.dtype(
     ]
 )
 Values = NDArray[Any]
+
+
+class Unclaimed(NamedTuple):
+    """The values that a program formatted, and that were found in none of its texts."""
+
+    entries: int
+    checksum: int
+
+    def differs_from(self, other: "Unclaimed") -> bool:
+        """Libraries format values for themselves, so two lists of unlike length show nothing."""
+        return self.entries == other.entries and self.checksum != other.checksum
 
 
 class Text:
@@ -178,11 +191,7 @@ class Text:
         versions: dict[int, bool] = {}
         for index in np.flatnonzero(~is_seen & ~chunk.whole).tolist():
             text, role = tokens[index], int(values["role"][index])
-            if (
-                role != HIDDEN
-                and _HAS_FRACTION.fullmatch(text)
-                and text.lstrip("+-") not in literals
-            ):
+            if role != HIDDEN and _HAS_FRACTION.fullmatch(text) and not _is_fixed(text, literals):
                 if role not in versions:
                     versions[role] = _is_a_version(self.lines.role(role))
                 if not versions[role] and not np.isnan(chunk.values[index]):
@@ -193,6 +202,13 @@ class Text:
 def _are_literal(chunk: Chunk, literals: Collection[str]) -> Mask:
     unsigned = chunk.joined_tokens.replace("\n-", "\n").lstrip("-").split("\n")
     return np.fromiter(map(literals.__contains__, unsigned), np.bool_, len(chunk.values))
+
+
+def _is_fixed(token: str, literals: Collection[str]) -> bool:
+    if (unsigned := token.lstrip("+-")) not in literals:
+        return False
+    digits = re.split("[eEdDqQ]", unsigned)[0].replace(".", "").strip("0")
+    return len(digits) <= MAX_LITERAL_DIGITS
 
 
 def _is_a_version(role: Role) -> bool:
@@ -206,31 +222,35 @@ def read_texts(
     banners: Sequence[str],
     log: BitsLog,
     literals: Collection[str],
-) -> dict[str, Text]:
+) -> tuple[dict[str, Text], Unclaimed]:
     """All of one run's, since they share its log. `ignore` has the patterns for each."""
     texts = {
         name: Text(path, chunks_of(path, ignore[name], banners, log))
         for name, path in paths.items()
     }
     aligned = [(text, text.align(log, literals)) for text in texts.values()]
-    _pair_the_rest(aligned, log, literals)
+    is_free = _pair_the_rest(aligned, log, literals)
     for text, alignment in aligned:
         text.settle(alignment, log, literals)
-    return texts
+    checksum = int(log.checksums.sum(where=is_free, dtype=np.uint64))
+    return texts, Unclaimed(int(is_free.sum()), checksum)
 
 
 def _pair_the_rest(
     aligned: Sequence[tuple[Text, Alignment]], log: BitsLog, literals: Collection[str]
-) -> None:
+) -> Mask:
     """Hands out the entries that no output has claimed, to the likeliest tokens first."""
     is_free = np.ones(len(log.keys), np.bool_)
 
+    def still_free() -> Mask:
+        for _, each in aligned:
+            for entries in np.array_split(each.entries, len(each.entries) // BLOCK + 1):
+                is_free[entries[entries != NONE]] = False
+        return is_free
+
     def in_turn(applies: bool = True) -> Iterator[tuple[Text, Alignment]]:
         for text, alignment in aligned if applies else ():
-            for _, each in aligned:
-                for entries in np.array_split(each.entries, len(each.entries) // BLOCK + 1):
-                    is_free[entries[entries != NONE]] = False
-            if is_free.any():
+            if still_free().any():
                 yield text, alignment
 
     for text, alignment in in_turn(log.has_fortran):
@@ -243,3 +263,4 @@ def _pair_the_rest(
     for text, alignment in in_turn(log.has_fortran):
         stars = [each for each in text.unpaired(alignment) if each[1][0] == "*"]
         alignment.pair_stars(stars, is_free, literals)
+    return still_free()

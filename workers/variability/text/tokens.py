@@ -20,11 +20,15 @@ IGNORED_LINE, IGNORED_FROM, IGNORED_TO = "\3", "\4", "\5"
 
 _CHUNK = 2**16
 _DAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*"
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_MONTH = r"""(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?
+    |Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"""
+_DATE = rf"(?:{_MONTH}[ ]+\d\d?|\d\d?[ -]{_MONTH})\b(?!\.\d)"
+"""Alone it could be a label and a result, so it needs a weekday, a year or a time."""
+_YEAR = r"(?:,?[ -]\d{4}\b(?!\.\d))"
 _FIELD = r"[ \d]\d"
 """Of a date or a time. Fortran pads it with a space."""
 _STAMP = rf"""(?<![\w.]) (?:
-      (?:{_DAY},?\s+)? (?:{_MONTH}[ ]+\d\d?|\d\d?[ -]{_MONTH})\b (?:,?[ -]\d{{4}}\b)?
+      {_DAY},?\s+ {_DATE} {_YEAR}? | {_DATE} (?:{_YEAR}|[ ]\d\d:\d\d:\d\d)
     | \d{{4}}[-/]{_FIELD}[-/]{_FIELD} T? | \d\d?\.\d\d\.\d{{4}}\b
     | \d\d? (?:/[ \d]?\d/|-[ \d]?\d-) \d{{4}}\b
     | \d+:{_FIELD}:{_FIELD} (?:[.,]\d+)? (?:[ ][AP]M)? (?:[ ](?:[A-Z]{{3,4}}[ ])?\d{{4}}\b(?!\.))?
@@ -35,7 +39,7 @@ _IN_STAMPS = [
 ]
 """Every date and time has one of these, which are far quicker to look for."""
 _EXPONENT = r"(?:[eEdDqQ][-+]?\d+)"
-_NUMBER = rf"""(?: [-+] | (?<![A-Za-z_\d]) | (?<!\d)(?=\d+\.\d) ) (?:
+_NUMBER = rf"""(?: [-+] | (?<![A-Za-z_\d]) | (?<!\d)(?<!\bv)(?=\d+\.\d) ) (?:
       0[xX][\da-fA-F]+ \.? [\da-fA-F]* (?:[pP][-+]?\d+)?
     | (?:\d++\.?\d*+|(?<!\.)\.\d++)
       (?: {_EXPONENT} | (?<=[.\d]) [-+][1-9]\d\d (?![\d.]) )?    # no room for the letter
@@ -51,8 +55,9 @@ _FIELD_START = re.compile(r"[1-9]|0\.|\.\d{3}")
 _FIXED_FIELD = re.compile(r"[-+]?\d*\.(\d+)")
 
 _COMPILER = r"(?:gcc|g\+\+|gfortran|gnu(?: c\+*| fortran)?|(?:\w+ )?[cf]lang(?:\+\+)?|llvm)"
-_OPTIONS = re.compile(r"(?<!\S)-[A-Za-z].*(?:(?<!\S)-mtune=|-fpre-include=).*|-mtune=.*")
-"""What gfortran's `compiler_options()` gives."""
+_OPTION = r"--?(?!(?i:inf|nan))[A-Za-z]\S*"
+_OPTIONS = re.compile(rf"(?<![\w-]){_OPTION}(?: +(?:(?![-+.\d])\S+ +)?{_OPTION})*")
+"""A run of options and their values. gfortran's `compiler_options()` always has `-mtune=`."""
 
 
 @dataclass(frozen=True)
@@ -184,7 +189,9 @@ def _without_banners(text: str, banners: Sequence[str]) -> str:
     """A program may print which compiler built it, and how. That is no result."""
     if any(banner in text for banner in banners):
         text = _banner_pattern(tuple(banners)).sub("COMPILER", text)
-    return _OPTIONS.sub("OPTIONS", text) if "-mtune=" in text else text
+    if "-mtune=" not in text:
+        return text
+    return _OPTIONS.sub(lambda found: "OPTIONS" if "-mtune=" in found[0] else found[0], text)
 
 
 @functools.lru_cache(maxsize=4)
