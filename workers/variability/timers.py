@@ -32,6 +32,9 @@ _ADDS_NOTHING = re.compile(
     r"\([^()]*\)|^\s*[mµun]?s(ec(ond)?s?)?\b|\b(min|max|avg|mean|average|median|std|stddev|total"
     r"|best|worst|user|sys|system|real|overall|of|or|and|to)\b"
 )
+_PROFILE = re.compile(r"\b(profiler|profiling|timers|timings)\b")
+"""Under such a heading, `timestep` or `reaction` names a routine."""
+_SHARE = re.compile(r"^\W*(%|percent(age)?|share)\W*$")
 _SECTION_OF_TIMERS = re.compile(
     r"\b(timers?|timings?|elapsed|wall.?(clock|times?)|seconds|[kmgtp]flops?|throughput)\b"
 )
@@ -43,12 +46,14 @@ def is_timer(role: Role) -> bool:
         return True
     labels = [_words(label) for label in MARK.split(shape)]
     label = _label(labels, slot)
-    if _PHYSICS.search(label) and not _WALL.search(label):
+    if _PHYSICS.search(label) and not (_WALL.search(label) or _PROFILE.search(_words(heading))):
         return False
     if _names_a_timer(label, _TIMER) or _UNIT.match(labels[slot + 1]):
         return True
     column = _column(heading, labels, slot)
     if column is not None:
+        if _SHARE.search(column):  # of what the other columns hold
+            column = _words(heading)
         return bool(_TIMER.search(column)) and not _PHYSICS.search(column)
     return _names_a_timer(_words(heading), _SECTION_OF_TIMERS)
 

@@ -261,3 +261,10 @@ def test_a_deck_above_the_campaigns_folder_arrives(local):
     local.write({"main.c": LAST_BIT % reading, "../decks/in": "1"})
     swept(local, "gcc -O0 -DCHANGED")
     assert local.outcomes == ["differs"]
+
+
+def test_a_share_of_the_time_is_a_timer(local):
+    table = r'printf("%f\nProfiler  Time  Percentage\nTimestep : %f %f", x, tick, 100 * tick)'
+    local.write({"main.c": LAST_BIT % table})
+    swept(local, "[gcc -O1, gcc -O0 -DCHANGED]")
+    assert local.outcomes == ["equal", "differs"], local.findings

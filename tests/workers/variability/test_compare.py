@@ -237,3 +237,11 @@ def test_what_a_library_formats_for_itself_is_no_result(outputs, verdict):
     shown = f"1.00 {(1.001).hex()}\n"
     noisy = outputs("e 1.00", f"1.000000 {(1.0).hex()}\n{shown}{shown}")
     assert verdict(outputs("e 1.00", shown), noisy).agreement == "equal"
+
+
+def test_a_zero_in_one_output_is_not_doubted_for_a_timer_in_another(outputs, verdict):
+    def run(seconds):
+        bits = f"0.00 {(0.0).hex()}\n" * 2 + f"0.0 {seconds.hex()}\n2.5 {(2.5).hex()}\n"
+        return outputs("t 0.00", bits, log_txt=b"t 0.00\ncpu 0.0\nx 2.5")
+
+    assert verdict(run(1e-5), run(2e-5)).part == "log.txt"

@@ -152,9 +152,12 @@ class Text:
         """Each with the index of its first token."""
         return zip(self._token_starts, self._chunks, strict=False)
 
-    def settle(self, alignment: Alignment, log: BitsLog, literals: Collection[str]) -> None:
-        """Give the tokens their exact values."""
-        for token, others in alignment.alternatives.items():
+    def settle(
+        self, alignment: Alignment, log: BitsLog, literals: Collection[str], is_free: Mask
+    ) -> None:
+        """Give the tokens their exact values. A claimed entry is no other token's alternative."""
+        for token, candidates in alignment.alternatives.items():
+            others = [entry for entry in candidates if is_free[entry]]
             distinct = dict.fromkeys(map(log.exact, [alignment.entries[token], *others]))
             if len(distinct) > 1:
                 self.alternatives[token] = tuple(distinct)[1:]
@@ -231,7 +234,7 @@ def read_texts(
     aligned = [(text, text.align(log, literals)) for text in texts.values()]
     is_free = _pair_the_rest(aligned, log, literals)
     for text, alignment in aligned:
-        text.settle(alignment, log, literals)
+        text.settle(alignment, log, literals, is_free)
     checksum = int(log.checksums.sum(where=is_free, dtype=np.uint64))
     return texts, Unclaimed(int(is_free.sum()), checksum)
 

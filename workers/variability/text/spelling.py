@@ -1,7 +1,8 @@
 """What a number's spelling says, worked out for many at once.
 
 A *key* is what a printed number and its entry in the log of exact values have in common: the
-magnitude as printed, how many significant digits that has, and whether it looks whole.
+magnitude as printed, how many significant digits that has (for a zero, how many decimals), and
+whether it looks whole.
 """
 
 import math
@@ -50,7 +51,9 @@ def read_spellings(texts: Sequence[str]) -> Spellings:
 
     mantissa_ends = first(~(_IS_DIGIT | _IS_POINT))
     significant = digits_before[mantissa_ends] - digits_before[first(_IS_NONZERO_DIGIT)]
-    keys = np.abs(values).view(np.int64) ^ (significant.clip(min=0) * _SPREAD & _MANTISSA)
+    decimals = digits_before[mantissa_ends] - digits_before[first(_IS_POINT)]
+    digits = np.where(values == 0, decimals, significant).clip(min=0)
+    keys = np.abs(values).view(np.int64) ^ (digits * _SPREAD & _MANTISSA)
     keys = np.where(np.isnan(values), NO_KEY, np.where(whole, ~keys, keys))
     return Spellings(values, whole, keys)
 
