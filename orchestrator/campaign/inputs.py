@@ -1,6 +1,7 @@
 """Works out which of the user's files a command needs in its private folder, and freezes them.
 
-They are the ones that the campaign lists, and any that a word of the command names.
+They are the ones that the campaign lists, and any that a word of the command or of its
+scripts names.
 """
 
 import glob
@@ -21,6 +22,7 @@ from workers.process.artifacts import installed_digest
 from workers.process.attempt import Attempt
 from workers.process.folder import Files, is_named, matches
 from workers.process.inputs import MAX_LINKS, freeze_inputs
+from workers.process.shell import words_in
 from workers.process.snapshot import Snapshot
 from workers.process.template import Template
 
@@ -30,6 +32,7 @@ _REDIRECTED = re.compile(r"""(?:"[^"]*"|[^"'<;&|(\n])*<\s*([\w.][\w./-]*)(?!\S)"
 _SCRIPT_SUFFIXES = (".sh", ".bash", ".py", ".pl", ".rb", ".jl", ".R", ".tcl", ".lua", ".m", ".jar")
 _INSTALLED = ("/usr/bin/", "/bin/", "/usr/sbin/", "/sbin/", "/proc/", "/dev/")
 """The system's own programs may differ between nodes, and are not held to one version."""
+_MAX_SCRIPT_BYTES = 2**18
 _MOST_SPELLINGS = 10_000
 """Past this many spellings of one word, the folder is searched instead of each being tried."""
 
@@ -124,8 +127,10 @@ class InputFinder:
             named = [self._folder / name for name, is_named in found.items() if is_named]
             matched = [self._folder / name for name, is_named in found.items() if not is_named]
             quoted = [self._folder / name for name, _ in self._named_by(command.mentions)]
+            implied = self._named_in_scripts(named)
+            quoted += (self._folder / name for name in implied)
             inputs, directory = freeze_inputs(self._folder, named, matched, self._attempt, quoted)
-        return Files(inputs, directory, stdin, tuple(section.files), programs)
+        return Files(inputs, directory, stdin, tuple(section.files), programs, implied=implied)
 
     def _listed(self, pattern: str) -> Iterator[_Found]:
         check_names(pattern, self._values)
@@ -150,6 +155,17 @@ class InputFinder:
                     is_folder_above = set(Path(os.path.normpath(name)).parts) <= {".."}
                     if not is_folder_above:
                         yield name, glob.escape(name) == pattern
+
+    def _named_in_scripts(self, paths: Iterable[Path]) -> tuple[str, ...]:
+        """Files only, since a script's plain words are too often the names of folders."""
+        names: set[str] = set()
+        scripts = list(filter(_is_a_script, paths))
+        while scripts:
+            for word in set(words_in(scripts.pop().read_text(errors="replace"))) - names:
+                if _may_be_a_name(word) and os.path.isfile(path := self._folder / word):
+                    names.add(word)
+                    scripts += filter(_is_a_script, [path])
+        return tuple(sorted(names))
 
     def _programs_in_place(self, command: Template) -> dict[str, str]:
         """Those that it names by their full paths or finds on PATH, unless it writes them."""
@@ -202,6 +218,14 @@ def _may_be_a_name(text: str) -> bool:
     return bool(text) and not os.path.isabs(text) and len(text) < 4096
 
 
+def _is_a_script(path: Path) -> bool:
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        is_script = path.name.endswith(_SCRIPT_SUFFIXES) or file.read(2) == b"#!"
+    return is_script and path.stat().st_size <= _MAX_SCRIPT_BYTES
+
+
 def _merge(found: dict[str, bool], more: Iterable[_Found]) -> None:
     for name, is_spelled_out in more:
         found[name] = is_spelled_out or found.get(name, False)
@@ -217,7 +241,7 @@ def files_for(
     outputs = tuple(template.fill(pattern, values) for pattern in files.outputs)
     escaped = {name: glob.escape(value) for name, value in values.items()}
     words = [template.fill(text, values) for text in (*patterns, *command.words)]
-    words += [stdin, *outputs, *(word.partition("=")[2] for word in words)]
+    words += [stdin, *outputs, *files.implied, *(word.partition("=")[2] for word in words)]
     words += (template.fill(operand, escaped) for operand in (*command.operands, *command.mentions))
     wanted = {os.path.join(files.directory, word) for word in words if word}
     names = _entries_behind(wanted, files.inputs)

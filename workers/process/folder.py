@@ -30,6 +30,8 @@ class Files:
     """Digests by full path, of the programs that it runs from where they are."""
     readers: Readers = EVERYONE
     """Who may read what is made of the inputs, if fewer than for the rest of the run."""
+    implied: tuple[str, ...] = ()
+    """The inputs that only a script among the others names."""
 
 
 class WorkingFolder:

@@ -46,6 +46,11 @@ def read_script(text: str, names: Sequence[str]) -> Script:
     return Script(prologue + body, operands, mentions)
 
 
+def words_in(text: str) -> list[str]:
+    """Text for another program may name files, but not by a pattern."""
+    return _INNER_WORD.findall(text)
+
+
 def _variable(index: int) -> str:
     return f"SWEEPYARD_VALUE_{index + 1}"
 
@@ -229,8 +234,7 @@ class _Reader:
             self.operands += filter(None, map(_as_glob, ["" if is_assignment else pattern, value]))
 
     def _note_text(self, text: str) -> None:
-        """Quoted text may be another program's input, and name files, but not by a pattern."""
-        self.mentions += map(glob.escape, _INNER_WORD.findall(text))
+        self.mentions += map(glob.escape, words_in(text))
 
     def _more(self) -> bool:
         return self._at < len(self._text)

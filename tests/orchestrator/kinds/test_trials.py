@@ -219,3 +219,9 @@ def test_a_build_that_compiles_a_secret_in_is_refused(own, monkeypatch):
     with pytest.raises(InputError, match="gives a secret to the compiler"):
         own(campaign_of("{build: make, executable: app}", more=more))
     assert holding(own, "made-up-token") == []
+
+
+def test_a_file_that_only_a_script_names_arrives(own):
+    own.write({"run.sh": "n=1; [ -f ./cfg ] && . ./cfg; echo $n", "cfg": "n=5"})
+    own(script("sh run.sh"))
+    assert own.logs == ["5\n"]
