@@ -75,8 +75,8 @@ def test_init_finds_what_the_program_reads_and_writes(sweepyard):
     campaign["tests"]["unlisted"] = test | {"files": []}
     sweepyard.run(yaml.safe_dump(campaign))
     listed, unlisted = sweepyard.results()
-    assert (listed["outcome"], unlisted["outcome"]) == ("differs", "equal")
-    assert "also writes field.txt" in unlisted["findings"][0]["message"]
+    assert (listed["outcome"], unlisted["outcome"]) == ("differs", "equal_as_printed")
+    assert "also writes field.txt" in unlisted["findings"][-1]["message"]
     sweepyard("export", "-o", "rows.CSV")
     assert (sweepyard.folder / "rows.CSV").read_text().startswith("result,")
 

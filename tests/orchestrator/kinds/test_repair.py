@@ -61,7 +61,8 @@ def test_the_fragment_names_the_builds_own_objects_and_takes_back_the_least(loca
     repair = local(local.case("verdicts/repair-object-name"), kind="repair", variant="gcc as-built")
     with (local.folder / "Makefile").open("a") as makefile:
         makefile.write(repair.make)
-    commands = subprocess.check_output("make", cwd=local.folder, text=True).splitlines()
+    make = ["make", "--no-print-directory"]
+    commands = subprocess.check_output(make, cwd=local.folder, text=True).splitlines()
     assert ["-ffp-contract=off" in each for each in commands] == [False, True, False]
     assert repair.flags == ("-ffp-contract=off",)
 
