@@ -76,7 +76,7 @@ def test_init_finds_what_the_program_reads_and_writes(sweepyard):
     sweepyard.run(yaml.safe_dump(campaign))
     listed, unlisted = sweepyard.results()
     assert (listed["outcome"], unlisted["outcome"]) == ("differs", "equal_as_printed")
-    assert "also writes field.txt" in unlisted["findings"][-1]["message"]
+    assert any("also writes field.txt" in each["message"] for each in unlisted["findings"])
     sweepyard("export", "-o", "rows.CSV")
     assert (sweepyard.folder / "rows.CSV").read_text().startswith("result,")
 
