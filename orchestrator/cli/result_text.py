@@ -18,7 +18,8 @@ from workers.process.limits import UMASK
 
 def one_line(number: int, result: Result) -> str:
     metrics = describe({name: f"{each.value:.4g}" for name, each in result.metrics.items()})
-    line = f"{number:>5}  {result.outcome:<16}  {describe(result.parameters)}  {metrics}"
+    words = describe({**result.parameters, **result.verdicts})
+    line = f"{number:>5}  {result.outcome:<16}  {words}  {metrics}"
     return printable(line).replace("\n", " ").rstrip()
 
 
@@ -27,6 +28,7 @@ def print_result(number: int, result: Result, definition: Definition, home: Path
     provenance = definition.provenance
     facts = {
         **{name: str(value) for name, value in result.parameters.items()},
+        **result.verdicts,
         **{
             name: _measurement(measurement, definition.metrics.get(name, Metric()))
             for name, measurement in result.metrics.items()

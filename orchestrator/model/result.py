@@ -56,6 +56,8 @@ class Result:
     node_type: str = ""
     numbers: str = ""
     """Stands for what the program computed, timers aside. A change in it is an event."""
+    verdicts: Mapping[str, str] = field(default_factory=dict)
+    """Further answers beside the outcome, such as `rounding`. Each is a field of an export."""
 
     def series(self, campaign: str) -> str:
         """Return its history's key. A parameter counts as its text: 2, 2.0 and "2" are one."""

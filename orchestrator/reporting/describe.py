@@ -80,7 +80,7 @@ def ending(run: RunState) -> str:
 
 def result_document(number: int, result: Result) -> dict[str, Any]:
     metrics = result.metrics
-    return {
+    document = {
         "result": number,
         "parameters": result.parameters,
         "outcome": result.outcome,
@@ -91,6 +91,7 @@ def result_document(number: int, result: Result) -> dict[str, Any]:
         "artifacts": result.artifacts,
         "node_type": result.node_type,
     }
+    return document | {name: word for name, word in result.verdicts.items() if name not in document}
 
 
 def event_document(event: Event) -> dict[str, Any]:

@@ -46,6 +46,7 @@ def cells_of(number: int, result: Result) -> dict[Column, Parameter]:
     cells: dict[Column, Parameter] = {("", "result"): number}
     cells |= {("parameters", name): value for name, value in result.parameters.items()}
     cells["", "outcome"] = result.outcome
+    cells |= {("verdicts", name): word for name, word in result.verdicts.items()}
     for name, measurement in result.metrics.items():
         cells["metrics", name] = measurement.value
         if measurement.interval:

@@ -169,7 +169,8 @@ def results_numbered(engine: Engine, run: RunState, numbers: Sequence[int]) -> d
 
 
 def _result(row: Any, metrics: dict[str, Measurement]) -> Result:
-    _, _, parameters, outcome, findings, artifacts, keys, definition, node_type, _, numbers = row
+    parameters, outcome, findings, artifacts, keys, definition, node_type = row[2:9]
+    numbers, verdicts = row[10:]
     return Result(
         parameters=msgspec.json.decode(parameters),
         outcome=outcome,
@@ -180,6 +181,7 @@ def _result(row: Any, metrics: dict[str, Measurement]) -> Result:
         definition=definition,
         node_type=node_type,
         numbers=numbers,
+        verdicts=msgspec.json.decode(verdicts),
     )
 
 

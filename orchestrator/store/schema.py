@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from orchestrator.model.result import Measurement, Parameter, text_of
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Named here so that opening a current store need not import Alembic."""
 
 MAX_INDEXED_LENGTH = 400
@@ -114,6 +114,7 @@ results = Table(
     Column("node_type", Text, nullable=False),
     Column("series", Text, nullable=False),
     Column("numbers", Text, nullable=False),
+    Column("verdicts", Text, nullable=False, server_default="{}"),
     Index("results_series_index", "series", "run"),
     Index("results_outcome_index", "run", "outcome", "number"),
 )

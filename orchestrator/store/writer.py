@@ -245,7 +245,9 @@ class Writer:
             said = (_json(result.parameters), str(result.outcome), _json(result.findings))
             evidence = (_json(result.artifacts), b"".join(result.trials))
             history = (result.definition, result.node_type, result.series(self._name))
-            rows[results].append((*key, *said, *evidence, *history, result.numbers))
+            rows[results].append(
+                (*key, *said, *evidence, *history, result.numbers, _json(result.verdicts))
+            )
             for name, value in result.parameters.items():
                 rows[parameter_index].append((*key, storable(name), *index_key(value)))
             for name, each in result.metrics.items():
