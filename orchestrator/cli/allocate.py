@@ -55,7 +55,7 @@ def allocate(
     """
     from orchestrator.cli.draw import draw
     from workers.divergence import toolkit
-    from workers.divergence.allocator.allocation import Request, allocate_module
+    from workers.divergence.allocator.allocation import AllocationRequest, allocate_module
     from workers.divergence.allocator.compare import checked_cap
     from workers.divergence.allocator.rewrite import Policy
     from workers.divergence.analysis.threads import read_shape
@@ -73,7 +73,7 @@ def allocate(
         raise InputError(f"--shared cannot be {shared}", "give a number of bytes")
     if output:
         _check_output(output, file)
-    request = Request(
+    request = AllocationRequest(
         cap=None if registers is None else checked_cap(registers),
         shape=read_shape(block) if block else None,
         dynamic_bytes=shared,

@@ -16,7 +16,7 @@ from workers.registry import trial_function
 
 
 @dataclass(frozen=True)
-class Settings:
+class InspectionSettings:
     snapshot: str
     directory: str
     """What stands for the campaign's folder, from the snapshot's root."""
@@ -31,7 +31,7 @@ class Settings:
 @dataclass(frozen=True)
 class Inspection:
     file: str
-    settings: Settings
+    settings: InspectionSettings
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from orchestrator.kinds.divergence.section import DivergenceCampaign
 from workers.build.includes import IncludeScanner
 from workers.divergence import toolkit
 from workers.divergence.analysis.threads import read_shape
-from workers.divergence.trials import Settings
+from workers.divergence.trials import InspectionSettings
 from workers.errors import InputError
 from workers.process import snapshot
 from workers.process.artifacts import installed_digest
@@ -23,7 +23,7 @@ _PATH_FLAG = re.compile(r"(?:-I|-isystem|--include-path|--system-include|-includ
 @dataclass(frozen=True)
 class DivergencePlan:
     files: list[str]
-    settings: Settings
+    settings: InspectionSettings
     compiler: str
     """The digest of nvcc, if any file needs it."""
 
@@ -62,7 +62,7 @@ def make_plan(section: DivergenceCampaign, campaign: Campaign, attempt: Attempt)
     root = Path(os.path.commonpath([folder, *(path.parent for path in paths)]))
     with campaign.at("sources"):
         frozen = snapshot.take(root, paths, attempt.artifacts)
-    settings = Settings(
+    settings = InspectionSettings(
         snapshot=snapshot.keep_snapshot(frozen, attempt.artifacts),
         directory=os.path.relpath(folder, root),
         architecture=architecture,

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from orchestrator.model import view
 from orchestrator.model.view import Bar, Bars, Block, Listing, Note, Table
-from workers.divergence.report.model import FAULTS, KernelReport, Remark
+from workers.divergence.report.model import FAULTS, KernelFinding, KernelReport
 from workers.divergence.selection import short_name
 
 ROWS_SHOWN = 30
@@ -50,7 +50,7 @@ class DivergenceSummary:
             if finding.trouble in FAULTS and not finding.minor:
                 self.add_problem(_problem(result, report, finding))
 
-    def _annotate(self, finding: Remark) -> None:
+    def _annotate(self, finding: KernelFinding) -> None:
         if finding.file in self.remarks or len(self.remarks) < FILES_SHOWN:
             kept = self.remarks.setdefault(finding.file, [])
             remark = view.Remark(finding.line, finding.text, 0.25 if finding.minor else 1)
@@ -64,7 +64,7 @@ class DivergenceSummary:
         self.gravest = ranked[:ROWS_SHOWN]
 
 
-def _problem(result: int, report: KernelReport, finding: Remark) -> Problem:
+def _problem(result: int, report: KernelReport, finding: KernelFinding) -> Problem:
     kernel = short_name(report.signature)
     place = f"{finding.file}:{finding.line}"
     return Problem(result, place, kernel, finding.trouble.value, finding.text)

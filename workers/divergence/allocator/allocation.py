@@ -10,7 +10,7 @@ from workers.divergence.allocator.rewrite import Policy
 from workers.divergence.analysis.threads import Shape, shape_text
 from workers.divergence.checking.launch import CannotRunError
 from workers.divergence.gpu.device import Device
-from workers.divergence.gpu.launches import Entry
+from workers.divergence.gpu.launches import LaunchEntry
 from workers.divergence.gpu.versions import timed
 from workers.divergence.ptx.syntax import Function, Module
 from workers.divergence.ptx.writer import with_function
@@ -20,17 +20,17 @@ from workers.process.attempt import Attempt
 
 
 @dataclass(frozen=True)
-class Request:
+class AllocationRequest:
     cap: int | None = None
     shape: Shape | None = None
     dynamic_bytes: int | None = None
     policy: Policy | None = None
     """One to keep, whether or not it wins."""
-    launches: Sequence[Entry] = ()
+    launches: Sequence[LaunchEntry] = ()
 
 
 @dataclass(frozen=True)
-class Row:
+class CandidateRow:
     method: str
     kept: bool
     cap: int | None
@@ -50,14 +50,14 @@ class Allocation:
     signature: str
     kept: str
     judged_by: str
-    candidates: list[Row]
+    candidates: list[CandidateRow]
     remarks: list[str]
 
 
 def allocate_module(
     module: Module,
     kernels: Sequence[Function],
-    request: Request,
+    request: AllocationRequest,
     target: str,
     attempt: Attempt,
     device: Device | None = None,
@@ -81,7 +81,7 @@ def allocate_module(
 def _compared(
     module: Module,
     kernel: Function,
-    request: Request,
+    request: AllocationRequest,
     target: str,
     attempt: Attempt,
     device: Device | None,
@@ -104,7 +104,7 @@ def _compared(
 
 
 def _described(
-    kernel: Function, candidates: Candidates, best: Candidate, request: Request
+    kernel: Function, candidates: Candidates, best: Candidate, request: AllocationRequest
 ) -> Allocation:
     remarks = list(candidates.remarks)
     shape = best.kernel.directives.get("reqntid")
@@ -113,7 +113,7 @@ def _described(
     if (added := best.code.shared_bytes - candidates.versions[0].code.shared_bytes) > 0:
         remarks.append(f"it takes {added} more bytes of shared memory")
     rows = [
-        Row(
+        CandidateRow(
             method=each.method,
             kept=each is best,
             cap=each.cap,

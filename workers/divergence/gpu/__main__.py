@@ -19,7 +19,7 @@ from workers.divergence.analysis.solve import analyse
 from workers.divergence.checking.generator import generate
 from workers.divergence.checking.launch import CannotRunError, Launch
 from workers.divergence.gpu.device import Device, Emulator, Gpu
-from workers.divergence.gpu.launches import Entry, read_launches
+from workers.divergence.gpu.launches import LaunchEntry, read_launches
 from workers.divergence.gpu.probes import probe
 from workers.divergence.gpu.versions import IncomparableError, VersionResult, run_versions
 from workers.divergence.ptx.reader import read
@@ -56,7 +56,7 @@ class GpuCheck:
         versions = {"original": kernel, "paper": allocator.rewrite(0, Policy.PAPER).kernel}
         self._check(f"generated kernel {seed}", module, versions, made.launch, is_real=False)
 
-    def real(self, entry: Entry, cap: int) -> None:
+    def real(self, entry: LaunchEntry, cap: int) -> None:
         key = (entry.folder / entry.file, entry.flags)
         if key not in self._modules:
             flags, target = toolkit.split_flags(entry.flags), self._device.target

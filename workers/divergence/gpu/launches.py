@@ -25,7 +25,7 @@ _FORMS = "write `s32 7`, `f32[1024]`, `f32[1024] 0 to 1`, or the name of a .npy 
 
 
 @dataclass(frozen=True)
-class Entry:
+class LaunchEntry:
     place: str
     folder: Path
     file: str
@@ -51,7 +51,7 @@ class Entry:
         return Launch(self.grid, self.block, arguments, self.shared)
 
 
-def read_launches(file: Path) -> list[Entry]:
+def read_launches(file: Path) -> list[LaunchEntry]:
     try:
         text = file.read_text(encoding="utf-8-sig", errors="replace")
         tables = tomllib.loads(text).get("launch")
@@ -74,7 +74,7 @@ def read_launches(file: Path) -> list[Entry]:
     return entries
 
 
-def _entry(table: dict[str, Any], folder: Path, place: str) -> Entry:
+def _entry(table: dict[str, Any], folder: Path, place: str) -> LaunchEntry:
     for key, value in table.items():
         if key not in (*_KEYS, *_SHAPES):
             raise InputError(f"`{key}` is not a key here", f"use {', '.join([*_KEYS, *_SHAPES])}")
@@ -87,7 +87,7 @@ def _entry(table: dict[str, Any], folder: Path, place: str) -> Entry:
     grid = table["grid"] if isinstance(table["grid"], list) else [table["grid"]]
     if not (0 < len(grid) <= 3 and all(type(each) is int and each > 0 for each in grid)):
         raise InputError(f"`grid` cannot be {table['grid']!r}", "write it as 64 or [8, 8]")
-    return Entry(
+    return LaunchEntry(
         place,
         folder,
         table["file"],

@@ -13,9 +13,9 @@ from workers.divergence.analysis.graph import Block
 from workers.divergence.analysis.solve import Analysis
 from workers.divergence.ptx import opcodes
 from workers.divergence.ptx.syntax import Instruction
-from workers.divergence.report.accesses import memory_operands
 from workers.divergence.report.chains import Chains
-from workers.divergence.report.model import Decision, Remark, Step, Trouble
+from workers.divergence.report.model import ChainStep, Decision, KernelFinding, Trouble
+from workers.divergence.report.requests import memory_operands
 from workers.divergence.report.simulated import SimulatedKernel
 from workers.divergence.simulation.evaluate import space_of
 from workers.divergence.simulation.lanesets import LaneSet, Split
@@ -26,10 +26,10 @@ _REMEDY = "move the barrier to where all threads come, and guard only the work a
 
 def check_barriers(
     kernel: SimulatedKernel, with_barriers: Container[str]
-) -> tuple[list[Decision], list[Remark]]:
+) -> tuple[list[Decision], list[KernelFinding]]:
     """Judge each barrier, and each call to a function that `with_barriers` names."""
     decisions, findings = [], []
-    blamed: set[Step] = set()
+    blamed: set[ChainStep] = set()
     for analysis, site, chain in _barriers(kernel, with_barriers):
         barrier = site.instruction
         decisions.append(Decision(*kernel.position(barrier), bool(chain), chain))
@@ -45,7 +45,7 @@ def check_barriers(
         if not minor:
             blamed.add(chain[0])
         findings.append(
-            kernel.remark(
+            kernel.finding(
                 barrier,
                 Trouble.DIVERGENT_BARRIER,
                 message + (condition or ""),
@@ -59,23 +59,23 @@ def check_barriers(
 
 def _barriers(
     kernel: SimulatedKernel, with_barriers: Container[str]
-) -> Iterator[tuple[Analysis, ordering.InstructionSite, tuple[Step, ...]]]:
+) -> Iterator[tuple[Analysis, ordering.InstructionSite, tuple[ChainStep, ...]]]:
     def is_barrier(instruction: Instruction) -> bool:
         return (
             opcodes.is_block_barrier(instruction.opcode) or callee_of(instruction) in with_barriers
         )
 
-    for views in kernel.functions:
-        sites = ordering.sites_of(views.ssa.blocks, is_barrier)
+    for analyses in kernel.functions:
+        sites = ordering.sites_of(analyses.ssa.blocks, is_barrier)
         if for_all := [site for site in sites if not _counts_threads(site.instruction)]:
-            yield from _explained(kernel, views.of_block, for_all)
+            yield from _explained(kernel, analyses.of_block, for_all)
         if for_some := [site for site in sites if _counts_threads(site.instruction)]:
-            yield from _explained(kernel, views.proven, for_some)
+            yield from _explained(kernel, analyses.proven, for_some)
 
 
 def _explained(
     kernel: SimulatedKernel, analysis: Analysis, sites: list[ordering.InstructionSite]
-) -> Iterator[tuple[Analysis, ordering.InstructionSite, tuple[Step, ...]]]:
+) -> Iterator[tuple[Analysis, ordering.InstructionSite, tuple[ChainStep, ...]]]:
     """Give each barrier the chain of causes by which threads may miss it, which may be empty."""
     blocks, chains = analysis.ssa.blocks, Chains(analysis, kernel.places)
     traps = bare_endings(blocks, ("trap",))
@@ -84,7 +84,7 @@ def _explained(
         skipped |= dict.fromkeys(part(fork, blocks, traps).apart, fork)
     for site in sites:
         barrier = site.instruction
-        chain: tuple[Step, ...] = ()
+        chain: tuple[ChainStep, ...] = ()
         if branch := analysis.apart.get(site.block) or skipped.get(site.block):
             step = kernel.step(branch.instructions[-1], "threads part at this branch")
             chain = (step, *chains.behind(analysis.divergent[branch]))

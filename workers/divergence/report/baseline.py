@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from workers.divergence.report.model import Remark
+from workers.divergence.report.model import KernelFinding
 from workers.divergence.selection import short_name
 from workers.errors import InputError
 from workers.sarif import FINGERPRINT_KEY
@@ -16,7 +16,9 @@ MAX_BASELINE_BYTES = 256 * 2**20
 _REMEDY = "give a file that `sweepyard divergence` wrote with --json or --sarif"
 
 
-def with_fingerprints(findings: list[Remark], signature: str, folder: str) -> list[Remark]:
+def with_fingerprints(
+    findings: list[KernelFinding], signature: str, folder: str
+) -> list[KernelFinding]:
     """Identify each finding by its file, kernel and sort, and by the text of its line.
 
     Findings that agree in all of these are told apart by their order in the file.
@@ -48,7 +50,7 @@ class Baseline:
     minor: frozenset[str]
     warnings: frozenset[str]
 
-    def is_new(self, finding: Remark) -> bool:
+    def is_new(self, finding: KernelFinding) -> bool:
         """Tell whether a finding is new, as one is that has stopped being minor."""
         was_minor = finding.minor and finding.fingerprint in self.minor
         return not was_minor and finding.fingerprint not in self.warnings

@@ -13,7 +13,7 @@ from workers.divergence.analysis.gating import part
 from workers.divergence.analysis.graph import Block
 from workers.divergence.ptx.opcodes import COLLECTIVE
 from workers.divergence.ptx.syntax import WARP
-from workers.divergence.report.model import Decision, Remark, Step, Trouble
+from workers.divergence.report.model import ChainStep, Decision, KernelFinding, Trouble
 from workers.divergence.report.simulated import MIN_SHARE, CodeSite, SimulatedKernel
 from workers.divergence.simulation.lanesets import LaneSet, Split, split_between
 from workers.graphs import reachable
@@ -24,17 +24,17 @@ MIN_BUSY_LANES = 4
 
 def check_branches(
     kernel: SimulatedKernel, total_cost: float
-) -> tuple[list[Decision], list[Remark]]:
+) -> tuple[list[Decision], list[KernelFinding]]:
     decisions: list[Decision] = []
-    findings: list[Remark] = []
+    findings: list[KernelFinding] = []
     loop_lines = {
         kernel.places.of(site.instruction) for site in kernel.sites if _controls_loop(site)
     }
     for site in kernel.sites:
-        proven = site.views.proven
+        proven = site.analyses.proven
         if site.instruction is site.block.instructions[-1] and proven.conditions(site.block):
             condition = proven.divergent.get(site.block)
-            chain = site.views.chains.behind(condition) if condition else ()
+            chain = site.analyses.chains.behind(condition) if condition else ()
             decisions.append(Decision(*kernel.position(site.instruction), bool(condition), chain))
             if condition:
                 findings += _by_data(kernel, site, chain)
@@ -52,7 +52,9 @@ def _controls_loop(site: CodeSite) -> bool:
     return any(not loop.holds(each) for each in block.successors)
 
 
-def _by_data(kernel: SimulatedKernel, site: CodeSite, chain: tuple[Step, ...]) -> Iterator[Remark]:
+def _by_data(
+    kernel: SimulatedKernel, site: CodeSite, chain: tuple[ChainStep, ...]
+) -> Iterator[KernelFinding]:
     jump = site.instruction
     visits = kernel.trace.visits.get(jump, [])
     splits = {_split_at(visit.lanes, visit.skipping) for visit in visits}
@@ -62,12 +64,12 @@ def _by_data(kernel: SimulatedKernel, site: CodeSite, chain: tuple[Step, ...]) -
         remedy = "if they often disagree, sort or bin the work so that a warp's lanes go one way"
         message = f"divergent branch: lanes part where {cause}"
         trouble = Trouble.DIVERGENT_BRANCH
-        yield kernel.remark(jump, trouble, message, remedy, chain=chain, minor=True)
+        yield kernel.finding(jump, trouble, message, remedy, chain=chain, minor=True)
 
 
 def _scattered(
-    kernel: SimulatedKernel, site: CodeSite, chain: tuple[Step, ...], total_cost: float
-) -> Iterator[Remark]:
+    kernel: SimulatedKernel, site: CodeSite, chain: tuple[ChainStep, ...], total_cost: float
+) -> Iterator[KernelFinding]:
     jump, block = site.instruction, site.block
     visits = kernel.trace.visits.get(jump, []) if jump.opcode.name != "brx" else []
     sides = (
@@ -82,7 +84,7 @@ def _scattered(
         needed = -(-threads // WARP)
         cost = _work_from(kernel, site, start) * (1 - needed / warps)
         if cost:
-            yield kernel.remark(
+            yield kernel.finding(
                 jump,
                 Trouble.DIVERGENT_BRANCH,
                 f"divergent branch: one side keeps {warps} warps busy with {threads} threads",
@@ -111,11 +113,11 @@ def _scattering(kernel: SimulatedKernel, side: LaneSet, other: LaneSet) -> tuple
 
 def _work_from(kernel: SimulatedKernel, site: CodeSite, start: Block) -> int:
     """Weigh the instructions of one side. Work that needs its warp cannot be moved, so has none."""
-    ssa = site.views.ssa
+    ssa = site.analyses.ssa
     apart = set(part(site.block, ssa.blocks, ()).apart) - {site.block}
     region = reachable({start} & apart, lambda block: apart.intersection(block.successors))
     for instruction in (each for block in region for each in block.instructions):
         is_collective = instruction.opcode.name in COLLECTIVE
-        if is_collective or callee_of(instruction) in site.views.synchronising:
+        if is_collective or callee_of(instruction) in site.analyses.synchronising:
             return 0
     return sum(len(b.instructions) * kernel.trace.weight(ssa.function, b) for b in region)

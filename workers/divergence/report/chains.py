@@ -5,7 +5,7 @@ from workers.divergence.analysis.ssa import Node, Origin
 from workers.divergence.ptx import opcodes
 from workers.divergence.ptx.places import Places
 from workers.divergence.ptx.syntax import Instruction, Symbol
-from workers.divergence.report.model import Step
+from workers.divergence.report.model import ChainStep
 
 MAX_CHAIN = 8
 _COMPUTED = "computed here"
@@ -17,9 +17,9 @@ class Chains:
     def __init__(self, analysis: Analysis, places: Places) -> None:
         self._analysis = analysis
         self._places = places
-        self._known: dict[Node | None, tuple[Step, ...]] = {None: ()}
+        self._known: dict[Node | None, tuple[ChainStep, ...]] = {None: ()}
 
-    def behind(self, start: Node) -> tuple[Step, ...]:
+    def behind(self, start: Node) -> tuple[ChainStep, ...]:
         """Return a step for each source line back to the cause. A long chain loses its middle."""
         path = []
         node: Node | None = start
@@ -35,7 +35,7 @@ class Chains:
             self._known[node] = chain
         return chain
 
-    def _step(self, node: Node) -> Step | None:
+    def _step(self, node: Node) -> ChainStep | None:
         cause = self._analysis.causes[node]
         where = node.instruction or (cause.instruction if cause else None)
         if node.instruction:
@@ -53,7 +53,7 @@ class Chains:
         if where is None:
             return None
         place = self._places.of(where)
-        return Step(place.file, place.line, what)
+        return ChainStep(place.file, place.line, what)
 
     def _describe(self, node: Node, instruction: Instruction) -> str:
         opcode = instruction.opcode
@@ -78,6 +78,6 @@ class Chains:
         return f"reads {special[0]}" if special else _IRREDUCIBLE if node.loop else _COMPUTED
 
 
-def _adds_nothing(step: Step, chain: tuple[Step, ...]) -> bool:
+def _adds_nothing(step: ChainStep, chain: tuple[ChainStep, ...]) -> bool:
     is_on_same_line = bool(chain) and (step.file, step.line) == (chain[0].file, chain[0].line)
     return is_on_same_line and step.what == _COMPUTED

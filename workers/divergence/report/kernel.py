@@ -13,15 +13,21 @@ from workers.divergence.analysis.values import Class
 from workers.divergence.ptx.opcodes import KNOWN, is_block_barrier
 from workers.divergence.ptx.places import Places
 from workers.divergence.ptx.syntax import Function, Module
+from workers.divergence.report.analyses import FunctionAnalyses
 from workers.divergence.report.barriers import check_barriers
 from workers.divergence.report.baseline import with_fingerprints
 from workers.divergence.report.branches import check_branches
 from workers.divergence.report.local_arrays import check_local_arrays
 from workers.divergence.report.memory import MemoryCheck
-from workers.divergence.report.model import BUGS, KernelReport, Remark, Trouble, Unknown
+from workers.divergence.report.model import (
+    BUGS,
+    KernelFinding,
+    KernelReport,
+    Trouble,
+    UnknownInstruction,
+)
 from workers.divergence.report.shuffles import check_masks
 from workers.divergence.report.simulated import SimulatedKernel
-from workers.divergence.report.views import Views
 from workers.errors import InputError
 
 ASSUMPTIONS = "no index overflows, and lanes start each loop in step"
@@ -45,19 +51,19 @@ class Reporter:
         report = KernelReport(
             kernel.name, demangled(kernel.name), place.file, place.line, shape, assumptions
         )
-        functions = self._views(kernel, shape)
+        functions = self._analyses(kernel, shape)
         values = Counter(dict.fromkeys(Class, 0))
-        for views in functions:
-            report.instructions += len(views.ssa.function.instructions)
-            values.update(views.proven.classes())
+        for analyses in functions:
+            report.instructions += len(analyses.ssa.function.instructions)
+            values.update(analyses.proven.classes())
         report.values = {str(name): count for name, count in values.items()}
-        reported = [views for views in functions if not self._is_library(views, kernel)]
-        reported.sort(key=lambda views: views.ssa.function is not kernel)
+        reported = [analyses for analyses in functions if not self._is_library(analyses, kernel)]
+        reported.sort(key=lambda analyses: analyses.ssa.function is not kernel)
         self._check(SimulatedKernel(reported, shape, self._places), report)
         return report
 
-    def _is_library(self, views: Views, kernel: Function) -> bool:
-        return self._places.is_users(kernel) and not self._places.is_users(views.ssa.function)
+    def _is_library(self, analyses: FunctionAnalyses, kernel: Function) -> bool:
+        return self._places.is_users(kernel) and not self._places.is_users(analyses.ssa.function)
 
     def _check(self, kernel: SimulatedKernel, report: KernelReport) -> None:
         memory = MemoryCheck(kernel)
@@ -70,16 +76,18 @@ class Reporter:
         for site in kernel.sites:
             if site.instruction.opcode.name not in KNOWN:
                 opcode = str(site.instruction.opcode)
-                report.unknown.append(Unknown(*kernel.position(site.instruction), opcode))
+                report.unknown.append(
+                    UnknownInstruction(*kernel.position(site.instruction), opcode)
+                )
                 message = f"unknown instruction `{opcode}`; its result is taken as divergent"
                 remedy = "read the findings that depend on it with care"
                 trouble = Trouble.UNKNOWN_INSTRUCTION
                 findings.append(
-                    kernel.remark(site.instruction, trouble, message, remedy, minor=True)
+                    kernel.finding(site.instruction, trouble, message, remedy, minor=True)
                 )
         report.findings = with_fingerprints(_ranked(findings), report.signature, self._folder)
 
-    def _views(self, kernel: Function, shape: Shape | None) -> list[Views]:
+    def _analyses(self, kernel: Function, shape: Shape | None) -> list[FunctionAnalyses]:
         """Analyse callers first, so that what they pass is known. Recursion loses that."""
         callers = calls.callees_of(self._module, kernel)
         try:
@@ -87,22 +95,22 @@ class Reporter:
             order = list(TopologicalSorter(ordered).static_order())
         except CycleError:
             order, ordered = list(callers), {function: [] for function in callers}
-        views: dict[Function, Views] = {}
+        analyses: dict[Function, FunctionAnalyses] = {}
         for function in order:
             try:
                 ssa = Ssa(function)
             except InputError as error:
                 raise error.at(f"{self._module.name}:{function.line}") from None
-            above = [views[caller] for caller in ordered[function]]
-            views[function] = Views(
+            above = [analyses[caller] for caller in ordered[function]]
+            analyses[function] = FunctionAnalyses(
                 ssa, shape, self._mode, self._synchronising, above, self._places
             )
-        return list(views.values())
+        return list(analyses.values())
 
 
-def _ranked(findings: list[Remark]) -> list[Remark]:
+def _ranked(findings: list[KernelFinding]) -> list[KernelFinding]:
     """Merge the copies of each construct. Put bugs first, and then whatever costs most."""
-    copies: dict[tuple[str, int, Trouble], list[Remark]] = defaultdict(list)
+    copies: dict[tuple[str, int, Trouble], list[KernelFinding]] = defaultdict(list)
     for finding in findings:
         copies[finding.file, finding.line, finding.trouble].append(finding)
     merged = []

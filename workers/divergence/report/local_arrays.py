@@ -10,15 +10,15 @@ from collections.abc import Iterator
 
 from workers.divergence.analysis.ssa import Node
 from workers.divergence.ptx.syntax import Address, Number, Register, Symbol, Variable
-from workers.divergence.report.accesses import CACHE_LINE, SECTOR, memory_operands
-from workers.divergence.report.model import Remark, Trouble
+from workers.divergence.report.analyses import FunctionAnalyses
+from workers.divergence.report.model import KernelFinding, Trouble
+from workers.divergence.report.requests import CACHE_LINE, SECTOR, memory_operands
 from workers.divergence.report.simulated import (
     MIN_SHARE,
     TRANSACTION_COST,
     CodeSite,
     SimulatedKernel,
 )
-from workers.divergence.report.views import Views
 from workers.divergence.simulation.polynomials import Polynomial
 from workers.graphs import reachable
 
@@ -31,21 +31,21 @@ _LIBRARY_TABLES = "__cudart_"
 _Start = tuple[Variable, int]
 
 
-def check_local_arrays(kernel: SimulatedKernel, total_cost: float) -> Iterator[Remark]:
-    for views in kernel.functions:
-        if not any(each.space == "local" for each in views.ssa.function.variables.values()):
+def check_local_arrays(kernel: SimulatedKernel, total_cost: float) -> Iterator[KernelFinding]:
+    for analyses in kernel.functions:
+        if not any(each.space == "local" for each in analyses.ssa.function.variables.values()):
             continue
-        sites = [site for site in kernel.sites if site.views is views]
+        sites = [site for site in kernel.sites if site.analyses is analyses]
         library_lines = {
             kernel.places.of(s.instruction) for s in sites if _reads_library_table(kernel, s)
         }
-        constants = _constant_addresses(views)
+        constants = _constant_addresses(analyses)
         indexed: dict[_Start, list[CodeSite]] = defaultdict(list)
         for site in sites:
             if kernel.places.of(site.instruction) not in library_lines:
                 for start in _indexed_arrays(site, constants):
                     indexed[start].append(site)
-        starts = {constants[node] for node in constants if _starts_array(node, views)}
+        starts = {constants[node] for node in constants if _starts_array(node, analyses)}
         for (variable, offset), accesses in indexed.items():
             end = min(
                 (at for v, at in starts if v is variable and at > offset), default=variable.size
@@ -53,16 +53,16 @@ def check_local_arrays(kernel: SimulatedKernel, total_cost: float) -> Iterator[R
             yield _finding(kernel, accesses, end - offset, total_cost)
 
 
-def _constant_addresses(views: Views) -> dict[Node, _Start]:
+def _constant_addresses(analyses: FunctionAnalyses) -> dict[Node, _Start]:
     """Find the values that are a local variable's address plus a constant."""
     found: dict[Node, _Start] = {}
-    for node in views.ssa.nodes:
+    for node in analyses.ssa.nodes:
         if node.instruction is None or node.instruction.guard:
             continue
         source = found.get(node.inputs[0]) if node.inputs else None
         match node.instruction.opcode.name, node.instruction.operands[1:]:
             case "mov", (Symbol(name),):
-                variable = views.ssa.function.variables.get(name)
+                variable = analyses.ssa.function.variables.get(name)
                 if variable and variable.space == "local":
                     found[node] = (variable, 0)
             case "cvta" | "cvt", (Register(),) if source:
@@ -72,7 +72,7 @@ def _constant_addresses(views: Views) -> dict[Node, _Start]:
     return found
 
 
-def _starts_array(node: Node, views: Views) -> bool:
+def _starts_array(node: Node, analyses: FunctionAnalyses) -> bool:
     """Tell whether a constant address is an offset from the frame itself."""
     inputs = node.inputs[:1]
     while inputs and inputs[0].instruction and inputs[0].instruction.opcode.name == "cvta":
@@ -83,7 +83,7 @@ def _starts_array(node: Node, views: Views) -> bool:
 def _indexed_arrays(site: CodeSite, constants: dict[Node, _Start]) -> set[_Start]:
     def sources(node: Node) -> list[Node]:
         if node in constants:
-            return [] if _starts_array(node, site.views) else node.inputs
+            return [] if _starts_array(node, site.analyses) else node.inputs
         is_arithmetic = not node.instruction or node.instruction.opcode.name in _ADDRESS_ARITHMETIC
         return node.inputs if is_arithmetic else []
 
@@ -91,10 +91,12 @@ def _indexed_arrays(site: CodeSite, constants: dict[Node, _Start]) -> set[_Start
     for operand in memory_operands(site.instruction):
         base = operand.address.base
         if operand.space in ("local", "generic") and isinstance(base, Register):
-            address = site.views.proven.node_of(site.instruction, base)
+            address = site.analyses.proven.node_of(site.instruction, base)
             if address not in constants:
                 origins = (node for node in reachable([address], sources) if node in constants)
-                arrays |= {constants[node] for node in origins if _starts_array(node, site.views)}
+                arrays |= {
+                    constants[node] for node in origins if _starts_array(node, site.analyses)
+                }
     return arrays
 
 
@@ -127,7 +129,7 @@ def _is_counted(kernel: SimulatedKernel, site: CodeSite) -> bool:
 
 def _finding(
     kernel: SimulatedKernel, accesses: list[CodeSite], size: int, total_cost: float
-) -> Remark:
+) -> KernelFinding:
     uncounted = [site for site in accesses if not _is_counted(kernel, site)]
     worst = max(uncounted or accesses, key=lambda site: site.weight)
     if not uncounted:
@@ -139,7 +141,7 @@ def _finding(
         remedy += ", or pick the element in an unrolled loop over all indices"
     # Local memory interleaves the lanes' words, so a warp's access takes four sectors at best.
     cost = TRANSACTION_COST * CACHE_LINE // SECTOR * sum(site.weight for site in accesses)
-    return kernel.remark(
+    return kernel.finding(
         worst.instruction,
         Trouble.LOCAL_ARRAY,
         f"an array of {size} bytes lies in local memory, because this index is not a constant",

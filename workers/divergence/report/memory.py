@@ -9,7 +9,10 @@ import numpy as np
 from workers.divergence.analysis.transfer import Mode
 from workers.divergence.analysis.values import DIVERGENT, Value
 from workers.divergence.ptx.syntax import WARP, Register
-from workers.divergence.report.accesses import (
+from workers.divergence.report.chains import MAX_CHAIN
+from workers.divergence.report.model import Access, ChainStep, KernelFinding, Trouble
+from workers.divergence.report.remedies import CostedAccess, Remedies, padding_text
+from workers.divergence.report.requests import (
     CACHE_LINE,
     SECTOR,
     MemoryOperand,
@@ -17,9 +20,6 @@ from workers.divergence.report.accesses import (
     memory_operands,
     requests_of,
 )
-from workers.divergence.report.chains import MAX_CHAIN
-from workers.divergence.report.model import Access, Remark, Step, Trouble
-from workers.divergence.report.remedies import CostedAccess, Remedies, padding_text
 from workers.divergence.report.simulated import (
     MIN_SHARE,
     TRANSACTION_COST,
@@ -54,8 +54,8 @@ class MemoryCheck:
     def accesses(self) -> list[Access]:
         return [self._described(*each) for each in self._operands]
 
-    def findings(self) -> Iterator[Remark]:
-        groups: dict[object, list[tuple[CostedAccess, Remark]]] = defaultdict(list)
+    def findings(self) -> Iterator[KernelFinding]:
+        groups: dict[object, list[tuple[CostedAccess, KernelFinding]]] = defaultdict(list)
         for access in self._costed:
             requests = access.requests
             judge = self._bank_conflict if requests.is_shared else self._uncoalesced
@@ -72,14 +72,16 @@ class MemoryCheck:
             if counted is None and operand.space in ("global", "generic", "shared"):
                 yield from self._irregular(site, operand)
 
-    def _led_by_costliest(self, group: list[tuple[CostedAccess, Remark]]) -> Iterator[Remark]:
+    def _led_by_costliest(
+        self, group: list[tuple[CostedAccess, KernelFinding]]
+    ) -> Iterator[KernelFinding]:
         """Weigh together the accesses that one change mends. All but one line become minor."""
         by_line: Counter[tuple[str, int]] = Counter()
         for _, finding in group:
             by_line[finding.file, finding.line] += round(finding.cost)
         (leader, _), *others = by_line.most_common()
         notes = tuple(
-            Step(*place, "the same change mends this line") for place, _ in sorted(others)
+            ChainStep(*place, "the same change mends this line") for place, _ in sorted(others)
         )
         is_mild = all(
             _slowdown(access.requests) < MILD_SLOWDOWN and access.requests.is_shared
@@ -95,11 +97,11 @@ class MemoryCheck:
     def _described(
         self, site: CodeSite, operand: MemoryOperand, requests: Requests | None
     ) -> Access:
-        views, instruction = site.views, site.instruction
-        address = views.assumed.operand(instruction, operand.address)
-        proven = views.proven.operand(instruction, operand.address)
+        analyses, instruction = site.analyses, site.instruction
+        address = analyses.assumed.operand(instruction, operand.address)
+        proven = analyses.proven.operand(instruction, operand.address)
         stride = _stride(address, site)
-        is_proven = views.mode is not Mode.PAPER and proven.factors == address.factors
+        is_proven = analyses.mode is not Mode.PAPER and proven.factors == address.factors
         counts = requests.worst_counts if requests and not requests.strides else (None, None)
         is_known = stride is not None or counts[0] is not None
         return Access(
@@ -113,13 +115,13 @@ class MemoryCheck:
             fewest=counts[1],
         )
 
-    def _bank_conflict(self, access: CostedAccess) -> Remark:
+    def _bank_conflict(self, access: CostedAccess) -> KernelFinding:
         requests = access.requests
         taken, fewest = requests.worst_counts
         what = f"{taken / fewest:.3g}-way bank conflict in a shared {access.operand.operation}"
         message = f"{what}: {_spacing(requests)}{self._conditions(requests)}"
         padding = self._remedies.padding_for(access)
-        return self._kernel.remark(
+        return self._kernel.finding(
             access.site.instruction,
             Trouble.BANK_CONFLICT,
             message,
@@ -128,7 +130,7 @@ class MemoryCheck:
             minor=not padding,
         )
 
-    def _uncoalesced(self, access: CostedAccess) -> Remark | None:
+    def _uncoalesced(self, access: CostedAccess) -> KernelFinding | None:
         requests, operand = access.requests, access.operand
         taken, fewest = requests.worst_counts
         if taken < 2 * fewest or taken - fewest < 2:
@@ -143,7 +145,7 @@ class MemoryCheck:
             detail = f"{_spacing(requests)}, and touch {cost}"
         message = f"uncoalesced {operand.space} {operand.operation}: {detail}"
         is_sparse = len(np.unique(requests.worst_offsets)) < WARP // 2
-        return self._kernel.remark(
+        return self._kernel.finding(
             access.site.instruction,
             Trouble.UNCOALESCED,
             message + self._conditions(requests),
@@ -189,12 +191,16 @@ class MemoryCheck:
             conditions.append("blockDim.x is a multiple of 32")
         return f" (if {' and '.join(conditions)})" if conditions else ""
 
-    def _irregular(self, site: CodeSite, operand: MemoryOperand) -> Iterator[Remark]:
-        instruction, views, trace = site.instruction, site.views, self._kernel.trace
+    def _irregular(self, site: CodeSite, operand: MemoryOperand) -> Iterator[KernelFinding]:
+        instruction, analyses, trace = site.instruction, site.analyses, self._kernel.trace
         is_reached = any(visit.lanes.possible for visit in trace.visits.get(instruction, ()))
-        if not is_reached and site.views.ssa.function in trace.call_weights and not trace.cut_short:
+        if (
+            not is_reached
+            and site.analyses.ssa.function in trace.call_weights
+            and not trace.cut_short
+        ):
             return
-        address = views.assumed.operand(instruction, operand.address)
+        address = analyses.assumed.operand(instruction, operand.address)
         why = "its address was not tracked"
         if not address.is_affine:
             why = (
@@ -203,14 +209,14 @@ class MemoryCheck:
                 else "its stride is set at run time"
             )
         base = operand.address.base
-        node = views.assumed.node_of(instruction, base) if isinstance(base, Register) else None
-        yield self._kernel.remark(
+        node = analyses.assumed.node_of(instruction, base) if isinstance(base, Register) else None
+        yield self._kernel.finding(
             instruction,
             Trouble.IRREGULAR,
             f"cannot judge this {operand.space} {operand.operation}: {why}",
             "measure it with a profiler, on a real input",
-            chain=views.assumed_chains.behind(node)
-            if node and node in views.assumed.causes
+            chain=analyses.assumed_chains.behind(node)
+            if node and node in analyses.assumed.causes
             else (),
             minor=True,
         )
@@ -239,7 +245,7 @@ def _stride(address: Value, site: CodeSite) -> int | None:
     """Return the bytes between lanes, along the first axis on which neighbouring lanes differ."""
     if address is DIVERGENT:
         return None
-    axes = (axis for axis in range(3) if site.views.assumed.threads.varies(axis))
+    axes = (axis for axis in range(3) if site.analyses.assumed.threads.varies(axis))
     return next((address.factors[axis] for axis in axes), 0)
 
 

@@ -24,7 +24,7 @@ FAULTS = (*BUGS, Trouble.UNCOALESCED, Trouble.BANK_CONFLICT, Trouble.LOCAL_ARRAY
 
 
 @dataclass(frozen=True, slots=True)
-class Step:
+class ChainStep:
     """One link in the chain of values behind a divergence."""
 
     file: str
@@ -40,7 +40,7 @@ class Decision:
     line: int
     ptx_line: int
     divergent: bool
-    chain: tuple[Step, ...]
+    chain: tuple[ChainStep, ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,7 +61,7 @@ class Access:
 
 
 @dataclass(frozen=True, slots=True)
-class Unknown:
+class UnknownInstruction:
     file: str
     line: int
     ptx_line: int
@@ -69,12 +69,12 @@ class Unknown:
 
 
 @dataclass(frozen=True, slots=True)
-class Remark:
+class KernelFinding:
     file: str
     line: int
     trouble: Trouble
     message: str
-    chain: tuple[Step, ...] = ()
+    chain: tuple[ChainStep, ...] = ()
     remedy: str = ""
     cost: float = 0.0
     """What a warp wastes here, in issue slots, with every loop taken to run `LOOP_WEIGHT` times."""
@@ -101,8 +101,8 @@ class KernelReport:
     branches: list[Decision] = field(default_factory=list)
     accesses: list[Access] = field(default_factory=list)
     barriers: list[Decision] = field(default_factory=list)
-    unknown: list[Unknown] = field(default_factory=list)
-    findings: list[Remark] = field(default_factory=list)
+    unknown: list[UnknownInstruction] = field(default_factory=list)
+    findings: list[KernelFinding] = field(default_factory=list)
     """One for each line and sort, however often the compiler copied the line. Worst first."""
     cut_short: str = ""
     """Why the lanes could not be followed to the kernel's end."""

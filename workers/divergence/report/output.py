@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from workers.divergence.report.baseline import Baseline
-from workers.divergence.report.model import BUGS, KernelReport, Remark, Trouble
+from workers.divergence.report.model import BUGS, KernelFinding, KernelReport, Trouble
 from workers.sarif import SarifLocation, SarifResult, sarif_text
 
 ANY_WARNING = "warning"
@@ -30,16 +30,16 @@ class FindingFilter:
     failing_sorts: Collection[str] = ()
     baseline: Baseline | None = None
 
-    def is_new(self, finding: Remark) -> bool:
+    def is_new(self, finding: KernelFinding) -> bool:
         return self.baseline is None or self.baseline.is_new(finding)
 
-    def fails(self, finding: Remark) -> bool:
+    def fails(self, finding: KernelFinding) -> bool:
         """Tell whether a finding fails the run. A baseline alone means any new warning."""
         sorts = self.failing_sorts or ([ANY_WARNING] if self.baseline else [])
         is_named = finding.trouble in sorts or (ANY_WARNING in sorts and not finding.minor)
         return is_named and self.is_new(finding)
 
-    def shows(self, finding: Remark) -> bool:
+    def shows(self, finding: KernelFinding) -> bool:
         return self.show_minor or not finding.minor or self.fails(finding)
 
 
@@ -86,7 +86,7 @@ def as_sarif(reports: Sequence[KernelReport], chosen: FindingFilter) -> str:
 
 def _shown_once(
     reports: Sequence[KernelReport], chosen: FindingFilter
-) -> Iterator[tuple[KernelReport, list[Remark]]]:
+) -> Iterator[tuple[KernelReport, list[KernelFinding]]]:
     """Give a finding that the instances of a template share to the first of them."""
     seen: set[tuple[str, bool]] = set()
     for report in reports:
@@ -95,7 +95,7 @@ def _shown_once(
         seen.update((each.fingerprint, each.minor) for each in shown)
 
 
-def _diagnostic(finding: Remark, is_marked: bool) -> list[str]:
+def _diagnostic(finding: KernelFinding, is_marked: bool) -> list[str]:
     place = f"{finding.file}:{finding.line}"
     level = "remark" if finding.minor else "warning"
     mark = " (new)" if is_marked else ""

@@ -7,7 +7,7 @@ import numpy as np
 
 from workers.demangle import demangled
 from workers.divergence.ptx.syntax import bits_of
-from workers.divergence.report.accesses import BANKS, WORD, MemoryOperand, Requests, requests_of
+from workers.divergence.report.requests import BANKS, WORD, MemoryOperand, Requests, requests_of
 from workers.divergence.report.simulated import TRANSACTION_COST, CodeSite, SimulatedKernel
 from workers.divergence.simulation.polynomials import Unknown
 

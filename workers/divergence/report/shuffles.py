@@ -14,7 +14,7 @@ import numpy as np
 from workers.divergence.analysis.transfer import FULL_MASK
 from workers.divergence.ptx import opcodes
 from workers.divergence.ptx.syntax import WARP, Instruction, Opcode
-from workers.divergence.report.model import Remark, Trouble
+from workers.divergence.report.model import KernelFinding, Trouble
 from workers.divergence.report.simulated import SimulatedKernel
 from workers.divergence.simulation.block import Symbolic
 from workers.divergence.simulation.lanesets import LaneSet, Split, UnknownTest, tests_between
@@ -27,7 +27,7 @@ _BITS = 1 << _LANES
 _BALLOT = "take the mask from __ballot_sync before the branch, or let all lanes execute it"
 
 
-def check_masks(kernel: SimulatedKernel) -> Iterator[Remark]:
+def check_masks(kernel: SimulatedKernel) -> Iterator[KernelFinding]:
     visits = kernel.trace.visits
     masked = [site.instruction for site in kernel.sites if _has_mask(site.instruction)]
     arrivals: dict[Opcode, dict[LaneSet, None]] = defaultdict(dict)
@@ -88,7 +88,7 @@ class _Execution:
         self._elsewhere = others
         """The live threads that neither come here nor meet these from another instruction."""
 
-    def unnamed(self) -> Remark | None:
+    def unnamed(self) -> KernelFinding | None:
         """Look for lanes that execute the instruction, and are not in their own mask."""
         masks = self._masks
         unnamed = self._active & self._exists & (masks & _BITS == 0)
@@ -98,7 +98,7 @@ class _Execution:
             return None
         return self._finding(f"leaves out {_lanes_text(unnamed)}, which execute it", self._remedy())
 
-    def absent(self) -> Remark | None:
+    def absent(self) -> KernelFinding | None:
         """Look for lanes that the mask names, and that are sure not to come."""
         block = self._kernel.trace.block
         named = np.bitwise_or.reduce(self._masks, axis=1, keepdims=True) & _BITS != 0
@@ -110,7 +110,7 @@ class _Execution:
             return self._finding(problem, "keep those lanes alive, with a neutral value")
         return None
 
-    def possibly_absent(self) -> Remark | None:
+    def possibly_absent(self) -> KernelFinding | None:
         """Look for a full mask behind a test that may divide the warp."""
         if not self._tests or (self._masks[self._active] != FULL_MASK).any():
             return None
@@ -132,11 +132,11 @@ class _Execution:
             return _BALLOT
         return f"name the lanes that arrive, with the mask {int(first @ _BITS):#010x}"
 
-    def _finding(self, problem: str, remedy: str, minor: bool = False) -> Remark:
+    def _finding(self, problem: str, remedy: str, minor: bool = False) -> KernelFinding:
         name = self._instruction.opcode.name
         message = f"the mask of this {_NAMES.get(name, name)} {problem}"
         trouble = Trouble.SHUFFLE_MASK
-        return self._kernel.remark(self._instruction, trouble, message, remedy, minor=minor)
+        return self._kernel.finding(self._instruction, trouble, message, remedy, minor=minor)
 
 
 def _sources(shuffle: Instruction, visit: Visit, active: Lanes) -> Lanes:

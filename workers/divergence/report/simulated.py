@@ -8,8 +8,8 @@ from workers.divergence.analysis.graph import Block
 from workers.divergence.analysis.threads import Shape
 from workers.divergence.ptx.places import Places
 from workers.divergence.ptx.syntax import Instruction, Symbol
-from workers.divergence.report.model import Remark, Step, Trouble
-from workers.divergence.report.views import Views
+from workers.divergence.report.analyses import FunctionAnalyses
+from workers.divergence.report.model import ChainStep, KernelFinding, Trouble
 from workers.divergence.simulation.lanesets import UnknownTest
 from workers.divergence.simulation.trace import Trace
 from workers.divergence.simulation.walk import simulate
@@ -22,7 +22,7 @@ MIN_SHARE = 0.05
 
 @dataclass(frozen=True, slots=True)
 class CodeSite:
-    views: Views
+    analyses: FunctionAnalyses
     block: Block
     instruction: Instruction
     weight: int
@@ -30,7 +30,7 @@ class CodeSite:
 
 @dataclass
 class SimulatedKernel:
-    functions: list[Views]
+    functions: list[FunctionAnalyses]
     """The kernel, and then those of its callees that are reported on."""
     shape: Shape | None
     places: Places
@@ -57,21 +57,21 @@ class SimulatedKernel:
         place = self.places.of(instruction)
         return place.file, place.line, instruction.line
 
-    def step(self, at: Instruction, what: str) -> Step:
-        return Step(*self.position(at)[:2], what)
+    def step(self, at: Instruction, what: str) -> ChainStep:
+        return ChainStep(*self.position(at)[:2], what)
 
-    def remark(
+    def finding(
         self,
         at: Instruction,
         trouble: Trouble,
         message: str,
         remedy: str,
         *,
-        chain: tuple[Step, ...] = (),
+        chain: tuple[ChainStep, ...] = (),
         cost: float = 0.0,
         minor: bool = False,
-    ) -> Remark:
-        return Remark(*self.position(at)[:2], trouble, message, chain, remedy, cost, minor)
+    ) -> KernelFinding:
+        return KernelFinding(*self.position(at)[:2], trouble, message, chain, remedy, cost, minor)
 
     def name_tests(self, tests: Iterable[UnknownTest]) -> str:
         """Return words such as `the tests on lines 3 and 9`."""
@@ -81,11 +81,11 @@ class SimulatedKernel:
         return f"the tests on lines {', '.join(map(str, others))} and {last}"
 
     def _simulate(self, is_swapped: bool) -> Trace:
-        kernel, *callees = (views.ssa for views in self.functions)
+        kernel, *callees = (analyses.ssa for analyses in self.functions)
         return simulate(kernel, {ssa.function.name: ssa for ssa in callees}, self.shape, is_swapped)
 
     def _sites(self) -> Iterator[CodeSite]:
-        for views in self.functions:
-            for block in views.ssa.blocks:
-                weight = self.trace.weight(views.ssa.function, block)
-                yield from (CodeSite(views, block, each, weight) for each in block.instructions)
+        for analyses in self.functions:
+            for block in analyses.ssa.blocks:
+                weight = self.trace.weight(analyses.ssa.function, block)
+                yield from (CodeSite(analyses, block, each, weight) for each in block.instructions)

@@ -16,12 +16,12 @@ from workers.divergence.report.chains import Chains
 
 
 @dataclass
-class Views:
+class FunctionAnalyses:
     ssa: Ssa
     shape: Shape | None
     mode: Mode
     synchronising: frozenset[str]
-    callers: "Sequence[Views]"
+    callers: "Sequence[FunctionAnalyses]"
     places: Places
 
     @cached_property
@@ -53,13 +53,15 @@ class Views:
     def _calls(self) -> list[ordering.InstructionSite]:
         return ordering.sites_of(self.ssa.blocks, lambda each: each.opcode.name == "call")
 
-    def _solver(self, view_of: "Callable[[Views], Analysis]") -> Callable[..., Analysis]:
-        arguments = self._arguments(view_of)
+    def _solver(
+        self, analysis_of: "Callable[[FunctionAnalyses], Analysis]"
+    ) -> Callable[..., Analysis]:
+        arguments = self._arguments(analysis_of)
         return partial(
             Analysis, self.ssa, self.shape, synchronising=self.synchronising, arguments=arguments
         )
 
-    def _arguments(self, view_of: "Callable[[Views], Analysis]") -> Arguments:
+    def _arguments(self, analysis_of: "Callable[[FunctionAnalyses], Analysis]") -> Arguments:
         """Return what holds of the arguments at every call."""
         passed = []
         for caller in self.callers:
@@ -68,7 +70,7 @@ class Views:
                 if target == calls.INDIRECT:
                     return {}
                 if target == self.ssa.function.name:
-                    passed.append(self._passed_at(site, view_of(caller)))
+                    passed.append(self._passed_at(site, analysis_of(caller)))
         return {
             address: reduce(merge, (each.get(address, DIVERGENT) for each in passed))
             for address in (passed[0] if passed else ())
