@@ -96,6 +96,7 @@ def is_block_barrier(opcode: Opcode) -> bool:
     return opcode.name in BARRIERS and "warp" not in opcode.modifiers
 
 
+@cache
 def is_integer(type_name: str) -> bool:
     return type_name[:1] in ("b", "s", "u") and type_name[1:] in ("8", "16", "32", "64")
 

@@ -16,9 +16,9 @@ from workers.divergence.report.requests import (
     CACHE_LINE,
     SECTOR,
     MemoryOperand,
+    RequestCollector,
     Requests,
     memory_operands,
-    requests_of,
 )
 from workers.divergence.report.simulated import (
     MIN_SHARE,
@@ -40,8 +40,9 @@ _VECTOR_BYTES = (16, 8)
 class MemoryCheck:
     def __init__(self, kernel: SimulatedKernel) -> None:
         self._kernel = kernel
+        collector = RequestCollector(kernel.trace)
         self._operands = [
-            (site, operand, requests_of(operand, kernel.trace))
+            (site, operand, collector.requests(operand))
             for site in kernel.sites
             for operand in memory_operands(site.instruction)
         ]
@@ -59,7 +60,7 @@ class MemoryCheck:
         for access in self._costed:
             requests = access.requests
             judge = self._bank_conflict if requests.is_shared else self._uncoalesced
-            if _slowdown(requests) >= MIN_SLOWDOWN and (finding := judge(access)):
+            if requests.slowdown >= MIN_SLOWDOWN and (finding := judge(access)):
                 is_uncertain = any(test.split >= Split.BY_DATA for test in requests.tests)
                 finding = replace(finding, minor=finding.minor or is_uncertain)
                 change = (
@@ -84,7 +85,7 @@ class MemoryCheck:
             ChainStep(*place, "the same change mends this line") for place, _ in sorted(others)
         )
         is_mild = all(
-            _slowdown(access.requests) < MILD_SLOWDOWN and access.requests.is_shared
+            access.requests.slowdown < MILD_SLOWDOWN and access.requests.is_shared
             for access, _ in group
         )
         is_cheap = by_line.total() < (MILD_SHARE if is_mild else MIN_SHARE) * self.total_cost
@@ -171,7 +172,7 @@ class MemoryCheck:
         ]
         if stride and stride < _SMALL_STRUCTURE:
             return _is_mostly_used(alike, stride)
-        if _slowdown(requests) <= MILD_SLOWDOWN:
+        if requests.slowdown <= MILD_SLOWDOWN:
             return _is_mostly_used(alike, SECTOR)
         if stride and stride > CACHE_LINE:
             is_swept = any(each.is_swept for each in alike)
@@ -235,10 +236,6 @@ def _is_mostly_used(alike: list[Requests], stride: int) -> bool:
     is_picked_at_run_time = any(0 < each.period < stride for each in alike)
     used = {start + byte for start, size in _fields(alike, stride) for byte in range(size)}
     return is_picked_at_run_time or 2 * len(used) > stride
-
-
-def _slowdown(requests: Requests) -> float:
-    return requests.mean_taken / (requests.mean_taken - requests.mean_excess)
 
 
 def _stride(address: Value, site: CodeSite) -> int | None:

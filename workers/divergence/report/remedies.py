@@ -7,7 +7,7 @@ import numpy as np
 
 from workers.demangle import demangled
 from workers.divergence.ptx.syntax import bits_of
-from workers.divergence.report.requests import BANKS, WORD, MemoryOperand, Requests, requests_of
+from workers.divergence.report.requests import BANKS, WORD, MemoryOperand, Requests
 from workers.divergence.report.simulated import TRANSACTION_COST, CodeSite, SimulatedKernel
 from workers.divergence.simulation.polynomials import Unknown
 
@@ -118,7 +118,7 @@ class Remedies:
 
     def _after_swap(self, access: CostedAccess) -> Requests | None:
         if access not in self._swapped:
-            self._swapped[access] = requests_of(access.operand, self._kernel.swapped_trace)
+            self._swapped[access] = self._kernel.swapped.requests(access.operand)
         return self._swapped[access]
 
 

@@ -5,6 +5,7 @@ serves one word in a wavefront, to all lanes that ask for it. Accesses of 8 and 
 a half and a quarter of a warp at a time.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -13,7 +14,8 @@ import numpy as np
 
 from workers.divergence.ptx.opcodes import access_bytes
 from workers.divergence.ptx.syntax import WARP, Address, Instruction, Number
-from workers.divergence.simulation.lanesets import UnknownTest
+from workers.divergence.simulation.block import SimulatedBlock
+from workers.divergence.simulation.lanesets import LaneSet, UnknownTest
 from workers.divergence.simulation.polynomials import Lanes, Polynomial, Unknown, common_divisor
 from workers.divergence.simulation.trace import Trace
 
@@ -21,12 +23,12 @@ SECTOR = 32
 CACHE_LINE = 128
 BANKS = 32
 WORD = 4
+LARGE_STRIDE = 2**20
+"""Stands for a stride that is set at run time."""
 
 _OPERATIONS = {"ld": "load", "ldu": "load", "st": "store", "atom": "atomic", "red": "atomic"}
 _IDLE = np.iinfo(np.int64).max
 """In the place of an inactive lane's address. It sorts last."""
-_LARGE_STRIDE = 2**20
-"""Stands for a stride that is set at run time."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +101,7 @@ class Requests:
         taken, fewest = self.counts
         return int(taken[self.worst]), int(fewest[self.worst])
 
-    @property
+    @cached_property
     def worst_offsets(self) -> Lanes:
         return np.asarray(self.offsets[self.worst][self.active[self.worst]])
 
@@ -111,11 +113,16 @@ class Requests:
 
     @cached_property
     def mean_taken(self) -> float:
-        return float(self.counts[0].mean())
+        return int(self.counts[0].sum()) / len(self.offsets)
+
+    @cached_property
+    def mean_excess(self) -> float:
+        return self.mean_taken - int(self.counts[1].sum()) / len(self.offsets)
 
     @property
-    def mean_excess(self) -> float:
-        return self.mean_taken - float(self.counts[1].mean())
+    def slowdown(self) -> float:
+        """The mean transactions over the fewest."""
+        return self.mean_taken / (self.mean_taken - self.mean_excess)
 
     def at(self, offsets: Lanes) -> "Requests":
         return replace(self, offsets=offsets)
@@ -124,17 +131,61 @@ class Requests:
         return replace(self, size=size)
 
 
-def requests_of(operand: MemoryOperand, trace: Trace) -> Requests | None:
-    """Collect the executions whose addresses are known well enough, if there are any."""
-    found = []
-    for visit in trace.visits.get(operand.instruction, ()):
-        address = visit.operands[operand.position]
-        if visit.lanes.possible and isinstance(address, Polynomial):
-            active = visit.lanes.fullest
-            if requests := _requests_at(operand, address, active, trace):
-                found.append(replace(requests, tests=visit.lanes.tests))
-    if not found:
-        return None
+@dataclass(frozen=True, slots=True)
+class _UnknownPart:
+    """What the unknown terms of an address mean for some lanes. See `Requests` for the names."""
+
+    array: Unknown | None
+    offsets: Lanes | int
+    period: int
+    is_swept: bool
+    strides: frozenset[Unknown]
+
+
+class RequestCollector:
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._parts: dict[tuple[int, int], _UnknownPart] = {}
+        """By the identity of the terms, which the accesses of an unrolled loop share."""
+
+    def requests(self, operand: MemoryOperand) -> Requests | None:
+        """Collect the executions whose addresses are known well enough, if there are any."""
+        found = []
+        for visit in self._trace.visits.get(operand.instruction, ()):
+            address = visit.operands[operand.position]
+            if visit.lanes.possible and isinstance(address, Polynomial):
+                found.append(self._at(operand, address, visit.lanes))
+        return _together([each for each in found if each])
+
+    def _at(self, operand: MemoryOperand, address: Polynomial, lanes: LaneSet) -> Requests | None:
+        block, fullest = self._trace.block, lanes.fullest
+        if (key := (id(address.terms), fullest)) not in self._parts:
+            self._parts[key] = _unknown_part(address, block, fullest)
+        part = self._parts[key]
+        variable = part.array.variable if part.array else None
+        space = variable.space if variable and operand.space == "generic" else operand.space
+        if space not in ("global", "generic", "shared") or (part.strides and space == "shared"):
+            return None
+        active = block.flags(fullest)
+        offsets = np.add(address.constant, part.offsets, out=np.empty(active.shape, np.int64))
+        kept = active.any(axis=1)
+        if variable and variable.size and not part.strides:
+            # Lanes that would overrun the array cannot all be active, whatever we took them to be.
+            within = np.where(active, offsets, _IDLE)
+            relative = offsets - within.min(axis=1, keepdims=True) if part.period else offsets
+            kept &= ~(active & ((relative < 0) | (relative >= variable.size))).any(axis=1)
+        rows = np.count_nonzero(kept)
+        if not rows:
+            return None
+        if rows < len(kept):
+            offsets, active = offsets[kept], active[kept]
+        facts = (part.array, part.period, part.is_swept, part.strides)
+        return Requests(offsets, active, operand.size, space == "shared", *facts, lanes.tests)
+
+
+def _together(found: list[Requests]) -> Requests | None:
+    if len(found) < 2:
+        return next(iter(found), None)
     # Later iterations often lose a stride that the first ones know.
     found = [each for each in found if not each.strides] or found
     found = [each for each in found if each.is_shared == found[0].is_shared]
@@ -142,49 +193,27 @@ def requests_of(operand: MemoryOperand, trace: Trace) -> Requests | None:
         found[0],
         offsets=np.concatenate([each.offsets for each in found]),
         active=np.concatenate([each.active for each in found]),
-        period=int(np.gcd.reduce([each.period for each in found])),
+        period=math.gcd(*(each.period for each in found)),
         is_swept=any(each.is_swept for each in found),
         tests=frozenset().union(*(each.tests for each in found)),
     )
 
 
-def _requests_at(
-    operand: MemoryOperand, address: Polynomial, lanes: int, trace: Trace
-) -> Requests | None:
-    active, array = trace.block.flags(lanes), _base_of(address)
-    variable = array.variable if array else None
-    space = variable.space if variable and operand.space == "generic" else operand.space
-    if space not in ("global", "generic", "shared"):
-        return None
-    offsets = np.broadcast_to(address.constant, active.shape)
+def _unknown_part(address: Polynomial, block: SimulatedBlock, lanes: int) -> _UnknownPart:
+    array = _base_of(address)
     terms = {key: factor for key, factor in address.terms.items() if key != (array,)}
-    varying = [key for key, factor in terms.items() if trace.block.varies_in_warp(factor, lanes)]
-    if varying and space == "shared":
-        return None
-    for number, monomial in enumerate(varying):
-        offsets = offsets + terms[monomial] * _LARGE_STRIDE * (1 + 61 * number)
-    kept = active.any(axis=1)
-    if variable and variable.size and not varying:
-        # Lanes that would overrun the array cannot all be active, whatever we took them to be.
-        lowest = np.where(active, offsets, _IDLE).min(axis=1, keepdims=True) if terms else 0
-        kept &= ~(active & ((offsets < lowest) | (offsets - lowest >= variable.size))).any(axis=1)
-    if not kept.any():
-        return None
+    varying = [key for key, factor in terms.items() if block.varies_in_warp(factor, lanes)]
     indices = [
         factor
         for monomial, factor in terms.items()
         if monomial not in varying and all(unknown.parameter is None for unknown in monomial)
     ]
-    return Requests(
-        offsets[kept],
-        active[kept],
-        operand.size,
-        is_shared=space == "shared",
-        array=array,
+    return _UnknownPart(
+        array,
+        offsets=sum(terms[key] * LARGE_STRIDE * (1 + 61 * n) for n, key in enumerate(varying)),
         period=common_divisor(list(terms.values())),
         is_swept=0 < common_divisor(indices) <= CACHE_LINE,
         strides=frozenset(unknown for monomial in varying for unknown in monomial),
-        tests=frozenset(),
     )
 
 
@@ -193,7 +222,8 @@ def _base_of(address: Polynomial) -> Unknown | None:
     bases = []
     for (unknown, *others), factor in address.terms.items():
         unit = unknown.variable.alignment if unknown.variable else 1
-        if (unknown.variable or unknown.may_be_pointer) and not others and (factor == unit).all():
+        is_base = (unknown.variable or unknown.may_be_pointer) and not others
+        if is_base and not np.count_nonzero(factor != unit):
             bases.append(unknown)
     return bases[0] if len(bases) == 1 else None
 

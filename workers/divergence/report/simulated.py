@@ -10,6 +10,7 @@ from workers.divergence.ptx.places import Places
 from workers.divergence.ptx.syntax import Instruction, Symbol
 from workers.divergence.report.analyses import FunctionAnalyses
 from workers.divergence.report.model import ChainStep, KernelFinding, Trouble
+from workers.divergence.report.requests import RequestCollector
 from workers.divergence.simulation.lanesets import UnknownTest
 from workers.divergence.simulation.trace import Trace
 from workers.divergence.simulation.walk import simulate
@@ -40,9 +41,9 @@ class SimulatedKernel:
         return self._simulate(is_swapped=False)
 
     @cached_property
-    def swapped_trace(self) -> Trace:
-        """Of the kernel with the roles of `threadIdx.x` and `threadIdx.y` exchanged."""
-        return self._simulate(is_swapped=True)
+    def swapped(self) -> RequestCollector:
+        """For the kernel with the roles of `threadIdx.x` and `threadIdx.y` exchanged."""
+        return RequestCollector(self._simulate(is_swapped=True))
 
     @cached_property
     def sites(self) -> list[CodeSite]:
@@ -50,7 +51,8 @@ class SimulatedKernel:
 
     @cached_property
     def reads_y(self) -> bool:
-        return any(Symbol("%tid.y") in site.instruction.operands for site in self.sites)
+        reading = (site.instruction for site in self.sites if "%tid.y" in site.instruction.text)
+        return any(Symbol("%tid.y") in each.operands for each in reading)
 
     def position(self, instruction: Instruction) -> tuple[str, int, int]:
         """Return an instruction's source file and line, and its line in the PTX."""

@@ -43,6 +43,7 @@ class SimulatedBlock:
         self.everyone = self.sets.exactly((1 << self.threads) - 1)
         self._numbers = itertools.count()
         self._flags: dict[int, Lanes] = {}
+        self._first_lanes: dict[int, Lanes] = {}
         self.special = self._special_registers(shape, max_threads, is_swapped)
 
     def _special_registers(
@@ -88,12 +89,16 @@ class SimulatedBlock:
         """Return, for each warp, what its first thread among some has."""
         if numbers.size == 1:
             return numbers
-        return numbers[np.arange(self.warps), self.flags(among).argmax(axis=1), None]
+        if among not in self._first_lanes:
+            first = np.arange(self.warps) * WARP + self.flags(among).argmax(axis=1)
+            self._first_lanes[among] = first[:, None]
+        return numbers.take(self._first_lanes[among])
 
     def varies_in_warp(self, numbers: Lanes, among: int) -> bool:
         if numbers.size == 1:
             return False
-        return bool(((numbers != self.first_of_warp(numbers, among)) & self.flags(among)).any())
+        differing = (numbers != self.first_of_warp(numbers, among)) & self.flags(among)
+        return bool(np.count_nonzero(differing))
 
     def is_warp_uniform(self, value: Polynomial, among: int) -> bool:
         return not any(self.varies_in_warp(each, among) for each in value.coefficients)

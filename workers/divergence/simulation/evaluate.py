@@ -1,5 +1,7 @@
 """Gives the registers that an instruction writes their symbolic values."""
 
+from functools import lru_cache
+
 from workers.divergence.analysis.values import as_signed
 from workers.divergence.ptx.opcodes import PURE, TAKE_CARRY, is_integer
 from workers.divergence.ptx.syntax import (
@@ -37,13 +39,13 @@ class Evaluator:
     def operand(
         self, operand: Operand, registers: Registers, function: Function, bits: int = 64
     ) -> Symbolic:
+        if type(operand) is Register:
+            return registers.get(operand) or Opaque.UNTRACKED
         match operand:
-            case Register():
-                return registers.get(operand, Opaque.UNTRACKED)
             case Number(number) if bits == 1:
                 return self._block.everyone if number else self._sets.empty
             case Number(int(number)):
-                return Polynomial.of(as_signed(number, bits))
+                return _literal(number, bits)
             case Number():
                 return self._block.unknown()
             case Symbol(name) if name[0] == "%":
@@ -55,7 +57,7 @@ class Evaluator:
                 return self._named[operand]
             case Address(base, offset):
                 value = self.operand(base, registers, function)
-                if isinstance(value, Polynomial):
+                if offset and isinstance(value, Polynomial):
                     return value.with_constant(value.constant + as_signed(offset, 64))
                 return value
             case Modified(register, "!", "") if isinstance(
@@ -92,6 +94,8 @@ class Evaluator:
             values = [self._pure(instruction, sources, lanes)]
         else:
             values = [self._other(instruction, sources, lanes) for _ in written]
+        if len(written) == 1 and written[0].bits != 1:
+            return values
         return [
             self.as_set(value, instruction) if register.bits == 1 else value
             for register, value in zip(written, values, strict=False)
@@ -145,6 +149,8 @@ class Evaluator:
         if isinstance(a, Polynomial) and isinstance(b, Polynomial) and is_integer(setp.opcode.type):
             holds = compare(self._block, setp, a, b, lanes.possible)
         holds = holds or self.as_set(self._from_uniform([a, b], lanes), setp)
+        if not third and setp.written == setp.operands[:1]:
+            return [holds]
         outcomes = [holds, self._sets.difference(self._block.everyone, holds)]
         if third:
             name = next(word for word in setp.opcode.modifiers if word in ("and", "or", "xor"))
@@ -208,6 +214,11 @@ class Evaluator:
             if opcode.name in ("vote", "redux") or (is_broadcast and numbers[2] == WARP - 1):
                 return block.unknown(differs_by_warp=True)
         return Opaque.UNTRACKED
+
+
+@lru_cache(maxsize=4096)
+def _literal(number: int, bits: int) -> Polynomial:
+    return Polynomial.of(as_signed(number, bits))
 
 
 def space_of(address: Polynomial) -> str:

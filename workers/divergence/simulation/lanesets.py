@@ -113,11 +113,17 @@ class LaneSets:
         return self._combine(operator.xor, one, other)
 
     def _combine(self, on_masks: Callable[[int, int], int], a: LaneSet, b: LaneSet) -> LaneSet:
-        tests = [each.decision[0] for each in (a, b) if each.decision]
-        if not tests:
+        if not (a.decision or b.decision):
             return self.exactly(on_masks(a.possible, b.possible))
+        if a is b:
+            return a if on_masks(1, 1) else self.empty
+        if not a.possible:
+            return b if on_masks(0, 1) else self.empty
+        if not b.possible:
+            return a if on_masks(1, 0) else self.empty
         key = (on_masks, a, b)
         if key not in self._combined:
+            tests = [each.decision[0] for each in (a, b) if each.decision]
             if len(self._combined) > MAX_COMBINATIONS:
                 raise TooComplexError("its conditions combine in too many ways")
             test = max(tests, key=lambda each: each.number)

@@ -38,8 +38,10 @@ class Unknown:
 Monomial = tuple[Unknown, ...]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class Polynomial:
+    """Never changed, and its parts are shared. Freezing it would make it slow to create."""
+
     constant: Lanes
     terms: dict[Monomial, Lanes]
 
@@ -73,10 +75,12 @@ class Polynomial:
         return Polynomial(change(self.constant), _without_zeros(terms))
 
     def __add__(self, other: "Polynomial") -> "Polynomial":
+        if not (self.terms and other.terms):
+            return Polynomial(self.constant + other.constant, self.terms or other.terms)
         terms = self.terms | other.terms
         for monomial in self.terms.keys() & other.terms.keys():
             terms[monomial] = self.terms[monomial] + other.terms[monomial]
-            if not terms[monomial].any():
+            if not np.count_nonzero(terms[monomial]):
                 del terms[monomial]
         return Polynomial(self.constant + other.constant, terms)
 
@@ -87,6 +91,8 @@ class Polynomial:
         return self + -other
 
     def __mul__(self, other: "Polynomial") -> "Polynomial":
+        if not other.terms:
+            return self.map(lambda coefficient: coefficient * other.constant)
         terms: dict[Monomial, Lanes] = {}
         for left, a in (((), self.constant), *self.terms.items()):
             for right, b in (((), other.constant), *other.terms.items()):
@@ -113,11 +119,12 @@ class Polynomial:
 
 
 def common_divisor(arrays: list[Lanes]) -> int:
-    return math.gcd(*(int(np.gcd.reduce(each, axis=None)) for each in arrays))
+    divisors = (each if each.size == 1 else np.gcd.reduce(each, axis=None) for each in arrays)
+    return math.gcd(*(int(each.item()) for each in divisors))
 
 
 def _without_zeros(terms: dict[Monomial, Lanes]) -> dict[Monomial, Lanes]:
-    return {monomial: factor for monomial, factor in terms.items() if factor.any()}
+    return {monomial: factor for monomial, factor in terms.items() if np.count_nonzero(factor)}
 
 
 def _range_of(monomial: Monomial) -> tuple[float, float]:

@@ -61,6 +61,7 @@ class _Simulation:
     callees: Mapping[str, Ssa]
     exited: LaneSet
     steps: int = 0
+    slices: dict[Block, list[tuple[Instruction, bool]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,11 +119,8 @@ class _Frame:
         self._simulation.steps += len(block.instructions) + 1
         if self._simulation.steps > MAX_STEPS:
             raise TooComplexError(f"it takes over {MAX_STEPS:,} steps to follow")
-        for instruction in block.instructions:
+        for instruction, is_needed in self._worth_running(block):
             name = instruction.opcode.name
-            is_needed = not self._ssa.steering.isdisjoint(self._ssa.results[instruction])
-            if name in opcodes.PURE and not is_needed:
-                continue
             active, skipping = self._guarded(instruction, lanes, registers)
             if name not in opcodes.PURE and instruction.opcode.space != "param":
                 self._record(instruction, active, skipping, registers)
@@ -143,6 +141,18 @@ class _Frame:
         if block.following:
             self._send(block, block.following, lanes, registers)
 
+    def _worth_running(self, block: Block) -> list[tuple[Instruction, bool]]:
+        """Leave out arithmetic that steers nothing, and say of the rest if its result does."""
+        slices, ssa = self._simulation.slices, self._ssa
+        if block not in slices:
+            flagged = ((i, not ssa.steering.isdisjoint(ssa.results[i])) for i in block.instructions)
+            slices[block] = [
+                (each, is_needed)
+                for each, is_needed in flagged
+                if is_needed or each.opcode.name not in opcodes.PURE
+            ]
+        return slices[block]
+
     def _value(self, operand: Operand, registers: Registers, bits: int = 64) -> Symbolic:
         return self._evaluator.operand(operand, registers, self._ssa.function, bits)
 
@@ -159,7 +169,8 @@ class _Frame:
     def _record(
         self, instruction: Instruction, active: LaneSet, skipping: LaneSet, registers: Registers
     ) -> None:
-        operands = tuple(self._value(each, registers) for each in instruction.operands)
+        evaluate, function = self._evaluator.operand, self._ssa.function
+        operands = tuple([evaluate(each, registers, function) for each in instruction.operands])
         visit = Visit(active, skipping, self._simulation.exited, operands)
         self._simulation.trace.visits[instruction].append(visit)
 
@@ -196,7 +207,7 @@ class _Frame:
         live = {
             key: value
             for key, value in registers.items()
-            if isinstance(key, Address) or key in target.live
+            if type(key) is Address or key in target.live
         }
         place = (stop_of(source, target), target.number)
         if earlier := self._pending.get(place):
