@@ -16,15 +16,17 @@ from workers.process.attempt import Attempt
 DEFAULT_ARCHITECTURE = "sm_90"
 SOURCE_SUFFIXES = (".cu", ".cuh", ".cpp", ".cc", ".cxx", ".c", ".h", ".hpp")
 COMPILE_SECONDS = 600.0
+_LINE_FLAGS = ("-lineinfo", "-Xcicc", "--Xllc,-use-unknown-locations=Enable")
+"""The last marks code whose line was lost, which would pass for part of the line before it."""
 
 
 def find_tool(name: str, attempt: Attempt) -> str:
-    """Look for a tool on PATH, under CUDA_HOME, and then in the `cuda` extra."""
+    """Look for a tool on PATH, under CUDA_HOME, in the `cuda` extra, and in the usual place."""
     environment = attempt.workplace.environment
     folders = [environment.get("PATH", os.defpath)]
     if "CUDA_HOME" in environment:
         folders.append(f"{environment['CUDA_HOME']}/bin")
-    folders.append(f"{sysconfig.get_path('purelib')}/nvidia/cu13/bin")
+    folders += [f"{sysconfig.get_path('purelib')}/nvidia/cu13/bin", "/usr/local/cuda/bin"]
     if found := shutil.which(name, path=os.pathsep.join(folders)):
         return found
     raise InputError(f"there is no {name}", "put it on PATH, or `pip install 'sweepyard[cuda]'`")
@@ -58,7 +60,7 @@ def compile_to_ptx(
     has_target = any(
         re.match(r"--?(arch|gencode|gpu-architecture|generate-code)", f) for f in flags
     )
-    command = [find_tool("nvcc", attempt), "-ptx", "-lineinfo", "-x", "cu", *flags]
+    command = [find_tool("nvcc", attempt), "-ptx", *_LINE_FLAGS, "-x", "cu", *flags]
     command += [] if has_target else [f"-arch={architecture}"]
     named = f"./{source}" if str(source).startswith("-") else str(source)
     completion = attempt.run(

@@ -42,7 +42,7 @@ class Inspected:
     complaint: str = ""
 
 
-@trial_function("divergence.inspect")
+@trial_function("divergence.inspect", revision=2)
 def inspect(inspection: Inspection, attempt: Attempt) -> Inspected:
     settings = inspection.settings
     root = attempt.fresh_folder("sources")

@@ -232,3 +232,42 @@ __global__ void arrays_of_the_library(float *out) {
   out[threadIdx.x] = sinf(out[threadIdx.x]);
   if (threadIdx.x == 0) printf("%f %d\n", out[0], blockIdx.x);
 }
+
+// ---- Loads that the compiler moves away from their lines
+
+__global__ void hoisted(float *__restrict__ out, const float *__restrict__ in, int n) {
+  int t = threadIdx.x;  //=
+  float sum = 0;
+  for (int i = 0; i < n; i++) {  //=
+    sum = sum * sum + 1;
+    sum += in[t * 16];  //= uncoalesced
+  }
+  out[t] = sum;
+}
+
+__global__ void in_both_sides(float *out, const float *in, int n) {
+  int t = threadIdx.x;  //=
+  if (n > 3) {
+    out[t] = in[t * 16];  //= uncoalesced
+  } else {
+    float x = in[t * 16];
+    out[t + 64] = x * x, out[t + 128] = x;
+  }
+}
+
+__global__ void either(float *out, const float *a, const float *b, int n) {
+  float x;
+  if (n > 3) x = a[threadIdx.x * 16];
+  else x = b[threadIdx.x * 16];
+  out[threadIdx.x] = x;  //= uncoalesced
+}
+
+// ---- Lanes that are not evenly spaced
+
+__global__ void in_rows(float *out, int n) {
+  out[threadIdx.x / 16 * n + threadIdx.x % 16 * 16] = 0;  //= uncoalesced
+}
+
+__global__ void diagonal(float *out, int n) {
+  for (int k = 0; k < n; k++) out[threadIdx.x * n + threadIdx.x + k] = 0;  //= uncoalesced
+}

@@ -61,6 +61,11 @@ def test_each_line_gets_the_findings_that_its_mark_names(findings):
         ("not_in_own_mask", "leaves out lanes 16 to 31, which execute it"),
         ("others_have_exited", "names lanes 16 to 31, which have exited, and it reads from them"),
         ("own_bins", "an array of 256 bytes lies in local memory"),
+        ("hoisted", "the compiler moved it and lost its line, and this line uses its result"),
+        ("in_both_sides", "the compiler moved it and lost its line"),
+        ("either", "the compiler may have moved it here from the sides of a branch"),
+        ("in_rows", "lanes are 64 bytes apart, in rows a multiple of parameter 2 apart"),
+        ("diagonal", "lanes are a distance that depends on parameter 2 apart"),
     ],
 )
 def test_what_a_finding_says(findings, kernel, words):
@@ -96,6 +101,38 @@ def test_a_remedy_mends_the_kernel_when_it_is_carried_out(tmp_path, shared_home)
     assert remedies("add<false>") == ["swap the roles of threadIdx.x and threadIdx.y in the kernel"]
     assert remedies("flip<17>") == remedies("add<true>") == []
     assert remedies("transpose")[0].startswith("pass the data through a tile in shared memory")
+
+
+def test_a_finding_in_a_header_names_the_call_and_the_file_of_its_test(tmp_path, shared_home):
+    (tmp_path / "next.cuh").write_text(
+        "__device__ inline float next(float x) { return __shfl_down_sync(~0u, x, 1); }"
+    )
+    (tmp_path / "k.cu").write_text("""#include "next.cuh"
+        __global__ void k(float *a, int n) {
+          if (threadIdx.x < n)
+            a[threadIdx.x] = next(a[threadIdx.x]);
+          a[threadIdx.x + 64] = 0;
+        }""")
+    module, reporter = compiled(tmp_path / "k.cu", shared_home)
+    (finding,) = reporter.report(module.kernels[0], (64, 1, 1)).findings
+    assert (finding.file, finding.line) == ("next.cuh", 1)
+    assert finding.message.endswith("if they disagree at the test at k.cu:3")
+    assert [(each.file, each.line, each.what) for each in finding.chain] == [
+        ("k.cu", 4, "inlined here")
+    ]
+
+
+def test_a_store_without_a_line_takes_that_of_its_address():
+    body = """.loc 1 5 1
+        mad.wide.u32 %w, %x, 64, %data;
+        .loc 1 6 1
+        add.u32 %r0, %x, 1;
+        .loc 1 0 1
+        st.global.u32 [%w], %n;"""
+    module = read(ptx(body) + '.file 1 "/k.cu"')
+    (finding,) = Reporter(module, Mode.SOUND, "/").report(module.kernels[0], None).findings
+    assert finding.line == 5
+    assert finding.message.endswith("this line computes its operand")
 
 
 def test_copies_of_a_line_make_one_finding_and_a_loop_ranks_first():

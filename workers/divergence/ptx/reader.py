@@ -153,7 +153,7 @@ class _Reader:
                     jumps.append((instruction, scope))
                 continue
             if found["place"]:
-                location = self._location(found["place"], found["caller"]) or location
+                location = self._location(found["place"], found["caller"])
             elif found["label"]:
                 if found["label"] in scope.labels:
                     raise MalformedError(f"the label {found['label']} is defined twice")
@@ -178,7 +178,10 @@ class _Reader:
         raise MalformedError(f"the file ends inside {function.name}")
 
     def _location(self, place: str, caller: str | None) -> Location | None:
-        """Read a `.loc`. It names its caller by place alone, whose own caller came earlier."""
+        """Read a `.loc`. It names its caller by place alone, whose own caller came earlier.
+
+        Line 0 stands for code whose line the compiler has lost.
+        """
         key = tuple(map(int, place.split()))
         outer = None
         if caller:

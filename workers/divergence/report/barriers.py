@@ -102,7 +102,7 @@ def _when_missed(kernel: SimulatedKernel, barrier: Instruction) -> str | None:
     mildest = Split.AT_BOUND if by_warp else Split.BETWEEN_WARPS
     for visit in visits:
         if tests := [t for t in visit.lanes.tests if mildest <= t.split <= Split.BY_DATA]:
-            return f" (if threads disagree at {kernel.name_tests(tests)})"
+            return f" (if threads disagree at {kernel.name_tests(tests, barrier)})"
     everyone = block.everyone.possible
     for mask in sorted({mask for visit in visits for mask in visit.lanes.masks} - {0, everyone}):
         if by_warp and not block.varies_in_warp(block.flags(mask), everyone):

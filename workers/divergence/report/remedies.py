@@ -7,30 +7,15 @@ import numpy as np
 
 from workers.demangle import demangled
 from workers.divergence.ptx.syntax import bits_of
-from workers.divergence.report.requests import BANKS, WORD, MemoryOperand, Requests
-from workers.divergence.report.simulated import TRANSACTION_COST, CodeSite, SimulatedKernel
+from workers.divergence.report.costs import CostedAccess
+from workers.divergence.report.requests import BANKS, WORD, Requests
+from workers.divergence.report.simulated import SimulatedKernel
 from workers.divergence.simulation.polynomials import Unknown
 
 _PADS = (1, 2, 4, 8, 16)
 """In units of the array's widest access."""
 _MIN_ROW_BYTES = 32
 _ALL_BANKS = BANKS * WORD
-
-
-@dataclass(frozen=True, eq=False)
-class CostedAccess:
-    site: CodeSite
-    operand: MemoryOperand
-    requests: Requests
-    """As ptxas will issue them, which may be for several instructions at once."""
-
-    @property
-    def weight(self) -> float:
-        return self.site.weight * self.operand.size / self.requests.size
-
-    @property
-    def waste(self) -> float:
-        return TRANSACTION_COST * self.weight * self.requests.mean_excess
 
 
 @dataclass(frozen=True)

@@ -108,8 +108,9 @@ class Requests:
     @cached_property
     def lane_step(self) -> int | None:
         """The bytes between the lanes of the worst request, if they are evenly spaced."""
-        steps = np.unique(np.diff(self.worst_offsets))
-        return abs(int(steps[0])) if len(steps) == 1 else None
+        offsets = self.worst_offsets
+        steps: set[int] = set((offsets[1:] - offsets[:-1]).tolist())
+        return abs(steps.pop()) if len(steps) == 1 else None
 
     @cached_property
     def mean_taken(self) -> float:

@@ -119,7 +119,7 @@ class _Execution:
         if not dividing and self._instruction.opcode.name != "shfl":
             return None
         fate = "do not arrive" if dividing else "have exited, and cannot be read from,"
-        tests = self._kernel.name_tests(dividing or self._tests)
+        tests = self._kernel.name_tests(dividing or self._tests, self._instruction)
         problem = f"names all lanes, but some {fate} if they disagree at {tests}"
         is_uncertain = all(test.split is Split.UNTRACKED for test in dividing)
         return self._finding(problem, _BALLOT, minor=is_uncertain)

@@ -7,7 +7,7 @@ from functools import cached_property
 from workers.divergence.analysis.graph import Block
 from workers.divergence.analysis.threads import Shape
 from workers.divergence.ptx.places import Places
-from workers.divergence.ptx.syntax import Instruction, Symbol
+from workers.divergence.ptx.syntax import Function, Instruction, Symbol
 from workers.divergence.report.analyses import FunctionAnalyses
 from workers.divergence.report.model import ChainStep, KernelFinding, Trouble
 from workers.divergence.report.requests import RequestCollector
@@ -35,6 +35,10 @@ class SimulatedKernel:
     """The kernel, and then those of its callees that are reported on."""
     shape: Shape | None
     places: Places
+
+    @property
+    def function(self) -> Function:
+        return self.functions[0].ssa.function
 
     @cached_property
     def trace(self) -> Trace:
@@ -73,14 +77,24 @@ class SimulatedKernel:
         cost: float = 0.0,
         minor: bool = False,
     ) -> KernelFinding:
-        return KernelFinding(*self.position(at)[:2], trouble, message, chain, remedy, cost, minor)
+        place = self.places.of(at)
+        if trouble is not Trouble.DIVERGENT_BRANCH and (basis := self.places.basis(at)):
+            message += f"; the compiler moved it and lost its line, and {basis.value}"
+        calls = (ChainStep(c.file, c.line, "inlined here") for c in self.places.callers(at))
+        chain = (*calls, *chain)
+        return KernelFinding(place.file, place.line, trouble, message, chain, remedy, cost, minor)
 
-    def name_tests(self, tests: Iterable[UnknownTest]) -> str:
-        """Return words such as `the tests on lines 3 and 9`."""
-        *others, last = sorted({self.places.of(test.instruction).line for test in tests})
-        if not others:
-            return f"the test on line {last}"
-        return f"the tests on lines {', '.join(map(str, others))} and {last}"
+    def name_tests(self, tests: Iterable[UnknownTest], at: Instruction) -> str:
+        """Return words such as `the tests on lines 3 and 9`, for a finding on an instruction."""
+        places = sorted({self.places.of(test.instruction) for test in tests})
+        plural = "s" * (len(places) > 1)
+        if {place.file for place in places} == {self.places.of(at).file}:
+            start, names = f"on line{plural}", [str(place.line) for place in places]
+        else:
+            start, names = "at", [str(place) for place in places]
+        *others, last = names
+        listed = f"{', '.join(others)} and {last}" if others else last
+        return f"the test{plural} {start} {listed}"
 
     def _simulate(self, is_swapped: bool) -> Trace:
         kernel, *callees = (analyses.ssa for analyses in self.functions)
