@@ -1,12 +1,11 @@
 """The `allocate` command."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from orchestrator.cli.destination import write_text
+from orchestrator.cli.destination import check_output, write_text
 from orchestrator.cli.divergence import BlockShape, KernelNames, NvccFlags, warn_of_input
 from orchestrator.cli.output import Json, print_json
 from orchestrator.model.settings import Settings
@@ -72,7 +71,7 @@ def allocate(
     if shared and shared < 0:
         raise InputError(f"--shared cannot be {shared}", "give a number of bytes")
     if output:
-        _check_output(output, file)
+        check_output(output, (".ptx",), [file])
     request = AllocationRequest(
         cap=None if registers is None else checked_cap(registers),
         shape=read_shape(block) if block else None,
@@ -97,15 +96,6 @@ def allocate(
         return
     draw(each for allocation in allocations for each in _view(allocation))
     say(f"Wrote {output}." if output else "Nothing was written; name a file with -o.")
-
-
-def _check_output(output: Path, file: Path) -> None:
-    if output.exists() and file.exists() and output.samefile(file):
-        raise InputError(f"{output} is the input", "name another file with -o")
-    if output.is_dir() or output.suffix.lower() != ".ptx":
-        raise InputError(f"{output} is no name for PTX", "give -o a file name that ends in .ptx")
-    if not os.access(output.parent, os.W_OK):
-        raise InputError(f"cannot write in {output.parent}", "check that the folder is there")
 
 
 def _view(allocation: "Allocation") -> list[Block]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Parameter
 
-from orchestrator.cli.destination import write_text
+from orchestrator.cli.destination import check_output, write_text
 from orchestrator.cli.output import ExitStatus, Json, failing, print_json
 from orchestrator.model.settings import Settings
 from orchestrator.model.terminal import printable, say
@@ -30,9 +30,7 @@ NvccFlags = Annotated[
 
 
 def divergence(
-    file: Path,
-    /,
-    *,
+    *files: Path,
     block: BlockShape = "",
     kernel: KernelNames = (),
     mode: Literal["sound", "paper", "plain"] = "sound",
@@ -48,8 +46,8 @@ def divergence(
 
     Parameters
     ----------
-    file
-        CUDA source, PTX, or a build's compile_commands.json. Nothing is run.
+    files
+        CUDA sources, PTX, or a build's compile_commands.json. Nothing is run.
     mode
         `paper` assumes that no index overflows; `plain` knows only uniform and divergent.
     show_minor
@@ -74,10 +72,13 @@ def divergence(
     sorts = failing(fail_on, [*Trouble, ANY_WARNING], "a sort of finding")
     chosen = FindingFilter(show_minor, sorts, read_baseline(baseline) if baseline else None)
     shape = read_shape(block) if block else None
+    if sarif:
+        databases = [folder / "compile_commands.json" for folder in files if folder.is_dir()]
+        check_output(sarif, (".sarif", ".json"), [*files, *databases])
     with attempt_here(Settings.from_environment().home) as attempt:
-        modules = load_modules(file, arch, flags, attempt)
-    reports = []
-    for module, kernels in chosen_among(modules, kernel, str(file)):
+        modules = load_modules(files, arch, flags, attempt)
+    file, reports = str(files[0]), []
+    for module, kernels in chosen_among(modules, kernel, file if len(files) == 1 else ""):
         warn_of_input(module, kernels, shape)
         reporter = Reporter(module, Mode(mode), os.getcwd())
         reports += [reporter.report(each, shape) for each in kernels]
@@ -85,7 +86,7 @@ def divergence(
         write_text(sarif, as_sarif(reports, chosen))
     if json:
         target = modules[0].target
-        print_json({"file": str(file), "mode": mode, "target": target, "kernels": reports})
+        print_json({"file": file, "mode": mode, "target": target, "kernels": reports})
     else:
         print(printable(as_text(reports, chosen)))
         if shape is None and any(report.block is None for report in reports):

@@ -2,55 +2,68 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from workers.build.database import CompileCommand, read_database
 from workers.divergence import toolkit
-from workers.divergence.ptx.syntax import Module, architecture_of
+from workers.divergence.flags import device_flags
+from workers.divergence.ptx.syntax import Module
+from workers.divergence.ptx.writer import write
 from workers.errors import InputError
 from workers.process.attempt import Attempt
 
-_WITH_A_VALUE = re.compile(
-    r"-[IDU]|-isystem|-include|-std|-ccbin|-Xcompiler|-rdc|-ftz|-fmad|-prec-(div|sqrt)"
-    r"|--(include-path|system-include|pre-include|(un)?define-macro|std|compiler-(bindir|options))"
-    r"|--(relocatable-device-code|ftz|fmad|prec-(div|sqrt))"
-)
-_SWITCHES = re.compile(
-    r"-([IDU]|isystem).+"
-    r"|--?(expt-[\w-]+|extended-lambda|use_fast_math|restrict|allow-unsupported-compiler)"
-)
-"""With `_WITH_A_VALUE`, the flags that shape device code. The rest are left out, since they say
-what to write where, and would write into the user's build."""
-_TARGETS = re.compile(r"--?(arch|gencode|gpu-architecture|generate-code|(cuda-gpu|offload)-arch)")
-_OPTIONS_FILE = ("--options-file", "-optf")
+
+@dataclass(frozen=True)
+class CudaCompilation:
+    source: Path
+    directory: Path
+    """Where the relative paths among the flags start."""
+    architecture: str
+    flags: tuple[str, ...]
 
 
-def is_database(file: Path) -> bool:
-    return file.is_dir() or file.suffix.lower() == ".json"
-
-
-def load_modules(file: Path, architecture: str, flags: str, attempt: Attempt) -> list[Module]:
-    """Load a file or a build. A given architecture and flags override the build's own."""
-    if not is_database(file):
-        return [load_module(file, architecture, flags, attempt)]
-    commands = {each.source: each for each in reversed(read_database(file)) if _is_cuda(each)}
-    if not commands:
-        raise InputError("this build compiles no CUDA source", "name a .cu file", str(file))
-    modules = []
-    for source, command in sorted(commands.items()):
-        own_flags, own_target = device_flags(command)
-        target = toolkit.checked_architecture(architecture or own_target)
-        words = [*own_flags, *toolkit.split_flags(flags)]
+def cuda_compilations(database: Path) -> list[CudaCompilation]:
+    """List each way in which a build compiles a CUDA source, by file and then in its own order."""
+    if database.is_dir() and not (database / "compile_commands.json").exists():
+        remedy = "name the CUDA files, or run CMake with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON"
+        raise InputError(f"the folder {database} has no compile_commands.json", remedy)
+    found = []
+    for command in filter(_is_cuda, read_database(database)):
         if not command.directory.is_dir():
             problem = f"the database names {command.directory}, which is not there"
-            raise InputError(problem, "have the build write it again", str(file))
-        compiled = toolkit.compile_to_ptx(source, target, words, command.directory, attempt)
-        modules.append(toolkit.read_ptx(compiled, f"{os.path.relpath(source)}.ptx"))
+            raise InputError(problem, "have the build write it again", str(database))
+        flags, target = device_flags(command.arguments, command.directory)
+        architecture = toolkit.checked_architecture(target)
+        found.append(CudaCompilation(command.source, command.directory, architecture, (*flags,)))
+    if not found:
+        raise InputError("this build compiles no CUDA source", "name a .cu file", str(database))
+    return sorted(dict.fromkeys(found), key=lambda each: each.source)
+
+
+def load_modules(
+    files: Sequence[Path], architecture: str, flags: str, attempt: Attempt
+) -> list[Module]:
+    """Load files and builds. A given architecture and flags override a build's own."""
+    if not files:
+        raise InputError("no file is named", "give CUDA source, PTX or a build folder")
+    has_source = any(toolkit.is_source(file) or _is_database(file) for file in files)
+    modules = []
+    for file in dict.fromkeys(files):
+        if _is_database(file):
+            modules += _load_build(file, architecture, flags, attempt)
+        elif has_source and not toolkit.is_source(file):
+            modules.append(toolkit.read_ptx(file, str(file)))
+        else:
+            modules.append(load_module(file, architecture, flags, attempt))
     return modules
 
 
 def load_module(file: Path, architecture: str, flags: str, attempt: Attempt) -> Module:
+    if _is_database(file):
+        remedy = "name one CUDA or PTX file, and give its flags with --flags"
+        raise InputError("this command takes neither a folder nor a build", remedy, str(file))
     if not toolkit.is_source(file) and (architecture or flags):
         problem = "--arch and --flags are for CUDA source, and this is read as PTX"
         raise InputError(problem, "leave them out", str(file))
@@ -58,39 +71,22 @@ def load_module(file: Path, architecture: str, flags: str, attempt: Attempt) -> 
     return toolkit.load(file, target, toolkit.split_flags(flags), Path.cwd(), attempt)
 
 
-def device_flags(command: CompileCommand) -> tuple[list[str], str]:
-    """Return the flags that shape a command's device code, and its newest architecture."""
-    flags, targets = [], []
-    words = _expanded(command.arguments, command.directory)
-    for word in words:
-        name, equals, value = word.partition("=")
-        if _TARGETS.fullmatch(name):
-            targets += re.findall(r"(?:sm|compute)_\d+[af]?", value if equals else next(words, ""))
-        elif _WITH_A_VALUE.fullmatch(name):
-            flags += [word] if equals else [word, next(words, "")]
-        elif _SWITCHES.fullmatch(word):
-            flags.append(word)
-        elif word in ("-dc", "--device-c"):
-            flags.append("-rdc=true")
-    return flags, max(targets, key=architecture_of, default=toolkit.DEFAULT_ARCHITECTURE)
+def _load_build(database: Path, architecture: str, flags: str, attempt: Attempt) -> list[Module]:
+    """A source that the build compiles several times gives a module for each distinct result."""
+    modules: dict[str, Module] = {}
+    for each in cuda_compilations(database):
+        target = toolkit.checked_architecture(architecture or each.architecture)
+        words = [*each.flags, *toolkit.split_flags(flags)]
+        compiled = toolkit.compile_to_ptx(each.source, target, words, each.directory, attempt)
+        module = toolkit.read_ptx(compiled, f"{os.path.relpath(each.source)}.ptx")
+        modules.setdefault(write(module), module)
+    return list(modules.values())
+
+
+def _is_database(file: Path) -> bool:
+    return file.is_dir() or file.suffix.lower() == ".json"
 
 
 def _is_cuda(command: CompileCommand) -> bool:
     is_forced = re.search(r"(^| )(-x|--x)[ =]?cu(da)?( |$)", " ".join(command.arguments))
     return command.source.suffix == ".cu" or bool(is_forced)
-
-
-def _expanded(arguments: Sequence[str], directory: Path) -> Iterator[str]:
-    """Replace each options file, in which CMake keeps the include folders, by its words."""
-    words = iter(arguments)
-    for word in words:
-        name, equals, value = word.partition("=")
-        if name not in _OPTIONS_FILE:
-            yield word
-            continue
-        for file in (value if equals else next(words, "")).split(","):
-            try:
-                yield from toolkit.split_flags(os.fsdecode((directory / file).read_bytes()))
-            except OSError as error:
-                problem = f"cannot read the options file {directory / file}: {error.strerror}"
-                raise InputError(problem, "configure the build again") from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from orchestrator.campaign.campaign import Campaign
@@ -9,13 +10,21 @@ from orchestrator.kinds.divergence.plan import DivergencePlan, compiler_digest, 
 from orchestrator.kinds.divergence.section import DivergenceCampaign
 from orchestrator.kinds.divergence.summary import DivergenceSummary, Problem, view_of
 from orchestrator.model.codec import short_digest, to_json
-from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
+from orchestrator.model.result import (
+    ABANDONED,
+    Direction,
+    Finding,
+    Measurement,
+    Metric,
+    Parameter,
+    Result,
+)
 from orchestrator.model.trial import Trial
 from orchestrator.model.view import Block
 from orchestrator.plugin.contract import Forecast, Kind, Run
 from workers.divergence.report.model import BUGS, FAULTS, KernelReport, Trouble
 from workers.divergence.toolkit import is_source
-from workers.divergence.trials import Inspection, inspect
+from workers.divergence.trials import inspect
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
@@ -48,7 +57,8 @@ class DivergenceKind(Kind[DivergenceCampaign, DivergencePlan, DivergenceSummary]
         return make_plan(section, campaign, attempt)
 
     def forecast(self, plan: DivergencePlan) -> Forecast:
-        return Forecast(len(plan.files), sum(is_source(Path(file)) for file in plan.files))
+        files = [Path(each.file) for each in plan.inspections()]
+        return Forecast(len(files), sum(map(is_source, files)))
 
     def metrics(self, plan: DivergencePlan) -> dict[str, Metric]:
         return _METRICS
@@ -68,34 +78,51 @@ class DivergenceKind(Kind[DivergenceCampaign, DivergencePlan, DivergenceSummary]
 
 
 def _analyse(plan: DivergencePlan, run: Run) -> DivergenceSummary:
-    settings, summary = plan.settings, DivergenceSummary()
-    unused = set(settings.blocks)
-    trials = [Trial(inspect, Inspection(file, settings)) for file in plan.files]
-    for file, finished in zip(plan.files, run.map(trials), strict=True):
-        answer = finished.answer
-        shared = Result({"file": file}, OK, trials=(finished.key,), node_type=finished.node_type)
-        if answer is None or answer.complaint:
-            outcome, why = (
-                (BUILD_FAILED, answer.complaint) if answer else (ABANDONED, finished.fault)
-            )
-            number = run.report(replace(shared, outcome=outcome, findings=(Finding(why, file),)))
-            telling = next((line for line in why.splitlines() if "error" in line), why)
-            summary.add_problem(Problem(number, file, "", outcome, telling.splitlines()[0]))
-            continue
-        unused.difference_update(answer.named)
-        summary.without_kernels += [] if answer.kernels else [file]
-        for report in answer.kernels:
-            result = replace(
-                _judged(shared, report),
-                artifacts={"report.json": run.artifacts.keep(to_json(report).encode())},
-                definition=short_digest((settings.mode, settings.architecture, report.block)),
-            )
-            summary.add(run.report(result), report)
+    summary, unused = DivergenceSummary(), set(plan.settings.blocks)
+    inspections = list(plan.inspections())
+    answers = zip(inspections, run.map([Trial(inspect, each) for each in inspections]), strict=True)
+    for file, compilations in groupby(answers, key=lambda pair: pair[0].file):
+        has_results = False
+        said: set[object] = set()
+        for number, (inspection, finished) in enumerate(compilations, 1):
+            parameters: dict[str, Parameter] = {"file": file}
+            parameters |= {"compilation": number} if number > 1 else {}
+            shared = Result(parameters, OK, trials=(finished.key,), node_type=finished.node_type)
+            answer, settings = finished.answer, inspection.settings
+            has_results |= answer is None or bool(answer.complaint or answer.kernels)
+            if answer is None:
+                _report_failure(replace(shared, outcome=ABANDONED), finished.fault, run, summary)
+                continue
+            if answer.complaint:
+                failed = replace(shared, outcome=BUILD_FAILED)
+                _report_failure(failed, answer.complaint, run, summary)
+            unused.difference_update(answer.named)
+            for report in [each for each in answer.kernels if _gist(each) not in said]:
+                said.add(_gist(report))
+                result = replace(
+                    _judged(shared, report),
+                    artifacts={"report.json": run.artifacts.keep(to_json(report).encode())},
+                    definition=short_digest((settings.mode, settings.architecture, report.block)),
+                )
+                summary.add(run.report(result), report)
+        summary.without_kernels += [] if has_results else [file]
     if len(summary.without_kernels) == len(plan.files):
         remedy = "a template kernel has to be instantiated or launched in the same file"
         raise InputError("none of the sources has a kernel", remedy)
     summary.unused_blocks = sorted(unused)
     return summary
+
+
+def _gist(report: KernelReport) -> object:
+    """Return what must differ for another compilation of a kernel to get a result of its own."""
+    return report.signature, report.instructions, tuple(report.findings)
+
+
+def _report_failure(result: Result, why: str, run: Run, summary: DivergenceSummary) -> None:
+    file = str(result.parameters["file"])
+    number = run.report(replace(result, findings=(Finding(why, file),)))
+    telling = next((line for line in why.splitlines() if "error" in line), why)
+    summary.add_problem(Problem(number, file, "", result.outcome, telling.splitlines()[0]))
 
 
 def _judged(shared: Result, report: KernelReport) -> Result:

@@ -7,7 +7,6 @@ from pydantic import BeforeValidator
 from orchestrator.campaign.campaign import CampaignSection
 from orchestrator.campaign.fields import Many, Words, lower_case
 from workers.divergence.analysis.transfer import Mode
-from workers.divergence.toolkit import DEFAULT_ARCHITECTURE
 
 
 def _shape_text(value: Any) -> Any:
@@ -19,9 +18,10 @@ ShapeText = Annotated[str, BeforeValidator(_shape_text, json_schema_input_type=s
 
 
 class DivergenceCampaign(CampaignSection):
-    sources: Many[str]
+    sources: Many[str] = []
+    compile_commands: str = ""
     flags: Words = ""
-    arch: str = DEFAULT_ARCHITECTURE
+    arch: str = ""
     mode: Annotated[Mode, BeforeValidator(lower_case)] = Mode.SOUND
     block: ShapeText = ""
     blocks: dict[str, ShapeText] = {}

@@ -61,6 +61,10 @@ def test_text_is_in_the_compiler_s_form_and_states_its_assumptions(alone):
         ("divergence k.ptx --kernel other", "there is no kernel `other`; it has k"),
         ("divergence k.txt", "this was read as PTX: CUDA source needs a name such as .cu"),
         ("divergence k.ptx --baseline k.txt", "k.txt:1: this is not JSON; give a file that"),
+        ("divergence k.ptx --sarif bad.cu", "bad.cu is no name for this output"),
+        ("divergence .", "the folder . has no compile_commands.json; name the CUDA files"),
+        ("divergence", "no file is named"),
+        ("allocate .", "takes neither a folder nor a build"),
         ("allocate k.ptx --arch sm_80", "PTX for sm_90 cannot be assembled for the older sm_80"),
         ("allocate k.ptx -o k.ptx", "k.ptx is the input"),
         ("allocate k.ptx --registers 8", "ask for 24 to 255"),
@@ -172,6 +176,27 @@ def test_in_ci_the_build_gives_the_flags_and_only_a_new_finding_fails(alone):
     results = json.loads((alone.folder / "new.sarif").read_text())["runs"][0]["results"]
     assert [each["baselineState"] for each in results] == ["new", "unchanged"]
     assert "(new)" not in alone(*words, "new.sarif").stdout
+
+
+def test_a_source_is_reported_for_each_way_in_which_the_build_compiles_it(alone):
+    commands = [
+        ["clang++", "-std=gnu++17", "-x", "cuda", f"-DPITCH={pitch}", f"-DTARGET={target}", "k.cu"]
+        for target, pitch in enumerate((1, 1, 16))
+    ]
+    entries = [{"directory": ".", "file": "k.cu", "arguments": each} for each in commands]
+    source = "__global__ void k(float *a) { a[threadIdx.x * PITCH] = 0; }"
+    alone.write({"k.cu": source, "compile_commands.json": json.dumps(entries)})
+    kernels = alone.json("divergence", ".")["kernels"]
+    assert [[each["stride"] for each in kernel["accesses"]] for kernel in kernels] == [[4], [64]]
+
+
+def test_of_several_files_only_the_kernels_with_warnings_are_printed(alone):
+    strided = ptx("mad.wide.u32 %w, %x, 64, %data; st.global.u32 [%w], %n;")
+    alone.write({"fine.ptx": ptx("st.global.u32 [%own], %n;"), "slow.ptx": strided})
+    text = alone("divergence", "fine.ptx", "slow.ptx").stdout
+    assert "slow.ptx:11: warning" in text
+    assert "Kernels: 2. Warnings: 1.\n" in text
+    assert "fine.ptx" not in text
 
 
 def test_minor_findings_are_printed_only_on_request(alone):

@@ -4,13 +4,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from workers.divergence.analysis.ssa import Origin
 from workers.divergence.analysis.transfer import Mode
 from workers.divergence.analysis.values import DIVERGENT, Value
 from workers.divergence.ptx.syntax import WARP, Register
 from workers.divergence.report.chains import MAX_CHAIN
 from workers.divergence.report.costs import CostedAccess, vectorised
 from workers.divergence.report.layouts import MILD_SLOWDOWN, Layouts
+from workers.divergence.report.merged_loads import address_choices
 from workers.divergence.report.model import Access, ChainStep, KernelFinding, Trouble
 from workers.divergence.report.remedies import Remedies, padding_text
 from workers.divergence.report.requests import (
@@ -148,27 +148,11 @@ class MemoryCheck:
             conditions.append("blockDim.x is a multiple of 32")
         if conditions:
             message += f" (if {' and '.join(conditions)})"
-        if sides := self._merged_from(access):
+        if sides := address_choices(kernel, access.site):
             message += "; the compiler may have moved it here from the sides of a branch"
         return kernel.finding(
             at, trouble, message, remedy, chain=sides, cost=access.waste, minor=minor
         )
-
-    def _merged_from(self, access: CostedAccess) -> tuple[ChainStep, ...]:
-        """Find where a branch chose a load's address.
-
-        nvcc makes one load of those that end both sides, and gives it the line after the branch.
-        """
-        site, base = access.site, access.operand.address.base
-        if site.instruction.opcode.name != "ld" or not isinstance(base, Register):
-            return ()
-        address = site.analyses.proven.node_of(site.instruction, base)
-        if address.origin is not Origin.PHI or address.block is not site.block:
-            return ()
-        sides = [each.instruction for each in address.inputs if not site.block.is_header]
-        steps = (self._kernel.step(each, "its address is computed here") for each in sides if each)
-        line = self._kernel.places.of(site.instruction).line
-        return tuple(dict.fromkeys(step for step in steps if step.line != line))
 
     def _irregular(self, site: CodeSite, operand: MemoryOperand) -> Iterator[KernelFinding]:
         instruction, analyses, trace = site.instruction, site.analyses, self._kernel.trace

@@ -44,23 +44,27 @@ class FindingFilter:
 
 
 def as_text(reports: Sequence[KernelReport], chosen: FindingFilter) -> str:
+    """Among several kernels, those of which there is nothing to say are only counted."""
     lines = []
-    hidden = 0
+    warnings = 0
     for report, findings in _shown_once(reports, chosen):
+        shown = sum(map(chosen.shows, report.findings))
+        if not (shown or report.cut_short or chosen.show_minor or len(reports) == 1):
+            continue
         lines.append(f"{report.file}:{report.line}: in kernel {report.signature}")
         for finding in findings:
-            lines += _diagnostic(
-                finding, is_marked=bool(chosen.baseline) and chosen.is_new(finding)
-            )
-        lines += [
-            _totals(report, repeated=sum(map(chosen.shows, report.findings)) - len(findings)),
-            "",
-        ]
-        hidden += sum(not chosen.shows(finding) for finding in report.findings)
+            is_marked = bool(chosen.baseline) and chosen.is_new(finding)
+            lines += _diagnostic(finding, is_marked)
+        lines += [_totals(report, repeated=shown - len(findings)), ""]
+        warnings += sum(not finding.minor for finding in findings)
+    every = [finding for report in reports for finding in report.findings]
+    if len(reports) > 1:
+        unjudged = {(each.file, each.line) for each in every if each.trouble is Trouble.IRREGULAR}
+        lines.append(f"Kernels: {len(reports)}. Warnings: {warnings}.{_unjudged(len(unjudged))}")
     relying = (each for each in reports if any(access.assumed for access in each.accesses))
     for assumptions in dict.fromkeys(each.assumptions for each in relying):
         lines.append(f"Strides and conflicts assume that {assumptions}.")
-    if hidden:
+    if hidden := len({each.fingerprint for each in every if not chosen.shows(each)}):
         lines.append(f"Minor findings not shown: {hidden}. Add --all to see them.")
     return "\n".join(lines).rstrip()
 
@@ -106,12 +110,15 @@ def _diagnostic(finding: KernelFinding, is_marked: bool) -> list[str]:
     ]
 
 
+def _unjudged(lines: int) -> str:
+    return f" Lines whose accesses cannot be judged: {lines}." if lines else ""
+
+
 def _totals(report: KernelReport, repeated: int) -> str:
     divergent = sum(branch.divergent for branch in report.branches)
     values = ", ".join(f"{count} {name}" for name, count in report.values.items())
     text = f"{divergent} of {len(report.branches)} branches may diverge. Values: {values}."
-    if unjudged := report.lines_with(Trouble.IRREGULAR):
-        text += f" Lines whose accesses cannot be judged: {unjudged}."
+    text += _unjudged(report.lines_with(Trouble.IRREGULAR))
     if repeated:
         text += f" Findings shared with a kernel above: {repeated}."
     if report.cut_short:
