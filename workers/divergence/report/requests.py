@@ -178,7 +178,7 @@ class RequestCollector:
         rows = np.count_nonzero(kept)
         if not rows:
             return None
-        if rows < len(kept):
+        if rows < len(active):
             offsets, active = offsets[kept], active[kept]
         facts = (part.array, part.period, part.is_swept, part.strides)
         return Requests(offsets, active, operand.size, space == "shared", *facts, lanes.tests)

@@ -52,7 +52,7 @@ def compute(opcode: Opcode, sources: list[Polynomial], result_bits: int) -> Poly
     if result is None or not result.terms:
         return result and as_type(result, f"s{result_bits}")
     is_hash = opcode.name in ("mul", "mad", "shl") and any(
-        np.count_nonzero(abs(each) >> (result_bits - 2)) for each in result.coefficients
+        np.count_nonzero(np.abs(each) >> (result_bits - 2)) for each in result.coefficients
     )
     return None if is_hash or len(result.terms) > MAX_TERMS else result
 
