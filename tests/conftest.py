@@ -25,7 +25,7 @@ SERVICES = {"services", "alone", "either_way", "postgres", "cluster"}
 def pytest_collection_modifyitems(items):
     for item in items:
         parameters = map(str, item.callspec.params.values()) if hasattr(item, "callspec") else ()
-        if SERVICES & {*item.fixturenames} or "postgres" in parameters:
+        if SERVICES & {*item.fixturenames} or {"postgres", "pgbouncer"} & {*parameters}:
             item.add_marker("slow")
     # Those that mostly wait go first, while the other workers still have work.
     items.sort(key=lambda item: item.path.name not in ("test_slurm.py", "test_team.py"))

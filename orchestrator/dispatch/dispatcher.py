@@ -96,6 +96,8 @@ class Dispatcher:
 
     def _next_chunk(self, queue: deque[Order], slots: int) -> list[Order]:
         orders = [queue.popleft()]
+        if orders[0].needs.gpus:  # its worker ends with it, which alone frees all of a GPU's memory
+            return orders
         seconds = self._seconds.get(orders[0].function, AIM_SECONDS)
         size = min(AIM_SECONDS / max(seconds, 1e-6), MAX_CHUNK, len(queue) / slots)
         while len(orders) + 1 <= size and queue[0].function == orders[0].function:

@@ -60,6 +60,10 @@ class Executor(ABC):
 
     def suited_to(self, needs: Needs) -> list[Node]:
         nodes = [node for node in self.nodes if node.capacity.meets(needs)]
+        if needs.node_type and nodes:
+            # A type that names no GPU fits nodes with any, but timings must come from one model.
+            nearest = min(node.capacity.node_type for node in nodes)
+            nodes = [node for node in nodes if node.capacity.node_type == nearest]
         if len(nodes) < needs.nodes:
             raise UnfinishedError(f"too few of the nodes that are left have {needs}")
         if not needs.whole_node or needs.nodes > 1:

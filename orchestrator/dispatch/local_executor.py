@@ -48,7 +48,10 @@ class LocalExecutor(Executor):
             task = self._running.pop(child)
             try:
                 ended[task] = child.result()
-                self._idle.append(child)
+                if task.gpus:  # a CUDA context keeps its memory until its process ends
+                    child.close()
+                else:
+                    self._idle.append(child)
             except ChildDiedError as error:
                 ended[task] = Death(str(error))
         self._start_queued()

@@ -21,6 +21,8 @@ SURVEY_SECONDS = 120.0
 
 _survey = ray.remote(num_cpus=0, max_retries=2)(survey)
 _attempt_chunk = ray.remote(max_retries=0)(attempt_chunk)
+_attempt_on_gpus = ray.remote(max_retries=0, max_calls=1)(attempt_chunk)
+"""Its worker ends with it, since a CUDA context keeps its memory until then."""
 _NODE_FAULTS = (
     ray.exceptions.NodeDiedError,
     ray.exceptions.LocalRayletDiedError,
@@ -47,7 +49,8 @@ class RayExecutor(Executor):
         nodes = [on] if on else self.suited_to(needs)
         cores = nodes[0].capacity.cores if needs.whole_node or on else needs.cores
         selector = {NODE_LABEL: f"in({','.join(node.id for node in nodes)})"}
-        task = _attempt_chunk.options(num_cpus=cores, num_gpus=needs.gpus, label_selector=selector)
+        function = _attempt_on_gpus if needs.gpus else _attempt_chunk
+        task = function.options(num_cpus=cores, num_gpus=needs.gpus, label_selector=selector)
         started: Task = task.remote(chunk)
         return started
 

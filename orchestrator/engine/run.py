@@ -5,6 +5,7 @@ data without locks.
 """
 
 import contextvars
+import dataclasses
 import itertools
 import time
 from collections import deque
@@ -32,6 +33,7 @@ from orchestrator.model.trial import (
 from orchestrator.plugin.contract import Run
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
+from workers.process.machine import without_gpus
 
 WINDOW = 50_000
 """How far ahead of its oldest unanswered trial a stage may get. It bounds the driver's memory."""
@@ -78,6 +80,8 @@ class JournalledRun(Run):
         self._on_progress = on_progress
         self._former_keys = former_keys
         self._askers: dict[bytes, list[tuple[str, _Inbox, int]]] = {}
+        self._fuller_types: dict[bytes, str] = {}
+        """Where trials ran whose needs name a node type without its GPUs."""
         self.last_result = 0
         self._stage = ""
         self._done = 0
@@ -102,6 +106,8 @@ class JournalledRun(Run):
         if number < 1:
             raise InputError(f"the kind has reported a result numbered {number}", "number from 1")
         self.last_result = max(number, self.last_result)
+        if self._fuller_types:
+            result = self._with_gpus_named(result)
         self._journal.add_result(number, result)
         return number
 
@@ -132,6 +138,8 @@ class JournalledRun(Run):
             while inbox:
                 position, order, (answer, fault, node_type) = inbox.popleft()
                 del unanswered[position]
+                if node_type and order.needs.node_type not in ("", node_type):
+                    self._fuller_types[order.key] = node_type
                 yield position, Finished(order.key, _value(order, answer), fault, node_type)
 
     def side_by_side(self, work: Callable[[Any], Value], items: Sequence[Any]) -> list[Value]:
@@ -156,6 +164,14 @@ class JournalledRun(Run):
             for job in jobs:
                 job.switch()
             jobs = [job for job in jobs if not job.dead]
+
+    def _with_gpus_named(self, result: Result) -> Result:
+        """Name the GPUs in a result's node type, so that different cards never share a series."""
+        for key in reversed(result.trials):
+            fuller = self._fuller_types.get(key)
+            if fuller and without_gpus(fuller) == result.node_type:
+                return dataclasses.replace(result, node_type=fuller)
+        return result
 
     def _has_room(self, unanswered: dict[int, Order]) -> bool:
         if not unanswered:

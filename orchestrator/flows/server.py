@@ -41,8 +41,11 @@ def _make_database(template: Path) -> None:
         shutil.copyfile(template, database)
         return
     asyncio.run(provide_database_interface().create_db())
-    with closing(sqlite3.connect(database)) as migrated, published(template) as draft:
-        draft.write_bytes(migrated.serialize())
+    whole = database.with_name("whole.db")  # with what is still in its write-ahead log
+    with closing(sqlite3.connect(database)) as migrated, closing(sqlite3.connect(whole)) as copy:
+        migrated.backup(copy)
+    with published(template) as draft:
+        shutil.copyfile(whole, draft)
 
 
 if __name__ == "__main__":

@@ -100,6 +100,12 @@ class RunState:
     """It grows whenever a result is added or replaced."""
     given_up: bool = False
     """It was cancelled, or reached a site's limits, so nothing resumes it unasked."""
+    thinned: bool = False
+    """Whether `gc` has dropped its trials, with their commands and logs."""
+    node_hours: float | None = None
+    """What its batch jobs have used, if it had any."""
+    idle_share: float | None = None
+    """The part of those in which no trial held the cores."""
 
     @property
     def result_count(self) -> int:

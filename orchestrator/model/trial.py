@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from orchestrator.model.codec import encode
 from workers.process.attempt import Attempt
-from workers.process.machine import Machine
+from workers.process.machine import Machine, without_gpus
 from workers.registry import function_named, name_of
 
 Answer = TypeVar("Answer")
@@ -46,7 +46,7 @@ class Capacity:
     node_type: str
 
     def meets(self, needs: Needs) -> bool:
-        right_type = needs.node_type in ("", self.node_type)
+        right_type = needs.node_type in ("", self.node_type, without_gpus(self.node_type))
         return right_type and self.cores >= needs.cores and self.gpus >= needs.gpus
 
     def slots(self, needs: Needs) -> int:

@@ -42,7 +42,9 @@ def withdraw(engine: Engine, run_id: str, number: int) -> None:
 
 
 def allocations_of(engine: Engine, run_id: str) -> list[Allocation]:
-    columns = [column for column in allocations.c if column is not allocations.c.run]
+    columns = [
+        column for column in allocations.c if column.name not in ("run", "site", "seen", "cores")
+    ]
     query = select(*columns).where(allocations.c.run == run_id).order_by(allocations.c.number)
     with engine.connect() as connection:
         return [Allocation(**row._asdict()) for row in connection.execute(query)]

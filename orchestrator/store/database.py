@@ -13,6 +13,7 @@ from sqlalchemy.exc import DBAPIError, OperationalError
 from orchestrator.model.settings import SQLITE_FILE, Settings
 from orchestrator.store import dialects
 from orchestrator.store.schema import REVISION
+from orchestrator.store.sqlite import sqlite_engine
 from workers.errors import InputError
 
 Value = TypeVar("Value")
@@ -47,10 +48,14 @@ def retry_for(seconds: float, work: Callable[[], Value]) -> Value:
     while True:
         try:
             return work()
-        except OperationalError:
-            if time.monotonic() >= deadline:
+        except DBAPIError as error:
+            if not is_outage(error) or time.monotonic() >= deadline:
                 raise
             time.sleep(1)
+
+
+def is_outage(error: DBAPIError) -> bool:
+    return isinstance(error, OperationalError) or error.connection_invalidated
 
 
 class Reader:
@@ -80,7 +85,7 @@ def _engine(settings: Settings) -> Engine:
         raise InputError(problem, "set SWEEPYARD_HOME to a folder that you can write") from None
     if settings.database_url:
         return dialects.postgres_engine(settings.database_url)
-    return dialects.sqlite_engine(settings.home / SQLITE_FILE)
+    return sqlite_engine(settings.home / SQLITE_FILE)
 
 
 @contextmanager

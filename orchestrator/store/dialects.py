@@ -1,28 +1,26 @@
-"""All that differs between Postgres and SQLite."""
+"""All that differs between Postgres and SQLite.
 
-import fcntl
-import tempfile
+Nothing here outlasts a transaction, so Postgres may be behind PgBouncer in transaction mode.
+No query of the store has RETURNING, which the SQLite 3.34 of RHEL 9 lacks.
+"""
+
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-import psutil
 import sqlalchemy as sql
 from sqlalchemy import ColumnElement, Connection, Engine, Table, event, func
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from orchestrator.store.schema import trials
 from workers.errors import InputError
-from workers.process.limits import own_umask
 
-_NETWORK_FILE_SYSTEMS = ("nfs", "cifs", "smb", "lustre", "gpfs", "beegfs", "ceph", "panfs", "fuse")
-_LOCKS_STAY_ON_ONE_HOST = {"nolock", "nobrl", "localflock", "local_lock=all", "local_lock=posix"}
 _SCHEMA_LOCK = 0x5377_6565_7079
 _PATIENCE = {"connect_timeout": 10, "keepalives_idle": 60, "tcp_user_timeout": 120_000}
 """Left to the system, libpq would wait two hours for a host that has lost power."""
 _SERVER_PATIENCE = """
-    SET tcp_keepalives_idle = 60; SET tcp_keepalives_interval = 10; SET tcp_user_timeout = 120000
+    SET LOCAL tcp_keepalives_idle = 60; SET LOCAL tcp_keepalives_interval = 10;
+    SET LOCAL tcp_user_timeout = 120000; SET LOCAL idle_in_transaction_session_timeout = 120000
 """
 """And the server would keep the run of a driver that died in mid-batch locked for as long."""
 _COPY_TYPES = {
@@ -43,82 +41,36 @@ def postgres_engine(address: str) -> Engine:
     if url.get_backend_name().lower() not in ("postgresql", "postgres"):
         raise InputError("SWEEPYARD_DATABASE_URL does not name Postgres", remedy)
     unset = {name: value for name, value in _PATIENCE.items() if name not in url.query}
-    engine = sql.create_engine(
+    return sql.create_engine(
         url.set(drivername="postgresql+psycopg"),
-        connect_args=unset | {"client_encoding": "utf8"},
+        # No prepared statements: a pooler loses them, and runs vary too much for one plan.
+        connect_args=unset | {"client_encoding": "utf8", "prepare_threshold": None},
         pool_pre_ping=True,
         hide_parameters=True,
     )
 
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, record: object) -> None:
-        connection.execute(_SERVER_PATIENCE)
-        connection.execute("SET plan_cache_mode = force_custom_plan")  # runs vary in size
-        connection.commit()
-
-    return engine
-
-
-def sqlite_engine(file: Path) -> Engine:
-    journal = _safe_journal(file.parent)
-    if not file.exists():  # logs may quote private inputs, so only those who can write it read it
-        file.touch(0o600 if own_umask() & 0o020 else 0o660)
-    engine = sql.create_engine(
-        sql.URL.create("sqlite", database=str(file)), connect_args={"timeout": 60}
-    )
-
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, record: object) -> None:
-        if connection.execute("PRAGMA journal_mode").fetchone()[0] != journal:
-            with (file.parent / "journal.lock").open("a") as lock:
-                fcntl.lockf(lock, fcntl.LOCK_EX)  # this pragma does not wait for other openers
-                connection.execute(f"PRAGMA journal_mode = {journal}")
-        connection.execute("PRAGMA foreign_keys = ON")
-
-    return engine
-
-
-def _safe_journal(folder: Path) -> str:
-    """Choose the journal mode. A write-ahead log needs a local file system's shared memory."""
-    mounts = [m for m in psutil.disk_partitions(all=True) if folder.is_relative_to(m.mountpoint)]
-    mount = max(reversed(mounts), key=lambda mount: len(mount.mountpoint), default=None)
-    if mount is None or not mount.fstype.startswith(_NETWORK_FILE_SYSTEMS):
-        return "wal"
-    if _LOCKS_STAY_ON_ONE_HOST & set(mount.opts.split(",")) or not _can_lock(folder):
-        raise InputError(
-            f"{folder} is on {mount.fstype} without the file locks that SQLite needs",
-            "set SWEEPYARD_DATABASE_URL to use Postgres, or SWEEPYARD_HOME to a local folder",
-        )
-    return "delete"
-
-
-def _can_lock(folder: Path) -> bool:
-    with tempfile.TemporaryFile(dir=folder) as probe:
-        try:
-            fcntl.lockf(probe, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError:
-            return False
-    return True
-
 
 def only_read(engine: Engine) -> None:
-    """Make every later connection refuse to write."""
-    settings = ["PRAGMA query_only = ON"]
+    """Make every later transaction refuse to write."""
+    settings = "PRAGMA query_only = ON"
     if engine.dialect.name == "postgresql":
-        settings = [
-            "SET default_transaction_read_only = on",
-            "SET jit = off",
-            "SET random_page_cost = 1.1",
-        ]
-        engine.update_execution_options(isolation_level="AUTOCOMMIT")
+        settings = (
+            "SET TRANSACTION READ ONLY; SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1"
+        )
+    event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(settings))
 
-    @event.listens_for(engine, "connect")
-    def configure(connection: Any, record: object) -> None:
-        for setting in settings:
-            connection.execute(setting)
-        connection.commit()
 
-    engine.dispose()
+def end_if_abandoned(connection: Connection) -> None:
+    """Have the server end this transaction, and free its locks, if we fall silent in it."""
+    if _is_postgres(connection):
+        connection.exec_driver_sql(_SERVER_PATIENCE)
+
+
+def is_pooled(engine: Engine) -> bool:
+    """Tell whether a pooler is in between, which names a server process of its own invention."""
+    with engine.connect() as connection:
+        driver: Any = connection.connection.driver_connection
+        return bool(connection.scalar(sql.select(func.pg_backend_pid())) != driver.info.backend_pid)
 
 
 def _is_postgres(connection: Connection) -> bool:
@@ -188,8 +140,8 @@ def insert_if_new(connection: Connection, table: Table, row: dict[str, Any]) -> 
     from sqlalchemy.dialects import postgresql, sqlite  # slow to import, and readers need one
 
     insert = postgresql.insert if _is_postgres(connection) else sqlite.insert
-    statement = insert(table).values(row).on_conflict_do_nothing().returning(table.c[0])
-    return connection.execute(statement).first() is not None
+    statement = insert(table).values(row).on_conflict_do_nothing()
+    return connection.execute(statement.execution_options(preserve_rowcount=True)).rowcount == 1
 
 
 def damage(connection: Connection) -> list[str]:

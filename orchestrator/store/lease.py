@@ -14,7 +14,7 @@ LEASE_SECONDS = 30.0
 
 
 def this_holder() -> str:
-    return f"{os.uname().nodename} {os.getpid()} {_process_table()}"
+    return f"{os.uname().nodename} {os.getpid()} {process_table()}"
 
 
 def describe_holder(holder: str) -> str:
@@ -27,7 +27,7 @@ def is_held(holder: str | None, seconds_left: float | None) -> bool:
     if holder is None or seconds_left is None or seconds_left <= 0:
         return False
     _, process, table = holder.split()
-    if table != _process_table():
+    if table != process_table():
         return True
     try:
         return psutil.Process(int(process)).status() != psutil.STATUS_ZOMBIE
@@ -35,7 +35,7 @@ def is_held(holder: str | None, seconds_left: float | None) -> bool:
         return False
 
 
-def _process_table() -> str:
+def process_table() -> str:
     """Identify this boot and namespace, within which alone process numbers mean the same."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     return f"{boot}/{os.readlink('/proc/self/ns/pid')}"

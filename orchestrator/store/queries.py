@@ -99,6 +99,9 @@ def _state(row: Any) -> RunState:
         flow_page=row.flow_page,
         batches=row.batches,
         given_up=row.given_up,
+        thinned=row.thinned,
+        node_hours=row.node_hours,
+        idle_share=row.idle_share,
     )
 
 

@@ -67,6 +67,9 @@ runs = Table(
     Column("flow_page", Text),
     Column("parent", Text, ForeignKey("runs.id")),
     Column("given_up", Boolean, nullable=False, server_default=false()),
+    Column("node_hours", Double),
+    Column("idle_share", Double),
+    Column("thinned", Boolean, nullable=False, server_default=false()),
 )
 
 machines = Table(
@@ -216,6 +219,9 @@ allocations = Table(
     Column("trials_before", BigInteger),
     Column("follows", Text, nullable=False),
     Column("asked", Double, nullable=False),
+    Column("site", LargeBinary),
+    Column("seen", Double),
+    Column("cores", Integer),
 )
 
 

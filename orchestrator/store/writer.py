@@ -18,8 +18,8 @@ from typing import Any, TypeVar
 import msgspec
 from sqlalchemy import (
     Column,
+    ColumnElement,
     Connection,
-    Delete,
     Engine,
     Table,
     Update,
@@ -27,14 +27,14 @@ from sqlalchemy import (
     func,
     select,
 )
-from sqlalchemy.exc import DBAPIError, OperationalError
+from sqlalchemy.exc import DBAPIError
 
 from orchestrator.model.codec import encode, short_digest
 from orchestrator.model.result import Result
 from orchestrator.model.run import Definition, Progress, Status
 from orchestrator.model.trial import Answered, Order, Record
 from orchestrator.store import dialects, lease
-from orchestrator.store.database import cause, describe, retry_for
+from orchestrator.store.database import cause, describe, is_outage, retry_for
 from orchestrator.store.schema import (
     index_key,
     machines,
@@ -62,6 +62,10 @@ _ANSWERS = select(*trials.c["key", "answer", "fault"], machines.c.node_type).out
 )
 
 
+class DrivenError(InputError):
+    """The run has a driver already."""
+
+
 class Writer:
     def __init__(self, engine: Engine, run_id: str) -> None:
         """Take the lease of a run that has none, or whose holder has gone."""
@@ -70,6 +74,7 @@ class Writer:
         self._engine = engine
         self._token = secrets.token_hex(16)
         with engine.begin() as connection:
+            dialects.end_if_abandoned(connection)
             row = self._take_lease(connection)
             highest = select(func.max(results.c.number)).where(results.c.run == row.number)
             self._highest: int = connection.scalar(highest) or 0
@@ -163,11 +168,11 @@ class Writer:
         held = select(runs.c.lease, runs.c.lease_holder, runs.c.lease_expires - clock)
         token, holder, seconds_left = connection.execute(held.where(this_run)).one()
         if lease.is_held(holder, seconds_left):
-            raise InputError(
+            raise DrivenError(
                 f"run {self.id} is being driven by {lease.describe_holder(holder)}",
                 f"if that has died, try again in {seconds_left:.0f} s",
             )
-        row = connection.execute(
+        taken = connection.execute(
             runs.update()
             .where(this_run, runs.c.lease.is_not_distinct_from(token))
             .values(
@@ -179,11 +184,11 @@ class Writer:
                 finished=None,
                 given_up=False,
             )
-            .returning(runs.c.number, runs.c.name, runs.c.batches, runs.c.flow_run)
-        ).one_or_none()
-        if row is None:
-            raise InputError(f"run {self.id} has just been resumed elsewhere", "let that finish")
-        return row
+        )
+        if not taken.rowcount:
+            raise DrivenError(f"run {self.id} has just been resumed elsewhere", "let that finish")
+        ours = select(*runs.c["number", "name", "batches", "flow_run"]).where(this_run)
+        return connection.execute(ours).one()
 
     def _renewal(self, connection: Connection) -> Update:
         expires = dialects.clock(connection) + lease.LEASE_SECONDS
@@ -194,15 +199,18 @@ class Writer:
         while not self._closed.wait(lease.LEASE_SECONDS / 6):
             # The next batch meets the same trouble, and reports it.
             with contextlib.suppress(DBAPIError), self._engine.begin() as connection:
+                dialects.end_if_abandoned(connection)
                 connection.execute(self._renewal(connection))
 
     def _send(self, connection: Connection, changes: dict[str, Any]) -> None:
+        dialects.end_if_abandoned(connection)
         renewal = self._renewal(connection)
-        stored = connection.execute(renewal.returning(runs.c.batches, runs.c.outcomes)).first()
-        if stored is None:
+        if not connection.execute(renewal).rowcount:
             raise UnfinishedError(
                 f"run {self.id} has been cancelled, or taken over by another driver"
             )
+        counts = select(runs.c.batches, runs.c.outcomes).where(runs.c.number == self._number)
+        stored = connection.execute(counts).one()
         if stored.batches > self._batches:
             return
         for identity, machine in self._machines.items():
@@ -229,13 +237,14 @@ class Writer:
         if not (numbers := [each for each in self._results if each <= self._highest]):
             return ()
 
-        def deletion(number: Column[Any]) -> Delete:
-            ours = delete(number.table).where(number.table.c.run == self._number)
-            return ours.where(dialects.is_among(connection, number, numbers))
+        def is_replaced(number: Column[Any]) -> ColumnElement[bool]:
+            is_ours = number.table.c.run == self._number
+            return is_ours & dialects.is_among(connection, number, numbers)
 
-        replaced = connection.scalars(deletion(results.c.number).returning(results.c.outcome)).all()
-        for table in (parameter_index, measurements) if replaced else ():
-            connection.execute(deletion(table.c.result))
+        outcomes = select(results.c.outcome).where(is_replaced(results.c.number))
+        if replaced := connection.scalars(outcomes).all():
+            for number in (results.c.number, parameter_index.c.result, measurements.c.result):
+                connection.execute(delete(number.table).where(is_replaced(number)))
         return replaced
 
     def _insert_results(self, connection: Connection) -> None:
@@ -263,7 +272,9 @@ class Writer:
 
         try:
             return retry_for(OUTAGE_SECONDS, transaction)
-        except OperationalError as error:
+        except DBAPIError as error:
+            if not is_outage(error):
+                raise
             raise UnfinishedError(
                 f"cannot write to {describe(self._engine)}: {cause(error)}"
             ) from None

@@ -5,6 +5,7 @@ from sqlalchemy import MetaData, text
 from orchestrator.model.settings import SQLITE_FILE, Settings
 from orchestrator.store import dialects, queries
 from orchestrator.store.database import VERSION_TABLE, open_store
+from orchestrator.store.sqlite import sqlite_engine
 from tests.stores.campaigns import CAMPAIGNS
 from tests.stores.keep import STORES, unpack
 from tests.support.command import REPOSITORY
@@ -22,7 +23,7 @@ def as_far_as(new, old):
 
 def move_to_postgres(file, url):
     """At the file's own revision, so that later migrations are tried there too."""
-    theirs, ours = dialects.sqlite_engine(file), dialects.postgres_engine(url)
+    theirs, ours = sqlite_engine(file), dialects.postgres_engine(url)
     with theirs.connect() as source, ours.begin() as target:
         target.execute(text("SET LOCAL timezone = 'UTC'"))
         alembic = config.Config(attributes={"connection": target})

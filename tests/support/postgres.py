@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+import textwrap
 import uuid
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,16 +24,16 @@ class Postgres:
         initdb = shutil.which("initdb") or max(glob.glob("/usr/lib/postgresql/*/bin/initdb"))
         self._programs = Path(initdb).resolve().parent
         # Postgres refuses to run as root.
-        self._as_user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
-        if self._as_user:
+        self.as_user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}
+        if self.as_user:
             shutil.chown(folder, "nobody")
         command = [initdb, "-A", "trust", "-U", "sweepyard", "-E", "UTF8", "-N", folder / "data"]
-        subprocess.run(command, check=True, capture_output=True, **self._as_user)
+        subprocess.run(command, check=True, capture_output=True, **self.as_user)
 
     def start(self):
         options = ["-D", self.folder / "data", "-k", self.folder, "-c", "listen_addresses="]
         self._server = subprocess.Popen(
-            [self._programs / "postgres", *options], stderr=subprocess.DEVNULL, **self._as_user
+            [self._programs / "postgres", *options], stderr=subprocess.DEVNULL, **self.as_user
         )
         wait_until(self._answers)
 
@@ -69,6 +70,44 @@ class Postgres:
         except psycopg.OperationalError:
             return False
         return True
+
+
+class PgBouncer:
+    """In transaction mode, and wiping each session between transactions, so that nothing can
+    depend on one by luck."""
+
+    program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
+    SETTINGS = """
+        [databases]
+        * = host={folder} user=sweepyard
+        [pgbouncer]
+        unix_socket_dir = {folder}
+        listen_port = 6432
+        auth_type = any
+        pool_mode = transaction
+        server_reset_query = DISCARD ALL
+        server_reset_query_always = 1
+        server_idle_timeout = 3
+    """
+
+    def __init__(self, postgres):
+        self._postgres = postgres
+
+    def __enter__(self):
+        folder = self._postgres.folder
+        (file := folder / "pgbouncer.ini").write_text(
+            textwrap.dedent(self.SETTINGS.format(folder=folder))
+        )
+        self._process = subprocess.Popen([self.program, "-q", file], **self._postgres.as_user)
+        wait_until((folder / ".s.PGSQL.6432").exists)
+        return self
+
+    def __exit__(self, *error):
+        self._process.terminate()
+        self._process.wait()
+
+    def new_database(self):
+        return f"{self._postgres.new_database()}&port=6432"
 
 
 @contextmanager

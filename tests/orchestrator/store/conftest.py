@@ -2,12 +2,21 @@ import pytest
 
 from orchestrator.model.settings import Settings
 from orchestrator.store.database import open_store
+from tests.support.postgres import PgBouncer
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(scope="session")
+def pgbouncer(postgres):
+    if not PgBouncer.program:
+        pytest.skip("PgBouncer is not installed")
+    with PgBouncer(postgres) as pooler:
+        yield pooler
+
+
+@pytest.fixture(params=["sqlite", "postgres", "pgbouncer"])
 def settings(request, tmp_path):
-    is_postgres = request.param == "postgres"
-    url = request.getfixturevalue("postgres").new_database() if is_postgres else ""
+    is_postgres = request.param != "sqlite"
+    url = request.getfixturevalue(request.param).new_database() if is_postgres else ""
     return Settings(tmp_path, url)
 
 

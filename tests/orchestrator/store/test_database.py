@@ -1,6 +1,11 @@
+import dataclasses
+import errno
+import fcntl
+import re
 from collections import namedtuple
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
+from unittest import mock
 
 import psutil
 import psycopg
@@ -11,7 +16,8 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
 from orchestrator.model.settings import Settings
-from orchestrator.store import schema
+from orchestrator.store import schema, sqlite
+from orchestrator.store.claim import Claim, Owner
 from orchestrator.store.database import VERSION_TABLE, open_store
 from tests.support.command import REPOSITORY
 from tests.support.stored import count_runs
@@ -64,10 +70,28 @@ def mount_as(monkeypatch, folder, file_system, options):
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: [mount])
 
 
-def test_sqlite_is_refused_where_locks_stay_on_one_host(tmp_path, monkeypatch):
-    mount_as(monkeypatch, tmp_path, "lustre", "rw,localflock")
+def test_sqlite_is_refused_where_there_are_no_locks_at_all(tmp_path, monkeypatch):
+    mount_as(monkeypatch, tmp_path, "lustre", "rw,noflock")
+    monkeypatch.setattr(fcntl, "lockf", mock.Mock(side_effect=OSError(errno.ENOSYS, "no")))
     with pytest.raises(InputError, match=r"SWEEPYARD_DATABASE_URL.*SWEEPYARD_HOME"):
         count_runs(Settings(tmp_path))
+
+
+def test_sqlite_that_another_node_holds_is_waited_for_and_then_named(tmp_path, monkeypatch):
+    mount_as(monkeypatch, tmp_path, "gpfs", "rw")
+    monkeypatch.setattr(sqlite, "PATIENCE_SECONDS", 0.1)
+    claim = Claim(tmp_path / "sweepyard.sqlite.owner")
+    claim.take(other := dataclasses.replace(Owner.this_process(), host="login2"))
+    with pytest.raises(InputError, match=f"process {other.process} on login2 holds it"):
+        count_runs(Settings(tmp_path))
+    claim.release(other)
+    assert (count_runs(Settings(tmp_path)), claim.owner()) == (0, None)
+
+
+def test_no_query_needs_an_sqlite_newer_than_that_of_rhel_9():
+    sources = [*REPOSITORY.glob("orchestrator/store/*.py"), *REPOSITORY.glob("migrations/*/*.py")]
+    newer = re.compile(r"\.returning\(|drop_column|->>")
+    assert [path.name for path in sources if newer.search(path.read_text())] == []
 
 
 def test_sqlite_keeps_no_write_ahead_log_on_a_network_file_system(tmp_path, monkeypatch):
