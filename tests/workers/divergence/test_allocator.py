@@ -169,6 +169,22 @@ def test_traffic_counts_bytes_and_weighs_loops():
     assert costs_of(listing) == (3, 8 + 4 * 8 + 1, 2 * 8 + 8 * 8 + 1 + 8)
 
 
+def test_the_slow_path_of_a_warp_barrier_makes_no_loop():
+    listing = """
+        /*0000*/  BRA.DIV UR4, `(.L_x_0) ;
+.L_x_1:
+        /*0010*/  LDL R4, [R1] ;
+        /*0020*/  EXIT ;
+.L_x_0:
+        /*0030*/  WARPSYNC.COLLECTIVE R15, `(.L_x_2) ;
+        /*0040*/  ENDCOLLECTIVE ;
+.L_x_2:
+        /*0050*/  BRA `(.L_x_1) ;
+        /*0060*/  STL [R1], R4 ;
+    """
+    assert costs_of(listing) == (2, 4 + 4, 1 + 8 + 1 + 8)
+
+
 def candidate(method, traffic, occupancy=0.5, work=1000, **timing):
     code = MachineCode(32, 0, 0, 0, 0, traffic, work)
     return Candidate(method, 32, None, None, code, occupancy, **timing)

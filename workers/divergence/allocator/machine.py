@@ -19,8 +19,9 @@ SHARED_ACCESS_COST, LOCAL_WORD_COST = 4, 8
 
 _MAX_WEIGHED_DEPTH = 4
 _MAX_ERRORS = 3
-_LINE = re.compile(r"^(\.L_x_\d+):|^\s*/\*[\da-f]+\*/\s+(?:@\S+\s+)?(\w+)(\S*)([^;]*);", re.M)
-_ERROR = re.compile(r"\b(?:error|fatal)\s*:\s*(?!Ptx assembly aborted)(.*)")
+_LINE = re.compile(r"^(\.L_x_\d+):|^\s*/\*[\da-f]+\*/\s+(@\S+\s+)?(\w+)(\S*)([^;]*);", re.M)
+_LABEL = re.compile(r"\.L_x_\d+")
+_ERROR = re.compile(r"\b(?:error|fatal)\s*:\s*+(?!Ptx assembly aborted)(.*)")
 
 
 class RefusedError(Exception):
@@ -95,11 +96,11 @@ def costs_of(listing: str) -> tuple[int, int, int]:
 
 def _weighed_instructions(listing: str) -> Iterator[tuple[str, str, int]]:
     """Weigh each instruction by its loops. One runs from a label to the last branch back to it."""
-    lines = _LINE.findall(listing)
+    lines = list(_converged_path(listing))
     labels: dict[str, int] = {}
     loops: dict[int, int] = {}
     for position, (label, name, _, operands) in enumerate(lines):
-        target = re.search(r"\.L_x_\d+", operands) if name == "BRA" else None
+        target = _LABEL.search(operands) if name == "BRA" else None
         if label:
             labels[label] = position
         elif target and target[0] in labels:
@@ -109,3 +110,22 @@ def _weighed_instructions(listing: str) -> Iterator[tuple[str, str, int]]:
         depth += (position in loops) - (position in ends)
         if not label:
             yield name, suffixes, LOOP_WEIGHT ** min(depth, _MAX_WEIGHED_DEPTH)
+
+
+def _converged_path(listing: str) -> Iterator[tuple[str, str, str, str]]:
+    """Yield each line's label, or its name, suffixes and operands, but for the slow paths.
+
+    For lanes that reach a shuffle or a warp barrier apart, ptxas puts a slow path after the
+    function, behind `BRA.DIV`. Its jump back is no loop.
+    """
+    slow_paths: set[str] = set()
+    is_slow = has_jumped = False
+    for label, guard, name, suffixes, operands in _LINE.findall(listing):
+        if label and has_jumped:
+            is_slow = label in slow_paths
+        if (name, suffixes) == ("BRA", ".DIV"):
+            slow_paths.update(_LABEL.findall(operands))
+        has_jumped = name in ("BRA", "EXIT", "RET") and not guard and "," not in operands
+        if not is_slow:
+            yield label, name, suffixes, operands
+        is_slow = is_slow and not has_jumped
