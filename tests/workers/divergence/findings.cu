@@ -271,3 +271,13 @@ __global__ void in_rows(float *out, int n) {
 __global__ void diagonal(float *out, int n) {
   for (int k = 0; k < n; k++) out[threadIdx.x * n + threadIdx.x + k] = 0;  //= uncoalesced
 }
+
+// ---- A local array in loops that the compiler unrolls, with a remainder
+
+__global__ void powers(float *out, int n) {
+  float power[17], x = out[threadIdx.x], p = 1, sum = 0;
+  for (int k = 0; k <= n; k++) power[k] = p *= x;
+  for (int j = 0; j < n; j++)
+    for (int k = 0; k <= n; k++) sum = sum * x + power[k];  //= local_array
+  out[threadIdx.x] = sum;
+}

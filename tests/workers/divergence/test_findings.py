@@ -56,16 +56,17 @@ def test_each_line_gets_the_findings_that_its_mark_names(findings):
         ("few_lanes", "8-way bank conflict in a shared load: 8 active lanes are 128 bytes apart"),
         ("reduce_modulo", "8 warps busy with 128 threads; give that work to consecutive threads"),
         ("scan_plain", "pad `tree` from 32 to 33 elements a row (element i moves to i + i / 32)"),
-        ("row_each", "a multiple of parameter 3 apart, and unless that is small, touch 32 sectors"),
+        ("row_each", "a multiple of kernel parameter 3 apart, and unless that is small, touch 32"),
         ("half_arrives", "names lanes 16 to 31, which do not arrive; move it out of the branch"),
         ("not_in_own_mask", "leaves out lanes 16 to 31, which execute it"),
         ("others_have_exited", "names lanes 16 to 31, which have exited, and it reads from them"),
-        ("own_bins", "an array of 256 bytes lies in local memory"),
+        ("own_bins", "an array of up to 256 bytes lies in local memory"),
+        ("powers", "give the loops that index it constant bounds"),
         ("hoisted", "the compiler moved it and lost its line, and this line uses its result"),
         ("in_both_sides", "the compiler moved it and lost its line"),
         ("either", "the compiler may have moved it here from the sides of a branch"),
-        ("in_rows", "lanes are 64 bytes apart, in rows a multiple of parameter 2 apart"),
-        ("diagonal", "lanes are a distance that depends on parameter 2 apart"),
+        ("in_rows", "lanes are 64 bytes apart, in rows a multiple of kernel parameter 2 apart"),
+        ("diagonal", "lanes are a distance that depends on kernel parameter 2 apart"),
     ],
 )
 def test_what_a_finding_says(findings, kernel, words):
@@ -151,6 +152,13 @@ def test_a_conflict_behind_an_unknown_bound_states_its_condition():
         mov.u32 %r1, tile; mad.lo.u32 %v, %x, 128, %r1; st.shared.u32 [%v], %n;"""
     (finding,) = report_on(body, (64, 1, 1)).findings
     assert finding.message.endswith("(if the lanes agree at the test on line 11)")
+
+
+def test_idle_lanes_in_a_block_of_unknown_shape_state_the_shape_that_was_taken():
+    work = "st.global.u32 [%own], %n;" * 9
+    body = f"and.b32 %v, %x, 1; setp.eq.u32 %p0, %v, 0; @%p0 bra END;\n{work} END:"
+    (finding,) = (each for each in report_on(body, None).findings if "branch" in each.trouble)
+    assert finding.message.endswith("8 warps busy with 128 threads (if blockDim.x is 256)")
 
 
 def test_a_pattern_that_changes_only_in_late_iterations_is_not_taken_for_the_first():

@@ -83,11 +83,14 @@ def _scattered(
         threads, warps = scattered[0]
         needed = -(-threads // WARP)
         cost = _work_from(kernel, site, start) * (1 - needed / warps)
+        message = f"divergent branch: one side keeps {warps} warps busy with {threads} threads"
+        if kernel.shape is None:
+            message += f" (if blockDim.x is {kernel.trace.block.threads})"
         if cost:
             yield kernel.finding(
                 jump,
                 Trouble.DIVERGENT_BRANCH,
-                f"divergent branch: one side keeps {warps} warps busy with {threads} threads",
+                message,
                 f"give that work to consecutive threads, which fill {needed} of the warps",
                 chain=chain,
                 cost=cost,

@@ -2,6 +2,8 @@
 
 A compiler lays all of a function's local arrays out in one variable, and computes the start of
 each by adding a constant to it. An address that takes more than constants has a variable index.
+The distance to the next start only bounds an array's size: it takes in padding, and arrays that
+are never live together share their place.
 """
 
 import math
@@ -127,24 +129,35 @@ def _is_counted(kernel: SimulatedKernel, site: CodeSite) -> bool:
     return len(first.terms) == 1 and first.constant.size == 1
 
 
+def _is_same_for_all(kernel: SimulatedKernel, site: CodeSite) -> bool:
+    first = next(iter(_addresses(kernel, site)), None)
+    return isinstance(first, Polynomial) and all(each.size == 1 for each in first.coefficients)
+
+
 def _finding(
     kernel: SimulatedKernel, accesses: list[CodeSite], size: int, total_cost: float
 ) -> KernelFinding:
-    uncounted = [site for site in accesses if not _is_counted(kernel, site)]
+    # The remainder of an unrolled loop starts at an unknown index, but is the same source loop.
+    counted = {kernel.places.of(site.instruction) for site in accesses if _is_counted(kernel, site)}
+    uncounted = [
+        site
+        for site in accesses
+        if kernel.places.of(site.instruction) not in counted or not _is_same_for_all(kernel, site)
+    ]
     worst = max(uncounted or accesses, key=lambda site: site.weight)
     if not uncounted:
         remedy = "give the loops that index it constant bounds, and `#pragma unroll` them"
     else:
         threads = math.prod(kernel.shape) if kernel.shape else 0
         room = f"{size * threads:,} bytes a block" if threads else f"{size} bytes a thread"
-        remedy = f"keep it in shared memory as [index][thread], which takes {room}"
+        remedy = f"keep it in shared memory as [index][thread], which takes up to {room}"
         remedy += ", or pick the element in an unrolled loop over all indices"
     # Local memory interleaves the lanes' words, so a warp's access takes four sectors at best.
     cost = TRANSACTION_COST * CACHE_LINE // SECTOR * sum(site.weight for site in accesses)
     return kernel.finding(
         worst.instruction,
         Trouble.LOCAL_ARRAY,
-        f"an array of {size} bytes lies in local memory, because this index is not a constant",
+        f"an array of up to {size} bytes lies in local memory, as this index is not a constant",
         remedy,
         cost=cost,
         minor=size > MAX_REGISTER_BYTES or cost < MIN_SHARE * total_cost,

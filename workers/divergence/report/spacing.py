@@ -44,4 +44,4 @@ def _stride_name(requests: Requests, kernel: Function) -> str:
     if position is None:
         return "a run-time value"
     is_structure = kernel.parameters[position].size > _POINTER_BYTES
-    return f"{'a field of ' if is_structure else ''}parameter {position + 1}"
+    return f"{'a field of ' if is_structure else ''}kernel parameter {position + 1}"
