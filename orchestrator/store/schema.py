@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from orchestrator.model.result import Measurement, Parameter, text_of
 
-REVISION = "0003"
+REVISION = "0004"
 """The newest migration. Named here so that opening a current store need not import Alembic."""
 
 MAX_INDEXED_LENGTH = 400

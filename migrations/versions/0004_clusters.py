@@ -12,8 +12,8 @@ import msgspec
 import sqlalchemy as sa
 from alembic import op
 
-revision = "0003"
-down_revision = "0002"
+revision = "0004"
+down_revision = "0003"
 
 _KEY_BYTES = 16
 _MACHINES = "SELECT id, node_type, facts FROM machines"
