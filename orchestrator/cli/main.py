@@ -52,7 +52,7 @@ _COMMANDS = {
         "bisect:repair": "Take a variant's flags back on just the files that make it differ.",
         "matrix:matrix": "Read a sparse matrix file, and describe it.",
         "pointsto:pointsto": "Find what a program's pointers and indirect calls may lead to.",
-        "divergence:divergence": "Find a CUDA kernel's divergent branches and slow accesses.",
+        "divergence:divergence": "Find CUDA kernels' unsafe barriers and slow accesses.",
         "allocate:allocate": "Rewrite CUDA kernels to spill less, and keep the best version.",
         "predict:predict": "Predict an MPI program's messages and run time from its source.",
         "calibrate:calibrate": "Measure what messages and computation cost on a platform.",

@@ -55,7 +55,10 @@ def test_each_line_gets_the_findings_that_its_mark_names(findings):
     [
         ("few_lanes", "8-way bank conflict in a shared load: 8 active lanes are 128 bytes apart"),
         ("reduce_modulo", "8 warps busy with 128 threads; give that work to consecutive threads"),
-        ("scan_plain", "pad `tree` from 32 to 33 elements a row (element i moves to i + i / 32)"),
+        (
+            "scan_plain",
+            "pad `tree` so that each 32 elements take 33 (element i moves to i + i / 32)",
+        ),
         ("row_each", "a multiple of kernel parameter 3 apart, and unless that is small, touch 32"),
         ("half_arrives", "names lanes 16 to 31, which do not arrive; move it out of the branch"),
         ("not_in_own_mask", "leaves out lanes 16 to 31, which execute it"),
@@ -98,7 +101,7 @@ def test_a_remedy_mends_the_kernel_when_it_is_carried_out(tmp_path, shared_home)
         report = reporter.report(one_kernel(module, name, ""), (16, 16, 1))
         return [re.split(r" \(|:", each.remedy)[0] for each in report.findings]
 
-    assert remedies("flip<16>") == ["pad `tile` from 16 to 17 elements a row"]
+    assert remedies("flip<16>") == ["pad `tile` so that each 16 elements take 17"]
     assert remedies("add<false>") == ["swap the roles of threadIdx.x and threadIdx.y in the kernel"]
     assert remedies("flip<17>") == remedies("add<true>") == []
     assert remedies("transpose")[0].startswith("pass the data through a tile in shared memory")

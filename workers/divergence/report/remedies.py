@@ -116,7 +116,8 @@ def padding_text(access: CostedAccess, padding: Padding | None) -> str:
     taken, fewest = padding.applied_to(access.requests).worst_counts
     left = "no conflict" if taken == fewest else f"a {taken / fewest:.3g}-way conflict at worst"
     index = f"i + i / {row}" + (f" * {extra}" if extra > 1 else "")
-    change = f"pad {_name(access.requests.array)} from {row} to {row + extra} elements a row"
+    # PTX does not show the declared rows, which need not be as long as the step between lanes.
+    change = f"pad {_name(access.requests.array)} so that each {row} elements take {row + extra}"
     text = f"{change} (element i moves to {index}), which leaves {left}"
     is_by_column = padding.row_bytes in np.abs(np.diff(access.requests.worst_offsets))
     return text if is_by_column else f"{text}; or {consecutive}"
