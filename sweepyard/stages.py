@@ -5,9 +5,10 @@ from orchestrator.stages.blame.descent import Descent
 from orchestrator.stages.build.building import Building, VariantBuild
 from orchestrator.stages.build.variants import Variant, VariantReader
 from orchestrator.stages.checks import Check, check_build
+from orchestrator.stages.test.baseline import establish
 from orchestrator.stages.test.kind import ProgramKind
 from orchestrator.stages.test.plan import Subject, read_subject
-from orchestrator.stages.test.reference import Reference, establish
+from orchestrator.stages.test.reference import Reference
 from orchestrator.stages.test.section import ProgramCampaign
 from orchestrator.stages.timing import time_checks
 from workers.process.timing import Policy

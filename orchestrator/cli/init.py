@@ -8,11 +8,11 @@ from cyclopts import Parameter
 from orchestrator.cli.destination import write_text
 from orchestrator.cli.output import Json, print_json
 from orchestrator.model.settings import Settings
-from orchestrator.model.terminal import printable, say
+from orchestrator.model.terminal import printable
+from orchestrator.setup.draft import Checkout
 from orchestrator.setup.starter import starter_text
 from orchestrator.setup.survey import survey_tree
 from workers.errors import InputError
-from workers.process.attempt import attempt_here
 
 
 def init(
@@ -34,11 +34,12 @@ def init(
         raise InputError(f"{output} exists", "remove it, or give another --output")
     if not output.parent.is_dir():
         raise InputError(f"there is no folder {output.parent}", "give another --output")
-    with attempt_here(Settings.from_environment().home) as attempt:
-        survey = survey_tree(directory.resolve(), arguments, attempt, say)
-    text = starter_text(survey, directory.resolve(), output.parent.resolve(), arguments, kind)
+    file = output.parent.resolve() / output.name
+    checkout = Checkout(directory.resolve(), file, Settings.from_environment().home)
+    draft = survey_tree(checkout, arguments, with_own_tests=kind == "sweep" and not arguments)
+    text = starter_text(draft, checkout, kind)
     write_text(output, text)
     if json:
-        print_json({"file": str(output)})
+        print_json({"file": str(output), "remarks": checkout.remarks})
     else:
-        print(printable(f"Wrote {output}. Look over its test, then: sweepyard run {output}"))
+        print(printable(f"Wrote {output}. Look it over, then: sweepyard run {output}"))

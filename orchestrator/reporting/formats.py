@@ -123,7 +123,11 @@ def write_junit(export: Export, stream: BinaryIO) -> None:
             seconds = result.metrics["seconds"].value if "seconds" in result.metrics else 0
             why = "\n".join(finding.message for finding in result.findings)
             name = describe(result.parameters) or f"result {number}"
-            mark = "failure" if result.outcome in failures else ""
+            mark = (
+                "failure"
+                if result.outcome in failures
+                else "skipped" * (result.outcome == "skipped")
+            )
             yield JunitCase(name, mark, result.outcome, why, seconds)
 
     write_cases(run.name, cases, stream)

@@ -11,11 +11,12 @@ from orchestrator.stages.build.building import VariantBuild
 from orchestrator.stages.test.reference import Reference
 from workers.build.trials import Built
 from workers.command import Ending
+from workers.process.snapshot import Snapshot
 from workers.process.timing import Timing
 from workers.statistics import Estimate
 from workers.variability.compare import Comparison, Verdict, compare
 from workers.variability.diagnosis import Crash
-from workers.variability.observe import Observation, ObservationRequest, observe
+from workers.variability.observe import Observation, ObservationRequest, observe, seeds_from
 from workers.variability.speed import Surprise
 
 
@@ -30,7 +31,8 @@ class TestRun:
 
     def severity(self) -> tuple[float, ...]:
         if self.verdict:
-            return 0, *self.verdict.severity()
+            has_passed = self.observed.answer and self.observed.answer.has_passed
+            return 0 if has_passed else 0.5, *self.verdict.severity()
         return (2,) if self.observed.answer else (1,)
 
 
@@ -45,6 +47,8 @@ class Check:
     executions: list[TestRun] = field(default_factory=list)
     crash: Crash | None = None
     timed: bool = False
+    untimed: str = ""
+    """Why it cannot be timed."""
     timing: Timing | None = None
     timing_trial: bytes | None = None
     timing_fault: str = ""
@@ -96,30 +100,45 @@ def check_build(run: Run, reference: Reference, build: VariantBuild) -> Check | 
 
     Builds that load the same code under one set-up share their trials, and their `identity`.
     """
-    if not build.built:
+    if not (built := build.built_for(reference.plan.test)):
         return None
-    identity = _identity(reference, build, build.built)
+    identity = _identity(reference, build, built)
     if identity == _identity(reference, reference.baseline, reference.built):
         check = Check(reference, reference.built, identity, True, [TestRun(reference.observed)])
     else:
-        check = Check(reference, run.decide(identity, build.built, Built), identity)
-        run.stage("check", lambda: _run_test(run, check))
+        check = Check(reference, run.decide(identity, built, Built), identity)
+        seeds = _seeds(run, reference, build)
+        run.stage("check", lambda: _run_test(run, check, seeds))
     run.stage("compare", lambda: _compare(run, check))
+    build.first_runs[reference.plan.name] = check.executions[0].observed.answer
     return check
+
+
+def _seeds(run: Run, reference: Reference, build: VariantBuild) -> Snapshot | None:
+    """Return the files that the tests before this one leave under the same build."""
+    if not reference.earlier:
+        return None
+    for earlier in reference.earlier:
+        if earlier.plan.name not in build.first_runs:
+            check_build(run, earlier, build)
+    return seeds_from([build.first_runs.get(each.plan.name) for each in reference.earlier])
 
 
 def _identity(reference: Reference, build: VariantBuild, built: Built) -> Hashable:
     executables = (build.executables[name] for name in reference.plan.test.executables.values())
-    return reference.plan.name, built.build.toolchain.setup, *executables
+    toolchain = built.build.toolchain
+    place = filter(None, [toolchain.emulator, toolchain.node_type])
+    return reference.plan.name, toolchain.setup, *executables, *place
 
 
-def _run_test(run: Run, check: Check) -> None:
+def _run_test(run: Run, check: Check, seeds: Snapshot | None) -> None:
     """Run the test once, to see whether it works and is parallel, and then as often as needed."""
-    reference = check.reference
-    request = ObservationRequest(check.built, reference.plan.test, reference.timeout)
+    reference, toolchain = check.reference, check.built.build.toolchain
+    timeout, needs = reference.timeout_under(toolchain), reference.needs_under(toolchain)
+    request = ObservationRequest(check.built, reference.plan.test, timeout, seeds=seeds)
 
     def observe_times(repeats: Iterable[int]) -> None:
-        trials = [Trial(observe, request, reference.needs, repeat) for repeat in repeats]
+        trials = [Trial(observe, request, needs, repeat) for repeat in repeats]
         check.executions += map(TestRun, run.map(trials))
 
     observe_times([0])
@@ -133,6 +152,8 @@ def _located_crash(run: Run, check: Check) -> Crash | None:
     """Find where it crashes. An MPI launcher turns a rank's signal into an exit status."""
     test = check.reference.plan.test
     if check.observation and check.observation.ending == Ending.FAILED and not test.ranks:
+        return None
+    if check.reference.needs_under(check.built.build.toolchain) != check.reference.needs:
         return None
     try:
         return crash_of(Probing(run, check.reference), check.built.build)

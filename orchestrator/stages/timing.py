@@ -1,11 +1,13 @@
 """The timing stage: blocks of distinct builds, each raced against the baseline on a whole node."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 
 from orchestrator.model.trial import Trial
 from orchestrator.plugin.contract import Run
 from orchestrator.stages.checks import Check
+from orchestrator.stages.test.reference import Reference
 from workers.process.conditions import Conditions
 from workers.process.timing import Policy
 from workers.variability.compare import Agreement
@@ -24,8 +26,9 @@ def time_checks(
     """Give each check that ran its `timing`, and return the conditions on the nodes."""
     by_test: dict[str, list[Check]] = {}
     for check in checks:
-        check.timed = True
-        if check.ran and not check.is_baseline:
+        check.untimed = check.reference.why_not_timed(check.built.build.toolchain)
+        check.timed = not check.untimed
+        if check.timed and check.ran and not check.is_baseline:
             by_test.setdefault(check.reference.plan.name, []).append(check)
     blocks = [
         of_test[start : start + BLOCK]
@@ -44,6 +47,17 @@ def time_checks(
             _note_surprises(block, finished.answer)
         on_timed(block)
     return conditions
+
+
+def worth_timing(references: Sequence[Reference], count: int) -> list[Reference]:
+    """Choose among a project's own tests: those whose time is nearest to a second."""
+
+    def unfitness(reference: Reference) -> tuple[bool, float]:
+        own, seconds = reference.plan.test.own, reference.observation.exit.seconds
+        is_more_than_a_program = not reference.programs or bool(own and own.after)
+        return is_more_than_a_program, abs(math.log(max(seconds, 1e-6)))
+
+    return sorted(references, key=unfitness)[:count]
 
 
 def _note_surprises(block: Sequence[Check], times: RaceTimes) -> None:

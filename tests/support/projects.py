@@ -130,3 +130,8 @@ FORTRAN_FILES = {
 
 def campaign_of(program, baseline="gcc -O0", more="", test="'${exe}'"):
     return f"kind: sweep\nprogram: {program}\ntests: {{t: {test}}}\nbaseline: {baseline}\n{more}"
+
+
+def needs(*programs):
+    missing = [each for each in programs if not shutil.which(each)]
+    return pytest.mark.skipif(bool(missing), reason=f"{', '.join(missing)} is not on PATH")

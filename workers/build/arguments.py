@@ -1,5 +1,6 @@
 """Reads a compiler's command line, in the conventions that Unix compilers share."""
 
+import functools
 import itertools
 import os
 import re
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workers.build.families import Language, language_of
+from workers.build.families import Language, families, language_of
 
 Option = tuple[str, ...]
 """One flag, with its value if that is a separate word; or one input file."""
@@ -27,10 +28,13 @@ _SIDE_OUTPUTS = (
     "-MJ",
     "-module-dir",
     "-module",
+    "-qmoddir=",
     "--serialize-diagnostics",
     "-serialize-diagnostics",
     "-dependency-file",
 )
+_PLACES_A_MODULE = re.compile(r"-f(module-(mapper|file|output)|prebuilt-module-path|deps-\w+)\b.*")
+"""C++ modules are compiled with a variant's flags, so the builder says where they are."""
 _OTHERS_WITH_A_VALUE = """
     -o -J -D -U -l -x -u -T -z -e -A -B -b -F -G -R -isysroot --sysroot -target -arch -rpath
     -Xlinker -Xclang -Xassembler -Xpreprocessor -Xcompiler -Xanalyzer -Xflang -Xopenmp-target
@@ -43,13 +47,11 @@ _OTHERS_WITH_A_VALUE = """
     --assert --define-macro --undefine-macro --dump --dumpbase --dumpbase-ext --dumpdir --imacros
     --include --include-directory --include-directory-after --include-prefix --include-with-prefix
     --include-with-prefix-after --include-with-prefix-before --output
-    -fp-model -fp-speculation -tp -assume -check -warn -convert -diag-disable -real-size
-    -integer-size -double-size
 """
-"""From `gcc --help=separate` and `clang --help-hidden`, with Intel's and NVIDIA's last."""
+"""From `gcc --help=separate` and `clang --help-hidden`. Other families list their own."""
 _TAKES_VALUE = frozenset([*_PATH_OPTIONS, *_SIDE_OUTPUTS, *_OTHERS_WITH_A_VALUE.split()])
 _ONLY_FOR_THE_BUILD_TOOL = frozenset(
-    ["-c", "-MD", "-MMD", "-MP", "-Winvalid-pch", "-fpch-preprocess"]
+    ["-c", "--precompile", "-MD", "-MMD", "-MP", "-Winvalid-pch", "-fpch-preprocess"]
 )
 _TAKES_NO_VALUE = re.compile(
     r"-[cESw]|-[OgWDUILlo].*|-.*=.*|-shared|-static|-pthread|-fopenmp|-fPI[CE]"
@@ -60,6 +62,7 @@ _NAMES_NO_INPUT = re.compile(r"--?(soname|h|o|exclude-libs|out-implib|plugin|R|r
 _EXPLICIT_LANGUAGES = {
     "c": Language.C,
     "c++": Language.CXX,
+    "c++-module": Language.CXX,
     "f77": Language.FORTRAN,
     "f95": Language.FORTRAN,
 }
@@ -100,12 +103,27 @@ def value_of(option: Option, flag: str) -> str:
     return option[1] if len(option) > 1 else option[0].removeprefix(flag).removeprefix("=")
 
 
-def grouped(words: Iterable[str]) -> list[Option]:
+def grouped(words: Iterable[str], with_value: Sequence[str] = ()) -> list[Option]:
+    """Join flags to their values. `with_value` adds those of a compiler that no family knows."""
+    pair = _flag_and_value(tuple(with_value))
     options: list[Option] = []
-    remaining = iter(words)
-    for word in remaining:
-        options.append((word, next(remaining, "")) if word in _TAKES_VALUE else (word,))
+    is_open = False
+    for word in words:
+        if is_open and (
+            options[-1][0] in _TAKES_VALUE or pair.fullmatch(f"{options[-1][0]} {word}")
+        ):
+            options[-1] += (word,)
+            is_open = False
+        else:
+            options.append((word,))
+            is_open = True
     return options
+
+
+@functools.cache
+def _flag_and_value(more: tuple[str, ...]) -> re.Pattern[str]:
+    patterns = [*(each for family in families().values() for each in family.with_value), *more]
+    return re.compile("|".join(each if " " in each else f"{each} .*" for each in patterns))
 
 
 def flattened(options: Iterable[Option]) -> tuple[str, ...]:
@@ -127,10 +145,12 @@ def read_call(words: Sequence[str], directory: Path) -> CompilerCall:
             next(remaining, None)  # a precompiled header holds the flags that it was made with
         elif flag.startswith("-J"):  # modules go elsewhere, but it is searched for includes too
             kept.append((f"-I{value_of(option, '-J')}",))
+        elif _PLACES_A_MODULE.fullmatch(flag):
+            continue
         elif not (flag in _ONLY_FOR_THE_BUILD_TOOL or flag.startswith((*_SIDE_OUTPUTS, "-Wp,-M"))):
             kept.append(option)
     builds_code = not flags & _BUILDS_NO_CODE and any(map(is_input, kept))
-    return CompilerCall(tuple(kept), output, "-c" in flags, builds_code)
+    return CompilerCall(tuple(kept), output, bool(flags & {"-c", "--precompile"}), builds_code)
 
 
 def _with_stray_values(options: list[Option], directory: Path) -> list[Option]:
@@ -189,7 +209,7 @@ def include_folders(options: Iterable[Option], directory: Path) -> list[Path]:
 
 
 def forced_includes(options: Iterable[Option]) -> list[str]:
-    return [option[1] for option in options if option[0] in _INCLUDE_FILES]
+    return [option[-1] for option in options if option[0] in _INCLUDE_FILES]
 
 
 def absolute(path: str, directory: Path) -> Path:

@@ -14,14 +14,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from workers.build import modules
 from workers.build.arguments import absolute, flattened, grouped, named_files
 from workers.build.cache import BuildCache, CacheEntry, files_read
 from workers.build.copy import absent_paths, logging_misses
-from workers.build.families import Language, families
+from workers.build.families import Language
 from workers.build.flags import Flags, depend_on_cpu
+from workers.build.flang import links_flang_runtime, output_wrappers
 from workers.build.includes import module_files, tested_names
 from workers.build.profiles import with_own_profile
-from workers.build.recipe import Role, Step, fortran_needs, load_recipe
+from workers.build.recipe import Role, Step, fortran_needs, load_recipe, modules_of
 from workers.build.toolchain import Toolchain, check_unchanged, search_path, setup_environment
 from workers.build.tree import ready_tree
 from workers.errors import InputError
@@ -32,7 +34,7 @@ from workers.process.snapshot import load_snapshot
 from workers.process.watcher import Completion
 
 PRODUCT = "product"
-"""Among a step's outputs, the object, library or executable. The others are Fortran modules."""
+"""Among a step's outputs, the object, library or executable. The others are modules."""
 
 _IGNORES_EPOCH = re.compile(r"clang version (\d|1[0-5])\.")
 _FIXED_DATE = ("-Wno-builtin-macro-redefined", '-D__DATE__="Jan  1 1970"', '-D__TIME__="00:00:00"')
@@ -60,21 +62,24 @@ class Build:
     """The executables to link, if not all."""
 
 
-def arguments_of(step: Step, flags: Flags) -> list[str | int]:
+def arguments_of(step: Step, build: Build) -> list[str | int]:
     """Return the step's arguments as this variant has them."""
     if step.compiler or step.role in (Role.ARCHIVE, Role.GIVEN):
         return list(step.arguments)
     # No argument can hold a NUL, so one can stand in for a product while the words are grouped.
     inputs = iter(step.inputs)
     words = [word if isinstance(word, str) else "\0" for word in step.arguments]
-    kept = flattened(filter(flags.keeps, grouped(words)))
+    flags, dialect = build.flags, build.toolchain.dialect
+    kept = flattened(
+        o for o in grouped(words, dialect.with_value) if flags.keeps(o, dialect.replaces)
+    )
     # A sanitizer needs debug information to name a line. It changes no code.
     lines = ["-g"] * any(word.startswith("-fsanitize=") for word in (*kept, *flags.added))
     return [*(next(inputs) if word == "\0" else word for word in kept), *flags.added, *lines]
 
 
-def is_native(step: Step, flags: Flags) -> bool:
-    return depend_on_cpu(map(str, arguments_of(step, flags)))
+def is_native(step: Step, build: Build) -> bool:
+    return depend_on_cpu(map(str, arguments_of(step, build)))
 
 
 class Builder:
@@ -92,13 +97,19 @@ class Builder:
         self._root = ready_tree(Path(self.recipe.root), self.recipe.tree, attempt)
         self._environment = setup_environment(build.toolchain.setup, attempt)
         self._made: dict[int, dict[str, str]] = {}
+        self._failed: dict[int, BuildError] = {}
         self._lender = build.lender and Builder(build.lender, attempt)
         self._borrowed, self._supplied = dict(build.borrowed), dict(build.supplied)
 
     @property
     def executables(self) -> list[int]:
-        only, steps = self._build.only, self.recipe.steps
-        return [i for i in self.recipe.having(Role.EXECUTABLE) if not only or steps[i].name in only]
+        return self.recipe.programs(self._build.only)
+
+    def needed(self, *roles: Role) -> list[int]:
+        """Return the steps of these roles that lead to its executables."""
+        return sorted(
+            self.recipe.needed_for(self._build.only).intersection(self.recipe.having(*roles))
+        )
 
     def product(self, index: int) -> str:
         """Return the digest, in the cache, of what is linked for this step."""
@@ -113,8 +124,14 @@ class Builder:
 
         A `shown` one records even a cached command.
         """
+        if index in self._failed:
+            raise self._failed[index]
         if index not in self._made:
-            entry = self._entry(index, shown)
+            try:
+                entry = self._entry(index, shown)
+            except BuildError as error:
+                self._failed[index] = error
+                raise
             self._made[index] = entry.outputs
             self.logs.append(entry.execution.log)
             if self.recipe.steps[index].role != Role.OBJECT:
@@ -145,6 +162,15 @@ class Builder:
         """Run a program of the toolchain's, such as `ld`, on behalf of a step."""
         return self._run(self.recipe.steps[index], command, self._attempt.folder)
 
+    def disassembly(self, index: int) -> str:
+        """Disassemble a product. An object for link-time optimisation has no code yet."""
+        path = self.cache.files.path(self.product(index))
+        command = [self.toolchain.binutil("objdump"), "-dr", "--no-show-raw-insn", str(path)]
+        listing = self._attempt.run(
+            command, timeout=600, environment=self._environment, record=False
+        )
+        return listing.text.partition("Disassembly of")[2]
+
     def source_name(self, index: int, path: str) -> str:
         """Spell a file that a step's compiler names from the tree's root, if it is in the tree."""
         full = absolute(path, self._root / self.recipe.steps[index].directory)
@@ -166,9 +192,11 @@ class Builder:
         product, paths = make(step, folder)
         if not product.is_file():
             raise BuildError(f"{step.name}: the command made no file")
-        files = {PRODUCT: product} | {path.name: path for path in sorted(folder.glob("*mod"))}
+        files = {PRODUCT: product} | {
+            path.name: path for path in sorted(folder.iterdir()) if path.suffix in modules.SUFFIXES
+        }
         outputs = {name: self.cache.files.keep_file(path) for name, path in files.items()}
-        options = grouped(map(str, arguments_of(step, self._build.flags)))
+        options = grouped(map(str, arguments_of(step, self._build)))
         paths = [*paths, *named_files(options, self._root / step.directory)]
         read = files_read((path for path in paths if not path.is_relative_to(folder)), self._root)
         execution = dataclasses.replace(self._attempt.executions[-1], whole_log="")
@@ -180,9 +208,9 @@ class Builder:
     def _key(self, step: Step) -> str:
         arguments = [
             (self.recipe.steps[word].name, self.product(word)) if isinstance(word, int) else word
-            for word in arguments_of(step, self._build.flags)
+            for word in arguments_of(step, self._build)
         ]
-        modules = [
+        used = [
             output
             for other in step.modules_from
             for output in self.outputs(other).items()
@@ -190,10 +218,10 @@ class Builder:
         ]
         variables = sorted({**self._attempt.workplace.environment, **self._environment}.items())
         known = (
-            (step.role.value, step.name, step.directory, arguments, modules),
+            (step.role.value, step.name, step.directory, arguments, used),
             installed_digest(Path(self._foreign(step))) if step.compiler else self._digest(step),
             [variable for variable in variables if _STEERS_COMPILERS.fullmatch(variable[0])],
-            this_machine().node_type if is_native(step, self._build.flags) else "",
+            this_machine().node_type if is_native(step, self._build) else "",
             # A linker may read scripts from the tree, and does not say so.
             installed_digest(absolute(step.name, self._root))
             if step.role == Role.OBJECT
@@ -221,7 +249,8 @@ class Builder:
     def _compile(self, step: Step, folder: Path) -> tuple[Path, Iterable[Path]]:
         product, depends = folder / f"{Path(step.name).name}.o", folder / "depends"
         call, rest = self._compiler_call(step, folder), ["-c", _source_of(step), "-o", str(product)]
-        if step.language == Language.FORTRAN:
+        is_unknown = not step.compiler and self.toolchain.family(step.language).name == "system"
+        if step.language == Language.FORTRAN or is_unknown:  # it may not list what it reads
             self._run(step, [*call, *rest], folder)
             files, found, folders = fortran_needs(step, self._root)
             return product, [*files, *module_files(found.used, folders)]
@@ -230,21 +259,28 @@ class Builder:
         return product, (absolute(name, directory) for name in _prerequisites(depends))
 
     def _compiler_call(self, step: Step, folder: Path) -> list[str]:
-        """Return all but the input and the output. Fortran's modules are put in place for it."""
-        words = [str(word) for word in arguments_of(step, self._build.flags)]
-        if not step.compiler and self.toolchain.compiler(step.language).family == "gcc":
+        """Return all but the input and the output. The modules that it uses are put in place."""
+        words = [str(word) for word in arguments_of(step, self._build)]
+        if step.compiler:
+            return [self._driver(step), *words]
+        family = self.toolchain.family(step.language)
+        if family.name == "gcc":
             words = with_own_profile(words, step.name, self._root / step.directory, folder)
-        if step.language != Language.FORTRAN:
-            version = "" if step.compiler else self.toolchain.compiler(step.language).version
-            dated = _FIXED_DATE if _IGNORES_EPOCH.search(version) else ()
-            return [self._driver(step), *dated, *words]
-        (folder / "used").mkdir()
+        (folder / modules.USED).mkdir()
         for other in step.modules_from:
             for name, digest in self.outputs(other).items():
                 if name != PRODUCT:
-                    self.cache.files.copy(digest, folder / "used" / name)
-        family = families()[self.toolchain.compiler(step.language).family]
-        return [self._driver(step), f"-I{folder / 'used'}", family.module_flag, str(folder), *words]
+                    self.cache.files.copy(digest, folder / modules.USED / name)
+        if step.language == Language.FORTRAN:
+            return [self._driver(step), *modules.fortran_module_flags(family, folder), *words]
+        if step.language == Language.CXX:
+            words += modules.cxx_module_flags(family, modules_of(step, self._root), folder)
+        version = self.toolchain.compiler(step.language).version
+        return [
+            self._driver(step),
+            *(_FIXED_DATE if _IGNORES_EPOCH.search(version) else ()),
+            *words,
+        ]
 
     def _archive(self, step: Step, folder: Path) -> tuple[Path, Iterable[Path]]:
         product = folder / step.name
@@ -255,16 +291,19 @@ class Builder:
     def _link(self, step: Step, folder: Path) -> tuple[Path, Iterable[Path]]:
         product = folder / "out" / step.name
         product.parent.mkdir()
-        for index in self.libraries_of(step):
+        shared = (index for index in step.inputs if self.recipe.steps[index].is_shared)
+        for index in {n for first in shared for n in (first, *self.recipe.libraries_of(first))}:
             self.cache.files.copy(self.product(index), folder / "lib" / self._name(index))
         words = []
         if (folder / "lib").exists():
             # Ours come first at run time too: a DT_RPATH may name an installed copy.
             words = [f"-L{folder / 'lib'}", f"-Wl,-rpath-link,{folder / 'lib'}", _OWN_LIBRARIES]
-        for word in arguments_of(step, self._build.flags):
+        if links_flang_runtime(step, self.toolchain):
+            words += output_wrappers(self.toolchain, self._attempt.workplace.home, folder)
+        for word in arguments_of(step, self._build):
             if isinstance(word, str):
                 words.append(word)
-            elif is_shared(self.recipe.steps[word]):
+            elif self.recipe.steps[word].is_shared:
                 words.append(f"-l:{self._name(word)}")  # by name, so that no path is recorded
             else:
                 words.append(self._placed(word, folder))
@@ -272,14 +311,6 @@ class Builder:
         linked = self._run(step, [self._driver(step), *words, "-Wl,-t", "-o", str(product)], folder)
         names = re.findall(r"^\(?(/[^()\n]+)", linked.text, re.MULTILINE)
         return product, (Path(os.path.realpath(name)) for name in names)
-
-    def libraries_of(self, step: Step) -> list[int]:
-        """Return the project's shared libraries that this product loads, directly or not."""
-        found: dict[int, None] = {}
-        for index in step.inputs:
-            if is_shared(self.recipe.steps[index]):
-                found |= dict.fromkeys([index, *self.libraries_of(self.recipe.steps[index])])
-        return list(found)
 
     def _name(self, index: int) -> str:
         return self.recipe.steps[index].name
@@ -294,7 +325,7 @@ class Builder:
     def _run(self, step: Step, command: Sequence[str], folder: Path) -> Completion:
         self.commands_run += 1
         # With the date fixed, `__DATE__` and `__TIME__` do not make equal builds differ.
-        fixed = {"TMPDIR": str(folder), "SOURCE_DATE_EPOCH": "0"}
+        fixed = {"TMPDIR": str(folder), "SOURCE_DATE_EPOCH": "0", "CCACHE_DISABLE": "1"}
         logging = logging_misses(folder, self._attempt)
         completion = self._attempt.run(
             command,
@@ -322,11 +353,6 @@ class Builder:
 def _source_of(step: Step) -> str:
     source = step.name if os.path.isabs(step.name) else os.path.relpath(step.name, step.directory)
     return f"./{source}" if source.startswith("-") else source
-
-
-def is_shared(step: Step) -> bool:
-    is_given_library = step.role == Role.GIVEN and bool(re.search(r"\.so(\.|$)", step.name))
-    return step.role == Role.LIBRARY or is_given_library
 
 
 @functools.lru_cache(maxsize=16)

@@ -3,10 +3,11 @@
 import dataclasses
 import json
 import os
+import platform
 import re
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from workers.build import recorder
@@ -29,11 +30,13 @@ from workers.build.copy import (
 )
 from workers.build.elf import soname
 from workers.build.families import Language, families
-from workers.build.frozen import check_none_needed, freeze_built_tree
+from workers.build.frozen import check_none_needed, freeze_built_tree, lay_out_tree
 from workers.build.includes import IncludeScanner
 from workers.build.recipe import Recipe, Role, Step, fortran_needs, in_module_order, load_recipe
+from workers.build.suites.listing import SuiteReader, leave_stand_in
+from workers.build.suites.test import MPI_LAUNCHER
 from workers.build.toolchain import Toolchain, check_unchanged, setup_environment
-from workers.build.trace import Tracer
+from workers.build.trace import HIDDEN_COMPILER, Tracer
 from workers.build.tree import emptied, tree_lock, tree_root
 from workers.errors import InputError
 from workers.process import snapshot
@@ -65,6 +68,8 @@ class OwnBuild:
     original: str = dataclasses.field(repr=False)
     """Where the user has the tree. It is no part of any cache key."""
     protected: bool = dataclasses.field(default=True, repr=False)
+    tests: str = ""
+    """The runner of its own tests. With no `executables`, the recipe has all that it links."""
 
 
 def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Attempt) -> Recipe:
@@ -104,10 +109,12 @@ def captured(build: OwnBuild, toolchain: Toolchain, timeout: float, attempt: Att
 
 def _check_no_secret(recipe: Recipe, attempt: Attempt) -> None:
     """Refuse a recipe that holds a secret, since its commands and their code are stored."""
-    for step in recipe.steps:
-        words = os.fsencode(" ".join(step.words))
-        if attempt.redactor.text(words) != words:
-            problem = f"the build gives a secret to the compiler for {step.name}"
+    given = [(f"the compiler for {step.name}", step.words) for step in recipe.steps]
+    given += (("a test", [*test.command, *test.environment.values()]) for test in recipe.tests)
+    for receiver, words in given:
+        text = os.fsencode(" ".join(words))
+        if attempt.redactor.text(text) != text:
+            problem = f"the build gives a secret to {receiver}"
             raise InputError(problem, "have the program read it from its environment as it runs")
 
 
@@ -123,37 +130,63 @@ def _watch(
         check_unchanged(toolchain, language, attempt)
     before = snapshot.load_snapshot(build.tree, attempt.artifacts)
     lost = lay_out_as_unbuilt(before, root, attempt.artifacts, build.original)
-    completion = attempt.run(
-        [*SHELL, f"set -e\n{in_copy(build.command, build.original, root)}"],
-        timeout=timeout,
-        folder=root,
-        environment=_environment(build, toolchain, root, folder, attempt),
-        protect=[build.original] if build.protected else [],
-    )
+    environment = _environment(build, toolchain, root, folder, attempt)
+
+    def shell(command: str, more: Mapping[str, str]) -> Completion:
+        return attempt.run(
+            [*SHELL, f"set -e\n{in_copy(command, build.original, root)}"],
+            timeout=timeout,
+            folder=root,
+            environment={**environment, **more},
+            protect=[build.original] if build.protected else [],
+        )
+
+    completion = shell(build.command, {})
     missed = {Path(os.path.normpath(path)) for path in all_logged(folder, MISSED)}
     check_none_needed(lost, missed, root, build.original)
     if not completion.exit.ok:
         check_none_needed(lost, [p for p in lost if p.name in completion.log], root, build.original)
         raise BuildError(f"the build: {build_complaint(completion)}")
+    ran, suite = logged(folder, RAN), None
+    if build.tests:
+        variables = {**attempt.workplace.environment, **attempt.workplace.secrets, **environment}
+        suite = SuiteReader(build.tests, root, folder, variables, attempt)
+        suite.watch(shell)
+        restored = {name: each for name, each in before.items() if root / name in suite.overwritten}
+        lay_out_tree(restored, root, attempt.artifacts, build.original)
     notes = [json.loads(path.read_bytes()) for path in sorted(folder.glob("*.json"))]
     tracer = Tracer(notes, root, Artifacts(folder / "kept"), attempt.artifacts)
-    for executable in build.executables:
-        tracer.add_executable(executable)
-    plug_ins = tracer.add_plug_ins()
-    if not any(step.role == Role.OBJECT for step in tracer.steps):
-        raise BuildError("the build compiled none of the program's objects from source")
-    steps = in_module_order(tracer.steps, root)
+    traced = _traced(build, tracer, suite, ran, root)
     original = Path(build.original)
     needed = {
-        *_compiled_files(steps, notes, root),
+        *_compiled_files(traced.steps, notes, root),
         *_public_files_read(logged(folder), root, original, attempt),
     }
-    files = _without_products(root, notes, steps)
+    files = _without_products(root, notes, traced.steps)
     tree = freeze_built_tree(root, files, before, needed, original, attempt)
-    fixed = tuple(tracer.generators(logged(folder, RAN)))
-    return Recipe(
-        snapshot.keep_snapshot(tree, attempt.artifacts), str(root), steps, fixed, plug_ins
-    )
+    return dataclasses.replace(traced, tree=snapshot.keep_snapshot(tree, attempt.artifacts))
+
+
+def _traced(
+    build: OwnBuild, tracer: Tracer, suite: SuiteReader | None, ran: Sequence[Path], root: Path
+) -> Recipe:
+    """Return the recipe, as yet without its tree. `ran` are the programs that the build ran."""
+    for executable in build.executables:
+        tracer.add_executable(executable)
+    walked = () if build.executables else snapshot.walk(root)
+    files = [path for path in walked if path.is_file() and not path.is_symlink()]
+    programs = tracer.add_programs(files)
+    plug_ins = tracer.add_plug_ins()
+    places = programs | tracer.add_libraries(files)
+    tests = suite.tests(tracer, places) if suite else ()
+    if not any(step.role == Role.OBJECT for step in tracer.steps):
+        raise BuildError(f"the build was seen to compile no program from source; {HIDDEN_COMPILER}")
+    for place, name in programs.items():
+        leave_stand_in(root / place, name, root)
+    tested = {*map(os.path.normpath, build.executables), *(p for t in tests for p in t.programs)}
+    fixed = tracer.generators(path for path in ran if os.path.relpath(path, root) not in tested)
+    steps = in_module_order(tracer.steps, root)
+    return Recipe("", str(root), steps, tuple(fixed), plug_ins, tests, places)
 
 
 def build_complaint(completion: Completion) -> str:
@@ -203,13 +236,13 @@ def _environment(
 ) -> dict[str, str]:
     drivers = {language: compiler.path for language, compiler in toolchain.compilers.items()}
     names = [
-        re.escape(name)
+        _literally(name)
         for family in families().values()
         for names in family.drivers.values()
         for name in names
-        if family.name != "mpi"  # a wrapper runs, and the compiler behind it is caught
+        if not family.wrapper  # a wrapper runs, and the compiler behind it is caught
     ]
-    pattern = "|".join(names).replace("\\-", "-")
+    pattern = "|".join(names)
     variables = {**attempt.workplace.environment, **setup_environment(toolchain.setup, attempt)}
     settings = recorder.Settings(
         notes=str(folder),
@@ -221,17 +254,35 @@ def _environment(
     (folder / "tmp").mkdir()
     return {
         **setup_environment(toolchain.setup, attempt),
-        **{name: path for each, path in drivers.items() for name in _DRIVER_VARIABLES[each]},
+        # Builds split these at spaces. Any compiler's name leads to the toolchain's.
+        **{
+            name: families()["system"].drivers[each][-1] if " " in path else path
+            for each, path in drivers.items()
+            for name in _DRIVER_VARIABLES[each]
+        },
         **watching(folder, build.original, attempt),
         "SWEEPYARD_COMPILERS": f"^(.*-)?({pattern})(-?[0-9][0-9.]*)?$",
         "SWEEPYARD_OTHER_COMPILERS": f"^({'|'.join(OTHER_COMPILERS + _NO_DRIVERS)})$",
+        "SWEEPYARD_DRIVERS": f"^({'|'.join(map(_literally, drivers.values()))})$",
+        "SWEEPYARD_LAUNCHERS": f"^({MPI_LAUNCHER.pattern})$",
         "SWEEPYARD_PYTHON": sys.executable,
         recorder.SETTINGS: json.dumps(settings),
         "CCACHE_DISABLE": "1",
-        "CMAKE_BUILD_PARALLEL_LEVEL": str(len(attempt.cores) or 1),
+        "CMAKE_BUILD_PARALLEL_LEVEL": str(len(attempt.cores or os.sched_getaffinity(0))),
         "SOURCE_DATE_EPOCH": "0",
         "TMPDIR": str(folder / "tmp"),
+        # Autoconf then runs none of the programs that it compiles.
+        **(
+            {"host_alias": toolchain.target, "build_alias": platform.machine()}
+            if toolchain.target
+            else {}
+        ),
     }
+
+
+def _literally(text: str) -> str:
+    """Escape text for one of POSIX's extended regular expressions."""
+    return re.sub(r"[][\\.*+?(){}|^$]", r"\\\g<0>", text)
 
 
 def _without_products(
@@ -258,6 +309,10 @@ def _without_products(
         if ".so" in path.suffixes:  # one that nothing links to may be a plug-in
             return (soname(path) or path.name) in linked
         is_archive = start_of(path) in ARCHIVE_MAGIC
-        return is_archive or path.suffix in (".gch", ".pch") or file_digest(path) in products
+        return (
+            is_archive
+            or path.suffix in (".gch", ".pch", ".gcm", ".pcm")
+            or file_digest(path) in products
+        )
 
     return [path for path in snapshot.walk(root) if not is_product(path)]

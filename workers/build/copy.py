@@ -13,10 +13,12 @@ from workers.process.attempt import Attempt
 from workers.process.native import preloadable
 
 ARCHIVE_MAGIC = (b"!<arch>\n", b"!<thin>\n")
+INTERCEPT = Path(__file__).with_name("intercept.c")
 SOURCE_TIME = 1_600_000_000
 MAX_BUILD_FILE_BYTES = 2**24
-_BINARY_MAGIC = (b"\x7fELF", b"BC\xc0\xde", *ARCHIVE_MAGIC)
-READ, RAN, MISSED, LISTED = "read", "ran", "missed", "listed"
+ELF = b"\x7fELF"
+BINARY_MAGIC = (ELF, b"BC\xc0\xde", *ARCHIVE_MAGIC)
+READ, WROTE, RAN, MISSED, LISTED = "read", "wrote", "ran", "missed", "listed"
 _PASSING = ("/proc", "/sys", "/dev", "/run")
 
 
@@ -33,7 +35,7 @@ def lay_out_as_unbuilt(
     lost = lay_out_tree(tree, root, artifacts, original)
     for name, entry in tree.items():
         if entry.digest and (root / name).exists():
-            is_old = start_of(root / name).startswith(_BINARY_MAGIC) or name.endswith(".mod")
+            is_old = start_of(root / name).startswith(BINARY_MAGIC) or name.endswith(".mod")
             if not (is_old or language_of(name)):
                 _point_at_copy(root / name, original, root)
             os.utime(root / name, (SOURCE_TIME - 3600 * is_old,) * 2)
@@ -74,16 +76,16 @@ def watching(folder: Path, original: str, attempt: Attempt) -> dict[str, str]:
 
 
 def logging_misses(folder: Path, attempt: Attempt) -> dict[str, str]:
-    source = Path(__file__).with_name("intercept.c")
     return {
-        "LD_PRELOAD": preloadable(source, attempt.workplace.home, attempt.scratch),
+        "LD_PRELOAD": preloadable(INTERCEPT, attempt.workplace.home, attempt.scratch),
         "SWEEPYARD_MISSED": str(folder / MISSED),
         "SWEEPYARD_COMPILERS": "^$",
     }
 
 
 def logging_reads(folder: Path) -> dict[str, str]:
-    nothing = dict.fromkeys(["SWEEPYARD_COMPILERS", "SWEEPYARD_OTHER_COMPILERS"], "^$")
+    caught = ("COMPILERS", "OTHER_COMPILERS", "DRIVERS")
+    nothing = {f"SWEEPYARD_{name}": "^$" for name in caught}
     return {"SWEEPYARD_READ": str(folder / READ), "SWEEPYARD_RAN": str(folder / RAN), **nothing}
 
 

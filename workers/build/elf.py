@@ -64,12 +64,6 @@ def is_executable(path: Path) -> bool:
             return False
 
 
-def disassembly(path: Path, attempt: Attempt) -> str:
-    """Disassemble a file. An object for link-time optimisation has no code yet."""
-    command = ["objdump", "--disassemble", "--reloc", "--no-show-raw-insn", str(path)]
-    return attempt.run(command, timeout=600, record=False).text.partition("Disassembly of")[2]
-
-
 def is_static(program: Path) -> bool:
     with program.open("rb") as stream:
         return not any(ELFFile(stream).iter_segments("PT_INTERP"))
@@ -81,3 +75,14 @@ def constant_data(path: Path) -> bytes:
         sections = ELFFile(stream).iter_sections("SHT_PROGBITS")
         return b"\0".join(s.data() for s in sections if s.name.startswith((".rodata", ".data")))
     return b""
+
+
+def symbols(path: Path) -> tuple[set[str], set[str]]:
+    """Return the names that an object defines and no other may, and those that it needs."""
+    defined, needed = set[str](), set[str]()
+    with path.open("rb") as stream:
+        for table in ELFFile(stream).iter_sections("SHT_SYMTAB"):
+            for symbol in table.iter_symbols():  # type: ignore[attr-defined]
+                if symbol["st_info"]["bind"] == "STB_GLOBAL" and symbol["st_shndx"] != "SHN_COMMON":
+                    (needed if symbol["st_shndx"] == "SHN_UNDEF" else defined).add(symbol.name)
+    return defined, needed

@@ -2,10 +2,9 @@
 
 import functools
 import os
-import platform
 import re
 import tomllib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
@@ -23,6 +22,7 @@ class Language(StrEnum):
 _LANGUAGE_OF_SUFFIX = {
     **dict.fromkeys([".c", ".s"], Language.C),
     **dict.fromkeys([".cc", ".cpp", ".cxx", ".c++", ".cp"], Language.CXX),
+    **dict.fromkeys([".cppm", ".ccm", ".cxxm", ".ixx", ".mpp"], Language.CXX),
     **dict.fromkeys([".f", ".for", ".ftn", ".fpp", ".f77"], Language.FORTRAN),
     **dict.fromkeys([".f90", ".f95", ".f03", ".f08"], Language.FORTRAN),
 }
@@ -33,34 +33,40 @@ def language_of(source: str) -> Language | None:
     return Language.CXX if suffix == ".C" else _LANGUAGE_OF_SUFFIX.get(suffix.lower())
 
 
-@dataclass(frozen=True)
-class Family:
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """How a compiler spells its flags. The head of families.toml explains each field."""
+
+    with_value: list[str] = field(default_factory=list)
+    replaces: list[str] = field(default_factory=list)
+    module_flag: str = ""
+    switches: list[str] = field(default_factory=list)
+    umbrellas: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Family(Dialect):
     name: str
     drivers: dict[Language, list[str]]
-    archiver: str
-    recognise: str
-    module_flag: str
-    fortran_runtime: list[str]
-    switches: list[str]
-    no_ipo: list[str]
-    umbrellas: dict[str, list[str]]
+    wrapper: bool = False
+    archiver: str = ""
+    version_flag: str = "--version"
+    recognise: str = ""
+    fortran_runtime: list[str] = field(default_factory=list)
+    no_ipo: list[str] = field(default_factory=list)
+    x86_64_switches: list[str] = field(default_factory=list)
+    aarch64_switches: list[str] = field(default_factory=list)
+
+    def switches_on(self, machine: str) -> list[str]:
+        own = {"x86_64": self.x86_64_switches, "aarch64": self.aarch64_switches}
+        return self.switches + own.get(machine, [])
 
 
 @functools.cache
 def families() -> dict[str, Family]:
     tables = tomllib.loads(Path(__file__).with_name("families.toml").read_text())
     return {
-        name: Family(
-            name=name,
-            drivers={language: table[language] for language in Language},
-            archiver=table.get("archiver", ""),
-            recognise=table.get("recognise", ""),
-            module_flag=table.get("module_flag", ""),
-            fortran_runtime=table.get("fortran_runtime", []),
-            switches=table.get("switches", []) + table.get(f"{platform.machine()}_switches", []),
-            no_ipo=table.get("no_ipo", []),
-            umbrellas=table.get("umbrellas", {}),
-        )
+        name: Family(name=name, drivers={each: table.pop(each) for each in Language}, **table)
         for name, table in tables.items()
     }
 

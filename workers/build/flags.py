@@ -4,17 +4,18 @@ Appending would not do: `-ffast-math -O0` is still fast-math. Flags that change 
 means (`-fopenmp`, `-fwrapv`, `-fno-strict-aliasing`, `-fdefault-real-8`, `-m32`) always stay.
 """
 
+import functools
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from workers.build.arguments import Option
+from workers.build.families import families
 
 AS_BUILT = "as-built"
 
 _OPTIMISATION = r"""
-    -O(?!bjC).* | --optimize.* | --param.* | -mllvm | -fast | -ipo
-  | -M(no)?(vect|unroll|inline|ipa).*
+    -O(?!bjC).* | --optimize.* | --param.* | -mllvm
   | -f(no-)?( lto | fat-lto | whole-program | use-linker-plugin | auto-profile | branch-
             | profile-(use|instr-use|sample-use|correction|partial|reorder|values) | unroll | peel
             | tree- | loop- | ipa- | ira- | lra- | ssa- | inline | vect | veclib | slp- | graphite
@@ -43,22 +44,19 @@ _TARGET = r"""
                | cmodel | abi | address-mode | align-d | (\d+bit-)?long-double | large-data | ms-
                | asm= | intel-syntax | regparm | red-zone | stack | \w+-stack-boundary | tls-
                | float-abi | fp-ret | fentry | thread-model | acos | odule )).+
-  | -a?x[A-Z].* | -xhost | -tp.*
 """
 _FLOATING_POINT = r"""
     (-f|--)(no-)?( fast-math | unsafe-math | associative-math | reciprocal-math | finite-math
             | signed-zeros | trapping-math | rounding-math | signaling-nans | math-errno | cx-
             | fp-(contract|model|eval|exception) | excess-precision | float-store | approx-func
             | honor- | denormal-fp | fp-int-builtin | protect-parens | complex-arith ).*
-  | -fp-(model|speculation).* | -fimf-.* | -(no-)?(fma|ftz|prec-div|prec-sqrt)
-  | -K(no)?ieee | -M(no)?(fma|fprelaxed|fpapprox|flushz|daz).*
 """
 # Which warnings there are depends on the optimisation level, so they must not fail a variant.
 _WARNINGS_AS_ERRORS = r"-Werror(=.*)?"
 _REPLACED = re.compile(
     "|".join([_OPTIMISATION, _LIBERTIES, _TARGET, _FLOATING_POINT, _WARNINGS_AS_ERRORS]), re.VERBOSE
 )
-_FOR_THIS_CPU = re.compile(r"-(march|mtune|mcpu|tp)=(native|host).*|-x[Hh]ost|-fast")
+_FOR_THIS_CPU = re.compile(r"-(march|mtune|mcpu|tp|qarch)=(native|host|auto).*|-x[Hh]ost|-fast")
 
 
 @dataclass(frozen=True)
@@ -67,9 +65,17 @@ class Flags:
     as_built: bool = False
     """Whether the project's own flags all stay."""
 
-    def keeps(self, option: Option) -> bool:
+    def keeps(self, option: Option, replaces: Sequence[str] = ()) -> bool:
+        """Tell whether a project's flag stays. `replaces` adds to what the families list."""
         flag = option[-1] if option[0] == "-Xclang" else option[0]
-        return self.as_built or not _REPLACED.fullmatch(flag)
+        by_vendor = _replaced_by_vendor(tuple(replaces)).fullmatch(" ".join(option))
+        return self.as_built or not (by_vendor or _REPLACED.fullmatch(flag))
+
+
+@functools.cache
+def _replaced_by_vendor(more: tuple[str, ...]) -> re.Pattern[str]:
+    known = (pattern for family in families().values() for pattern in family.replaces)
+    return re.compile("|".join([*known, *more]))
 
 
 def depend_on_cpu(words: Iterable[str]) -> bool:

@@ -4,13 +4,15 @@ An `equal` under such a flag says nothing about the flag. Most flags change the 
 is tried, and a sweep's other variants have often built the rest.
 """
 
+import contextlib
 import dataclasses
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workers.build.arguments import Option, flattened, grouped
 from workers.build.builder import Build, Builder, BuildError
-from workers.build.elf import disassembly, fingerprint
+from workers.build.elf import fingerprint
 from workers.build.recipe import Role
 from workers.process.attempt import Attempt
 from workers.registry import trial_function
@@ -27,8 +29,8 @@ class IdleFlags:
 @trial_function("build.find_idle_flags")
 def find_idle_flags(build: Build, attempt: Attempt) -> IdleFlags:
     whole = Builder(build, attempt)
-    options = grouped(build.flags.added)
-    remarks = []
+    options = grouped(build.flags.added, build.toolchain.dialect.with_value)
+    remarks: list[str] = []
     commands_run = 0
     for option in dict.fromkeys(
         each for each in options if each[0].startswith(("-f", "-m", "--p"))
@@ -36,39 +38,40 @@ def find_idle_flags(build: Build, attempt: Attempt) -> IdleFlags:
         rest = flattened(each for each in options if each != option)
         flags = dataclasses.replace(build.flags, added=rest)
         without = Builder(dataclasses.replace(build, flags=flags), attempt)
-        if option == ("-mfma",) and not _fuses(whole, attempt):
-            remarks.append(f"`-mfma` fuses nothing here{_why_unfused(whole, build)}")
-        elif option[0].startswith("-fprofile-use") and _lacks_profiles(whole):
-            remarks.append(f"`{option[0]}` finds no profile of any source file")
-        elif _is_same_code(whole, without):
-            remarks.append(f"`{' '.join(option)}` changes no code here{_warning(whole, option)}")
+        with contextlib.suppress(
+            BuildError
+        ):  # the program needs the flag, or a part does not build
+            remarks += _remarks(option, build, whole, without)
         commands_run += without.commands_run
     return IdleFlags(tuple(remarks), commands_run + whole.commands_run)
+
+
+def _remarks(option: Option, build: Build, whole: Builder, without: Builder) -> Iterator[str]:
+    if option == ("-mfma",) and not _fuses(whole):
+        yield f"`-mfma` fuses nothing here{_why_unfused(whole, build)}"
+    elif option[0].startswith("-fprofile-use") and _lacks_profiles(whole):
+        yield f"`{option[0]}` finds no profile of any source file"
+    elif _is_same_code(whole, without):
+        yield f"`{' '.join(option)}` changes no code here{_warning(whole, option)}"
 
 
 def _is_same_code(first: Builder, second: Builder) -> bool:
     def code(builder: Builder, step: int) -> str:
         return fingerprint([builder.cache.files.path(builder.product(step))])
 
-    try:
-        steps = first.recipe.having(Role.OBJECT) + first.recipe.having(
-            Role.LIBRARY, Role.EXECUTABLE
-        )
-        return all(code(first, step) == code(second, step) for step in steps)
-    except BuildError:  # the program needs the flag
-        return False
+    steps = first.needed(Role.OBJECT) + first.needed(Role.LIBRARY, Role.EXECUTABLE)
+    return all(code(first, step) == code(second, step) for step in steps)
 
 
 def _lacks_profiles(builder: Builder) -> bool:
-    for step in (objects := builder.recipe.having(Role.OBJECT)):
+    for step in (objects := builder.needed(Role.OBJECT)):
         builder.outputs(step)
     return sum("-Wmissing-profile" in log for log in builder.logs) >= len(objects)
 
 
-def _fuses(builder: Builder, attempt: Attempt) -> bool:
-    linked = builder.recipe.having(Role.LIBRARY, Role.EXECUTABLE)
-    paths = (builder.cache.files.path(builder.product(step)) for step in linked)
-    return any(_FUSED.search(disassembly(path, attempt)) for path in paths)
+def _fuses(builder: Builder) -> bool:
+    linked = builder.needed(Role.LIBRARY, Role.EXECUTABLE)
+    return any(_FUSED.search(builder.disassembly(step)) for step in linked)
 
 
 def _why_unfused(builder: Builder, build: Build) -> str:

@@ -20,6 +20,9 @@ _INCLUDE = re.compile(
 )
 _HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx", ".inc", ".inl", ".def", ".tcc", ".ipp")
 
+_CXX_MODULE = re.compile(
+    rb"^[ \t]*(export[ \t]+)?(module|import)\b[ \t]*([\w.:][\w.: \t]*?)[ \t]*;", re.MULTILINE
+)
 _STATEMENT = r"(?:^|;)[ \t]*"
 _MODULE = re.compile(rf"{_STATEMENT}module[ \t]+(\w+)[ \t]*(?=$|;)", re.MULTILINE)
 _SUBMODULE = re.compile(rf"{_STATEMENT}submodule\s*\(\s*(\w+)\s*(?::\s*(\w+)\s*)?\)\s*(\w+)", re.M)
@@ -69,7 +72,7 @@ def _is_header(path: Path) -> bool:
 
 @dataclass(frozen=True)
 class Modules:
-    """Fortran modules by their files' stems: `name`, or `ancestor@name` for a submodule."""
+    """By their files' stems: `ancestor@name` for a submodule, `module-name` for a partition."""
 
     provided: frozenset[str]
     used: frozenset[str]
@@ -84,6 +87,21 @@ def fortran_modules(files: Iterable[Path]) -> Modules:
         provided.add(f"{ancestor}@{name}")
         used.add(f"{ancestor}@{parent}" if parent else ancestor)
     return Modules(frozenset(provided), frozenset(used - provided))
+
+
+def cxx_modules(source: Path) -> Modules:
+    text = source.read_bytes()
+    provided, used, own = set[str](), set[str](), ""
+    for exported, word, name in (
+        _CXX_MODULE.findall(text) if b"module" in text or b"import" in text else ()
+    ):
+        name = re.sub(r"\s", "", name.decode()).replace(":", "-")
+        if word == b"import":
+            used.add(own + name if name.startswith("-") else name)
+        elif not name.startswith("-"):  # `module :private` names none
+            own = name.partition("-")[0]
+            (provided if exported or "-" in name else used).add(name)
+    return Modules(frozenset(provided), frozenset(used))
 
 
 def module_files(modules: Iterable[str], folders: Sequence[Path]) -> list[Path]:

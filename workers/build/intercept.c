@@ -4,6 +4,9 @@
  * Catching the process rather than shadowing its name on PATH also catches compilers that a
  * Makefile names by full path, and the ones that MPI wrappers and libtool run.
  *
+ * While a test command is watched, a program of the tree's is replaced likewise, by the recorder of
+ * tests.
+ *
  * Every other process logs the files that it reads and those that it looks for in vain, since the
  * recipe may depend on both. One that makes for the user's own tree is told why it may not; the
  * kernel keeps it from changing anything there.
@@ -20,6 +23,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -49,29 +53,46 @@ static void note(const char *variable, const char *link) {
     if (readlink(link, path, PATH_MAX - 1) > 0) append(variable, path);
 }
 
+static _Noreturn void become_recorder(char *module, const char *first, char **rest) {
+    size_t count = 0;
+    while (rest[count]) count++;
+    char *start[] = {getenv("SWEEPYARD_PYTHON"), "-I", "-m", module, (char *)first};
+    char **command = calloc(sizeof start / sizeof *start + count + 1, sizeof *command);
+    if (command && start[0]) {
+        memcpy(mempcpy(command, start, sizeof start), rest, count * sizeof *rest);
+        execv(command[0], command);
+    }
+    perror("sweepyard: cannot record this command");
+    _exit(126);
+}
+
+static void catch_test(char **arguments) {
+    const char *tree = getenv("SWEEPYARD_TESTED");
+    char program[PATH_MAX] = "";
+    if (!tree || readlink("/proc/self/exe", program, PATH_MAX - 1) <= 0) return;
+    if (strncmp(program, tree, strlen(tree)) && !matches("SWEEPYARD_LAUNCHERS", basename(arguments[0])) &&
+        !(arguments[1] && !strcmp(basename(arguments[1]), "test-driver")))
+        return;
+    become_recorder("workers.build.suites.recorder", program, arguments);
+}
+
 /* glibc hands constructors the program's arguments. */
 __attribute__((constructor)) static void intercept(int count, char **arguments) {
     if (count < 1) return;
-    const char *name = basename(arguments[0]);
+    const char *name = basename(arguments[0]), *started = (const char *)getauxval(AT_EXECFN);
+    char **rest = arguments + 1;
     int is_other = matches("SWEEPYARD_OTHER_COMPILERS", name);
     int is_compiler = !is_other && matches("SWEEPYARD_COMPILERS", name);
-    /* Nothing that a compiler starts is caught again; nvcc, for one, runs gcc. */
-    if (is_compiler || is_other) unsetenv("SWEEPYARD_COMPILERS");
-    if (!is_compiler) {
-        note("SWEEPYARD_RAN", "/proc/self/exe");
-        return;
+    if (started && getenv("SWEEPYARD_COMPILERS") && matches("SWEEPYARD_DRIVERS", started)) {
+        /* A script's own arguments follow its interpreter's. */
+        for (int i = 1; i < count && i <= 2; i++)
+            if (!strcmp(arguments[i], started)) rest = arguments + i + 1;
+        is_compiler = 1, name = started;
     }
-
-    char *recorder[] = {getenv("SWEEPYARD_PYTHON"), "-I", "-m", "workers.build.recorder"};
-    enum { WORDS = sizeof recorder / sizeof *recorder };
-    char **command = calloc(WORDS + count + 1, sizeof *command);
-    if (command && recorder[0]) {
-        memcpy(command, recorder, sizeof recorder);
-        memcpy(command + WORDS, arguments, count * sizeof *command);
-        execv(command[0], command);
-    }
-    perror("sweepyard: cannot record this compiler");
-    _exit(126);
+    if (is_other) unsetenv("SWEEPYARD_COMPILERS"); /* nvcc, for one, runs gcc */
+    if (is_compiler) become_recorder("workers.build.recorder", name, rest);
+    catch_test(arguments);
+    note("SWEEPYARD_RAN", "/proc/self/exe");
 }
 
 /* Spells a path from the folder `at` in full. */
@@ -96,7 +117,11 @@ static int logged(int at, const char *path, int file) {
     int saved = errno;
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", file);
-    if (file >= 0 && (fcntl(file, F_GETFL) & (O_WRONLY | O_PATH)) == 0) note("SWEEPYARD_READ", link);
+    int flags = file >= 0 ? fcntl(file, F_GETFL) : O_PATH;
+    if (!(flags & (O_WRONLY | O_PATH))) note("SWEEPYARD_READ", link);
+    struct stat status; /* Fortran opens its input files for writing too, but they are not empty */
+    if (flags & O_WRONLY || (flags & O_RDWR && fstat(file, &status) == 0 && status.st_size == 0))
+        note("SWEEPYARD_WROTE", link);
     errno = saved;
     return looked_for(at, path, file);
 }

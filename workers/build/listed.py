@@ -10,7 +10,7 @@ from pathlib import Path
 from workers.build import arguments
 from workers.build.arguments import CompilerCall, Option, absolute, flattened, relocatable
 from workers.build.elf import soname
-from workers.build.families import Language, families
+from workers.build.families import Language
 from workers.build.includes import IncludeScanner, fortran_modules, module_files
 from workers.build.recipe import Recipe, Role, Step, in_module_order, load_recipe
 from workers.build.toolchain import PROBE_SECONDS, Toolchain, setup_environment
@@ -149,7 +149,7 @@ def for_toolchain(frozen: str, mpi: bool, toolchain: Toolchain, attempt: Attempt
         if step.role == Role.EXECUTABLE:
             more += (word for call in wrappers.values() for word in flattened(call.options))
             if Language.FORTRAN in languages and step.language != Language.FORTRAN:
-                more += families()[toolchain.compiler(Language.FORTRAN).family].fortran_runtime
+                more += toolchain.family(Language.FORTRAN).fortran_runtime
         steps.append(dataclasses.replace(step, arguments=(*step.arguments, *more)))
     root = ready_tree(tree_root(recipe.tree, attempt.artifacts), recipe.tree, attempt)
     return Recipe(recipe.tree, str(root), tuple(steps))

@@ -30,8 +30,10 @@ SEARCH_PATHS = {
 }
 """Variables that a build may set for one call, with the flags that say the same."""
 MAKE_RULE = ("SWEEPYARD_MAKEFILE", "SWEEPYARD_TARGET")
-_CONFIGURATION_PROBE = re.compile(r"conftest|CMakeTmp|CMakeScratch|meson-private|/dev/null")
-_PRODUCTS = (".o", ".a", ".so", ".mod", ".smod", ".gch", ".pch", ".mod0")
+CONFIGURATION_PROBE = re.compile(
+    r"conftest|CMakeTmp|CMakeScratch|CMakeFiles/\d|meson-private|/dev/null"
+)
+_PRODUCTS = (".o", ".a", ".so", ".mod", ".smod", ".gch", ".pch", ".mod0", ".gcm", ".pcm")
 
 
 class Settings(TypedDict):
@@ -67,8 +69,12 @@ class Note(TypedDict):
 
 def main(name: str, words: list[str]) -> int:
     settings: Settings = json.loads(os.environ[SETTINGS])
+    for variable in ("SWEEPYARD_COMPILERS", "SWEEPYARD_TESTED"):
+        os.environ.pop(variable, None)  # nothing that a compiler starts is caught again
     named = driver_name(name)
+    described = [language for language, path in settings["drivers"].items() if path == name]
     language = named.language if named else Language.C
+    language = Language(described[0]) if described and language not in described else language
     if language not in settings["drivers"]:
         print(f"error: the toolchain has no {language.title_name} compiler", file=sys.stderr)
         return 127
@@ -78,7 +84,7 @@ def main(name: str, words: list[str]) -> int:
     status = subprocess.call([driver, *words], close_fds=False, env=environment)
     # A flag that only another compiler knows need not stop the variants that replace it.
     plain = flattened(filter(Flags(()).keeps, grouped(words)))
-    is_probe = _CONFIGURATION_PROBE.search(" ".join([os.getcwd(), *words]))
+    is_probe = CONFIGURATION_PROBE.search(" ".join([os.getcwd(), *words]))
     if status > 0 and len(plain) < len(words) and not is_probe and _rejects(driver, words):
         status = subprocess.call([driver, *plain], close_fds=False, env=environment)
     if status == 0:

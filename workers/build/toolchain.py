@@ -1,7 +1,9 @@
 """Toolchains: finding their compilers, and telling exactly which those are."""
 
 import contextlib
+import dataclasses
 import os
+import platform
 import re
 import shlex
 import shutil
@@ -9,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from workers.build.families import Language, driver_name, family_behind
+from workers.build.families import Dialect, Family, Language, driver_name, families, family_behind
 from workers.errors import InputError
 from workers.process.artifacts import digest_of, installed_digest
 from workers.process.attempt import Attempt
@@ -19,6 +21,9 @@ from workers.registry import trial_function
 PROBE_SECONDS = 120.0
 
 _PROBE_SOURCE = {Language.C: "probe.c", Language.CXX: "probe.cpp", Language.FORTRAN: "probe.f90"}
+_TRIPLE = re.compile(r"\w+(-[\w.]+){1,3}")
+_MACHINES = {"powerpc64le": "ppc64le", "powerpc64": "ppc64", "arm64": "aarch64"}
+"""As the kernel and QEMU name them, where a target's triple does otherwise."""
 _SHELLS_OWN = re.compile(r"_|PWD|OLDPWD|SHLVL|BASH_FUNC_.*")
 # `module` is a shell function, which a shell that is not a login shell has to be given.
 LOAD_MODULES = '[ ! -r "$MODULESHOME/init/bash" ] || . "$MODULESHOME/init/bash"'
@@ -34,6 +39,11 @@ class ToolchainRequest:
     name: str
     drivers: dict[Language, str] = field(default_factory=dict)
     setup: tuple[str, ...] = ()
+    like: str = ""
+    """The family to treat its compilers as, whatever they call themselves."""
+    dialect: Dialect = field(default_factory=Dialect)
+    emulator: tuple[str, ...] = ()
+    node_type: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,6 +65,37 @@ class Toolchain:
     setup: tuple[str, ...]
     compilers: dict[Language, Compiler]
     archiver: str
+    dialect: Dialect = field(default_factory=Dialect)
+    """What the campaign says of its flags, beyond what its family does."""
+    target: str = ""
+    """A cross compiler's, such as `aarch64-linux-gnu`."""
+    emulator: tuple[str, ...] = ()
+    sysroot: str = ""
+    """Where the emulator finds the target's loader and libraries."""
+    node_type: str = ""
+    """Where its programs run, if not where the baseline's do."""
+
+    @property
+    def machine(self) -> str:
+        first = self.target.partition("-")[0]
+        return _MACHINES.get(first, first) or platform.machine()
+
+    @property
+    def cross_compiler(self) -> str:
+        """What compiles C for its programs to load, unless this node's own compiler does."""
+        return self.compiler(Language.C).path if self.machine != platform.machine() else ""
+
+    def binutil(self, name: str) -> str:
+        return f"{self.target}-{name}" if self.target else name
+
+    def family(self, language: Language) -> Family:
+        family, own = families()[self.compiler(language).family], self.dialect
+        return dataclasses.replace(
+            family,
+            module_flag=own.module_flag or family.module_flag,
+            switches=own.switches or family.switches_on(self.machine),
+            umbrellas=family.umbrellas | own.umbrellas,
+        )
 
     def compiler(self, language: Language) -> Compiler:
         if language not in self.compilers:
@@ -118,10 +159,50 @@ def find_toolchain(request: ToolchainRequest, attempt: Attempt) -> Toolchain:
         else:
             candidates = [] if request.drivers else named  # a wrapper that may take any language
         if found := next(filter(None, (shutil.which(c, path=path) for c in candidates)), None):
-            compilers[language] = _identify(found, language, request.setup, attempt)
+            compiler = _identify(found, language, request.setup, attempt)
+            compilers[language] = dataclasses.replace(
+                compiler, family=request.like or compiler.family
+            )
     own_archiver = name and name.family.archiver and name.sibling(name.family.archiver)
     archiver = shutil.which(own_archiver or "ar", path=path) or "ar"
-    return Toolchain(request.name, request.setup, compilers, archiver)
+    toolchain = Toolchain(
+        request.name,
+        request.setup,
+        compilers,
+        archiver,
+        request.dialect,
+        node_type=request.node_type,
+    )
+    return _with_target(toolchain, request.emulator, attempt)
+
+
+def _with_target(toolchain: Toolchain, emulator: tuple[str, ...], attempt: Attempt) -> Toolchain:
+    """Ask which architecture it compiles for, and find what runs such programs."""
+
+    def ask(flag: str) -> str:
+        driver = next(iter(toolchain.compilers.values())).path
+        environment = setup_environment(toolchain.setup, attempt)
+        said = attempt.run(
+            [driver, flag], timeout=PROBE_SECONDS, environment=environment, record=False
+        )
+        return said.text.strip() if said.exit.ok else ""
+
+    triple = ask("-dumpmachine")
+    machine = dataclasses.replace(toolchain, target=triple).machine
+    if _TRIPLE.fullmatch(triple) and machine != platform.machine():
+        libc = Path(os.path.normpath(ask("-print-file-name=libc.so.6")))
+        sysroot = ask("-print-sysroot").rstrip("/") or str(libc.parent.parent)
+        toolchain = dataclasses.replace(toolchain, target=triple, sysroot=sysroot)
+        emulator = emulator or (() if toolchain.node_type else (f"qemu-{machine}",))
+    if emulator:
+        if not (found := shutil.which(emulator[0], path=search_path(toolchain.setup, attempt))):
+            raise InputError(
+                f"programs of `{toolchain.name}` need `{emulator[0]}`, which is not on PATH",
+                "install it (Debian's package is qemu-user), or give the toolchain another "
+                "`emulator:` or a `node_type:` to run on",
+            )
+        emulator = (os.path.abspath(found), *emulator[1:])
+    return dataclasses.replace(toolchain, emulator=emulator)
 
 
 def check_all_unchanged(toolchains: Iterable[Toolchain], attempt: Attempt) -> None:
@@ -165,7 +246,8 @@ def _identify(path: str, language: Language, setup: tuple[str, ...], attempt: At
         )
         return answer.log.replace(str(folder), ".")
 
-    version = ask("--version")
+    named = driver_name(path)
+    version = ask(named.family.version_flag if named else "--version")
     # The commands that the driver would run show through any wrapper, with the flags it adds.
     commands = ask("-###", "-S", _PROBE_SOURCE[language], "-o", "probe.s")
     backends = [path for path in _programs_in(commands) if os.path.isfile(path)]

@@ -10,18 +10,25 @@ from pathlib import Path
 
 from workers.build.arguments import (
     CompilerCall,
+    Option,
     absolute,
     flattened,
+    is_input,
     read_call,
     relocatable,
 )
 from workers.build.builder import BuildError
-from workers.build.copy import SOURCE_TIME
-from workers.build.elf import soname
+from workers.build.copy import ELF, SOURCE_TIME, start_of
+from workers.build.elf import is_executable, soname
 from workers.build.families import Language
 from workers.build.recipe import Role, Step
-from workers.build.recorder import Note
+from workers.build.recorder import CONFIGURATION_PROBE, Note
 from workers.process.artifacts import Artifacts, file_digest
+
+HIDDEN_COMPILER = (
+    "if its compiler runs in a container or behind a server such as sccache's, have it call "
+    "$CC, $CXX or $FC, and describe a compiler of an unusual name under `toolchains:`"
+)
 
 
 class Tracer:
@@ -38,6 +45,9 @@ class Tracer:
         self._headers: dict[Path, str] = {}
         self._has_generated = False
         self._loaders: list[Path] = []
+        self._names: dict[int, str] = {}
+        """Of the executables, by the identity of their links' notes."""
+        self._shared_names: set[str] = set()
         for note in notes:
             for path, digest in note["outputs"].items():
                 self._makers.setdefault(digest, {})[path] = self._last_maker[path] = note
@@ -49,7 +59,11 @@ class Tracer:
             for each, note in self._last_maker.items()
             if "-c" not in note["arguments"] and os.path.exists(each) and "CMakeFiles" not in each
         )
-        made = f"it linked {', '.join(linked[:8])}" if linked else "it ran no compiler to link"
+        made = (
+            f"it linked {', '.join(linked[:8])}"
+            if linked
+            else f"it ran no compiler to link; {HIDDEN_COMPILER}"
+        )
         if not path.is_file():
             raise BuildError(f"the build made no `{name}`: {made}")
         maker = self._maker(str(path.resolve()), file_digest(path))
@@ -57,6 +71,45 @@ class Tracer:
             raise BuildError(f"no compiler linked `{name}`: {made}")
         self._link(maker[1], Role.EXECUTABLE, path.name)
         self._loaders.append(path)
+
+    def add_programs(self, files: Iterable[Path]) -> dict[str, str]:
+        """Add every executable that the build linked and left, and return names by path."""
+        programs = [
+            path for path in files if start_of(path).startswith(ELF) and is_executable(path)
+        ]
+        folders: dict[str, set[str]] = {}
+        for path in programs:
+            folders.setdefault(path.name, set()).add(file_digest(path))
+        self._shared_names = {name for name, digests in folders.items() if len(digests) > 1}
+        names = {path: self.add_program(path, file_digest(path)) for path in programs}
+        self._loaders += (path for path, name in names.items() if name)
+        return {os.path.relpath(path, self._root): name for path, name in names.items() if name}
+
+    def add_program(self, path: Path, digest: str) -> str:
+        """Return a name that no other program has, or nothing if the build did not link it."""
+        maker = self._maker(str(path), digest)
+        if not maker or CONFIGURATION_PROBE.search(str(path)):
+            return ""
+        if id(note := maker[1]) not in self._names:
+            name = path.name
+            if name in self._shared_names:
+                name = os.path.relpath(path, self._root).replace("/.libs/", "/").replace("/", "_")
+            while name in self._names.values():
+                name += "+"
+            self._names[id(note)] = name
+            self._link(note, Role.EXECUTABLE, name)
+        return self._names[id(note)]
+
+    def add_libraries(self, files: Iterable[Path]) -> dict[str, str]:
+        """Add every shared library likewise, since a test may load any."""
+        places = {}
+        for path in (each for each in files if ".so" in each.suffixes):
+            maker = self._maker(str(path), file_digest(path))
+            if maker and "-shared" in maker[1]["arguments"]:
+                name = places[os.path.relpath(path, self._root)] = soname(path) or path.name
+                if not any(step.role == Role.LIBRARY and step.name == name for step in self.steps):
+                    self._link(maker[1], Role.LIBRARY, name)
+        return places
 
     def add_plug_ins(self) -> tuple[int, ...]:
         """Return the shared libraries that nothing links to, if the program may open any."""
@@ -72,9 +125,11 @@ class Tracer:
         return tuple(self._link(note, Role.LIBRARY, path.name) for path, note in unlinked)
 
     def generators(self, ran: Iterable[Path]) -> list[str]:
-        """Return the tools that the build compiled and ran, if it also generated something."""
+        """Return those of these that the build compiled, if it also generated something."""
         tools = [
-            path for path in ran if str(path) in self._last_maker and path not in self._loaders
+            path
+            for path in ran
+            if str(path) in self._last_maker and not CONFIGURATION_PROBE.search(str(path))
         ]
         return [f"what {path.name} wrote" for path in tools if self._has_generated]
 
@@ -106,6 +161,9 @@ class Tracer:
             for source in call.sources:
                 if str(absolute(call.object_of(source), Path(note["directory"]))) == made:
                     return self._object(note, call, source)
+            for given in note["inputs"].values():
+                if given["path"].endswith(".pcm"):  # clang can compile a module in two steps
+                    return self._input(given["path"], given["digest"])
         kept = self._artifacts.keep_file(content)
         return self._add(Step(Role.GIVEN, soname(content) or name, digest=kept))
 
@@ -120,11 +178,24 @@ class Tracer:
         if language == Language.C and note["language"] == Language.CXX:
             language = Language.CXX  # a C++ driver compiles even a .c file as C++
         name = os.path.relpath(path, self._root) if self._is_ours(path) else str(path)
-        options = (relocatable(o, directory, self._is_ours) for o in call.compile_options)
+        options = (
+            relocatable(self._without_precompiling(option, directory), directory, self._is_ours)
+            for option in call.compile_options
+        )
         place, rule = self._place(note), tuple(note["make_rule"])
         return self._add(
             Step(Role.OBJECT, name, language, place, flattened(options), make_rule=rule)
         )
+
+    def _without_precompiling(self, option: Option, directory: Path) -> Option:
+        """Name the header itself, since a precompiled one holds the flags that it was made with."""
+        is_precompiled = option[0] == "-include-pch"
+        if not (
+            is_precompiled and (note := self._last_maker.get(str(absolute(option[-1], directory))))
+        ):
+            return option
+        header = next(filter(is_input, _call(note).options))[0]
+        return "-include", os.path.relpath(absolute(header, Path(note["directory"])), directory)
 
     def _as_compiled(self, source: Path, digest: str) -> Path:
         """Find a source as it was when compiled.

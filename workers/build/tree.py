@@ -6,6 +6,9 @@ from then on, and is removed after a day without use.
 """
 
 import contextlib
+import os
+import shutil
+import stat
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,11 +32,7 @@ def ready_tree(root: Path, tree: str, attempt: Attempt) -> Path:
         _marker(root).touch()
         return root
     with tree_lock(root):
-        if not _holds(root, tree):
-            _empty(root)
-            entries = load_snapshot(tree, attempt.artifacts)
-            lay_out_tree(entries, root, attempt.artifacts, attempt.workplace.originals.tree)
-            _marker(root).write_text(tree)
+        _fill(root, tree, attempt)
     return root
 
 
@@ -45,6 +44,59 @@ def emptied(root: Path) -> Iterator[None]:
         yield
     finally:
         remove_folder(root)
+
+
+@contextlib.contextmanager
+def borrowed(root: Path, tree: str, changes: Path, attempt: Attempt) -> Iterator[None]:
+    """Lend the tree itself to one command, where no overlay can be mounted.
+
+    It gets the files of `changes` on top. Afterwards those hold what it wrote, and the tree is as
+    it was.
+    """
+    with tree_lock(root):
+        _fill(root, tree, attempt)
+        _marker(root).write_text("")  # if this process dies, the next one lays it out anew
+        before = _stamps(root)
+        for name in _stamps(changes):
+            if not (changes / name).is_dir():
+                (root / name).unlink(missing_ok=True)
+        shutil.copytree(changes, root, symlinks=True, dirs_exist_ok=True)
+        yield
+        after = _stamps(root)
+        remove_folder(changes)
+        for name in sorted(
+            (name for name in after if after[name] != before.get(name)), reverse=True
+        ):
+            (changes / name).parent.mkdir(parents=True, exist_ok=True)
+            if after[name]:
+                shutil.move(root / name, changes / name)
+            else:
+                (changes / name).mkdir(exist_ok=True)
+                (root / name).rmdir()
+        entries = load_snapshot(tree, attempt.artifacts)
+        lost = {name: each for name, each in entries.items() if after.get(name) != before.get(name)}
+        lay_out_tree(lost, root, attempt.artifacts, attempt.workplace.originals.tree)
+        changes.mkdir(exist_ok=True)
+        _marker(root).write_text(tree)
+
+
+def _stamps(root: Path) -> dict[str, tuple[int, ...]]:
+    """Return for each path what any change to it would alter; for a folder, nothing."""
+    stamps: dict[str, tuple[int, ...]] = {}
+    for parent, folders, files in os.walk(root):
+        for path in (os.path.join(parent, name) for name in (*folders, *files)):
+            status = os.lstat(path)
+            stamp = (status.st_ino, status.st_size, status.st_ctime_ns)
+            stamps[os.path.relpath(path, root)] = () if stat.S_ISDIR(status.st_mode) else stamp
+    return stamps
+
+
+def _fill(root: Path, tree: str, attempt: Attempt) -> None:
+    if not _holds(root, tree):
+        _empty(root)
+        entries = load_snapshot(tree, attempt.artifacts)
+        lay_out_tree(entries, root, attempt.artifacts, attempt.workplace.originals.tree)
+        _marker(root).write_text(tree)
 
 
 def _marker(root: Path) -> Path:

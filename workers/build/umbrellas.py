@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from workers.build.arguments import Option, flattened, grouped
-from workers.build.families import Language, families
+from workers.build.families import Language
 from workers.build.flags import Flags
 from workers.build.recipe import Step
 from workers.build.toolchain import PROBE_SECONDS, Toolchain, setup_environment
@@ -21,9 +21,10 @@ _FEATURES = {
 """Those of a CPU's that change how arithmetic is compiled, by the macros that show them."""
 _LEVEL_BELOW = {"-O3": "-O2", "-O2": "-O1"}
 """Below -O1 gcc does not optimise at all, whatever flags it is given."""
+_PLAIN_TARGETS = {"x86_64": "-march=x86-64", "aarch64": "-march=armv8-a"}
 _UNDONE_BY = {
     r"-Ofast": "-O3",
-    r"-march=.*": "-march=x86-64",
+    r"-mcpu=.*": "-mcpu=generic",
     r"-mtune=.*": "-mtune=generic",
     r"-ffp-contract=.*": "-ffp-contract=off",
     r"-flto(=.*)?": "-fno-lto",
@@ -49,7 +50,7 @@ def parts_of(umbrella: Umbrella, attempt: Attempt) -> list[str]:
         )
         return [lower, *(flag for flag in ours if flag not in theirs)]
     if not umbrella.flag.startswith("-march="):
-        return families()[compiler.family].umbrellas.get(umbrella.flag, [])
+        return umbrella.toolchain.family(umbrella.language).umbrellas.get(umbrella.flag, [])
     macros = attempt.run(
         [compiler.path, umbrella.flag, "-dM", "-E", "-x", "c", "-"],
         timeout=PROBE_SECONDS,
@@ -79,7 +80,9 @@ def replaceable(steps: Iterable[Step]) -> list[Option]:
     return [option for option in dict.fromkeys(own) if not Flags(()).keeps(option)]
 
 
-def undoing(variant: Flags, baseline: Flags, steps: Sequence[Step], family: str) -> list[list[str]]:
+def undoing(
+    variant: Flags, baseline: Flags, steps: Sequence[Step], toolchain: Toolchain
+) -> list[list[str]]:
     """Guess at flags that may give the baseline's result back, if they follow the variant's.
 
     They come in tiers that cost more and more speed, and each tier adds to those before it.
@@ -88,7 +91,8 @@ def undoing(variant: Flags, baseline: Flags, steps: Sequence[Step], family: str)
         replaceable(steps) * each.as_built + grouped(each.added) for each in (variant, baseline)
     )
     own = [option for option in ours if option not in theirs]
-    umbrellas = families()[family].umbrellas
+    umbrellas = toolchain.family(steps[0].language).umbrellas
+    plain = _PLAIN_TARGETS.get(toolchain.machine)
     opened = list(own)
     for option in opened:
         opened += grouped(umbrellas.get(option[0], ()))
@@ -98,7 +102,10 @@ def undoing(variant: Flags, baseline: Flags, steps: Sequence[Step], family: str)
     tiers = [
         ["-ffp-contract=off", *(f for each in single for f in _undo(each)), "-fno-tree-vectorize"],
         ["-fno-tree-slp-vectorize", *(flag for each in whole for flag in _undo(each))],
-        [*(f for each in own if each[0].startswith("-m") for f in _undo(each))],
+        [
+            *(f for each in own if each[0].startswith("-m") for f in _undo(each)),
+            *(plain for each in own if plain and each[0].startswith("-march=")),
+        ],
         [word for word in flattened(theirs) if not word.startswith("-O")],
         ["-O1"] if levels[-1] == "-O0" else [],
         levels[-1:],

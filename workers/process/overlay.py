@@ -1,4 +1,4 @@
-"""Gives a command its large inputs where they lie, copy-on-write, so that reading costs no copy.
+"""Gives a command large inputs, or a whole tree, where they lie: copy-on-write, at no cost.
 
 The command's working folder is the upper layer of an overlay file system, mounted in a namespace
 of its own (see protect.h). The user's folder is the lowest, and a mask between them hides all but
@@ -32,7 +32,19 @@ def overlay_for(inputs: Mapping[str, Reference], root: Path, attempt: Attempt) -
     if not layers.exists():
         layers.mkdir(parents=True)
         shown = {*folders, *(lower / name for name in inputs)}
+        (layers / "target").symlink_to(root)
         if not _prepare(layers, lower, shown, root, attempt):
+            (layers / "refused").touch()
+    return None if (layers / "refused").exists() else _with_fresh_work_folder(layers)
+
+
+def overlay_on(tree: Path, upper: Path, attempt: Attempt) -> Path | None:
+    """Return layers under which a command sees `upper` in `tree`, and writes only to `upper`."""
+    layers = attempt.scratch / "layers" / digest_of(repr((tree, upper)))[:16]
+    if not layers.exists():
+        layers.mkdir(parents=True)
+        (layers / "target").symlink_to(tree)
+        if not _prepare(layers, tree, set(), upper, attempt):
             (layers / "refused").touch()
     return None if (layers / "refused").exists() else _with_fresh_work_folder(layers)
 

@@ -119,5 +119,5 @@ static int mount_overlay(const char *layers) {
         "lowerdir=mask:lower,upperdir=upper,workdir=work,userxattr,volatile";
     return chdir(layers) == 0 && unshare(CLONE_NEWNS) == 0 &&
            mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) == 0 &&
-           mount("overlay", "upper", "overlay", 0, options) == 0;
+           mount("overlay", "target", "overlay", 0, options) == 0;
 }

@@ -44,7 +44,7 @@ def inspect(request: Inspection, attempt: Attempt) -> Inspected:
     product = folder / "kernel.o"
 
     def compile_with(*more: str) -> Completion:
-        words = [*map(str, arguments_of(step, build.flags)), *more]
+        words = [*map(str, arguments_of(step, build)), *more]
         return attempt.run(
             [compiler.path, *words, "-c", str(root / step.name), "-o", str(product)],
             timeout=build.timeout,

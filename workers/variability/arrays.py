@@ -1,23 +1,61 @@
-"""Reads NumPy, HDF5 and NetCDF files as named arrays.
+"""Reads NumPy, HDF5, NetCDF and raw binary files as named arrays.
 
 Attributes are left out: they hold creation dates and command lines, and no results.
 """
 
+import functools
 import io
-from collections.abc import Callable, Iterator
+import itertools
+import os
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from workers.errors import InputError
+from workers.process.folder import is_named
 
 Arrays = Iterator[tuple[str, NDArray[Any]]]
 
 
-def array_reader(name: str) -> Callable[[Path], Arrays] | None:
+FORTRAN = "fortran "
+"""Before a raw file's type, it says that each record stands between two copies of its length."""
+
+
+def array_reader(name: str, types: Mapping[str, str]) -> Callable[[Path], Arrays] | None:
+    for pattern, spelled in types.items():
+        if is_named(name, os.path.normpath(pattern)):
+            return functools.partial(_raw, spelled)
     return _READERS.get(Path(name).suffix.lower())
+
+
+def element_type(spelled: str) -> np.dtype[Any]:
+    """Read a type such as `float32`, `>f8` or `fortran float64`. Raise TypeError for any other."""
+    element = np.dtype(spelled.removeprefix(FORTRAN).strip())
+    if element.kind not in "fciu" or spelled.endswith(("float", "int", "complex")):
+        raise TypeError(spelled)  # C's `float` is not NumPy's
+    return element
+
+
+def _raw(spelled: str, path: Path) -> Arrays:
+    element, data = element_type(spelled), path.read_bytes()
+    if not spelled.startswith(FORTRAN):
+        yield "array", np.frombuffer(data, element)
+        return
+    order: Literal["big", "little"] = "big" if element.byteorder == ">" else "little"
+    start = 0
+    for number in itertools.count(1):
+        if not (marker := data[start : start + 4]):
+            return
+        end = start + 4 + int.from_bytes(marker, order)
+        if data[end : end + 4] != marker:
+            raise ValueError(f"record {number} does not end with its length")
+        record = data[start + 4 : end]
+        is_whole = len(record) % element.itemsize == 0
+        yield f"record {number}", np.frombuffer(record, element if is_whole else np.uint8)
+        start = end + 4
 
 
 def numeric_parts(name: str, array: NDArray[Any]) -> Arrays:

@@ -1,15 +1,17 @@
 """Compares the baseline with itself, to learn what can be asked of a variant.
 
-A value is ignored only if it both varies between the baseline's runs and is labelled like a
-timer. Anything else that varies is noise if the tolerance allows it, and otherwise makes the
-baseline unstable. Standard error is also where programs chatter, so there an integer that varies
-is ignored whatever its label, and so is a line whose words do.
+A value is ignored only if it varies between the baseline's runs, and is labelled like a timer or
+is seen to follow the clock. Anything else that varies is noise if the tolerance allows it, and
+otherwise makes the baseline unstable. Standard error is also where programs chatter, so there an
+integer that varies is ignored whatever its label, and so is a line whose words do.
 """
 
 import functools
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -28,13 +30,21 @@ from workers.variability.compare import (
     compare_parts,
     numbers_of,
 )
+from workers.variability.difference import difference
 from workers.variability.judge import Judge, ruling_of
 from workers.variability.outputs import STDERR, Array, Outputs, Part, Parts
 from workers.variability.text.lines import MARK, Role
 from workers.variability.text.reading import Origin, Text
 from workers.variability.text.tokens import STARS
 from workers.variability.timers import is_timer
-from workers.variability.variation import chatter_in, varying, words_differ
+from workers.variability.variation import (
+    chatter_in,
+    following_the_clock,
+    incidentals_in,
+    pattern_for,
+    varying,
+    words_differ,
+)
 
 EXAMPLES_KEPT = 50
 
@@ -48,6 +58,10 @@ class CalibrationRequest:
     rules: Rules
     under_jumping_clocks: Outputs | None = None
     """This run is evidence of timers only: a program may rightly act on what its clock says."""
+    paced: tuple[Outputs, ...] = ()
+    """Two runs under clocks that count readings, the second twice as fast."""
+    unasked: tuple[str, ...] = ()
+    """Files that nobody named. One whose words or bytes vary is left out."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +84,10 @@ class Calibration:
     reals: int = 0
     """Of the values, how many are NaN, and how many are other floating-point numbers."""
     undecoded: dict[str, str] = field(default_factory=dict)
+    unsteady: tuple[str, ...] = ()
+    """If it is unstable, a line for each kind of value that varies."""
+    ignore_patterns: tuple[str, ...] = ()
+    """What would leave those out, where they vary by more than rounding."""
 
 
 @trial_function("test.calibrate", revision=2)
@@ -83,11 +101,17 @@ def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
 
     distinct = {repr((run.files, run.bits)): run for run in others if not run.same_as(first)}
     runs = [first, *distinct.values()]
-    chatter, (expected, *reruns) = _read_past_chatter(runs, rules, attempt)
+    incidentals, examples = _incidentals(runs, attempt)
+    chatter, (expected, *reruns) = _read_past_chatter(runs, rules, incidentals, attempt)
+    for name in (each for each in request.unasked if each in expected.by_name):
+        if any(words_differ(expected.by_name[name], run.by_name.get(name)) for run in reruns):
+            chatter[name] = (WHOLE_PART,)
+            examples.append(f"{name}: all of it, since it varies from run to run")
     evidence = list(reruns)
     if request.under_jumping_clocks:
         evidence.append(rules.read(request.under_jumping_clocks, attempt.artifacts, chatter))
-    timers = _timers(expected, evidence, rules)
+    paced = [rules.read(each, attempt.artifacts, chatter) for each in request.paced]
+    timers = _timers(expected, evidence, paced, rules)
     ignored = {name: (*timers.get(name, ()), *chatter.get(name, ())) for name in timers | chatter}
     if any(each.unclaimed != expected.unclaimed for each in evidence):
         ignored[UNCLAIMED] = (WHOLE_PART,)
@@ -100,10 +124,14 @@ def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
     ]
     worst = max(verdicts, key=Verdict.severity, default=Verdict(Agreement.EQUAL))
     census = _Census(expected, ignored)
+    is_unstable = worst.agreement == Agreement.DIFFERS
+    unsteady, patterns = (
+        _unsteady(runs, [expected, *reruns], ignored, attempt) if is_unstable else ([], [])
+    )
     return Calibration(
         ignored=ignored,
-        examples=tuple(_examples(expected.by_name, timers)),
-        instability=worst.message if worst.agreement == Agreement.DIFFERS else "",
+        examples=(*examples, *_examples(expected.by_name, timers)),
+        instability=worst.message if is_unstable else "",
         has_steady_timers=any(map(_is_timer, census.roles)),
         values=census.values,
         numbers=numbers_of(expected.by_name, ignored),
@@ -112,14 +140,57 @@ def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
         nans=census.nans,
         reals=census.reals,
         undecoded=expected.undecoded,
+        unsteady=tuple(unsteady[:EXAMPLES_KEPT]),
+        ignore_patterns=tuple(patterns[:EXAMPLES_KEPT]),
     )
 
 
+def _files_named(name: str, runs: Sequence[Outputs], attempt: Attempt) -> list[Path]:
+    """Return each run's file of that name; none, unless all have it."""
+    is_in_all = all(name in run.files for run in runs)
+    return [attempt.artifacts.existing(run.files[name]) for run in runs if is_in_all]
+
+
+def _incidentals(runs: Sequence[Outputs], attempt: Attempt) -> tuple[Ignored, list[str]]:
+    """Return patterns for the temporary paths and the like that vary, and an example of each."""
+    ignored, examples = Ignored(), list[str]()
+    for name in runs[0].files:
+        files = _files_named(name, runs, attempt)
+        if len(set(files)) > 1 and (found := incidentals_in(files)):
+            ignored[name] = tuple(("", pattern, WHOLE_LINES) for pattern, _ in found)
+            examples += (f"{name}: {example}" for _, example in found)
+    return ignored, examples
+
+
+def _unsteady(
+    runs: Sequence[Outputs], read: Sequence[Parts], ignored: Ignored, attempt: Attempt
+) -> tuple[list[str], list[str]]:
+    """Name all that varies and is compared, with the patterns that would leave it out."""
+    examples, patterns = list[str](), list[str]()
+    for name, part in read[0].by_name.items():
+        others = [each.by_name.get(name) for each in read[1:]]
+        if WHOLE_PART in (roles := ignored.get(name, ())):
+            continue
+        if not isinstance(part, Text) or any(words_differ(part, each) for each in others):
+            examples += filter(
+                None, (str(difference(name, part, e, roles, None) or "") for e in others)
+            )
+            if isinstance(part, Text) and (files := _files_named(name, runs, attempt)):
+                patterns += chatter_in(files)
+        if isinstance(part, Text):
+            found = [each for each in varying(part, others) if each.role not in roles]
+            examples += _examples({name: part}, {name: {each.role: each.token for each in found}})
+            slots: dict[str, set[int]] = {}
+            for _, shape, slot in (each.role for each in found if not each.is_slight):
+                slots.setdefault(shape, set()).add(slot)
+            patterns += itertools.starmap(pattern_for, slots.items())
+    return list(dict.fromkeys(examples)), list(dict.fromkeys(patterns))
+
+
 def _read_past_chatter(
-    runs: Sequence[Outputs], rules: Rules, attempt: Attempt
+    runs: Sequence[Outputs], rules: Rules, known: Ignored, attempt: Attempt
 ) -> tuple[Ignored, list[Parts]]:
-    """Return what has to go from standard error for its words to be steady, and the runs without
-    it."""
+    """Add what has to go from standard error for its words to be steady, and read the runs."""
 
     def read(ignored: Ignored) -> list[Parts]:
         return [rules.read(run, attempt.artifacts, ignored) for run in runs]
@@ -128,23 +199,27 @@ def _read_past_chatter(
         first, *others = (parts.by_name.get(STDERR) for parts in each_run)
         return not any(words_differ(first, other) for other in others)
 
-    if is_steady(whole := read({})):
-        return {}, whole
-    if all(STDERR in run.files for run in runs):
-        patterns = chatter_in([attempt.artifacts.existing(run.files[STDERR]) for run in runs])
-        lines: Ignored = {STDERR: tuple(("", pattern, WHOLE_LINES) for pattern in patterns)}
+    if is_steady(whole := read(known)):
+        return known, whole
+    if files := _files_named(STDERR, runs, attempt):
+        patterns = chatter_in(files)
+        lines = known | {STDERR: tuple(("", pattern, WHOLE_LINES) for pattern in patterns)}
         if patterns and is_steady(quieter := read(lines)):
             return lines, quieter
-    return {STDERR: (WHOLE_PART,)}, whole
+    return known | {STDERR: (WHOLE_PART,)}, whole
 
 
-def _timers(expected: Parts, evidence: Sequence[Parts], rules: Rules) -> dict[str, dict[Role, int]]:
+def _timers(
+    expected: Parts, evidence: Sequence[Parts], paced: Sequence[Parts], rules: Rules
+) -> dict[str, dict[Role, int]]:
     """Find the timers' roles by part, each with a token."""
     timers: dict[str, dict[Role, int]] = {}
     for name, part in expected.by_name.items():
         others = [each.by_name.get(name) for each in evidence]
+        following = following_the_clock(*(e.by_name.get(name) for e in paced)) if paced else set()
         for found in varying(part, others) if isinstance(part, Text) else ():
             is_clock = found.could_be_a_clock and _is_timer(found.role)
+            is_clock |= found.role in following and not found.is_slight
             if rules.judge or is_clock or (name == STDERR and found.is_whole):
                 timers.setdefault(name, {})[found.role] = found.token
     return timers

@@ -16,7 +16,7 @@ from workers.registry import trial_function
 from workers.variability.difference import difference
 from workers.variability.errors import INCOMPARABLE, Errors, Tolerance, largest
 from workers.variability.judge import Judge, Ruling, ruling_of
-from workers.variability.outputs import STDERR, STDOUT, Outputs, Part, Parts, read_parts
+from workers.variability.outputs import STDOUT, Outputs, Part, Parts, read_parts
 from workers.variability.text.lines import Role
 from workers.variability.text.reading import Origin, Text
 
@@ -28,7 +28,7 @@ Ignored = dict[str, tuple[Role, ...]]
 WHOLE_PART: Role = ("", "", -1)
 """Among those roles, it leaves all of the part out."""
 WHOLE_LINES = -2
-"""As the slot of a role of standard error: its shape is a pattern for lines to leave out."""
+"""As the slot of a role: its shape is a pattern, like those under `ignore`."""
 UNCLAIMED = ""
 """In a part's place, for the values that the program formats and that no output shows."""
 
@@ -49,11 +49,15 @@ class Rules:
     judge: Judge | None = None
     banners: tuple[str, ...] = ()
     """The names and versions of the campaign's compilers, which a program may print."""
+    types: dict[str, str] = field(default_factory=dict)
+    """Of raw binary files, by a pattern for their names."""
 
     def read(self, outputs: Outputs, artifacts: Artifacts, ignored: Ignored | None = None) -> Parts:
-        roles = (ignored or {}).get(STDERR, ())
-        chatter = [pattern for _, pattern, slot in roles if slot == WHOLE_LINES]
-        return read_parts(outputs, self.ignore, self.banners, artifacts, chatter)
+        chatter = {
+            name: [pattern for _, pattern, slot in roles if slot == WHOLE_LINES]
+            for name, roles in (ignored or {}).items()
+        }
+        return read_parts(outputs, self.ignore, self.banners, artifacts, chatter, self.types)
 
 
 @dataclass(frozen=True)

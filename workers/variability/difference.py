@@ -84,6 +84,8 @@ def changes(expected: Text, actual: Text) -> Iterator[tuple[Values, Values, NDAr
     for ours, theirs in zip(expected.blocks(), actual.blocks(), strict=True):
         both_seen = (ours["origin"] == Origin.SEEN) & (theirs["origin"] == Origin.SEEN)
         changed = _differ(ours, theirs, "spelling") | _differ(ours, theirs, "printed")
+        if expected.is_of_fortran and actual.is_of_fortran:
+            changed &= ~(both_seen & _only_respelled(ours, theirs))
         changed |= both_seen & (_differ(ours, theirs, "bits") | _differ(ours, theirs, "number"))
         if any(doubtful):
             in_doubt = np.isin(ours["token"], doubtful[0]) | np.isin(theirs["token"], doubtful[1])
@@ -95,6 +97,12 @@ def changes(expected: Text, actual: Text) -> Iterator[tuple[Values, Values, NDAr
                 pairs += ((old, new) for (old, _), (new, _) in zip(was, now, strict=False))
                 ours["number"][index], theirs["number"][index] = max(pairs, key=_distance)
         yield ours, theirs, changed
+
+
+def _only_respelled(ours: Values, theirs: Values) -> NDArray[np.bool_]:
+    """Fortran leaves it to each compiler how many digits `print *` shows, and any leading zero."""
+    in_full = [np.isclose(e["printed"], e["number"], rtol=2e-7, atol=0) for e in (ours, theirs)]
+    return np.asarray((ours["printed"] == theirs["printed"]) | (in_full[0] & in_full[1]))
 
 
 def _differ(ours: Values, theirs: Values, column: str) -> NDArray[np.bool_]:

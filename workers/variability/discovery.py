@@ -47,6 +47,12 @@ class Discovery:
     executions: int
     doubt: str = ""
     """Why some may have been missed."""
+    programs: tuple[str, ...] = ()
+    """Those that one of the project's own tests uses."""
+    missed: tuple[str, ...] = ()
+    """If it did not pass, what it looked for in vain in the tree."""
+    compiles: bool = False
+    """Whether it ran a compiler."""
 
 
 @trial_function("test.discover")
@@ -78,7 +84,7 @@ def discover(request: DiscoveryRequest, attempt: Attempt) -> Discovery:
             break
         wanted |= lacking
 
-    _keep_compiled_in(activity.read & unstored, Path(recipe.root), attempt)
+    keep_compiled_in(activity.read & unstored, Path(recipe.root), attempt)
     doubt = activity.doubt or mirror.doubt
     if lacking:
         doubt = f"it went on opening further large files for {MAX_RUNS} runs"
@@ -122,7 +128,7 @@ def _without_outside_links(inputs: Snapshot, root: Path, top: Path) -> Snapshot:
     return {os.path.relpath(path, top): entry for path, entry in inside.items()}
 
 
-def _keep_compiled_in(read: Collection[Path], root: Path, attempt: Attempt) -> None:
+def keep_compiled_in(read: Collection[Path], root: Path, attempt: Attempt) -> None:
     """Keep the data that a program was compiled to find in its source tree."""
     for path in read:
         original = Path(attempt.workplace.originals.tree, path.relative_to(root))

@@ -22,7 +22,7 @@ def literals_in(data: bytes) -> frozenset[bytes]:
     return frozenset(_LITERAL.findall(data))
 
 
-@functools.lru_cache(maxsize=64)
+@functools.lru_cache(maxsize=256)
 def of_binary(path: Path, digest: str) -> frozenset[bytes]:
     """Return a binary's numeric strings. `digest` keeps the cache true."""
     return literals_in(constant_data(path))

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -10,19 +11,21 @@ from pathlib import Path
 
 from workers.build.elf import is_static
 from workers.build.recipe import load_recipe
+from workers.build.suites.test import OwnCheck
 from workers.build.trials import Built
 from workers.command import Ending, ending_of
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.native import preloadable
 from workers.process.output import Output
-from workers.process.snapshot import load_snapshot
+from workers.process.snapshot import Snapshot, load_snapshot
 from workers.process.watcher import Exit
 from workers.registry import trial_function
 from workers.variability import events, literals
 from workers.variability.faults import Fault, fortran_check, sanitizer_report
 from workers.variability.launch import Installation, Launched, Test
 from workers.variability.outputs import STDERR, STDOUT, STREAMS, Outputs, is_text
+from workers.variability.project import ProjectFolder
 from workers.variability.ranks import in_rank_order
 
 BITS, EVENTS, CLOCKS, CRASHES, HEAP = "bits.c", "events.c", "clocks.c", "crashes.c", "heap.c"
@@ -41,6 +44,10 @@ class ObservationRequest:
     not_before: float = 0.0
     """A time of day, in seconds."""
     jumping_clocks: bool = False
+    pace: int = 0
+    """With it, clocks only count their readings, this many times as fast; see clocks.c."""
+    seeds: Snapshot | None = None
+    """What the project's tests before this one left. Without that, they run again."""
 
 
 @dataclass(frozen=True)
@@ -59,10 +66,19 @@ class Observation:
     """A Fortran run-time check that ended it."""
     is_parallel: bool = False
     """Whether it ran several threads or ranks."""
+    own_check: OwnCheck | None = None
+    """For one of the project's own tests. If it did not pass, `complaint` says why."""
+    left: Snapshot | None = None
+    """The files that such a test left in the tree."""
+    names_host: bool = False
 
     @property
     def is_sound(self) -> bool:
         return self.ending == Ending.OK and not self.report
+
+    @property
+    def has_passed(self) -> bool:
+        return self.is_sound and self.own_check in (None, OwnCheck.PASSED)
 
 
 @trial_function("test.observe", revision=2)
@@ -70,7 +86,15 @@ def observe(request: ObservationRequest, attempt: Attempt) -> Observation:
     libraries = (BITS, EVENTS, CLOCKS) if request.jumping_clocks else (BITS, EVENTS)
     observer = Observer(request.built, attempt, attempt.artifacts, libraries)
     time.sleep(min(max(request.not_before - time.time(), 0), _MAX_WAIT))
-    return observer.observe(request.test, request.timeout)
+    variables = {"SWEEPYARD_PACE": str(request.pace)} if request.pace else {}
+    return observer.observe(request.test, request.timeout, variables, seeds=request.seeds)
+
+
+def seeds_from(earlier: Sequence[Observation | None]) -> Snapshot | None:
+    """Merge what the tests before one left, if all of that is known."""
+    left = [each.left for each in earlier if each and each.left is not None]
+    merged = {name: entry for files in left for name, entry in files.items()}
+    return merged if len(left) == len(earlier) else None
 
 
 class Observer:
@@ -86,14 +110,17 @@ class Observer:
     ) -> None:
         self.installation = Installation(built, name, attempt)
         self.events = events.Events(attempt.folder / "no events")
-        """Of the latest run."""
+        self.wanted: set[str] = set()
+        """These two are the latest run's. The second has programs that it ran and was not given."""
         self._built = built
         self._attempt = attempt
         self._kept = kept
         self._recipe = load_recipe(built.build.recipe, attempt.artifacts)
         sources = (Path(__file__).parent / "preload" / each for each in libraries)
         home = attempt.workplace.home
-        self._preloaded = ":".join(preloadable(each, home, attempt.scratch) for each in sources)
+        compiler = built.build.toolchain.cross_compiler
+        self._preloaded = ":".join(preloadable(s, home, attempt.scratch, compiler) for s in sources)
+        self._names_host = False
 
     @functools.cached_property
     def sources(self) -> set[str]:
@@ -106,6 +133,7 @@ class Observer:
         variables: Mapping[str, str] | None = None,
         record: bool = True,
         prepare: Callable[[Path], None] | None = None,
+        seeds: Snapshot | None = None,
     ) -> Observation:
         """Run a test and keep its outputs.
 
@@ -113,11 +141,15 @@ class Observer:
         """
         logs = self._attempt.fresh_folder("logs")
         watching = self._watching(logs) | dict(variables or {})
-        with self.installation.launch(test, timeout, watching, record, prepare) as launched:
-            completion = launched.completion
+        with self.installation.launch(test, timeout, watching, record, prepare, seeds) as launched:
+            completion, folder = launched.completion, launched.folder
             self.events = events.Events(logs / "events")
             ending = ending_of(completion.exit, launched.arguments)
             complaint = completion.complaint if ending != Ending.OK else ""
+            own_check, left = None, None
+            if isinstance(folder, ProjectFolder):
+                ending, own_check, complaint = self._as_its_runner_sees(launched, folder, ending)
+                left = folder.left() if record else None
             if invalidity := self.events.invalidity(test.ranks):
                 ending, complaint = Ending.FAILED, invalidity
             report = self._sanitizer_report(launched, logs, record)
@@ -128,12 +160,32 @@ class Observer:
                 finished=time.time(),
                 outputs=self._outputs(test, launched, logs) if is_ok else Outputs(),
                 complaint=complaint,
-                log="" if is_ok and not report else self._attempt.last_log,
-                unlisted=tuple(launched.folder.unlisted()[:_MAX_UNLISTED] if record else ()),
+                log="" if is_ok and not (report or complaint) else self._attempt.last_log,
+                unlisted=tuple(folder.unlisted()[:_MAX_UNLISTED] if record else ()),
                 report=report,
-                failed_check=None if is_ok else fortran_check(completion.log, self.sources),
+                failed_check=None
+                if completion.exit.ok
+                else fortran_check(completion.log, self.sources),
                 is_parallel=self.events.is_parallel,
+                own_check=own_check,
+                left=left,
+                names_host=self._names_host,
             )
+
+    def _as_its_runner_sees(
+        self, launched: Launched, folder: ProjectFolder, ending: Ending
+    ) -> tuple[Ending, OwnCheck, str]:
+        """Judge one of the project's tests. If it ends by itself, it has outputs to compare."""
+        completion, self.wanted = launched.completion, folder.wanted()
+        if self.wanted:
+            complaint = f"it runs {min(self.wanted)}, which it does not under the baseline"
+            return Ending.FAILED, OwnCheck.FAILED, complaint
+        if ending == Ending.TIMED_OUT:
+            return ending, OwnCheck.FAILED, completion.complaint
+        own_check, why = folder.verdict(completion.exit.status, launched.streams)
+        if own_check == OwnCheck.FAILED and ending == Ending.CRASHED:
+            return ending, own_check, completion.complaint
+        return Ending.OK, own_check, completion.complaint if why == str(completion.exit) else why
 
     def _watching(self, logs: Path) -> dict[str, str]:
         (logs / "bits").mkdir()
@@ -168,7 +220,8 @@ class Observer:
             files[STDERR] = self._keep_stream(stderr)
         for name, path in launched.folder.written().items():
             files[f"./{name}" if name in STREAMS else name] = self._keep_file(path)
-        words = (*test.command.words, *self._attempt.workplace.environment.values())
+        words = self._recipe.test_named[test.own.name].command if test.own else test.command.words
+        words += tuple(self._attempt.workplace.environment.values())
         found = self._literals | literals.of_test(words, test.files, self._attempt.artifacts)
         return Outputs(
             files=files,
@@ -180,9 +233,7 @@ class Observer:
 
     @functools.cached_property
     def _static(self) -> set[str]:
-        return {
-            path.name for path in (self.installation.folder / "bin").iterdir() if is_static(path)
-        }
+        return {path.name for path in self.installation.folder.glob("bin/*") if is_static(path)}
 
     @functools.cached_property
     def _literals(self) -> frozenset[bytes]:
@@ -196,13 +247,17 @@ class Observer:
         return self._keep_text(stream.excerpt)
 
     def _keep_file(self, path: Path, is_stream: bool = False) -> str:
-        if _holds_any(path, list(self._own_paths)) and (is_stream or is_text(path)):
+        if _holds_any(path, [*self._own_paths, _host_names()[-1]]) and (is_stream or is_text(path)):
             return self._keep_text(path.read_bytes())
         return self._attempt.keep_output(path, self._kept)
 
     def _keep_text(self, text: bytes) -> str:
         for path, name in self._own_paths.items():
             text = text.replace(path, name)
+        if (names := _host_names())[-1] in text:
+            pattern = rb"(?<![\w.-])(%s)(?![\w-])" % b"|".join(map(re.escape, names))
+            text, count = re.subn(pattern, b"HOST", text)
+            self._names_host |= bool(count)
         return self._kept.keep(self._attempt.redactor.text(text))
 
     @property
@@ -213,6 +268,12 @@ class Observer:
             os.fsencode(self._attempt.folder): b"TRIAL",
             os.fsencode(self._recipe.root): b"TREE",
         }
+
+
+def _host_names() -> list[bytes]:
+    """Return this node's name in full, and without its domain."""
+    name = os.fsencode(os.uname().nodename)
+    return [name, name.partition(b".")[0]]
 
 
 def _holds_any(path: Path, texts: list[bytes]) -> bool:

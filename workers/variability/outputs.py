@@ -3,7 +3,7 @@
 import hashlib
 import re
 import zipfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ STDOUT, STDERR = STREAMS = "stdout", "stderr"
 _RUNTIME_NOTES = (
     "^Note: The following floating-point exceptions are signalling",
     r"^(Warning|Note): ieee_\w+ is signaling",
+    "^IEEE arithmetic exceptions signaled",
 )
 """What Fortran run-time libraries say at a `stop`. Harmless flags come and go with optimisation."""
 
@@ -79,17 +80,19 @@ def read_parts(
     ignore: Sequence[str],
     banners: Sequence[str],
     artifacts: Artifacts,
-    chatter: Sequence[str] = (),
+    chatter: Mapping[str, Sequence[str]],
+    types: Mapping[str, str],
 ) -> Parts:
     """Read a run's outputs.
 
-    `ignore` drops lines of text and variables by that name; `chatter`, lines of stderr.
+    `ignore` drops lines of text and variables by that name; `chatter` does so for one text each.
+    `types` are those of raw binary files, by a pattern for their names.
     """
     parts: dict[str, Part] = {}
     undecoded, texts = {}, {}
     for name, digest in outputs.files.items():
         path = artifacts.existing(digest)
-        if reader := array_reader(name):
+        if reader := array_reader(name, types):
             try:
                 parts |= {
                     f"{name}:{variable}": Array(array)
@@ -106,7 +109,8 @@ def read_parts(
             parts[name] = Opaque(digest)
     log = BitsLog(artifacts.existing(outputs.bits) if outputs.bits else None)
     literals = set(artifacts.read(outputs.literals).decode().split() if outputs.literals else ())
-    patterns = dict.fromkeys(texts, ignore) | {STDERR: (*ignore, *_RUNTIME_NOTES, *chatter)}
+    patterns = {name: (*ignore, *chatter.get(name, ())) for name in (*texts, STDERR)}
+    patterns[STDERR] += _RUNTIME_NOTES
     read, unclaimed = read_texts(texts, patterns, banners, log, literals)
     if STDERR in read and not len(read[STDERR].lines.layout):
         del read[STDERR]

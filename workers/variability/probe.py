@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from workers.build.suites.test import OwnCheck
 from workers.build.trials import Built
 from workers.command import Ending
 from workers.process.artifacts import Artifacts
@@ -61,6 +62,7 @@ class Probed:
     """What a sanitizer or a run-time check reported."""
     is_as_printed: bool = False
     """Whether it agrees with the baseline only as far as its text shows."""
+    fails_own_check: bool = False
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,17 @@ class Prober:
         if seen.ending == Ending.OK:
             outputs = self._without_reports(seen.outputs) if seen.report else seen.outputs
             probed = self._assessor.assess(outputs, self._kept)
+            if seen.own_check not in (None, OwnCheck.PASSED):
+                response = Response(probed.response.result or str(seen.own_check), math.inf)
+                message = f"its own check does not pass: {seen.complaint}"
+                probed = Probed(
+                    response,
+                    probed.exact or response.result,
+                    True,
+                    message,
+                    outputs,
+                    fails_own_check=True,
+                )
         else:
             probed = Probed(Response(seen.ending, math.inf), seen.ending, True, seen.complaint)
         reached = switches.reached_in(self._table) if self._units else ()

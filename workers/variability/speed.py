@@ -3,6 +3,7 @@
 Every timed run is an execution like any other, so its output is compared too.
 """
 
+import dataclasses
 from dataclasses import dataclass
 
 from workers.build.trials import Built
@@ -111,7 +112,7 @@ class _Runner:
         self._observer = Observer(built, attempt, self._kept, libraries, f"build-{number:03}")
         self._own = None
         if expected := race.expectation:
-            exactly = Rules(ignore=expected.rules.ignore, banners=expected.rules.banners)
+            exactly = dataclasses.replace(expected.rules, tolerance=None, judge=None)
             self._own = Comparer(expected.outputs[number], exactly, expected.ignored, attempt)
 
     def __call__(self) -> float | None:

@@ -10,10 +10,11 @@ from orchestrator.kinds.inject.summary import InjectSummary, Tally
 from orchestrator.kinds.inject.view import view_of
 from orchestrator.model.codec import short_digest
 from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
-from orchestrator.model.trial import Finished, Trial
+from orchestrator.model.trial import Finished, Needs, Trial
 from orchestrator.plugin.contract import Forecast, Run
+from orchestrator.stages.test.baseline import establish
 from orchestrator.stages.test.kind import ProgramKind
-from orchestrator.stages.test.reference import Reference, establish
+from orchestrator.stages.test.reference import Reference
 from workers.errors import UnfinishedError
 from workers.injection.locate import Catalogue, Injection, Located, keep_catalogue, locate
 from workers.injection.perturbation import Perturbation
@@ -57,9 +58,8 @@ def _inject(
         raise UnfinishedError(kept.fault)
     blank = Injection((), program.built, program.units, catalogue, program.standards, plan.inquiry)
     nodes = max(each.needs.nodes for each in references)
-    needs = dataclasses.replace(
-        plan.subject.most_needed, node_type=references[0].needs.node_type, nodes=nodes
-    )
+    cores, gpus = (max(getattr(e.needs, n) for e in references) for n in ("cores", "gpus"))
+    needs = Needs(cores, gpus, references[0].needs.node_type, nodes=nodes)
     definition = short_digest(
         ([each.definition for each in references], depth, plan.inquiry.method)
     )

@@ -15,6 +15,7 @@ from orchestrator.stages.blame.premises import Premises
 from orchestrator.stages.blame.probing import MixingError
 from orchestrator.stages.blame.question import Question, VariantCampaign, read_question
 from orchestrator.stages.test.kind import ProgramKind
+from orchestrator.stages.timing import worth_timing
 from workers.build.fragments import CMAKE, MAKE
 from workers.process.attempt import Attempt
 from workers.process.timing import Policy
@@ -91,7 +92,9 @@ def _repaired(repair: Repair, descents: list[Descent], plan: RepairPlan, run: Ru
     probed = [each.probing.of_builds([mending.build])[0] for each in descents]
     is_noisy = any(each.probing.standard.is_noisy for each in descents)
     timing = plan.timing
-    speeds = run.stage("time", lambda: _speeds(mending, descents, timing, run)) if timing else {}
+    speeds = (
+        run.stage("time", lambda: _speeds(mending, descents, plan, timing, run)) if timing else {}
+    )
     return dataclasses.replace(
         repair,
         status=Outcome.REPAIRED,
@@ -107,11 +110,15 @@ def _repaired(repair: Repair, descents: list[Descent], plan: RepairPlan, run: Ru
 
 
 def _speeds(
-    mending: Mending, descents: list[Descent], policy: Policy, run: Run
+    mending: Mending, descents: list[Descent], plan: RepairPlan, policy: Policy, run: Run
 ) -> dict[str, Speed]:
     speeds = {}
+    references = [each.probing.reference for each in descents]
+    timed = worth_timing(references, plan.subject.suite.timed) if plan.subject.suite else references
     for descent in descents:
         reference = descent.probing.reference
+        if reference not in timed or reference.why_not_timed(mending.sides.variant.toolchain):
+            continue
         linked = descent.probing.link([mending.sides.variant, mending.build])
         builds = tuple(each.built for each in linked)
         request = Race(

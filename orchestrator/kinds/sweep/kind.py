@@ -1,6 +1,5 @@
 """The kind `sweep`."""
 
-import dataclasses
 from collections.abc import Mapping, Sequence
 
 from orchestrator.kinds.sweep.plan import SweepPlan, make_plan
@@ -21,7 +20,7 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
     plan = SweepPlan
     summary = SweepSummary
     outcomes = tuple(Outcome)
-    failures = tuple(set(Outcome) - set(ACCEPTED))
+    failures = tuple(set(Outcome) - {*ACCEPTED, Outcome.SKIPPED})
     prepare = staticmethod(make_plan)
     view = staticmethod(view_of)
 
@@ -30,10 +29,12 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
             f"That is each test of each of {len(plan.variants):,} variants; "
             "identical builds will share theirs."
         )
-        if plan.subject.objects is None:
+        if plan.subject.suite:
+            remark = "That is for one test; the project's own will be known once it is built."
+        elif plan.subject.objects is None:
             remark += " The compilations will be known once the build has been watched."
         return Forecast(
-            trials=len(plan.variants) * len(plan.subject.tests),
+            trials=len(plan.variants) * max(len(plan.subject.tests), 1),
             compilations=(len(plan.variants) + 1) * (plan.subject.objects or 0),
             needs=plan.subject.needs,
             remark=remark,
@@ -46,10 +47,9 @@ class SweepKind(ProgramKind[SweepCampaign, SweepPlan, SweepSummary]):
         return Sweep(plan, run).carry_out()
 
     def narrowed(self, plan: SweepPlan, parameters: Mapping[str, Parameter]) -> SweepPlan:
-        tests = tuple(each for each in plan.subject.tests if each.name == parameters["test"])
         variants = tuple(each for each in plan.variants if each.name == parameters["variant"])
         return SweepPlan(
-            dataclasses.replace(plan.subject, tests=tests), variants, plan.timing, None
+            plan.subject.with_only(str(parameters["test"])), variants, plan.timing, None
         )
 
     def contrast(

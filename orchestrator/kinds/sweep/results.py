@@ -7,10 +7,21 @@ from enum import StrEnum
 import numpy as np
 
 from orchestrator.model.phrases import some
-from orchestrator.model.result import ABANDONED, Direction, Finding, Measurement, Metric, Result
+from orchestrator.model.result import (
+    ABANDONED,
+    Direction,
+    Finding,
+    Measurement,
+    Metric,
+    Parameter,
+    Result,
+)
 from orchestrator.stages.build.building import VariantBuild
+from orchestrator.stages.build.variants import Variant
 from orchestrator.stages.checks import Check
-from orchestrator.stages.test.reference import Reference
+from orchestrator.stages.test.definition import TestPlan
+from orchestrator.stages.test.reference import Reference, SetAside
+from workers.build.suites.test import OwnCheck
 from workers.command import Ending
 from workers.statistics import estimate
 from workers.variability.compare import Agreement, Verdict
@@ -27,6 +38,9 @@ class Outcome(StrEnum):
     BUILD_FAILED = "build_failed"
     CRASHED = "crashed"
     TIMED_OUT = "timed_out"
+    TEST_FAILED = "test_failed"
+    BASELINE_FAILED = "baseline_failed"
+    SKIPPED = "skipped"
 
 
 ACCEPTED = (Outcome.EQUAL, Outcome.EQUAL_AS_PRINTED, Outcome.WITHIN_TOLERANCE)
@@ -44,20 +58,56 @@ METRICS = {
 }
 
 
+def _parameters(variant: Variant, plan: TestPlan) -> dict[str, Parameter]:
+    return {
+        "variant": variant.name,
+        "toolchain": variant.toolchain,
+        "flags": variant.flags_text,
+        "test": plan.name,
+    }
+
+
+def result_set_aside(variant: Variant, baseline: Variant, test: SetAside, node_type: str) -> Result:
+    under = "" if test.is_skipped else "the baseline fails it: "
+    return Result(
+        parameters=_parameters(variant, test.plan),
+        outcome=Outcome.SKIPPED if test.is_skipped else Outcome.BASELINE_FAILED,
+        findings=(Finding(under + test.reason),),
+        trials=test.trials,
+        definition=test.plan.definition(baseline),
+        node_type=node_type,
+    )
+
+
 def result_of(build: VariantBuild, reference: Reference, check: Check | None) -> Result:
-    variant, plan = build.variant, reference.plan
+    result = _by_its_numbers(build, reference, check)
+    if not (check and (observation := check.observation) and observation.own_check):
+        return result
+    verdicts = {"own_check": str(observation.own_check)}
+    if check.verdict:
+        verdicts["comparison"] = str(result.outcome)
+    result = dataclasses.replace(result, verdicts=verdicts | dict(result.verdicts))
+    if observation.has_passed or not observation.is_sound:
+        return result
+    if observation.own_check == OwnCheck.SKIPPED:
+        return dataclasses.replace(
+            _ended(result, Outcome.SKIPPED, Finding(observation.complaint)),
+            metrics={},
+            verdicts={"own_check": str(OwnCheck.SKIPPED)},
+        )
+    why = Finding(f"its own check fails: {observation.complaint}")
+    return _ended(result, Outcome.TEST_FAILED, why, *result.findings)
+
+
+def _by_its_numbers(build: VariantBuild, reference: Reference, check: Check | None) -> Result:
+    toolchain = build.build.toolchain if build.build else reference.built.build.toolchain
     result = Result(
-        parameters={
-            "variant": variant.name,
-            "toolchain": variant.toolchain,
-            "flags": variant.flags_text,
-            "test": plan.name,
-        },
+        parameters=_parameters(build.variant, reference.plan),
         outcome=ABANDONED if build.abandoned else Outcome.BUILD_FAILED,
-        findings=(Finding(build.failure),),
+        findings=(Finding(build.failure_for(reference.plan.test)),),
         trials=tuple(build.trials),
         definition=reference.definition,
-        node_type=reference.needs.node_type,
+        node_type=reference.needs_under(toolchain).node_type,
     )
     if check is None:
         return result
@@ -82,7 +132,7 @@ def result_of(build: VariantBuild, reference: Reference, check: Check | None) ->
     return dataclasses.replace(
         result,
         outcome=outcome,
-        metrics=_errors(verdict) | _times(check) | peak,
+        metrics=_errors(verdict) | _times(check) | ({} if toolchain.emulator else peak),
         findings=tuple(_findings(build, check, verdict)),
         artifacts=observation.outputs.files,
         numbers=(verdict.result or calibration.numbers)[:_DIGEST_LENGTH] if is_steady else "",
@@ -140,6 +190,8 @@ def _findings(build: VariantBuild, check: Check, verdict: Verdict) -> Iterator[F
         yield from map(Finding, (*reference.blind_spots, *build.idle_flags))
         if build.not_varied:
             yield Finding(f"its flags do not reach {some(build.not_varied)}")
+    if check.untimed:
+        yield Finding(f"not timed: {check.untimed}")
     if check.timing_trial and check.timing is None:
         yield Finding(f"not timed: {check.timing_fault or 'a timed run of the baseline failed'}")
 

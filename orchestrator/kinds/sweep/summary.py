@@ -2,7 +2,8 @@
 
 import math
 import statistics
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.kinds.sweep.results import ACCEPTED, Outcome
@@ -18,6 +19,10 @@ from workers.variability.compare import error_measure
 _EQUAL = (Outcome.EQUAL,)
 _TRUSTED = ACCEPTED
 _COMPARED = (*_TRUSTED, Outcome.DIFFERS)
+_UNREMARKABLE = (Outcome.SKIPPED, *_TRUSTED, Outcome.UNSTABLE)
+_BY_BADNESS = (*_UNREMARKABLE, Outcome.DIFFERS, Outcome.TEST_FAILED)
+"""Any other outcome is worse still."""
+WORST_KEPT = 10
 
 
 @dataclass(frozen=True)
@@ -67,6 +72,19 @@ class TestSummary:
     instability: str
     blind_spots: list[str]
     baseline_seconds: float
+    unsteady: list[str] = field(default_factory=list)
+    ignore_patterns: list[str] = field(default_factory=list)
+    """If it is unstable, all that varies, and what would leave that out."""
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Variants under which every test has the same outcome."""
+
+    variants: list[str]
+    outcomes: dict[str, int]
+    """Counts of tests."""
+    worst_tests: list[str]
 
 
 @dataclass(frozen=True)
@@ -89,6 +107,11 @@ class SweepSummary:
     bisections: tuple[Bisection, ...] = ()
     idle_flags: dict[str, list[str]] = field(default_factory=dict)
     """By variant, a remark on each of its flags that does nothing."""
+    set_aside: dict[str, str] = field(default_factory=dict)
+    """By test, why no variant was held to it."""
+    effects: list[Effect] = field(default_factory=list)
+    """The worst first."""
+    unbisected: int = 0
 
 
 @dataclass(frozen=True)
@@ -111,12 +134,38 @@ def summarise_test(reference: Reference, reported: Sequence[Reported]) -> TestSu
         fastest_within_tolerance=fastest(with_baseline(standings, baseline), _TRUSTED),
         error_measure="your command's" if rules.judge else error_measure(rules.tolerance),
         values_compared=calibration.values,
-        ignored=list(calibration.examples),
+        ignored=reference.left_out,
         ignored_on_request=list(rules.ignore),
         instability=calibration.instability,
         blind_spots=reference.blind_spots,
         baseline_seconds=reference.observation.exit.seconds,
+        unsteady=list(calibration.unsteady),
+        ignore_patterns=list(calibration.ignore_patterns),
     )
+
+
+def badness(standing: Standing) -> tuple[int, float]:
+    rank = (
+        _BY_BADNESS.index(standing.outcome) if standing.outcome in _BY_BADNESS else len(_BY_BADNESS)
+    )
+    return rank, standing.error or 0.0
+
+
+def effects_of(tests: Mapping[str, TestSummary]) -> list[Effect]:
+    alike: dict[tuple[str, ...], list[Sequence[Standing]]] = {}
+    for row in zip(*(test.standings for test in tests.values()), strict=True):
+        alike.setdefault(tuple(each.outcome for each in row), []).append(row)
+    effects = []
+    for outcomes, rows in alike.items():
+        worst = (max(map(badness, column)) for column in zip(*rows, strict=True))
+        ranked = sorted(
+            zip(worst, tests, outcomes, strict=True), key=lambda each: each[0], reverse=True
+        )
+        names = [name for _, name, outcome in ranked if outcome not in _UNREMARKABLE]
+        counts = Counter(outcome for _, _, outcome in ranked)
+        effect = Effect([row[0].variant for row in rows], dict(counts), names[:WORST_KEPT])
+        effects.append(((ranked[0][0][0], len(names)), effect))
+    return [effect for _, effect in sorted(effects, key=lambda each: each[0], reverse=True)]
 
 
 def with_baseline(standings: Sequence[Standing], baseline: str) -> list[Standing]:
@@ -149,6 +198,8 @@ def _groups(reported: Sequence[Reported]) -> list[Group]:
         errors = {name: m.value for name, m in result.metrics.items() if name.endswith("error")}
         where = result.findings[0].message if result.findings else ""
         key = each.numbers or ("" if result.outcome == Outcome.EQUAL else result.outcome)
+        if "error" not in errors:
+            continue
         group = groups.setdefault(key, Group(result.outcome, errors, [], where))
         group.variants.append(str(result.parameters["variant"]))
     return sorted(groups.values(), key=lambda group: group.errors["error"])
@@ -181,14 +232,16 @@ def fastest(standings: Sequence[Standing], outcomes: Collection[str]) -> Winner 
 
 def overall(tests: Collection[TestSummary], baseline: str) -> tuple[Winner | None, Winner | None]:
     """Return the fastest that is equal on every test, and the fastest that is trusted on all."""
-    combined = [_combined(rows) for rows in zip(*(test.standings for test in tests), strict=True)]
+    is_timed = [any(each.speedup for each in test.standings) for test in tests]
+    by_variant = zip(*(test.standings for test in tests), strict=True)
+    combined = [_combined(rows, is_timed) for rows in by_variant]
     standings = with_baseline(combined, baseline)
     return fastest(standings, _EQUAL), fastest(standings, _TRUSTED)
 
 
-def _combined(rows: Sequence[Standing]) -> Standing:
+def _combined(rows: Sequence[Standing], is_timed: Sequence[bool]) -> Standing:
     timed = [(row.speedup, *row.interval) for row in rows if row.speedup and row.interval]
-    if len(timed) < len(rows) or any(row.outcome not in _COMPARED for row in rows):
+    if len(timed) < sum(is_timed) or not timed or any(row.outcome not in _COMPARED for row in rows):
         return Standing(rows[0].variant, Outcome.UNSTABLE)
     outcome = max((Outcome(row.outcome) for row in rows), key=_COMPARED.index)
     # The ends' own means make an interval that is, if anything, too wide.

@@ -11,21 +11,31 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from orchestrator.kinds.sweep.plan import SweepPlan
-from orchestrator.kinds.sweep.results import Outcome, result_of
-from orchestrator.kinds.sweep.summary import Reported, SweepSummary, overall, summarise_test
+from orchestrator.kinds.sweep.results import Outcome, result_of, result_set_aside
+from orchestrator.kinds.sweep.summary import (
+    Reported,
+    SweepSummary,
+    effects_of,
+    overall,
+    summarise_test,
+)
 from orchestrator.plugin.contract import Run
 from orchestrator.stages.blame.answer import Bisection
-from orchestrator.stages.blame.descent import Descent
+from orchestrator.stages.blame.causes import Difference, find_causes
 from orchestrator.stages.build.building import VariantBuild
 from orchestrator.stages.build.changes import flag_change, not_varied
 from orchestrator.stages.checks import Check, check_build
-from orchestrator.stages.test.reference import Reference, establish
-from orchestrator.stages.timing import time_checks
+from orchestrator.stages.test.baseline import Examined, examine
+from orchestrator.stages.test.reference import Reference, SetAside
+from orchestrator.stages.timing import time_checks, worth_timing
 from workers.build.recipe import Role
 from workers.process.conditions import Conditions
 from workers.process.timing import Policy
 from workers.variability.compare import Agreement
 from workers.variability.search.inquiry import Inquiry
+
+MAX_CAUSES = 10
+"""Under a flag such as -ffast-math, each of a project's hundreds of tests may have its own."""
 
 
 @dataclass
@@ -44,6 +54,7 @@ class Sweep:
         self._plan = plan
         self._run = run
         self._building = plan.subject.building(run)
+        self._tests: list[Examined] = []
         self._references: list[Reference] = []
         self._built_first: dict[int, VariantBuild] = {}
         self._checks: dict[Hashable, Check] = {}
@@ -51,9 +62,8 @@ class Sweep:
 
     def carry_out(self) -> SweepSummary:
         plan, run = self._plan, self._run
-        self._references = run.stage(
-            "baseline", lambda: establish(run, plan.subject, self._building)
-        )
+        self._tests = run.stage("baseline", lambda: examine(run, plan.subject, self._building))
+        self._references = [each for each in self._tests if isinstance(each, Reference)]
         rows = run.stage("check", self._check_variants)
         by_test = [cell for column in zip(*rows, strict=True) for cell in column]
         conditions, bisections = [], []
@@ -73,23 +83,34 @@ class Sweep:
         return self._run.side_by_side(self._check_variant, range(len(variants)))
 
     def _check_variant(self, position: int) -> list[_Cell]:
-        run, references = self._run, self._references
+        run, tests = self._run, self._tests
         variant = self._plan.variants[position]
         if not (build := self._built_first.get(position)):
             (build,) = run.stage("build", lambda: self._building.build([variant]))
         run.stage("flags", lambda: self._building.find_idle_flags([build]))
 
-        def check_test(test: int) -> _Cell:
-            if check := check_build(run, references[test], build):
+        def check_test(numbered: tuple[int, Examined]) -> _Cell | None:
+            number, test = numbered
+            if isinstance(test, SetAside):
+                baseline, node_type = (
+                    self._plan.subject.baseline,
+                    self._references[0].needs.node_type,
+                )
+                run.report(result_set_aside(variant, baseline, test, node_type), number)
+                return None
+            if check := check_build(run, test, build):
                 check = self._checks.setdefault(check.identity, check)
-            cell = _Cell(position * len(references) + test + 1, build, references[test], check)
-            self._report([cell])
+            self._report([cell := _Cell(number, build, test, check)])
             return cell
 
-        return run.side_by_side(check_test, range(len(references)))
+        cells = run.side_by_side(check_test, list(enumerate(tests, position * len(tests) + 1)))
+        return list(filter(None, cells))
 
     def _time(self, cells: list[_Cell], policy: Policy) -> list[Conditions]:
         sharing: dict[Check, list[_Cell]] = defaultdict(list)
+        suite = self._plan.subject.suite
+        timed = worth_timing(self._references, suite.timed) if suite else self._references
+        cells = [cell for cell in cells if cell.reference in timed]
         for cell in cells:
             if cell.check:
                 sharing[cell.check].append(cell)
@@ -102,21 +123,23 @@ class Sweep:
         return conditions
 
     def _bisect(self, cells: list[_Cell], inquiry: Inquiry) -> list[Bisection]:
-        """Bisect each distinct result that differs, in the variant with the fewest flags."""
+        """Bisect each distinct cause once, on its cheapest test, under the fewest flags."""
         alike: dict[Hashable, list[_Cell]] = defaultdict(list)
         for cell in cells:
             if cell.check and (difference := _difference(cell.check)):
                 alike[cell.reference.plan.name, difference].append(cell)
+        groups = [
+            sorted(each, key=lambda c: len(c.build.variant.flags.added)) for each in alike.values()
+        ]
+        differences = [Difference(group[0].reference, group[0].build) for group in groups]
 
-        def bisect(group: list[_Cell]) -> Bisection:
-            simplest = min(group, key=lambda cell: len(cell.build.variant.flags.added))
-            bisection = Descent(self._run, simplest.reference, simplest.build).bisect(inquiry)
-            for cell in group:
+        def on_blamed(index: int, bisection: Bisection) -> None:
+            for cell in groups[index]:
                 cell.bisection = bisection
-            self._report(group)
-            return bisection
+            self._report(groups[index])
 
-        return self._run.side_by_side(bisect, list(alike.values()))
+        most = MAX_CAUSES if self._plan.subject.suite else len(groups)
+        return find_causes(self._run, differences, inquiry, most, on_blamed)
 
     def _report(self, cells: Iterable[_Cell]) -> None:
         for cell in cells:
@@ -140,7 +163,8 @@ class Sweep:
         }
         builds = [row[0].build for row in rows]
         everything = [self._references[0].baseline, *builds]
-        executables = {tuple(each.executables.items()) for each in everything if each.built}
+        programs = sorted({name for each in self._references for name in each.programs})
+        executables = {tuple(map(e.executables.get, programs)) for e in everything if e.built}
         results = {tuple(each.numbers for each in row) for row in reported}
         steps = [step for recipe in recipes.values() for step in recipe.steps]
         languages = {step.language for step in steps if step.role == Role.OBJECT}
@@ -163,7 +187,11 @@ class Sweep:
                 for name, chain in subject.toolchains.items()
             },
             flags={
-                each.variant.name: flag_change(each.variant, recipes[each.variant.toolchain])
+                each.variant.name: flag_change(
+                    each.variant,
+                    recipes[each.variant.toolchain],
+                    subject.toolchains[each.variant.toolchain].dialect,
+                )
                 for each in everything
                 if each.variant.toolchain in recipes
             },
@@ -173,14 +201,23 @@ class Sweep:
             idle_flags={
                 each.variant.name: list(each.idle_flags) for each in builds if each.idle_flags
             },
+            set_aside={e.plan.name: e.reason for e in self._tests if isinstance(e, SetAside)},
+            effects=effects_of(tests),
+            unbisected=sum(1 for row in rows for cell in row if _awaits_bisection(cell))
+            if self._plan.inquiry
+            else 0,
         )
+
+
+def _awaits_bisection(cell: _Cell) -> bool:
+    return bool(cell.check and _difference(cell.check) and not cell.bisection)
 
 
 def _difference(check: Check) -> Hashable:
     """Return what tells its result from others that differ, or nothing if it does not differ."""
     if check.reference.calibration.instability or not check.observation:
         return None
-    if not check.ran:
+    if not check.observation.has_passed:
         return check  # two crashes need have nothing in common
     verdict = check.verdict
     return verdict.result if verdict and verdict.agreement == Agreement.DIFFERS else None

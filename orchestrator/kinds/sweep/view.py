@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from orchestrator.kinds.sweep.overview import overview
 from orchestrator.kinds.sweep.results import Outcome
 from orchestrator.kinds.sweep.summary import (
     Group,
@@ -12,11 +13,14 @@ from orchestrator.kinds.sweep.summary import (
     with_baseline,
 )
 from orchestrator.model.phrases import conditions_note, counted, interval_text, some
-from orchestrator.model.view import Block, Grid, Note, Point, Scatter, Square, Table
+from orchestrator.model.view import Block, Code, Grid, Note, Point, Scatter, Square, Table
 from orchestrator.stages.blame.view import bisection_view
+from orchestrator.stages.test.baseline import ignore_lines
 
 ROWS_SHOWN = 24
 SHORT_TEST = 0.02
+TESTS_IN_FULL = 4
+"""More tests than this are shown together."""
 _SIGNS: dict[str, str] = {Outcome.WITHIN_TOLERANCE: "≈", Outcome.DIFFERS: "≠"}
 
 
@@ -29,11 +33,24 @@ def view_of(summary: SweepSummary) -> Iterator[Block]:
     )
     yield _toolchains(summary)
     yield from _changes(summary)
-    for name, test in summary.tests.items():
-        yield from _test(name, test, summary.baseline)
+    if summary.set_aside:
+        aside = list(summary.set_aside.items())
+        yield Table(
+            "Tests set aside", ("test", "why"), aside[:ROWS_SHOWN], _more(len(aside)).strip()
+        )
+    if len(summary.tests) > TESTS_IN_FULL:
+        yield from overview(summary)
+    else:
+        for name, test in summary.tests.items():
+            yield from _test(name, test, summary.baseline)
     for bisection in summary.bisections:
         yield Note("")
         yield from bisection_view(bisection)
+    if summary.unbisected:
+        yield Note(
+            f"\n{counted(summary.unbisected, 'differing result')} with other causes are left; "
+            "`sweepyard bisect --test` takes any one."
+        )
     if summary.timing:
         yield conditions_note(summary.timing)
     winners = {
@@ -82,17 +99,21 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
             f"\nTest {name} is unstable, since the baseline differs from itself: "
             f"{test.instability}. If that is no result, name it under `ignore:`."
         )
+        if len(test.unsteady) > 1:
+            yield Table(f"Test {name}: all that varies", ("value",), [(e,) for e in test.unsteady])
+        if test.ignore_patterns:
+            yield Code("To leave that out", ignore_lines(test.ignore_patterns))
     for remark in test.blind_spots:
         yield Note(f"\nIn test {name}, {remark}.")
     if test.groups:
         yield _groups(name, test)
-    ignored = [(line, "a timer that varies") for line in test.ignored[:ROWS_SHOWN]]
+    ignored = [(line, "it varies, and is no result") for line in test.ignored[:ROWS_SHOWN]]
     ignored += [(pattern, "`ignore:`") for pattern in test.ignored_on_request]
     if ignored:
         yield Table(f"Test {name}: not compared", ("value", "why"), ignored)
     yield from _speeds(name, test, baseline)
     yield _map(name, test)
-    failed = [each for each in test.standings if each.error is None]
+    failed = [e for e in test.standings if e.error is None or e.outcome == Outcome.TEST_FAILED]
     if failed:
         rows = [(each.result, each.variant, each.outcome, each.remark) for each in failed]
         caption = f"`sweepyard show RUN --result N` has the log.{_more(len(rows))}"

@@ -113,6 +113,8 @@ class Bisection:
     """Where only an optimisation level is to blame, the least that undoes it."""
     remarks: tuple[str, ...] = ()
     """Errors of the program's that are not the cause, and checks that could not be made."""
+    also_explains: tuple[str, ...] = ()
+    """A sweep's other tests that give the baseline's result once the blamed files do."""
 
 
 def finest(levels: Sequence[LevelAnswer]) -> tuple[Culprit, ...]:

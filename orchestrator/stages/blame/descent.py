@@ -31,7 +31,6 @@ from orchestrator.stages.blame.sources import with_sources
 from orchestrator.stages.blame.undo import Undo, least_undo
 from orchestrator.stages.build.building import VariantBuild
 from orchestrator.stages.test.reference import Reference
-from workers.build.builder import Build
 from workers.build.recipe import load_recipe
 from workers.variability.mixing.objects import File, Sides, files_in_both
 from workers.variability.probe import SAME, Probed
@@ -117,19 +116,30 @@ class Descent:
 
     def check(self) -> Bisection | tuple[Sides, Probed]:
         """Run the variant. Return the answer if there is no steady difference to explain."""
-        if not (built := self._variant.built):
-            answer = self.answer(Status.UNEXPLAINED, f"it does not build: {self._variant.failure}")
+        failure = self._variant.failure_for(self._reference.plan.test)
+        if failure or not (sides := self.sides()):
+            answer = self.answer(Status.UNEXPLAINED, f"it does not build: {failure}")
             return dataclasses.replace(answer, built=False)
+        ours, theirs = sides.baseline.toolchain, sides.variant.toolchain
+        if (
+            ours.machine != theirs.machine
+            or self._reference.needs_under(theirs) != self._reference.needs
+        ):
+            return self.answer(
+                Status.UNEXPLAINED,
+                "the two builds run on different machines, so they cannot be mixed; bisect it "
+                f"against a baseline of `{self._variant.variant.toolchain}` that agrees with this "
+                "one, as `-O0 -ffp-contract=off` often does",
+            )
         if instability := self._reference.calibration.instability:
             return self.answer(Status.UNSTABLE, f"the baseline differs from itself: {instability}")
 
         def runs() -> list[Probed]:
-            (linked,) = self.probing.link([built.build])
+            (linked,) = self.probing.link([sides.variant])
             first = self.probing.run([(linked, ())])
             return first + self.probing.again(linked, self._reference.runs_of() - 1)
 
         first, *others = self.at("variant", runs)
-        sides = self._sides(self._reference.built.build, built.build)
         if any(each.response.result != first.response.result for each in others):
             worst = max([first, *others], key=lambda each: each.response.size)
             if error := self.at(
@@ -185,8 +195,10 @@ class Descent:
             left = [each for each in (answer.remaining, in_other_files) if each is not None]
             self.levels.append(dataclasses.replace(answer, remaining=max(left, default=None)))
 
-    def _sides(self, baseline: Build, variant: Build) -> Sides:
-        recipes = [load_recipe(each.recipe, self._run.artifacts) for each in (baseline, variant)]
-        return Sides(
-            baseline, variant, files_in_both(recipes[0], recipes[1], self.probing.executables)
-        )
+    def sides(self) -> Sides | None:
+        """Return the two builds, if the variant has one."""
+        baseline, variant = self._reference.baseline.build, self._variant.build
+        if not (baseline and variant and self._variant.built):
+            return None
+        ours, theirs = map(self.probing.recipe_of, (baseline, variant))
+        return Sides(baseline, variant, files_in_both(ours, theirs, self.probing.executables))

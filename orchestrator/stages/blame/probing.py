@@ -35,7 +35,7 @@ class Linked:
 class Probing:
     def __init__(self, run: Run, reference: Reference) -> None:
         self.reference = reference
-        self.executables = tuple(sorted(set(reference.plan.test.executables.values())))
+        self.executables = reference.programs
         self.executions = Counter[str]()
         self.trials: dict[bytes, None] = {}
         """The keys of the probes, in order."""
@@ -77,8 +77,11 @@ class Probing:
     def build(self, builds: Sequence[Build]) -> list[Linked]:
         """Build with a trial per object, for builds that share none with any before them."""
         for build in builds:
-            for wave in self.recipe_of(build).waves():
-                made = self.work(compile_object, [Compilation(build, step) for step in wave])
+            for wave in self.recipe_of(build).waves(self.executables):
+                made = self.work(
+                    compile_object,
+                    [Compilation(dataclasses.replace(build, only=()), step) for step in wave],
+                )
                 if any(each.failure for each in made):
                     break
         return self.try_linking(builds)
@@ -87,7 +90,12 @@ class Probing:
         builds = [
             dataclasses.replace(build, only=build.only or self.executables) for build in builds
         ]
-        made = self.work(link_program, builds)
+        made = [
+            dataclasses.replace(
+                each, failure=each.failure or min(each.unbuilt.values(), default="")
+            )
+            for each in self.work(link_program, builds)
+        ]
         return [Linked(Built(b, each.files), each) for b, each in zip(builds, made, strict=True)]
 
     def link(self, builds: Sequence[Build]) -> list[Linked]:
@@ -115,7 +123,11 @@ class Probing:
 
     def _from_the_origin(self, key: _Key) -> Probed:
         probed = self._seen[key]
-        if not probed.outputs or self._origins.get(key) == self.standard.origin:
+        if (
+            not probed.outputs
+            or probed.fails_own_check
+            or self._origins.get(key) == self.standard.origin
+        ):
             return probed
         (response,) = self.work(reassess, [Reassessment(self.standard, probed.outputs)])
         return dataclasses.replace(probed, response=response)

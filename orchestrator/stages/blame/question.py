@@ -1,7 +1,5 @@
 """The campaign of a kind that asks about one variant. A sweep's file will do for it."""
 
-import dataclasses
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +9,9 @@ from orchestrator.campaign.fields import suggest
 from orchestrator.plugin.contract import Forecast, Run
 from orchestrator.stages.blame.descent import Descent
 from orchestrator.stages.build.variants import Variant, VariantReader
+from orchestrator.stages.test.baseline import establish
 from orchestrator.stages.test.plan import Subject, read_subject
-from orchestrator.stages.test.reference import BASELINE_RUNS, establish
+from orchestrator.stages.test.reference import BASELINE_RUNS
 from orchestrator.stages.test.section import ProgramCampaign
 from workers.errors import InputError
 from workers.process.attempt import Attempt
@@ -39,22 +38,26 @@ class Question:
         )
 
     def descents(self, run: Run) -> Iterator[Descent]:
-        """Yield a bisection for each test, running its baseline only when it is drawn."""
+        """Yield a bisection for each test that the baseline passes."""
         subject = self.subject
         building = subject.building(run)
-        _, variant = run.stage("build", lambda: building.build([subject.baseline, self.variant]))
-        for test in subject.tests:
-            one = dataclasses.replace(subject, tests=(test,))
-            (reference,) = run.stage("baseline", functools.partial(establish, run, one, building))
-            yield Descent(run, reference, variant)
+        if not subject.suite:  # a project's own tests have yet to say what needs building
+            run.stage("build", lambda: building.build([subject.baseline, self.variant]))
+        references = run.stage("baseline", lambda: establish(run, subject, building))
+        (variant,) = run.stage("build", lambda: building.build([self.variant]))
+        if subject.suite:
+            references = [each for each in references if each.programs] or references
+            references.sort(key=lambda each: each.observation.exit.seconds)
+        return (Descent(run, reference, variant) for reference in references)
 
 
 def read_question(section: VariantCampaign, campaign: Campaign, attempt: Attempt) -> Question:
-    if section.test:
+    if section.test and not isinstance(section.tests, str):
         if section.test not in section.tests:
             problem = f"there is no test `{section.test}`"
             raise InputError(problem, suggest(section.test, section.tests), campaign.place("test"))
         section = section.model_copy(update={"tests": {section.test: section.tests[section.test]}})
     reader = VariantReader(campaign, section.toolchains, attempt)
     variant = reader.one(section.variant, campaign.place("variant"))
-    return Question(read_subject(section, campaign, reader, attempt), variant)
+    subject = read_subject(section, campaign, reader, attempt)
+    return Question(subject.with_only(section.test) if section.test else subject, variant)

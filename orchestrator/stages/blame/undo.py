@@ -44,8 +44,7 @@ def least_undo(
             return False
 
     steps = [recipe.steps[file.variant_step] for file in files or sides.files]
-    family = sides.variant.toolchain.compiler(steps[0].language).family
-    tiers = undoing(sides.variant.flags, sides.baseline.flags, steps, family)
+    tiers = undoing(sides.variant.flags, sides.baseline.flags, steps, sides.variant.toolchain)
     for flag in tiers[0]:
         if is_enough((flag,)):
             return (flag,)

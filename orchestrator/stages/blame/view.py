@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from orchestrator.model.phrases import counted, some
 from orchestrator.model.view import Bar, Bars, Block, Cell, Listing, Note, Remark, Table
 from orchestrator.stages.blame.answer import Bisection, Culprit, Level, LevelAnswer, Status
 
@@ -18,6 +19,8 @@ _STOPS_AT = {Level.FUNCTION: "file", Level.LINE: "function"}
 def bisection_view(bisection: Bisection) -> Iterator[Block]:
     subject = f"`{bisection.variant}` against `{bisection.baseline}`, on test {bisection.test}"
     yield Note(f"{subject}{_VERBS.get(bisection.status, '')}: {bisection.message}.")
+    if others := bisection.also_explains:
+        yield Note(f"The same files explain {counted(len(others), 'other test')}: {some(others)}.")
     yield from (Note(f"\nNote that {remark}.") for remark in bisection.remarks)
     if not (bisection.levels or bisection.culprits):
         return

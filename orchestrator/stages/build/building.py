@@ -1,5 +1,6 @@
 """Has variants built across the cluster: a trial per object, then one to link each variant."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -13,6 +14,8 @@ from workers.build.program import FoundRecipe, Program, RecipeRequest, find_reci
 from workers.build.recipe import Recipe, load_recipe
 from workers.build.toolchain import Toolchain
 from workers.build.trials import Built, Compilation, Executable, Made, compile_object, link_program
+from workers.variability.launch import Test
+from workers.variability.observe import Observation
 
 
 @dataclass
@@ -30,6 +33,32 @@ class VariantBuild:
     not_varied: Sequence[str] = ()
     idle_flags: Sequence[str] = ()
     """A remark on each of its flags that does nothing."""
+    unbuilt: Mapping[str, str] = field(default_factory=dict)
+    """Why each program failed, of a project whose other tests can do without it."""
+    recipe: Recipe | None = None
+    first_runs: dict[str, Observation | None] = field(default_factory=dict)
+    """By test, for the tests that need the files which it left."""
+
+    def failure_for(self, test: Test) -> str:
+        """Say why this test has no build, if it has none."""
+        if self.failure or not (test.own and self.recipe):
+            return self.failure
+        if test.own.name not in self.recipe.test_named:
+            return f"under `{self.variant.toolchain}`, the project has no such test"
+        for name in test.executables.values():
+            if name not in self.executables:
+                return self.unbuilt.get(
+                    name, f"under `{self.variant.toolchain}`, no {name} is built"
+                )
+        return self.recipe.test_named[test.own.name].obstacle
+
+    def built_for(self, test: Test) -> Built | None:
+        if not self.built or self.failure_for(test):
+            return None
+        programs = sorted(set(test.executables.values()))
+        return (
+            self.built.narrowed(programs, self.recipe) if test.own and self.recipe else self.built
+        )
 
     def note(self, finished: Finished[Made] | Finished[FoundRecipe]) -> None:
         if self.failure:
@@ -49,6 +78,8 @@ class Building:
         """Native builds are made for it. If the campaign names none, the first node met is it."""
         self.commands_run = 0
         """Compiler, linker and build commands that the cache could not answer."""
+        self.only: tuple[str, ...] = ()
+        """The programs to build, if not all."""
         self.recipes: dict[str, Recipe] = {}
         self._run = run
         self._program = program
@@ -59,7 +90,7 @@ class Building:
     def build(self, variants: Sequence[Variant]) -> list[VariantBuild]:
         self.find_recipes(variants)
         builds = [self._begin(variant) for variant in variants]
-        waves = {name: recipe.waves() for name, recipe in self.recipes.items()}
+        waves = {name: recipe.waves(self.only) for name, recipe in self.recipes.items()}
         for depth in range(max(map(len, waves.values()), default=0)):
             compilations = [
                 (
@@ -71,20 +102,35 @@ class Building:
                 for wave in waves[each.variant.toolchain][depth : depth + 1]
                 for step in wave
             ]
-            self._make(compilations)
+            self._make(
+                compilations,
+                may_fail=bool(self._program.own_build and self._program.own_build.tests),
+            )
         links = [
-            (each, Trial(link_program, each.build, self._where(each)))
+            (
+                each,
+                Trial(
+                    link_program, dataclasses.replace(each.build, only=self.only), self._where(each)
+                ),
+            )
             for each in builds
             if each.build and not each.failure
         ]
         for each, made in self._make(links):
             if each.build and not each.failure:
                 each.built, each.executables = Built(each.build, made.files), made.executables
+                each.unbuilt, each.log = made.unbuilt, made.log
         return builds
 
     def find_idle_flags(self, builds: Sequence[VariantBuild]) -> None:
         built = [each for each in builds if each.built and each.variant.flags.added]
-        trials = [Trial(find_idle_flags, each.build, self._where(each)) for each in built]
+        trials = [
+            Trial(
+                find_idle_flags, dataclasses.replace(each.build, only=self.only), self._where(each)
+            )
+            for each in built
+            if each.build
+        ]
         for each, finished in zip(built, self._run.map(trials), strict=True):
             if finished.answer:
                 each.idle_flags = finished.answer.remarks
@@ -113,7 +159,8 @@ class Building:
         begun.note(found)
         if found.answer and found.answer.recipe:
             toolchain = self._toolchains[variant.toolchain]
-            begun.not_varied = not_varied(self.recipes[variant.toolchain])
+            begun.recipe = self.recipes[variant.toolchain]
+            begun.not_varied = not_varied(begun.recipe)
             begun.build = Build(
                 found.answer.recipe, toolchain, variant.flags, self._program.timeout
             )
@@ -124,16 +171,21 @@ class Building:
         steps = recipe.steps
         if step is not None:
             steps = tuple(steps[index] for index in (step, *steps[step].modules_from))
-        native = any(is_native(one, each.variant.flags) for one in steps)
-        return Needs(node_type=self.node_type if native else "")
+        build, toolchain = each.build, self._toolchains[each.variant.toolchain]
+        if toolchain.target:  # where the cross compiler was found
+            return Needs(node_type=self.node_type)
+        native = build and any(is_native(one, build) for one in steps)
+        return Needs(node_type=toolchain.node_type or self.node_type if native else "")
 
     def _make(
-        self, work: Sequence[tuple[VariantBuild, Trial[Made]]]
+        self, work: Sequence[tuple[VariantBuild, Trial[Made]]], may_fail: bool = False
     ) -> list[tuple[VariantBuild, Made]]:
+        """With `may_fail`, it is left to the link to say which programs a failure costs."""
         answers = []
         finishes = self._run.map([trial for _, trial in work])
         for (each, _), finished in zip(work, finishes, strict=True):
-            each.note(finished)
+            if not (may_fail and finished.answer):
+                each.note(finished)
             if finished.answer:
                 self.commands_run += finished.answer.commands_run
                 answers.append((each, finished.answer))

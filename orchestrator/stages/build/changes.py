@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from orchestrator.stages.build.variants import Variant
 from workers.build.arguments import grouped
+from workers.build.families import Dialect
 from workers.build.recipe import Recipe, Role
 
 
@@ -13,10 +14,15 @@ class FlagChange:
     added: list[str]
 
 
-def flag_change(variant: Variant, recipe: Recipe) -> FlagChange:
-    own = {option for step in recipe.steps if not step.compiler for option in grouped(step.words)}
-    removed = sorted(" ".join(option) for option in own if not variant.flags.keeps(option))
-    return FlagChange(removed, [" ".join(option) for option in grouped(variant.flags.added)])
+def flag_change(variant: Variant, recipe: Recipe, dialect: Dialect) -> FlagChange:
+    varied = (step for step in recipe.steps if not step.compiler)
+    own = {option for step in varied for option in grouped(step.words, dialect.with_value)}
+    removed = sorted(
+        " ".join(option) for option in own if not variant.flags.keeps(option, dialect.replaces)
+    )
+    return FlagChange(
+        removed, [" ".join(option) for option in grouped(variant.flags.added, dialect.with_value)]
+    )
 
 
 def not_varied(recipe: Recipe) -> list[str]:

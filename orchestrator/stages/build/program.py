@@ -34,13 +34,20 @@ def read_program(
     has_ranks: bool,
     attempt: Attempt,
     protect: bool = True,
+    runner: str | None = None,
 ) -> Program:
+    """With a `runner` of its own tests, even an empty one, it is all that its build links."""
     folder = folder_of(section, campaign)
     if not folder.is_dir():
         place = campaign.place("program", "directory")
         raise InputError(f"there is no folder {folder}", "check the path", place)
     if section.build is not None:
-        return _own_build(section, folder, campaign, attempt, protect)
+        if runner is None and not section.executable:
+            remedy = "name the file that the build makes"
+            raise InputError("`executable` is missing", remedy, campaign.place("program"))
+        if runner is not None:
+            section = section.model_copy(update={"executable": []})
+        return _own_build(section, folder, campaign, attempt, protect, runner or "")
 
     with campaign.at("program", "flags"):
         flags = _call(section.flags, folder)
@@ -122,11 +129,16 @@ def _entry(command: CompileCommand, flags: CompilerCall) -> tuple[Listed | None,
         language = Language.CXX
     options = (*call.compile_options, *(() if is_foreign else flags.compile_options))
     listed = Listed(source, language, directory, options, compiler if is_foreign else "")
-    return listed, bool(name and name.family.name == "mpi")
+    return listed, bool(name and name.family.wrapper)
 
 
 def _own_build(
-    section: ProgramSection, folder: Path, campaign: Campaign, attempt: Attempt, protect: bool
+    section: ProgramSection,
+    folder: Path,
+    campaign: Campaign,
+    attempt: Attempt,
+    protect: bool,
+    runner: str,
 ) -> Program:
     paths = [absolute(name, folder) for name in section.executable]
     with campaign.at("program", "executable"):
@@ -149,6 +161,7 @@ def _own_build(
         executables=tuple(os.path.relpath(path, folder) for path in paths),
         original=str(folder),
         protected=protect,
+        tests=runner,
     )
     return Program(tuple(path.name for path in paths), section.timeout, build)
 

@@ -5,7 +5,8 @@ from typing import Self
 
 from pydantic import model_validator
 
-from orchestrator.campaign.fields import Duration, Many, Section, Words, mistake
+from orchestrator.campaign.fields import Duration, Many, Pattern, Section, Words, mistake, suggest
+from workers.build.families import Dialect, families
 
 _KEYS_OF_FORM = {
     "sources": {"flags", "link", "exclude", "mpi"},
@@ -35,8 +36,6 @@ class ProgramSection(Section):
         allowed = {*forms, *_KEYS_OF_FORM[forms[0]], "directory", "timeout"}
         for key in sorted(self.model_fields_set - allowed):
             raise mistake(f"`{key}` has no meaning beside `{forms[0]}`", "remove it", key)
-        if self.build is not None and not self.executable:
-            raise mistake("`executable` is missing", "name the file that the build makes")
         return self
 
 
@@ -45,6 +44,34 @@ class ToolchainSection(Section):
     cxx: str = ""
     fortran: str = ""
     setup: Many[str] = []
+    emulator: Words = ""
+    node_type: str = ""
+    like: str = ""
+    with_value: Many[Pattern] = []
+    replaces: Many[Pattern] = []
+    module_flag: str = ""
+    switches: Many[str] = []
+    umbrellas: dict[str, Words] = {}
+
+    @model_validator(mode="after")
+    def _known_family(self) -> Self:
+        known = [name for name, family in families().items() if family.recognise]
+        if self.like and self.like not in known:
+            raise mistake(f"`{self.like}` is no family", suggest(self.like, known), "like")
+        if self.module_flag and "{}" not in self.module_flag:
+            remedy = "write it like `-module {}`, in quotes"
+            raise mistake("`module_flag` has no place for the folder", remedy, "module_flag")
+        return self
+
+    @property
+    def dialect(self) -> Dialect:
+        return Dialect(
+            with_value=self.with_value,
+            replaces=self.replaces,
+            module_flag=self.module_flag,
+            switches=self.switches,
+            umbrellas={flag: parts.split() for flag, parts in self.umbrellas.items()},
+        )
 
 
 class VariantsSection(Section):

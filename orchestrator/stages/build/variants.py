@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.stages.build.section import ToolchainSection, VariantsSection
 from workers.build.arguments import anchored, flattened, grouped, is_input
-from workers.build.families import Language, families
+from workers.build.families import Language
 from workers.build.flags import AS_BUILT, Flags
 from workers.build.toolchain import Toolchain, ToolchainRequest, find_toolchain
 from workers.errors import InputError
@@ -19,6 +19,8 @@ from workers.process.attempt import Attempt
 
 READY_SWITCHES = "floating-point"
 MAX_VARIANTS = 20_000
+_COMPILER_CACHE = re.compile(r"^\s*(\S*/)?(s?ccache|distcc)\s+")
+"""Builds have a cache of their own, so the compiler behind such a word is run directly."""
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,11 @@ class VariantReader:
 
     def one(self, text: str, place: str) -> Variant:
         try:
-            name, *words = template.split(text) or [""]
+            name, *words = template.split(_COMPILER_CACHE.sub("", text)) or [""]
             if not name or name.startswith("-"):
                 raise InputError(f"`{text}` names no compiler", "write it like `gcc -O2`")
             self._toolchain(name, place)
-            typed = _flags(words)
+            typed = _flags(words, self.toolchains[name].dialect.with_value)
             added = flattened(
                 anchored(each, self._campaign.folder) for each in grouped(typed.added)
             )
@@ -81,8 +83,8 @@ class VariantReader:
             yield self.one(section.variant, self._campaign.place(key, index))
         for position, compiler in enumerate(section.compilers or ()):
             bare = self.one(compiler, self._campaign.place(key, index, "compilers", position))
-            first = next(iter(self.toolchains[bare.toolchain].compilers.values()))
-            ready = families()[first.family].switches or [""]
+            toolchain = self.toolchains[bare.toolchain]
+            ready = toolchain.family(next(iter(toolchain.compilers))).switches or [""]
             switches = [
                 each
                 for switch in section.switches
@@ -96,8 +98,17 @@ class VariantReader:
             return
         described = self._described.get(name, ToolchainSection())
         drivers = {each: self._path(d) for each in Language if (d := getattr(described, each))}
-        request = ToolchainRequest(self._path(name), drivers, tuple(described.setup))
         try:
+            emulator = template.split(described.emulator)
+            request = ToolchainRequest(
+                name=self._path(name),
+                drivers=drivers,
+                setup=tuple(described.setup),
+                like=described.like,
+                dialect=described.dialect,
+                emulator=(*map(self._path, emulator[:1]), *emulator[1:]),
+                node_type=described.node_type,
+            )
             self.toolchains[name] = find_toolchain(request, self._attempt)
         except InputError as error:
             own = self._campaign.place("toolchains", name) if name in self._described else place
@@ -105,14 +116,15 @@ class VariantReader:
         self.places[name] = place
 
     def _path(self, command: str) -> str:
+        command = _COMPILER_CACHE.sub("", command)
         if "/" not in command:
             return command
         return os.path.normpath(self._campaign.folder / os.path.expanduser(command))
 
 
-def _flags(words: list[str]) -> Flags:
+def _flags(words: list[str], with_value: Sequence[str]) -> Flags:
     added = [word for word in words if word.lower() != AS_BUILT]
-    for option in grouped(added):
+    for option in grouped(added, with_value):
         word = option[0]
         if re.match("[\u2010-\u2015\u2212]", word):
             raise InputError(f"`{word}` starts with a typographic dash", "retype it with a hyphen")

@@ -14,13 +14,14 @@ from orchestrator.campaign.inputs import (
     check_environment,
     checked_template,
 )
-from orchestrator.model.codec import short_digest
 from orchestrator.model.trial import Needs
 from orchestrator.plugin.contract import Run
 from orchestrator.stages.build.building import Building
 from orchestrator.stages.build.program import folder_of, read_program
 from orchestrator.stages.build.variants import Variant, VariantReader
+from orchestrator.stages.test.definition import TestPlan
 from orchestrator.stages.test.section import ProgramCampaign, TestSection
+from orchestrator.stages.test.suite import Selection, Suite
 from workers.build.program import Program
 from workers.build.recipe import Role, load_recipe
 from workers.build.toolchain import PROBE_SECONDS, Toolchain, search_path, setup_environment
@@ -36,39 +37,6 @@ _SIDES = ("baseline", "variant")
 
 
 @dataclass(frozen=True)
-class TestPlan:
-    name: str
-    test: Test
-    rules: Rules
-    needs: Needs
-    timeout: float | None
-    place: str
-    folder: str = ""
-    """The user's own, for which the test's working folder stands."""
-    top: str = ""
-    """The highest of that, the campaign's folder and the program's that holds it."""
-
-    @property
-    def _spread(self) -> tuple[int, ...]:
-        return (ranks, self.needs.nodes) if (ranks := self.test.spanning_ranks) else ()
-
-    def definition(self, baseline: Variant) -> str:
-        """Hash named fields only, so that a new field does not start a new series."""
-        test, rules = self.test, self.rules
-        inputs = test.files.inputs.values()
-        limits = rules.tolerance or Tolerance()
-        return short_digest(
-            (
-                (test.command.words, test.threads, test.launcher, *self._spread),
-                (test.files.stdin, test.files.outputs, sorted(each.content for each in inputs)),
-                (limits.ulp, limits.absolute, limits.relative, limits.norm),
-                (rules.ignore, rules.judge and rules.judge.command.words),
-                baseline.name,
-            )
-        )
-
-
-@dataclass(frozen=True)
 class Subject:
     """A program with its tests, and the build of it that is trusted."""
 
@@ -79,18 +47,31 @@ class Subject:
     baseline_place: str
     objects: int | None
     """Per variant. The user's own build does not say until it has been watched."""
+    suite: Suite | None = None
+    """The project's own tests, in place of `tests`."""
 
     def building(self, run: Run) -> Building:
         return Building(run, self.program, self.toolchains, self.most_needed)
 
     @property
     def most_needed(self) -> Needs:
+        if self.suite:
+            return Needs(node_type=self.suite.node_type)
         needs = [test.needs for test in self.tests]
         return Needs(max(n.cores for n in needs), max(n.gpus for n in needs), needs[0].node_type)
 
     @property
     def needs(self) -> dict[Needs, str]:
-        return {test.needs: test.place for test in reversed(self.tests)}
+        elsewhere = (each.node_type for each in self.toolchains.values() if each.node_type)
+        needs = {Needs(node_type=node_type): self.baseline_place for node_type in elsewhere}
+        if self.suite:
+            needs[self.most_needed] = self.suite.place
+        return needs | {test.needs: test.place for test in reversed(self.tests)}
+
+    def with_only(self, test: str) -> "Subject":
+        suite = self.suite and dataclasses.replace(self.suite, only=test)
+        tests = tuple(each for each in self.tests if each.name == test)
+        return dataclasses.replace(self, tests=tests, suite=suite)
 
 
 def read_subject(
@@ -102,12 +83,16 @@ def read_subject(
         raise InputError("there is no test", remedy, campaign.place("tests"))
     check_environment(section, campaign, ())
     baseline = reader.one(section.baseline, campaign.place("baseline"))
-    has_ranks = any(test.ranks for test in section.tests.values())
-    program = read_program(section.program, campaign, has_ranks, attempt, section.protect)
+    written = {} if isinstance(section.tests, str) else section.tests
+    runner = section.tests.strip() if isinstance(section.tests, str) else None
+    has_ranks = any(test.ranks for test in written.values())
+    program = read_program(section.program, campaign, has_ranks, attempt, section.protect, runner)
     objects = None
     if program.own_build:
         with campaign.at("program", "build"):
-            _check_build_tool(program.own_build.command, reader, attempt)
+            _check_tool(program.own_build.command, reader, attempt)
+        with campaign.at("tests"):
+            _check_tool(runner or "", reader, attempt)
     else:
         objects = len(load_recipe(program.listed, attempt.artifacts).having(Role.OBJECT))
         _check_languages(reader, program, attempt)
@@ -116,13 +101,14 @@ def read_subject(
         program=program,
         toolchains=reader.toolchains,
         baseline=baseline,
-        tests=tuple(tests.read(name, test) for name, test in section.tests.items()),
+        tests=tuple(tests.read(name, test) for name, test in written.items()),
         baseline_place=campaign.place("baseline"),
         objects=objects,
+        suite=tests.suite(runner) if runner else None,
     )
 
 
-def _check_build_tool(command: str, reader: VariantReader, attempt: Attempt) -> None:
+def _check_tool(command: str, reader: VariantReader, attempt: Attempt) -> None:
     if not (tool := re.match(r"\s*([a-z][\w.+-]*)(?:\s|$)", command)):
         return
     for toolchain in reader.toolchains.values():
@@ -161,6 +147,8 @@ class _TestReader:
             command = checked_template(section.command, named)
             if not command.names:
                 raise InputError("this test never runs the program", "write `${exe}` for it")
+        typed = [name for name in section.types if name not in section.files]
+        section = section.model_copy(update={"files": [*section.files, *typed]})
         files = InputFinder(self.campaign, keys, {}, self.attempt).files(section, command)
         test = Test(
             command=command,
@@ -192,6 +180,18 @@ class _TestReader:
             top=os.path.commonpath([folder, *around]),
         )
 
+    def suite(self, runner: str) -> Suite:
+        section = self.section
+        return Suite(
+            runner=runner,
+            selection=Selection(**section.select.model_dump()),
+            rules=self._rules(TestSection(command=runner), ("tests", runner)),
+            timeout=section.timeout,
+            node_type=section.node_type,
+            timed=section.timing.tests,
+            place=self.campaign.place("tests"),
+        )
+
     def _threads(self, section: TestSection) -> int:
         exported = re.match(r"[1-9]\d*", self.section.environment.get("OMP_NUM_THREADS", ""))
         return section.threads or (int(exported[0]) if exported else 1)
@@ -218,7 +218,8 @@ class _TestReader:
             return Rules(judge=self._judge(section, keys), banners=banners)
         given = section.tolerance or self.section.tolerance
         tolerance = Tolerance(**given.model_dump()) if given else None
-        return Rules(tolerance, (*self.section.ignore, *section.ignore), None, banners)
+        ignore = (*self.section.ignore, *section.ignore)
+        return Rules(tolerance, ignore, None, banners, self.section.types | section.types)
 
     def _judge(self, section: TestSection, keys: tuple[str, str]) -> Judge:
         text = section.compare.strip()

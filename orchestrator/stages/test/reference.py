@@ -1,23 +1,22 @@
-"""Runs the baseline against itself, to learn what other builds can be held to."""
+"""What the baseline gave on one test, and other builds are held to."""
 
 import dataclasses
 import os
 from dataclasses import dataclass
 
 from orchestrator.model.phrases import some
-from orchestrator.model.trial import Answer, Finished, Needs, Trial
-from orchestrator.plugin.contract import Run
-from orchestrator.stages.build.building import Building, VariantBuild
-from orchestrator.stages.test.plan import Subject, TestPlan
+from orchestrator.model.trial import Finished, Needs
+from orchestrator.stages.build.building import VariantBuild
+from orchestrator.stages.test.definition import TestPlan
+from workers.build.suites.test import OwnCheck
+from workers.build.toolchain import Toolchain
 from workers.build.trials import Built
-from workers.command import Ending
 from workers.errors import InputError
 from workers.process.folder import is_named
-from workers.variability.calibrate import Calibration, CalibrationRequest, calibrate
+from workers.variability.calibrate import Calibration
 from workers.variability.compare import WHOLE_PART
-from workers.variability.discovery import Discovery, DiscoveryRequest, discover
-from workers.variability.observe import Observation, ObservationRequest, observe
-from workers.variability.outputs import STDERR, Outputs
+from workers.variability.observe import Observation
+from workers.variability.outputs import STDERR
 from workers.variability.probe import Standard
 
 BASELINE_RUNS = 3
@@ -26,12 +25,13 @@ PARALLEL_RUNS = 7
 """A result that changes in half its runs is the same in this many once in 64 times."""
 MAX_PARALLEL_RUNS, CHEAP_SECONDS = 16, 0.5
 """A quick parallel test gets more runs, as long as they take no longer than this together."""
-MAX_BASELINE_SECONDS = 3600.0
 PATIENCE = 100
 """With no `timeout`, a variant gets this many times the baseline's time, and at least a minute."""
+EMULATION = 20
+"""How many times longer an emulated run may take than that."""
 
 
-@dataclass
+@dataclass(eq=False)
 class Reference:
     """What one test's variants are held to."""
 
@@ -47,14 +47,42 @@ class Reference:
     executions: int
     doubt: str = ""
     """Why the test may lack some of its inputs."""
+    earlier: "list[Reference] | None" = None
+    """The project's tests whose files it is given. With None, those run again for it."""
 
     @property
     def timeout(self) -> float:
         return self.plan.timeout or max(60.0, round(PATIENCE * self.observation.exit.seconds))
 
+    def timeout_under(self, toolchain: Toolchain) -> float:
+        is_slower = toolchain.emulator and not self.built.build.toolchain.emulator
+        return self.timeout * (EMULATION if is_slower else 1)
+
+    def needs_under(self, toolchain: Toolchain) -> Needs:
+        return dataclasses.replace(
+            self.needs, node_type=toolchain.node_type or self.needs.node_type
+        )
+
+    def why_not_timed(self, toolchain: Toolchain) -> str:
+        if toolchain.emulator or self.built.build.toolchain.emulator:
+            return "it is emulated"
+        is_elsewhere = self.needs_under(toolchain) != self.needs
+        return "it runs on another type of node than the baseline" * is_elsewhere
+
+    @property
+    def programs(self) -> tuple[str, ...]:
+        return tuple(sorted(set(self.plan.test.executables.values())))
+
+    @property
+    def left_out(self) -> list[str]:
+        """An example of each thing in its output that is not compared."""
+        return [*self.calibration.examples, *["the host's name"] * self.observation.names_host]
+
     def runs_of(self, first: Observation | None = None) -> int:
         """Count the runs after which a variant is trusted not to vary."""
-        return _runs(self.plan, self.observation, VARIANT_RUNS, bool(first and first.is_parallel))
+        return runs_needed(
+            self.plan, self.observation, VARIANT_RUNS, bool(first and first.is_parallel)
+        )
 
     @property
     def blind_spots(self) -> list[str]:
@@ -75,9 +103,11 @@ class Reference:
             remarks.append(f"{name} cannot be read as arrays ({why}), so it is compared as it is")
         if calibration.nans:
             remarks.append(f"{calibration.nans:,} of the baseline's numbers are NaN")
-        if complaint := calibration.complaint:
+        if (complaint := calibration.complaint) and not self.plan.test.own:
             remarks.append(f"the baseline prints {complaint}, so it may have stopped early")
-        if calibration.values == 0:
+        if not self.programs:
+            remarks.append("it runs nothing that the build compiled")
+        elif calibration.values == 0:
             remarks.append("the test gives no numbers to compare")
         return remarks
 
@@ -94,121 +124,32 @@ class Reference:
         return self.plan.definition(self.baseline.variant)
 
 
-def establish(run: Run, subject: Subject, building: Building) -> list[Reference]:
-    """Build and calibrate the baseline. Raise InputError, with the log, if it fails."""
-    (baseline,) = building.build([subject.baseline])
-    if baseline.built is None:
-        problem = f"the baseline `{baseline.variant.name}` does not build: {baseline.failure}"
-        remedy = "mend the build (if it needs the project's own flags, add `as-built` to them)"
-        raise InputError(problem, remedy, subject.baseline_place, baseline.log)
-    # Every test runs on one type of node, since math libraries choose their code by the CPU.
-    baselines = [
-        _Baseline(run, baseline, baseline.built, test, building.node_type) for test in subject.tests
-    ]
-    discoveries = list(run.map([each.first_trial for each in baselines]))
-    return [each.reference(found) for each, found in zip(baselines, discoveries, strict=True)]
+@dataclass(frozen=True)
+class SetAside:
+    """A test that the baseline does not pass, so that no variant is held to it."""
+
+    plan: TestPlan
+    reason: str
+    error: InputError
+    """What to say if no other test is left."""
+    own_check: OwnCheck | None = None
+    is_skipped: bool = False
+    """Whether that is no fault, as for a test that the project has disabled."""
+    trials: tuple[bytes, ...] = ()
+    missed: tuple[str, ...] = ()
+    """The paths in the tree that it looked for in vain."""
 
 
-def _runs(test: TestPlan, baseline: Observation, fewest: int, is_parallel: bool = False) -> int:
+def runs_needed(
+    test: TestPlan, baseline: Observation, fewest: int, is_parallel: bool = False
+) -> int:
+    """Count the runs that show whether a build varies.
+
+    Each of a project's own serial tests gets one fewer, since they are many and share their code.
+    """
     if not (
         is_parallel or baseline.is_parallel or max(test.test.ranks or 1, test.test.threads or 1) > 1
     ):
-        return fewest
+        return fewest - bool(test.test.own)
     affordable = int(CHEAP_SECONDS / max(baseline.exit.seconds, 1e-3))
     return max(PARALLEL_RUNS, min(affordable, MAX_PARALLEL_RUNS))
-
-
-class _Baseline:
-    """Its runs of one test. The first is in a copy of the test's whole folder."""
-
-    def __init__(
-        self, run: Run, build: VariantBuild, built: Built, test: TestPlan, node_type: str
-    ) -> None:
-        self._run = run
-        self._build = build
-        self._test = test
-        self._needs = dataclasses.replace(test.needs, node_type=node_type)
-        self._request = ObservationRequest(built, test.test, test.timeout or MAX_BASELINE_SECONDS)
-
-    @property
-    def first_trial(self) -> Trial[Discovery]:
-        request = DiscoveryRequest(self._request, self._test.folder, self._test.top)
-        return Trial(discover, request, self._needs)
-
-    def reference(self, discovered: Finished[Discovery]) -> Reference:
-        discovery = self._answer(discovered)
-        first = self._sound(discovery.observation)
-        test = dataclasses.replace(self._test.test, files=discovery.files)
-        # A second later, so that a program which seeds itself from the time of day shows it.
-        request = dataclasses.replace(self._request, test=test, not_before=first.finished + 1)
-        repeats = range(1, _runs(self._test, first, BASELINE_RUNS))
-        reruns = list(self._run.map([Trial(observe, request, self._needs, n) for n in repeats]))
-        observations = [self._sound(self._answer(each)) for each in reruns]
-        self._check_files(observations[0])
-
-        outputs = tuple(each.outputs for each in observations)
-        calibration = self._calibration((*outputs, first.outputs))
-        executions = discovery.executions + len(reruns) + calibration.has_steady_timers
-        jumped = (
-            self._under_jumping_clocks(request, first) if calibration.has_steady_timers else None
-        )
-        calibration = self._calibration((*outputs, first.outputs), jumped)
-        if calibration.instability and not self._calibration(outputs, jumped).instability:
-            hint = "(in a copy of its whole folder; list the files that it looks for as `inputs`)"
-            calibration = dataclasses.replace(
-                calibration, instability=f"{calibration.instability} {hint}"
-            )
-        if calibration.nans and not calibration.reals:
-            problem = f"the baseline's numbers in test `{self._test.name}` are all NaN"
-            remedy = "that compares nothing, so give it an input that it can solve"
-            raise InputError(problem, remedy, self._test.place)
-        return Reference(
-            plan=dataclasses.replace(self._test, test=test),
-            needs=self._needs,
-            baseline=self._build,
-            built=request.built,
-            observed=reruns[0],
-            observation=observations[0],
-            calibration=calibration,
-            executions=executions,
-            doubt=discovery.doubt,
-        )
-
-    def _calibration(self, runs: tuple[Outputs, ...], jumped: Outputs | None = None) -> Calibration:
-        evidence = CalibrationRequest(runs, self._test.rules, jumped)
-        return self._answer(self._run.one(Trial(calibrate, evidence)))
-
-    def _under_jumping_clocks(
-        self, request: ObservationRequest, usual: Observation
-    ) -> Outputs | None:
-        limit = round(5 + 3 * usual.exit.seconds)
-        jumping = dataclasses.replace(request, timeout=limit, jumping_clocks=True)
-        jumped = self._run.one(Trial(observe, jumping, self._needs)).answer
-        return jumped.outputs if jumped and jumped.ending == Ending.OK else None
-
-    def _answer(self, finished: Finished[Answer]) -> Answer:
-        if finished.answer is None:
-            problem = f"test `{self._test.name}` could not be carried out on the baseline"
-            raise InputError(problem, "check its memory use", self._test.place, finished.fault)
-        return finished.answer
-
-    def _sound(self, observation: Observation) -> Observation:
-        if observation.is_sound:
-            return observation
-        why = observation.report or (
-            observation.complaint if observation.exit.ok else observation.exit
-        )
-        problem = f"the baseline fails test `{self._test.name}`: {why}"
-        remedy = (
-            "" if observation.exit.ok else "mend the test, which runs in a copy of its `directory`"
-        )
-        raise InputError(problem, remedy, self._test.place, observation.log)
-
-    def _check_files(self, observation: Observation) -> None:
-        files = self._test.test.files
-        inputs = [os.path.relpath(name, files.directory) for name in files.inputs]
-        for pattern in files.outputs:
-            names = (*observation.outputs.files, *inputs)
-            if not any(is_named(name, os.path.normpath(pattern)) for name in names):
-                problem = f"`{pattern}` is neither beside the campaign nor written by the baseline"
-                raise InputError(problem, "check its name under `files`", self._test.place)

@@ -1,8 +1,8 @@
 """The keys that say how to test a program, and against which build."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import model_validator
+from pydantic import AfterValidator, Discriminator, Tag, model_validator
 
 from orchestrator.campaign.campaign import CampaignSection
 from orchestrator.campaign.fields import Count, Duration, Many, Pattern, Section, Size, mistake
@@ -26,11 +26,26 @@ class ToleranceSection(Section):
         return self
 
 
+def _element_type(spelled: str) -> str:
+    from workers.variability.arrays import element_type  # NumPy is slow to import
+
+    try:
+        element_type(spelled)
+    except (TypeError, ValueError, SyntaxError):
+        remedy = "write one like `float32`, `complex128`, `>f8` or `fortran float64`"
+        raise mistake(f"`{spelled}` is not a type of number", remedy) from None
+    return spelled
+
+
+Types = dict[str, Annotated[str, AfterValidator(_element_type)]]
+
+
 class TestSection(CommandSection):
     shorthand = "command"
 
     tolerance: ToleranceSection | None = None
     ignore: Many[Pattern] = []
+    types: Types = {}
     compare: str = ""
     ranks: Count | None = None
     nodes: Count = 1
@@ -48,12 +63,25 @@ class TestSection(CommandSection):
         return self
 
 
+class SelectSection(Section):
+    """Which of the project's own tests to take."""
+
+    shorthand = "names"
+
+    names: Many[Pattern] = []
+    labels: Many[Pattern] = []
+    without_names: Many[Pattern] = []
+    without_labels: Many[Pattern] = []
+
+
 class TimingSection(Section):
     shorthand = "enabled"
 
     enabled: bool = True
     precision: Size = Policy().precision
     budget: Duration = Policy().budget
+    tests: Count = 3
+    """How many of the project's own tests are timed."""
 
     @property
     def policy(self) -> Policy | None:
@@ -62,12 +90,31 @@ class TimingSection(Section):
 
 class ProgramCampaign(CampaignSection):
     program: ProgramSection
-    tests: dict[str, TestSection]
+    tests: Annotated[
+        Annotated[dict[str, TestSection], Tag("")] | Annotated[str, Tag("runner")],
+        Discriminator(lambda given: "runner" if isinstance(given, str) else ""),
+    ]
+    """Written out, or else the runner of the project's own."""
+    select: SelectSection = SelectSection()
     baseline: str
     toolchains: dict[str, ToolchainSection] = {}
     tolerance: ToleranceSection | None = None
     ignore: Many[Pattern] = []
+    types: Types = {}
     timeout: Duration | None = None
     timing: TimingSection = TimingSection()
     launcher: str = "mpirun -n ${ranks}"
     node_type: str = ""
+
+    @model_validator(mode="after")
+    def _tests_fit_the_program(self) -> Self:
+        if not isinstance(self.tests, str):
+            if "select" in self.model_fields_set:
+                remedy = "remove it, or write `tests: ctest`"
+                raise mistake("`select` chooses among a project's own tests", remedy, "select")
+        elif "${exe}" in self.tests or not self.tests.strip():
+            raise mistake("this test has no name", "write it like `tests: {small: ...}`", "tests")
+        elif self.program.build is None:
+            remedy = "give `program` a `build`, or write tests like `small: ${exe} 64`"
+            raise mistake("a project's own tests need its own build", remedy, "tests")
+        return self

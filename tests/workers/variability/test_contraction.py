@@ -7,7 +7,7 @@ from fractions import Fraction
 from tests.support.projects import needs_fma
 from workers.variability.mixing import switches
 from workers.variability.mixing.assembly import Assembly
-from workers.variability.mixing.contraction import with_unfused
+from workers.variability.mixing.x86_64 import with_unfused
 
 VALUES = {"%xmm0": 0.1, "%xmm1": 0.7, "%xmm2": 0.3, "-8(%rsp)": 0.3}
 SIGNS = {"madd": (1, 1), "msub": (1, -1), "nmadd": (-1, 1), "nmsub": (-1, -1)}

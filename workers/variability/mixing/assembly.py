@@ -1,4 +1,4 @@
-"""Reads the x86-64 assembly that gcc and clang write: its sections, symbols and source lines."""
+"""Reads the sections, symbols and source lines of gcc's and clang's x86-64 or AArch64 assembly."""
 
 import os
 import re
@@ -12,16 +12,23 @@ VISIBILITIES = (".hidden", ".protected", ".internal")
 TEXTS = (".string", ".ascii", ".asciz", ".base64", ".ident")
 """Directives whose operands are no symbols, whatever they look like."""
 
-_STATEMENT = re.compile(r"(?:([^\s:#\"]+):)?\s*(?:([^\s#]+)\s*(.*))?", re.ASCII)
+_STATEMENT = re.compile(r"(?:([^\s:#\"/]+):)?\s*(?:([^\s#]+)\s*(.*))?", re.ASCII)
 _SECTION = re.compile(r'("[^"]*"|[^,\s]+)(?:,"(\w*)"(?:,.*?([^,]+),comdat)?)?')
 DECLARATIONS = (".type", ".size", ".comm", ".set", *BINDINGS, *VISIBILITIES)
 """These stand in whichever section came last, and do not belong to it."""
 _ONLY_DESCRIBES = (".file", ".addrsig", ".addrsig_sym", ".cfi_sections")
 _WRITABLE = re.compile(r"\.[lt]?(data|bss)(?!\.rel\.ro)\b")
 _ARITHMETIC = re.compile(
-    r"v?(h?add|h?sub|addsub|mul|div|sqrt|rcp\d*|rsqrt\d*)[sp][sd]|f(add|sub|mul|div|sqrt)r?[pls]?"
+    r"v?(h?add|h?sub|addsub|mul|div|sqrt|rcp\d*|rsqrt\d*)[sp][sd]|f(add|sub|n?mul|div|sqrt)r?[pls]?"
 )
-FUSED = re.compile(r"vf(n?m(?:add|sub)|maddsub|msubadd)(132|213|231)([sp][sd])")
+FUSED = re.compile(r"(?:vf(?:n?m(?:add|sub)|maddsub|msubadd)\d{3}[sp][sd]|fn?m(?:add|sub)|fml[as])")
+
+REGISTER = "%%"
+"""AArch64's registers look like symbols, so they are read with this before them."""
+_NO_SYMBOL = re.compile(r"(?<![\w.$:])(?=[A-Za-z])|(?<=:)(?=\w+:)")
+_ENDS_IN_A_LABEL = re.compile(
+    r"bl?|b\.?(eq|ne|cs|hs|cc|lo|mi|pl|vs|vc|hi|ls|ge|lt|gt|le)|adrp?|[ct]bn?z"
+)
 
 Source = tuple[str, int]
 """A file and a line."""
@@ -46,7 +53,8 @@ class Statement(NamedTuple):
     source: tuple[str, int] | None = None
 
     def __str__(self) -> str:
-        return f"{self.operands}:" if self.word == ":" else f"\t{self.word}\t{self.operands}"
+        operands = self.operands if self.word in TEXTS else self.operands.replace(REGISTER, "")
+        return f"{operands}:" if self.word == ":" else f"\t{self.word}\t{operands}"
 
     @property
     def mentions(self) -> list[str]:
@@ -78,8 +86,13 @@ class Symbol:
 class Assembly:
     """Debug information is read, and left out of `statements`."""
 
-    def __init__(self, text: bytes, source_name: Callable[[str], str] = str) -> None:
-        self.statements = list(_statements(text.decode("latin-1"), source_name))
+    def __init__(
+        self, text: bytes, source_name: Callable[[str], str] = str, machine: str = "x86_64"
+    ) -> None:
+        self.machine = machine
+        self.statements = list(
+            _statements(text.decode("latin-1"), source_name, machine == "aarch64")
+        )
         self.symbols: dict[str, Symbol] = {}
         for statement in self.statements:
             self._declare(statement)
@@ -100,7 +113,7 @@ class Assembly:
         elif word in VISIBILITIES:
             symbol.visibility = word
         elif word == ".type":
-            symbol.is_function = rest == ["@function"]
+            symbol.is_function = rest in (["@function"], ["%function"])
         elif word == ".size":
             symbol.size = rest[0]
         elif word == ".comm":
@@ -137,14 +150,18 @@ def arithmetic_in(words: list[str]) -> tuple[int, int]:
     return fused + sum(1 for word in words if _ARITHMETIC.fullmatch(word)), fused
 
 
-def _statements(text: str, source_name: Callable[[str], str]) -> Iterator[Statement]:
+def _statements(text: str, source_name: Callable[[str], str], is_arm: bool) -> Iterator[Statement]:
     files: dict[str, str] = {}
     sections = [Section(".text")]
     previous, source = sections[0], None
     for line in text.split("\n"):
         label, word, operands = _STATEMENT.findall(line)[0]
+        if word.startswith("//"):
+            word = operands = ""
         if word not in (*TEXTS, ".file", ".section"):
-            operands = operands.partition("#")[0].rstrip()
+            operands = operands.partition("//" if is_arm else "#")[0].rstrip()
+        if is_arm and word[:1].isalpha() and not operands.startswith("="):
+            operands = _with_registers_marked(word, operands)
         if operands.startswith("="):
             word, operands = ".set", f"{word},{operands[1:].strip()}"
         if word in (".text", ".data", ".bss", ".section", ".pushsection", ".previous"):
@@ -167,6 +184,13 @@ def _statements(text: str, source_name: Callable[[str], str]) -> Iterator[Statem
                 yield Statement(":", label, sections[-1])
             if word and word not in _ONLY_DESCRIBES:
                 yield Statement(word, operands, sections[-1], source)
+
+
+def _with_registers_marked(word: str, operands: str) -> str:
+    end = operands.rfind(",") + 1 if _ENDS_IN_A_LABEL.fullmatch(word) else len(operands)
+    return _NO_SYMBOL.sub(REGISTER, operands[:end]) + re.sub(
+        r":(?=\w+:)", f":{REGISTER}", operands[end:]
+    )
 
 
 def _section(word: str, operands: str) -> Section:

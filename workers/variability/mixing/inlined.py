@@ -57,7 +57,7 @@ def _inlining(
         builder.translate(step, ["-c", "-fno-lto", "-x", "assembler"], marked.encode("latin-1"))
     )
     command = [
-        "objdump",
+        builder.toolchain.binutil("objdump"),
         "--disassemble",
         "--line-numbers",
         "--inlines",
@@ -66,8 +66,8 @@ def _inlining(
     ]
     chains: dict[int, list[Source]] = {}
     number, chain = 0, list[Source]()
-    for mark, is_outer, file, line, instruction, *_ in _LISTED.findall(
-        attempt.run(command, timeout=600, record=False).text
+    for mark, is_outer, file, line, instruction in _LISTED.findall(
+        builder.tool(step, command).text
     ):
         if mark:
             number = int(mark)

@@ -15,8 +15,9 @@ from workers.variability.mixing.assembly import (
     Statement,
     Symbol,
 )
+from workers.variability.mixing.instruction_sets import instruction_set
 from workers.variability.mixing.pairing import Pair, Pairing
-from workers.variability.mixing.switches import TABLE, Unit, chosen_offset, reached_offset
+from workers.variability.mixing.switches import Unit
 
 NO_EXECUTABLE_STACK = '\t.section .note.GNU-stack,"",@progbits'
 _RUNS_BY_ITSELF = (".init_array", ".fini_array", ".preinit_array", ".ctors", ".dtors")
@@ -31,7 +32,7 @@ def joined(pairing: Pairing, switches: Mapping[str, int], unit: Unit) -> list[li
     stubs = [
         line
         for pair in pairing.functions
-        for line in _stub(pair, switches.get(pair.baseline.name), unit)
+        for line in _stub(pair, switches.get(pair.baseline.name), unit, pairing.baseline.machine)
     ]
     sides = [list(_Side(pairing, is_variant, unit).lines()) for is_variant in (False, True)]
     return [*sides, [*stubs, *unit.table_definition, NO_EXECUTABLE_STACK]]
@@ -46,7 +47,7 @@ def _own_name(name: str, is_variant: bool, unit: Unit) -> str:
     return f"{name}.u{unit.number}.{'variant' if is_variant else 'baseline'}"
 
 
-def _stub(pair: Pair, switch: int | None, unit: Unit) -> Iterator[str]:
+def _stub(pair: Pair, switch: int | None, unit: Unit, machine: str) -> Iterator[str]:
     symbol, name = pair.baseline, _shared_name(pair, unit)
     is_inline = bool(symbol.section and symbol.section.group) and not symbol.is_local
     # An inline function's stub is strong, so that it wins over copies in files that are left whole.
@@ -54,13 +55,12 @@ def _stub(pair: Pair, switch: int | None, unit: Unit) -> Iterator[str]:
     yield f"\t{'.weak' if symbol.binding == '.weak' and not is_inline else '.globl'} {name}"
     if visibility := ".hidden" if symbol.is_local else symbol.visibility:
         yield f"\t{visibility} {name}"
-    yield from (f"\t.type {name},@function", f"{name}:")
+    yield from ("\t.balign 4", f"\t.type {name},@function", f"{name}:")
     yield from (f"\t.weak {name}.stub", f"\t.hidden {name}.stub", f"{name}.stub:")
+    instructions = instruction_set(machine)
     if switch is not None:
-        yield f"\tmovb $1,{TABLE}+{reached_offset(switch)}(%rip)"
-        yield f"\tcmpb $0,{TABLE}+{chosen_offset(switch)}(%rip)"
-        yield f"\tjne {_own_name(pair.variant.name, True, unit)}"
-    yield f"\tjmp {_own_name(symbol.name, False, unit)}"
+        yield from instructions.jump_if_chosen(switch, _own_name(pair.variant.name, True, unit))
+    yield f"\t{instructions.jump} {_own_name(symbol.name, False, unit)}"
 
 
 class _Side:

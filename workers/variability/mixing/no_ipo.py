@@ -4,21 +4,25 @@ Only then can one version of a function call the other version of the next. The 
 which can change a result, so whoever mixes these has to check both ends.
 """
 
-import platform
 import re
 
 from workers.build.builder import Builder, BuildError
-from workers.build.families import families
 from workers.llvm.emit import compiled, gives_ir, ir_of
 from workers.llvm.module import NAME, Module, symbol
+from workers.variability.mixing.instruction_sets import instruction_set
 
-AS_ASSEMBLY = ("-S", "-g1", "-masm=att", "-fno-verbose-asm", "-fno-lto")
+
+def as_assembly(builder: Builder, index: int) -> tuple[str, ...]:
+    """Return the flags for assembly that can be read, and joined with another version's."""
+    instructions = instruction_set(builder.toolchain.machine)
+    family = builder.toolchain.compiler(builder.recipe.steps[index].language).family
+    own = (*instructions.syntax_flags, *instructions.separate_data_flags.get(family, ()))
+    return "-S", "-g1", *own, "-fno-verbose-asm", "-fno-lto"
 
 
 def check_readable(builder: Builder, index: int) -> None:
     step = builder.recipe.steps[index]
-    if platform.machine() != "x86_64":
-        raise BuildError("files are taken apart only on x86-64")
+    instruction_set(builder.toolchain.machine)
     if not gives_ir(builder, index) and not _gcc_like_flags(builder, index):
         raise BuildError(f"{step.name} is not source that gcc, gfortran or clang compiles")
 
@@ -27,14 +31,16 @@ def _gcc_like_flags(builder: Builder, index: int) -> list[str]:
     step = builder.recipe.steps[index]
     if step.compiler or step.name.lower().endswith(".s"):
         return []
-    return families()[builder.toolchain.compiler(step.language).family].no_ipo
+    return builder.toolchain.family(step.language).no_ipo
 
 
 def assembly_without_ipo(builder: Builder, index: int) -> bytes:
     check_readable(builder, index)
     if gives_ir(builder, index):
         return lowered_without_ipo(builder, index, ir_without_inlining(builder, index))
-    return builder.translate(index, [*AS_ASSEMBLY, *_gcc_like_flags(builder, index)])
+    return builder.translate(
+        index, [*as_assembly(builder, index), *_gcc_like_flags(builder, index)]
+    )
 
 
 def ir_without_inlining(builder: Builder, index: int) -> Module:
@@ -71,7 +77,7 @@ def lowered_without_ipo(builder: Builder, index: int, module: Module) -> bytes:
     module.rest = lift(module.rest)
     for function in module.functions:
         function.header = lift(function.header)
-    text = compiled(builder, index, module, AS_ASSEMBLY).decode("latin-1")
+    text = compiled(builder, index, module, as_assembly(builder, index)).decode("latin-1")
 
     def static_again(found: re.Match[str]) -> str:
         return "" if found[1] in lifted else found[0]

@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from workers.build.builder import Build, Builder
-from workers.build.elf import disassembly, fingerprint
+from workers.build.elf import fingerprint
 from workers.build.recipe import Recipe, Role
 from workers.graphs import reachable
 from workers.process.attempt import Attempt
@@ -69,7 +69,7 @@ def files_in_both(
 
 def _objects(recipe: Recipe, executables: Collection[str]) -> dict[tuple[str, int], int]:
     """Index steps by their source and, for one that is compiled more than once, its count."""
-    roots = [i for i in recipe.having(Role.EXECUTABLE) if recipe.steps[i].name in executables]
+    roots = recipe.programs(executables) if executables else []
     objects, seen = {}, Counter[str]()
     for index in sorted(reachable([*roots, *recipe.plug_ins], lambda i: recipe.steps[i].inputs)):
         step = recipe.steps[index]
@@ -88,8 +88,8 @@ def weigh_file(both: FileInBoth, attempt: Attempt) -> float:
     paths = [builder.cache.files.path(builder.product(step)) for builder, step in builders]
     if paths[0] == paths[1]:
         return 0
-    ours, theirs = (disassembly(path, attempt) for path in paths)
+    ours, theirs = (builder.disassembly(step) for builder, step in builders)
     if ours and ours == theirs and fingerprint(paths[:1]) == fingerprint(paths[1:]):
         return 0
-    words = (re.findall(r":\t(v?[adfhmrs]\w+[sdpl]) ", listing) for listing in (ours, theirs))
+    words = (re.findall(r":\t(v?[adfhmrs]\w+[sdpl]|f\w+)\s", listing) for listing in (ours, theirs))
     return weight_of(*map(arithmetic_in, words))

@@ -19,6 +19,7 @@ TABLE = "sweepyard_switches"
 VARIABLE = "SWEEPYARD_SWITCHES"
 RUNTIME = Path(__file__).with_name("switches.c")
 PER_UNIT = 2**16
+_LARGEST_PAGE = 2**16
 
 
 class Band(IntEnum):
@@ -43,7 +44,7 @@ class Unit:
 
     @property
     def table_definition(self) -> list[str]:
-        return [f"\t.comm {TABLE},{_size(self.count)},4096", f"\t.hidden {TABLE}"]
+        return [f"\t.comm {TABLE},{_size(self.count)},{_LARGEST_PAGE}", f"\t.hidden {TABLE}"]
 
 
 def chosen_offset(switch: int) -> int:

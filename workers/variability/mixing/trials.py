@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import TypeVar
 
 from workers.build.builder import Builder, BuildError
-from workers.build.elf import disassembly
 from workers.llvm.emit import compiled, gives_ir, ir_of
 from workers.process import native
 from workers.process.attempt import Attempt
 from workers.registry import trial_function
-from workers.variability.mixing import contraction, fast_math
+from workers.variability.mixing import fast_math
 from workers.variability.mixing.assembly import FUSED, Assembly, Source, Symbol, arithmetic_in
 from workers.variability.mixing.candidates import Candidate, Place
 from workers.variability.mixing.inlined import mend_lines
+from workers.variability.mixing.instruction_sets import instruction_set
 from workers.variability.mixing.joining import joined
 from workers.variability.mixing.names import readable
-from workers.variability.mixing.no_ipo import AS_ASSEMBLY, assembly_without_ipo, check_readable
+from workers.variability.mixing.no_ipo import as_assembly, assembly_without_ipo, check_readable
 from workers.variability.mixing.objects import FileInBoth
 from workers.variability.mixing.pairing import Pairing
 from workers.variability.mixing.switches import RUNTIME, Band, Unit
@@ -72,20 +72,24 @@ class Workbench:
         self._attempt = attempt
 
     def paired(self, variant_apart: bytes) -> Pairing:
-        step = self.file.baseline_step
-        name = functools.partial(self.baseline.source_name, step)
-        return Pairing(
-            Assembly(assembly_without_ipo(self.baseline, step), name), self.read(variant_apart)
-        )
+        baseline = assembly_without_ipo(self.baseline, self.file.baseline_step)
+        return Pairing(self.read_baseline(baseline), self.read(variant_apart))
 
     def read(self, text: bytes) -> Assembly:
         """Parse assembly that the variant's compiler wrote."""
-        return Assembly(text, functools.partial(self.variant.source_name, self.step))
+        name = functools.partial(self.variant.source_name, self.step)
+        return Assembly(text, name, self.variant.toolchain.machine)
 
-    def read_baseline(self) -> Assembly:
+    def read_baseline(self, text: bytes) -> Assembly:
+        name = functools.partial(self.baseline.source_name, self.file.baseline_step)
+        return Assembly(text, name, self.baseline.toolchain.machine)
+
+    def baseline_assembly(self) -> bytes:
         step = self.file.baseline_step
-        text = self.baseline.translate(step, AS_ASSEMBLY)
-        return Assembly(text, functools.partial(self.baseline.source_name, step))
+        return self.baseline.translate(step, as_assembly(self.baseline, step))
+
+    def fused_lines(self, assembly: Assembly) -> list[Source]:
+        return instruction_set(assembly.machine).fused_lines(assembly)
 
     def names(self, symbols: Iterable[str]) -> dict[str, str]:
         return readable(symbols, self.variant.recipe.steps[self.step].language, self._attempt)
@@ -118,14 +122,20 @@ class Workbench:
         paths = [folder / f"{number}.o" for number in range(len(objects))]
         for path, content in zip(paths, objects, strict=True):
             path.write_bytes(content)
-        paths += (native.compiled(each, home, ("-c", "-fPIC")) for each in (RUNTIME, *runtimes))
-        self.variant.tool(self.step, ["ld", "-r", *map(str, paths), "-o", str(folder / "all.o")])
+        toolchain = self.variant.toolchain
+        for runtime in (RUNTIME, *runtimes):
+            paths.append(native.compiled(runtime, home, ("-c", "-fPIC"), toolchain.cross_compiler))
+        self.variant.tool(
+            self.step,
+            [toolchain.binutil("ld"), "-r", *map(str, paths), "-o", str(folder / "all.o")],
+        )
         return self._attempt.artifacts.keep_file(folder / "all.o")
 
 
 def _assembled(builder: Builder, step: int, lines: Iterable[str]) -> bytes:
     text = "\n".join([*lines, ""]).encode("latin-1")
-    return builder.translate(step, ["-c", "-g0", "-fno-lto", "-masm=att", "-x", "assembler"], text)
+    syntax = instruction_set(builder.toolchain.machine).syntax_flags
+    return builder.translate(step, ["-c", "-g0", "-fno-lto", *syntax, "-x", "assembler"], text)
 
 
 @answering_failure
@@ -142,15 +152,15 @@ def switch_functions(request: UnitRequest, attempt: Attempt) -> Parts:
 def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
     bench = Workbench(request.both, attempt)
     check_readable(bench.variant, bench.step)
-    text = bench.variant.translate(bench.step, AS_ASSEMBLY)
+    text = bench.variant.translate(bench.step, as_assembly(bench.variant, bench.step))
     whole = bench.read(text)
     functions_at: dict[Source, Place] = {}
     explicit: list[Source] = []
     calls = dict(vector_calls(whole))
     if calls:
-        for line, _ in vector_calls(bench.read_baseline()):
+        for line, _ in vector_calls(bench.read_baseline(bench.baseline_assembly())):
             calls.pop(line, None)
-    if calls or contraction.fused_lines(whole):
+    if calls or bench.fused_lines(whole):
         not_inlined = bench.read(assembly_without_ipo(bench.variant, bench.step))
         functions_at = _defining_functions(bench, whole) | _defining_functions(bench, not_inlined)
         arithmetic = {
@@ -160,15 +170,15 @@ def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
         # What stays fused with contraction off is a call of `fma`, which the baseline fuses too.
         # gcc's vectoriser fuses complex products even then.
         strictly = [
-            *AS_ASSEMBLY,
+            *as_assembly(bench.variant, bench.step),
             "-ffp-contract=off",
             "-fno-tree-vectorize",
             "-fno-tree-slp-vectorize",
         ]
         unfused = bench.variant.translate(bench.step, strictly)
-        explicit = contraction.fused_lines(bench.read(unfused))
+        explicit = bench.fused_lines(bench.read(unfused))
         explicit += _fused_by_the_baseline(bench, arithmetic, attempt)
-    counts = Counter(line for line in contraction.fused_lines(whole) if line not in explicit)
+    counts = Counter(line for line in bench.fused_lines(whole) if line not in explicit)
     causes = dict.fromkeys(counts, "has a fused multiply-add")
     causes |= {line: f"calls the vector `{name}`" for line, name in calls.items()}
     counts.update(calls.keys())
@@ -183,7 +193,7 @@ def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
         )
         for line, switch in switches.items()
     ]
-    lines = contraction.with_unfused(whole, switches, request.unit)
+    lines = instruction_set(whole.machine).with_unfused(whole, switches, request.unit)
     return Parts(bench.as_one([_assembled(bench.variant, bench.step, lines)]), candidates)
 
 
@@ -191,12 +201,11 @@ def _fused_by_the_baseline(
     bench: Workbench, arithmetic: set[Source], attempt: Attempt
 ) -> list[Source]:
     builder, step = bench.baseline, bench.file.baseline_step
-    if not FUSED.search(disassembly(builder.cache.files.path(builder.product(step)), attempt)):
+    if not FUSED.search(builder.disassembly(step)):
         return []
-    text = builder.translate(step, AS_ASSEMBLY)
-    assembly = Assembly(text, functools.partial(builder.source_name, step))
+    assembly = bench.read_baseline(text := bench.baseline_assembly())
     mend_lines(assembly, text, arithmetic, builder, step, attempt)
-    return contraction.fused_lines(assembly)
+    return bench.fused_lines(assembly)
 
 
 def _defining_functions(bench: Workbench, assembly: Assembly) -> dict[Source, Place]:

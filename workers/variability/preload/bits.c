@@ -35,16 +35,24 @@ static int open_log(void) {
     return high;
 }
 
-/* Every type has one spelling for one value, so that a wider type alone is no difference. */
+/* One value has one spelling, so that a wider type or another architecture is no difference. */
 static void spell_exactly(char *text, size_t size, widest_float value) {
     long double nearest = value;
-    if (nearest == value || value != value) {
+    if (!__builtin_isfinite(value) || value == 0 || (LDBL_MANT_DIG <= 64 && nearest == value)) {
         format_into(text, size, "%La", nearest);
         return;
     }
     uint64_t halves[2] = {0};
     memcpy(halves, &value, sizeof value);
     int exponent = (halves[1] >> 48 & 0x7fff) - 16383;
+    if (halves[0] << 15 == 0) { /* as %La spells x86's 64-bit significands */
+        uint64_t significand = 1UL << 63 | halves[1] << 16 >> 1 | halves[0] >> 49;
+        uint64_t fraction = significand << 4;
+        int digits = fraction ? 16 - __builtin_ctzl(fraction) / 4 : 0;
+        format_into(text, size, "%s0x%lx%s%.*lxp%+d", value < 0 ? "-" : "", significand >> 60,
+                    digits ? "." : "", digits, digits ? fraction >> (64 - 4 * digits) : 0, exponent - 3);
+        return;
+    }
     format_into(text, size, "%s0x1.%012lx%016lxp%+d", value < 0 ? "-" : "",
                 halves[1] & 0xffffffffffff, halves[0], exponent);
 }
@@ -91,6 +99,13 @@ static void log_number(char conversion, int alternate, int precision, long doubl
     char format[] = {'%', alternate ? '#' : '-', '.', '*', 'L', conversion, 0}, text[MAX_NUMBER];
     int length = format_into(text, sizeof text, format, precision, value);
     if (length < (int)sizeof text) log_text(text, length, value, is_fortran);
+}
+
+/* For a run-time library that formats by itself; see build/flang_output.c. */
+void sweepyard_log_fortran(double value) {
+    char text[32];
+    int length = format_into(text, sizeof text, "%.16e", fabs(value));
+    if (isfinite(value)) log_text(text, length, value, 1);
 }
 
 /* The index of the argument that `*at` names as `2$`, or else of the next one. */

@@ -71,6 +71,7 @@ class Text:
     def __init__(self, path: Path, chunks: Iterable[Chunk]) -> None:
         self.alternatives: dict[int, tuple[Exact, ...]] = {}
         """By token, further values that may be the one behind it."""
+        self.is_of_fortran = False
         self._path = path
         self._chunks = Spool[Chunk]()
         self._token_starts = [0]
@@ -160,6 +161,7 @@ class Text:
         self, alignment: Alignment, log: BitsLog, literals: Collection[str], is_free: Mask
     ) -> None:
         """Give the tokens their exact values. A claimed entry is no other token's alternative."""
+        self.is_of_fortran = log.has_fortran
         for token, candidates in alignment.alternatives.items():
             others = [entry for entry in candidates if is_free[entry]]
             distinct = dict.fromkeys(map(log.exact, [alignment.entries[token], *others]))

@@ -1,16 +1,17 @@
-"""Gives each fused multiply-add an unfused version, behind a switch per source line.
+"""Switches in x86-64 code.
 
-The rest of the variant's code stays as it is, inlining included. The new version keeps the
-flags and the stack pointer, and saves the registers that it borrows below the red zone.
+An unfused version keeps the flags and the stack pointer, and saves the registers that it borrows
+below the red zone.
 """
 
 import re
 from collections.abc import Iterator, Mapping
 
-from workers.variability.mixing.assembly import FUSED, Assembly, Source, Statement
+from workers.variability.mixing.assembly import Assembly, Source, Statement
 from workers.variability.mixing.switches import TABLE, Unit, chosen_offset, reached_offset
 from workers.variability.mixing.vector_math import scalar_versions, switched_call
 
+_FUSED = re.compile(r"vf(n?m(?:add|sub)|maddsub|msubadd)(132|213|231)([sp][sd])")
 _OPERAND = re.compile(r"(?:[^,(]|\([^)]*\))+")
 _SAVED_RCX, _SAVED_VECTORS = "-136(%rsp)", ("-200(%rsp)", "-264(%rsp)")
 _ONES = (
@@ -18,6 +19,12 @@ _ONES = (
     f".Lones_d: .double {','.join(['1.0'] * 8)}",
     f".Lones_s: .float {','.join(['1.0'] * 16)}",
 )
+
+
+def jump_if_chosen(switch: int, label: str) -> Iterator[str]:
+    yield f"\tmovb $1,{TABLE}+{reached_offset(switch)}(%rip)"
+    yield f"\tcmpb $0,{TABLE}+{chosen_offset(switch)}(%rip)"
+    yield f"\tjne {label}"
 
 
 def fused_lines(assembly: Assembly) -> list[Source]:
@@ -54,14 +61,14 @@ def _operands(statement: Statement) -> list[str]:
 
     One with a rounding mode of its own has a fourth.
     """
-    operands = _OPERAND.findall(statement.operands) if FUSED.fullmatch(statement.word) else []
+    operands = _OPERAND.findall(statement.operands) if _FUSED.fullmatch(statement.word) else []
     return [each.replace(" ", "") for each in reversed(operands)] if len(operands) == 3 else []
 
 
 def _unfused(statement: Statement, widest: str) -> Iterator[str]:
     """Yield the same instruction on the rounded product and a factor of one, so all its
     signs hold."""
-    ((operation, order, shape),) = FUSED.findall(statement.word)
+    ((operation, order, shape),) = _FUSED.findall(statement.word)
     masked_target, second, third = _operands(statement)
     target = masked_target.partition("{")[0]
     mask = "".join(f"{each}{{z}}" for each in re.findall(r"\{%k\d\}", masked_target))

@@ -1,0 +1,86 @@
+"""A sweep of many tests in a few lines: what the variants do, and to which tests."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping
+
+from orchestrator.kinds.sweep.results import ACCEPTED, Outcome
+from orchestrator.kinds.sweep.summary import SweepSummary, TestSummary, badness
+from orchestrator.model.phrases import counted, some
+from orchestrator.model.view import Block, Cell, Code, Note, Table
+from orchestrator.stages.test.baseline import ignore_lines
+
+ROWS_SHOWN = 10
+_WIDEST_REMARK = 160
+
+
+def overview(summary: SweepSummary) -> Iterator[Block]:
+    tests = summary.tests
+    effects = [
+        (some(each.variants), _counts(each.outcomes), some(each.worst_tests))
+        for each in summary.effects
+    ]
+    title = f"What the variants do to {counted(len(tests), 'test')}"
+    yield Table(
+        title,
+        ("variants", "tests", "the worst"),
+        effects[:ROWS_SHOWN],
+        _more(len(effects)),
+        headline=True,
+    )
+    yield from _worst(tests)
+    if unstable := [name for name, test in tests.items() if test.instability]:
+        rows = [(name, tests[name].instability) for name in unstable]
+        yield Table(
+            "Unstable tests",
+            ("test", "the baseline differs from itself"),
+            rows[:ROWS_SHOWN],
+            _more(len(rows)),
+        )
+        if patterns := [each for name in unstable for each in tests[name].ignore_patterns]:
+            yield Code("If those are no results", ignore_lines(patterns))
+    yield from _blind_spots(tests)
+    left_out = [(name, example) for name, test in tests.items() for example in test.ignored]
+    if left_out:
+        count = counted(len(dict(left_out)), "test")
+        yield Note(f"\nTimers and the like are left out of {count}, such as {left_out[0][1]}.")
+        yield Table("Not compared", ("test", "value"), left_out, lengthy=True)
+
+
+def _worst(tests: Mapping[str, TestSummary]) -> Iterator[Table]:
+    rows: list[tuple[Cell, ...]] = []
+    worst = {name: max(test.standings, key=badness) for name, test in tests.items()}
+    for name, each in sorted(worst.items(), key=lambda item: badness(item[1]), reverse=True):
+        if each.outcome not in (*ACCEPTED, Outcome.SKIPPED, Outcome.UNSTABLE):
+            count = sum(other.outcome == each.outcome for other in tests[name].standings)
+            under = each.variant + f" and {count - 1} more" * (count > 1)
+            rows.append(
+                (each.result, name, each.outcome, under, each.error, each.remark[:_WIDEST_REMARK])
+            )
+    columns = ("#", "test", "outcome", "under", "error", "why")
+    if rows:
+        caption = f"`sweepyard show RUN --result N` has each in full. {_more(len(rows))}"
+        yield Table("The worst tests", columns, rows[:ROWS_SHOWN], caption.strip())
+    if len(rows) > ROWS_SHOWN:
+        yield Table("Every test that a variant changes", columns, rows, lengthy=True)
+
+
+def _blind_spots(tests: Mapping[str, TestSummary]) -> Iterator[Table]:
+    alike: dict[str, list[str]] = {}
+    for name, test in tests.items():
+        for remark in test.blind_spots:
+            alike.setdefault(re.sub(r"^[\d,]+ of", "some of", remark), []).append(name)
+    counts = Counter({remark: len(names) for remark, names in alike.items()})
+    rows = [
+        (count, remark, some(alike[remark])) for remark, count in counts.most_common(ROWS_SHOWN)
+    ]
+    if rows:
+        yield Table("Where `equal` says less", ("tests", "why", "such as"), rows, _more(len(alike)))
+
+
+def _counts(outcomes: Mapping[str, int]) -> str:
+    return ", ".join(f"{count} {outcome}" for outcome, count in outcomes.items())
+
+
+def _more(count: int) -> str:
+    return f"--json has all {count}." * (count > ROWS_SHOWN)
