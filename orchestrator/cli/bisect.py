@@ -1,4 +1,4 @@
-"""`bisect` and `repair`."""
+"""`bisect`, `repair` and `digits`."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -55,6 +55,21 @@ def repair(
     where: Where = ANYWHERE,
 ) -> int:
     return _ask(file, {"kind": "repair", "variant": variant, "test": test}, json, fail_on, where)
+
+
+def digits(
+    file: Path,
+    /,
+    *,
+    test: Test = None,
+    biggest: Annotated[
+        int | None, Parameter(help="How many culprits to find; 3 by default.")
+    ] = None,
+    json: Json = False,
+    fail_on: FailOn = (),
+    where: Where = ANYWHERE,
+) -> int:
+    return _ask(file, {"kind": "digits", "test": test, "biggest": biggest}, json, fail_on, where)
 
 
 def _ask(

@@ -50,6 +50,7 @@ _COMMANDS = {
     "Analyses": {
         "bisect:bisect": "Find the flags, files, functions or lines behind a difference.",
         "bisect:repair": "Take a variant's flags back on just the files that make it differ.",
+        "bisect:digits": "Count each output's significant digits, and find where the rest go.",
         "matrix:matrix": "Read a sparse matrix file, and describe it.",
         "pointsto:pointsto": "Find what a program's pointers and indirect calls may lead to.",
         "divergence:divergence": "Find CUDA kernels' unsafe barriers and slow accesses.",

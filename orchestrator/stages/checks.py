@@ -5,18 +5,21 @@ from dataclasses import dataclass, field
 
 from orchestrator.model.trial import Finished, Trial
 from orchestrator.plugin.contract import Run
-from orchestrator.stages.blame.premises import crash_of
+from orchestrator.stages.blame.premises import crash_of, first_nan
 from orchestrator.stages.blame.probing import MixingError, Probing
 from orchestrator.stages.build.building import VariantBuild
+from orchestrator.stages.test.noise import measure_noise
 from orchestrator.stages.test.reference import Reference
 from workers.build.trials import Built
 from workers.command import Ending
 from workers.process.snapshot import Snapshot
 from workers.process.timing import Timing
 from workers.statistics import Estimate
-from workers.variability.compare import Comparison, Verdict, compare
+from workers.variability.compare import Verdict, compare
 from workers.variability.diagnosis import Crash
+from workers.variability.faults import Fault
 from workers.variability.observe import Observation, ObservationRequest, observe, seeds_from
+from workers.variability.rounding.judgement import Judgement, Rounding
 from workers.variability.speed import Surprise
 
 
@@ -46,6 +49,9 @@ class Check:
     is_baseline: bool = False
     executions: list[TestRun] = field(default_factory=list)
     crash: Crash | None = None
+    first_nan: Fault | None = None
+    unjudged: str = ""
+    """Why its difference was not judged against rounding."""
     timed: bool = False
     untimed: str = ""
     """Why it cannot be timed."""
@@ -73,6 +79,20 @@ class Check:
         if not (self.ran and self.worst.verdict):
             return None
         return max(filter(None, [self.worst.verdict, self.surprise.verdict]), key=Verdict.severity)
+
+    @property
+    def has_difference(self) -> bool:
+        return self.verdict is not None and not self.verdict.agrees
+
+    @property
+    def judgement(self) -> Judgement | None:
+        """Whether its difference, or else the baseline's from itself, is rounding."""
+        if self.unjudged:
+            return Judgement(Rounding.UNDECIDED, self.unjudged)
+        if not self.verdict:
+            return None
+        noise = self.reference.noise
+        return self.verdict.rounding or (noise.run_to_run if noise else None)
 
     @property
     def speedup(self) -> Estimate | None:
@@ -110,6 +130,16 @@ def check_build(run: Run, reference: Reference, build: VariantBuild) -> Check | 
         seeds = _seeds(run, reference, build)
         run.stage("check", lambda: _run_test(run, check, seeds))
     run.stage("compare", lambda: _compare(run, check))
+    if reference.plan.rules.by_rounding and check.has_difference:
+        judge_check(run, check)
+    if (
+        check.verdict
+        and check.verdict.has_new_nan
+        and not reference.why_not_timed(built.build.toolchain)
+    ):
+        check.first_nan = run.stage(
+            "check", lambda: first_nan(Probing(run, reference), check.built.build)
+        )
     build.first_runs[reference.plan.name] = check.executions[0].observed.answer
     return check
 
@@ -161,15 +191,22 @@ def _located_crash(run: Run, check: Check) -> Crash | None:
         return None
 
 
-def _compare(run: Run, check: Check) -> None:
+def judge_check(run: Run, check: Check) -> None:
+    """Judge its difference against the rounding noise, which is measured if need be."""
+    noise = measure_noise(run, check.reference.leader or check.reference)
+    check.unjudged = noise.obstacle
+    if noise.noise:
+        run.stage("compare", lambda: _compare(run, check, is_judged=True))
+
+
+def _compare(run: Run, check: Check, is_judged: bool = False) -> None:
     """Compare each sound run with the baseline. Runs that wrote the same are one trial."""
-    reference = check.reference
-    expected, ignored = reference.observation.outputs, reference.calibration.ignored
     sound, trials = [], []
     for execution in check.executions:
         if (observation := execution.observed.answer) and observation.is_sound:
-            comparison = Comparison(expected, observation.outputs, reference.plan.rules, ignored)
             sound.append(execution)
-            trials.append(Trial(compare, comparison))
+            trials.append(
+                Trial(compare, check.reference.comparison(observation.outputs, is_judged))
+            )
     for execution, finished in zip(sound, run.map(trials), strict=True):
         execution.compared = finished

@@ -88,7 +88,7 @@ def _trial(block: Sequence[Check], policy: Policy) -> Trial[RaceTimes]:
     observations = filter(None, (reference.observation, *(check.observation for check in block)))
     expectation = Expectation(
         outputs=tuple(each.outputs for each in observations),
-        rules=reference.plan.rules,
+        rules=reference.rules,
         ignored=reference.calibration.ignored,
         seconds=reference.observation.exit.seconds,
     )

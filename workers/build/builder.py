@@ -20,8 +20,8 @@ from workers.build.cache import BuildCache, CacheEntry, files_read
 from workers.build.copy import absent_paths, logging_misses
 from workers.build.families import Language
 from workers.build.flags import Flags, depend_on_cpu
-from workers.build.flang import links_flang_runtime, output_wrappers
 from workers.build.includes import module_files, tested_names
+from workers.build.link_hooks import hooks_for
 from workers.build.profiles import with_own_profile
 from workers.build.recipe import Role, Step, fortran_needs, load_recipe, modules_of
 from workers.build.toolchain import Toolchain, check_unchanged, search_path, setup_environment
@@ -298,8 +298,8 @@ class Builder:
         if (folder / "lib").exists():
             # Ours come first at run time too: a DT_RPATH may name an installed copy.
             words = [f"-L{folder / 'lib'}", f"-Wl,-rpath-link,{folder / 'lib'}", _OWN_LIBRARIES]
-        if links_flang_runtime(step, self.toolchain):
-            words += output_wrappers(self.toolchain, self._attempt.workplace.home, folder)
+        home = self._attempt.workplace.home
+        words += hooks_for(step, self.toolchain, self._build.flags, home, folder)
         for word in arguments_of(step, self._build):
             if isinstance(word, str):
                 words.append(word)

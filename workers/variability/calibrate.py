@@ -19,12 +19,8 @@ from workers.errors import InputError
 from workers.process.attempt import Attempt
 from workers.registry import trial_function
 from workers.variability.compare import (
-    UNCLAIMED,
-    WHOLE_LINES,
-    WHOLE_PART,
     Agreement,
     Comparer,
-    Ignored,
     Rules,
     Verdict,
     compare_parts,
@@ -32,7 +28,17 @@ from workers.variability.compare import (
 )
 from workers.variability.difference import difference
 from workers.variability.judge import Judge, ruling_of
-from workers.variability.outputs import STDERR, Array, Outputs, Part, Parts
+from workers.variability.outputs import (
+    STDERR,
+    UNCLAIMED,
+    WHOLE_LINES,
+    WHOLE_PART,
+    Array,
+    Ignored,
+    Outputs,
+    Part,
+    Parts,
+)
 from workers.variability.text.lines import MARK, Role
 from workers.variability.text.reading import Origin, Text
 from workers.variability.text.tokens import STARS

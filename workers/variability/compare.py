@@ -16,21 +16,25 @@ from workers.registry import trial_function
 from workers.variability.difference import difference
 from workers.variability.errors import INCOMPARABLE, Errors, Tolerance, largest
 from workers.variability.judge import Judge, Ruling, ruling_of
-from workers.variability.outputs import STDOUT, Outputs, Part, Parts, read_parts
-from workers.variability.text.lines import Role
+from workers.variability.outputs import (
+    STDOUT,
+    UNCLAIMED,
+    WHOLE_LINES,
+    WHOLE_PART,
+    Array,
+    Ignored,
+    Outputs,
+    Part,
+    Parts,
+    read_parts,
+)
+from workers.variability.rounding.fields import Reading
+from workers.variability.rounding.judgement import Judgement, Rounding, judge
+from workers.variability.rounding.noise import load_noise
 from workers.variability.text.reading import Origin, Text
 
 TRUNCATED = f"it prints over {MAX_SPILLED // 2**30} GiB, so not all of that was compared"
 _UNCLAIMED_DIFFER = "it also formats values that differ, and that no compared output shows as such"
-
-Ignored = dict[str, tuple[Role, ...]]
-"""By part, the roles of its timers."""
-WHOLE_PART: Role = ("", "", -1)
-"""Among those roles, it leaves all of the part out."""
-WHOLE_LINES = -2
-"""As the slot of a role: its shape is a pattern, like those under `ignore`."""
-UNCLAIMED = ""
-"""In a part's place, for the values that the program formats and that no output shows."""
 
 
 class Agreement(StrEnum):
@@ -51,6 +55,14 @@ class Rules:
     """The names and versions of the campaign's compilers, which a program may print."""
     types: dict[str, str] = field(default_factory=dict)
     """Of raw binary files, by a pattern for their names."""
+    by_rounding: bool = False
+    """Whether a difference that is within the test's noise is tolerated."""
+    noise: str = ""
+    """Its digest, once it has been measured. Differences are then judged against it."""
+
+    @property
+    def is_lenient(self) -> bool:
+        return bool(self.tolerance or self.judge or self.by_rounding)
 
     def read(self, outputs: Outputs, artifacts: Artifacts, ignored: Ignored | None = None) -> Parts:
         chatter = {
@@ -84,14 +96,18 @@ class Verdict:
     """The same, whatever the user's command has said."""
     in_last_digit: bool = False
     """Whether the worst change is at most one step of the last digit that was printed."""
+    rounding: Judgement | None = None
+    has_new_nan: bool = False
+    """Whether it has more NaNs or infinities than the baseline."""
 
     @property
     def agrees(self) -> bool:
         """Whether no difference at all was seen."""
         return self.agreement in (Agreement.EQUAL, Agreement.EQUAL_AS_PRINTED)
 
-    def severity(self) -> tuple[int, float]:
-        return list(Agreement).index(self.agreement), self.error
+    def severity(self) -> tuple[float, ...]:
+        judged = self.rounding.severity()[0] if self.rounding else 0
+        return list(Agreement).index(self.agreement), judged, self.error
 
 
 @trial_function("test.compare", revision=2)
@@ -128,7 +144,8 @@ class Comparer:
         verdict = self._at_best if self._baseline.same_as(variant) else self._own(variant, kept)
         if rules.judge:
             ruling = ruling_of(rules.judge, self._baseline, variant, kept, self._attempt)
-            return dataclasses.replace(_as_ruled(verdict, ruling), numbers=verdict.result)
+            ruled = _as_ruled(verdict, ruling)
+            return dataclasses.replace(ruled, numbers=verdict.result, rounding=verdict.rounding)
         return dataclasses.replace(verdict, numbers=verdict.result)
 
     def _own(self, variant: Outputs, kept: Artifacts) -> Verdict:
@@ -140,11 +157,40 @@ class Comparer:
             if actual.unclaimed.differs_from(expected.unclaimed) and UNCLAIMED not in ignored:
                 verdict = Verdict(Agreement.EQUAL_AS_PRINTED, 0.0, Errors(), _UNCLAIMED_DIFFER)
             return max(self._at_best, theirs, verdict, key=Verdict.severity)
+        if math.isinf(verdict.error):
+            counts = [_count_non_finite(each.by_name, ignored) for each in (expected, actual)]
+            verdict = dataclasses.replace(verdict, has_new_nan=counts[1] > counts[0])
+        if self._rules.noise:
+            verdict = self._judged(verdict, actual)
         for name, why in actual.undecoded.items():
             if verdict.part.partition(":")[0] == name:
                 message = f"{verdict.message} ({name} cannot be read as arrays: {why})"
                 return dataclasses.replace(verdict, message=message)
         return verdict
+
+    @functools.cached_property
+    def _fields(self) -> Reading:
+        return Reading.of(self._expected.by_name, self._ignored)
+
+    def _judged(self, verdict: Verdict, actual: Parts) -> Verdict:
+        noise = load_noise(self._rules.noise, self._attempt.artifacts)
+        judgement = judge(noise, self._fields, Reading.of(actual.by_name, self._ignored))
+        if judgement.rounding == Rounding.WITHIN and verdict.errors == INCOMPARABLE:
+            judgement = Judgement(Rounding.BEYOND, "its words differ", field=verdict.part)
+        is_excused = self._rules.by_rounding and judgement.rounding == Rounding.WITHIN
+        agreement = Agreement.WITHIN_TOLERANCE if is_excused else verdict.agreement
+        return dataclasses.replace(verdict, agreement=agreement, rounding=judgement)
+
+
+def _count_non_finite(parts: dict[str, Part], ignored: Ignored) -> int:
+    count = 0
+    for name, part in _compared(parts, ignored).items():
+        if isinstance(part, Text):
+            blocks = part.compared(ignored.get(name, ()))
+            count += sum(int((Text.are_nan(b) | np.isinf(b["number"])).sum()) for b in blocks)
+        elif isinstance(part, Array) and part.array.dtype.kind == "f":
+            count += int((~np.isfinite(part.array)).sum())
+    return count
 
 
 def _without_difference(parts: dict[str, Part], ignored: Ignored, static: bool) -> Verdict:

@@ -1,6 +1,6 @@
-"""Trials that find the place of a crash, or of heap memory that is read before it is set.
+"""Trials that find the place of a crash, a NaN, or heap memory that is read before it is set.
 
-Both are given a build with debug information, whose code is that of the build in question.
+They are given a build with debug information, whose code is that of the build in question.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from workers.registry import trial_function
 from workers.variability.compare import Agreement, Comparer
 from workers.variability.faults import Fault, Frame, located, symbolised
 from workers.variability.mixing.objects import FileInBoth
-from workers.variability.observe import BITS, CRASHES, HEAP, ObservationRequest, Observer
+from workers.variability.observe import BITS, CRASHES, HEAP, TRAPS, ObservationRequest, Observer
 from workers.variability.probe import Standard
 
 _TRAPS = {
@@ -31,6 +31,7 @@ _TRAPS = {
     7: "an invalid floating-point operation",
 }
 """By SIGFPE's `si_code`."""
+_MAX_TRAPS = 200
 _EVERY_SITE = 2**62
 
 _MISSING_RETURN = re.compile(r"^(?:\./)?(.+?:\d+):\d+: .*non-void function", re.MULTILINE)
@@ -73,6 +74,21 @@ def locate_crash(request: ObservationRequest, attempt: Attempt) -> Crash | None:
     frames = _frames(observer.events.details["frame"], attempt)
     fault = located(message, frames, observer.sources)
     return Crash(fault, number == signal.SIGFPE, bool(stack_bytes))
+
+
+@trial_function("blame.locate_non_finite")
+def locate_non_finite(request: ObservationRequest, attempt: Attempt) -> list[Fault] | None:
+    """List the lines that make a NaN or an infinity, in order. None if that cannot be seen."""
+    observer = Observer(request.built, attempt, Artifacts(attempt.folder / "outputs"), [TRAPS])
+    observer.observe(request.test, request.timeout)
+    if not observer.events.details["trapping"]:
+        return None
+    traps = (each.partition(" ") for each in observer.events.details["trap"][:_MAX_TRAPS])
+    faults = (
+        located(_TRAPS.get(int(code), _TRAPS[7]), _frames([frame], attempt), observer.sources)
+        for code, _, frame in traps
+    )
+    return list(dict.fromkeys(faults))
 
 
 @trial_function("blame.locate_unset_heap")

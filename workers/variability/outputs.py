@@ -20,6 +20,15 @@ from workers.variability.text.reading import Text, Unclaimed, read_texts
 STDOUT, STDERR = STREAMS = "stdout", "stderr"
 """The names of the two streams among the files that a test wrote."""
 
+Ignored = dict[str, tuple[Role, ...]]
+"""By part, the roles of its timers."""
+WHOLE_PART: Role = ("", "", -1)
+"""Among those roles, it leaves all of the part out."""
+WHOLE_LINES = -2
+"""As the slot of a role: its shape is a pattern, like those under `ignore`."""
+UNCLAIMED = ""
+"""In a part's place, for the values that the program formats and that no output shows."""
+
 _RUNTIME_NOTES = (
     "^Note: The following floating-point exceptions are signalling",
     r"^(Warning|Note): ieee_\w+ is signaling",

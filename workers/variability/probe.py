@@ -11,12 +11,13 @@ from workers.command import Ending
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.registry import trial_function
-from workers.variability.compare import Agreement, Comparer, Ignored, Rules, Verdict
+from workers.variability.compare import Agreement, Comparer, Rules, Verdict
 from workers.variability.faults import Fault
 from workers.variability.launch import Test
 from workers.variability.mixing import switches
 from workers.variability.observe import Observer
-from workers.variability.outputs import STDERR, Outputs
+from workers.variability.outputs import STDERR, Ignored, Outputs
+from workers.variability.rounding.judgement import Judgement
 from workers.variability.search.oracle import Response
 
 SAME = ""
@@ -63,6 +64,7 @@ class Probed:
     is_as_printed: bool = False
     """Whether it agrees with the baseline only as far as its text shows."""
     fails_own_check: bool = False
+    rounding: Judgement | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,12 @@ def probe(request: ProbeRequest, attempt: Attempt) -> Probed:
 def reassess(request: Reassessment, attempt: Attempt) -> Response:
     """Judge again a probe that ran before the origin was known."""
     return _Assessor(request.standard, attempt).assess(request.outputs, attempt.artifacts).response
+
+
+@trial_function("blame.rejudge")
+def rejudge(request: Reassessment, attempt: Attempt) -> Probed:
+    """Judge again a probe that ran before the noise was known."""
+    return _Assessor(request.standard, attempt).assess(request.outputs, attempt.artifacts)
 
 
 class Prober:
@@ -146,14 +154,22 @@ class _Assessor:
         verdict = self._baseline.verdict(outputs, kept)
         measured = self._origin.verdict(outputs, kept) if self._origin else verdict
         result = verdict.numbers
-        if self._rules.tolerance or self._rules.judge:
+        if self._rules.is_lenient:
             # What is left out of such an answer may still move the last bits.
             result = Agreement.DIFFERS if measured.agreement == Agreement.DIFFERS else SAME
         differs = verdict.agreement == Agreement.DIFFERS
         response = Response(result, self._size(measured))
-        exact = result if self._is_noisy else verdict.numbers
+        exact = result if self._is_noisy or self._rules.noise else verdict.numbers
         as_printed = verdict.agreement == Agreement.EQUAL_AS_PRINTED
-        return Probed(response, exact, differs, verdict.message, outputs, is_as_printed=as_printed)
+        return Probed(
+            response,
+            exact,
+            differs,
+            verdict.message,
+            outputs,
+            is_as_printed=as_printed,
+            rounding=verdict.rounding,
+        )
 
     def _size(self, verdict: Verdict) -> float:
         """Measure a difference by its norm.

@@ -13,10 +13,10 @@ from workers.process.conditions import Bench, Conditions
 from workers.process.scratch import remove_folder
 from workers.process.timing import Policy, Timing, interleave
 from workers.registry import trial_function
-from workers.variability.compare import Comparer, Ignored, Rules, Verdict
+from workers.variability.compare import Comparer, Rules, Verdict
 from workers.variability.launch import Test
 from workers.variability.observe import BITS, EVENTS, Observation, Observer
-from workers.variability.outputs import Outputs
+from workers.variability.outputs import Ignored, Outputs
 
 _SECONDS_PER_LOGGED_BYTE = 6e-8
 _NEGLIGIBLE_SHARE, _NEGLIGIBLE_SECONDS = 0.002, 1e-4
@@ -112,7 +112,7 @@ class _Runner:
         self._observer = Observer(built, attempt, self._kept, libraries, f"build-{number:03}")
         self._own = None
         if expected := race.expectation:
-            exactly = dataclasses.replace(expected.rules, tolerance=None, judge=None)
+            exactly = dataclasses.replace(expected.rules, tolerance=None, judge=None, noise="")
             self._own = Comparer(expected.outputs[number], exactly, expected.ignored, attempt)
 
     def __call__(self) -> float | None:

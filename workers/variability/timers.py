@@ -50,7 +50,7 @@ def is_timer(role: Role) -> bool:
         return False
     if _names_a_timer(label, _TIMER) or _UNIT.match(labels[slot + 1]):
         return True
-    column = _column(heading, labels, slot)
+    column = column_name(heading, labels, slot)
     if column is not None:
         if _SHARE.search(column):  # of what the other columns hold
             column = _words(heading)
@@ -84,7 +84,7 @@ def _label(labels: list[str], slot: int) -> str:
     return f"{_label(labels, slot - 1) if slot < 16 else ''} {label}"
 
 
-def _column(heading: str, labels: list[str], slot: int) -> str | None:
+def column_name(heading: str, labels: list[str], slot: int) -> str | None:
     """Return the name of the value's column, if the heading has a name for each."""
     count = len(labels) - 1
     if heading.endswith(":") or any(re.search(r"[^\W\d]", label) for label in labels[1:]):

@@ -14,8 +14,9 @@ from orchestrator.model.trial import Finished, Needs, Trial
 from orchestrator.plugin.contract import Forecast, Run
 from orchestrator.stages.test.baseline import establish
 from orchestrator.stages.test.kind import ProgramKind
+from orchestrator.stages.test.noise import measure_noise
 from orchestrator.stages.test.reference import Reference
-from workers.errors import UnfinishedError
+from workers.errors import InputError, UnfinishedError
 from workers.injection.locate import Catalogue, Injection, Located, keep_catalogue, locate
 from workers.injection.perturbation import Perturbation
 from workers.injection.scoring import Outcome, Scorer
@@ -44,6 +45,9 @@ class InjectKind(ProgramKind[InjectCampaign, InjectPlan, InjectSummary]):
         subject = plan.subject
         building = subject.building(run)
         references = run.stage("baseline", lambda: establish(run, subject, building))
+        for reference in (each for each in references if each.plan.rules.by_rounding):
+            if obstacle := measure_noise(run, reference).obstacle:
+                raise InputError(obstacle, "give another `tolerance`", reference.plan.place)
         program = run.stage("instrument", lambda: instrumented(run, subject, references))
         return run.stage("inject", lambda: _inject(plan, program, references, run))
 

@@ -99,7 +99,9 @@ def _repaired(repair: Repair, descents: list[Descent], plan: RepairPlan, run: Ru
         repair,
         status=Outcome.REPAIRED,
         message=fragment.problem,
-        bit_equal=not (is_noisy or any(each.exact or each.is_as_printed for each in probed)),
+        bit_equal=not (
+            is_noisy or any(each.exact or each.rounding or each.is_as_printed for each in probed)
+        ),
         files=mending.names,
         link=not mending.sides.linked_as_variant,
         flags=mending.undo,

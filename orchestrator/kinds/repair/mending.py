@@ -50,7 +50,7 @@ def mended(mending: Mending, descent: Descent, differing: tuple[Sides, Probed]) 
     )
     # With a tolerance, the largest culprits may be all that has to go.
     rules = descent.probing.reference.plan.rules
-    inquiry = Inquiry(Depth.FILE, biggest=1 if rules.tolerance or rules.judge else None)
+    inquiry = Inquiry(Depth.FILE, biggest=1 if rules.is_lenient else None)
     while not descent.at("verify", functools.partial(mending.passes, [descent])):
         found = descent.files(sides, inquiry, without=mending.files).files
         if not found:

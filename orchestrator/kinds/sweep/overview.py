@@ -55,7 +55,7 @@ def _worst(tests: Mapping[str, TestSummary]) -> Iterator[Table]:
             count = sum(other.outcome == each.outcome for other in tests[name].standings)
             under = each.variant + f" and {count - 1} more" * (count > 1)
             rows.append(
-                (each.result, name, each.outcome, under, each.error, each.remark[:_WIDEST_REMARK])
+                (each.result, name, each.label, under, each.error, each.remark[:_WIDEST_REMARK])
             )
     columns = ("#", "test", "outcome", "under", "error", "why")
     if rows:

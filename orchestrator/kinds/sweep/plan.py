@@ -24,9 +24,11 @@ def make_plan(section: SweepCampaign, campaign: Campaign, attempt: Attempt) -> S
     reader = VariantReader(campaign, section.toolchains, attempt)
     baseline = reader.one(section.baseline, campaign.place("baseline"))
     variants = [each for each in reader.many(section.variants, "variants") if each != baseline]
+    subject = read_subject(section, campaign, reader, attempt)
+    if any(each.leader for each in subject.tests):  # the baseline too has to agree with itself
+        variants = variants or [baseline]
     if not variants:
         problem = "there is no variant but the baseline"
         raise InputError(problem, "list some to compare with it", campaign.place("variants"))
-    subject = read_subject(section, campaign, reader, attempt)
     inquiry = section.bisect.inquiry if section.bisect else None
     return SweepPlan(subject, tuple(variants), section.timing.policy, inquiry)

@@ -52,6 +52,7 @@ METRICS = {
     "absolute_error": Metric(),
     "relative_error": Metric(),
     "norm_error": Metric(),
+    "noise_ratio": Metric("x"),
     "speedup": Metric("x", Direction.HIGHER),
     "seconds": Metric("s", Direction.LOWER),
     "peak_bytes": Metric("B", Direction.LOWER),
@@ -63,7 +64,7 @@ def _parameters(variant: Variant, plan: TestPlan) -> dict[str, Parameter]:
         "variant": variant.name,
         "toolchain": variant.toolchain,
         "flags": variant.flags_text,
-        "test": plan.name,
+        **plan.parameters,
     }
 
 
@@ -128,13 +129,22 @@ def _by_its_numbers(build: VariantBuild, reference: Reference, check: Check | No
     elif calibration.noise and verdict.agrees:
         outcome = Outcome.WITHIN_TOLERANCE
     is_steady = not (calibration.instability or calibration.noise or check.varies)
+    judgement = (
+        check.judgement if outcome not in (Outcome.EQUAL, Outcome.EQUAL_AS_PRINTED) else None
+    )
+    ratio = (
+        {"noise_ratio": Measurement(judgement.ratio)}
+        if judgement and judgement.ratio is not None
+        else {}
+    )
     peak = {"peak_bytes": Measurement(float(observation.exit.peak_bytes))}
     return dataclasses.replace(
         result,
         outcome=outcome,
-        metrics=_errors(verdict) | _times(check) | ({} if toolchain.emulator else peak),
+        metrics=_errors(verdict) | ratio | _times(check) | ({} if toolchain.emulator else peak),
         findings=tuple(_findings(build, check, verdict)),
         artifacts=observation.outputs.files,
+        verdicts={"rounding": str(judgement.rounding)} if judgement else {},
         numbers=(verdict.result or calibration.numbers)[:_DIGEST_LENGTH] if is_steady else "",
     )
 
@@ -181,7 +191,12 @@ def _findings(build: VariantBuild, check: Check, verdict: Verdict) -> Iterator[F
     if reference.calibration.instability:
         yield Finding(f"the baseline differs from itself: {reference.calibration.instability}")
     if verdict.message:
-        yield Finding(verdict.message, verdict.part, verdict.line)
+        against = f"against {reference.leader.plan.name}, " if reference.leader else ""
+        yield Finding(against + verdict.message, verdict.part, verdict.line)
+    if check.judgement and (check.has_difference or reference.reruns):
+        yield Finding(str(check.judgement))
+    if fault := check.first_nan:
+        yield Finding(f"its first NaN or infinity comes of {fault}", fault.file, fault.line)
     if reference.calibration.noise:
         yield Finding(f"the baseline varies within the tolerance: {reference.calibration.noise}")
     if check.varies and not reference.calibration.instability:

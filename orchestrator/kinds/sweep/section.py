@@ -7,5 +7,5 @@ from orchestrator.stages.test.section import ProgramCampaign
 
 
 class SweepCampaign(ProgramCampaign):
-    variants: Many[VariantsSection]
+    variants: Many[VariantsSection] = []
     bisect: OptionalInquiry = None

@@ -15,6 +15,7 @@ from workers.build.families import Language
 from workers.build.toolchain import Compiler
 from workers.process.conditions import Conditions
 from workers.variability.compare import error_measure
+from workers.variability.rounding.judgement import Rounding
 
 _EQUAL = (Outcome.EQUAL,)
 _TRUSTED = ACCEPTED
@@ -23,6 +24,7 @@ _UNREMARKABLE = (Outcome.SKIPPED, *_TRUSTED, Outcome.UNSTABLE)
 _BY_BADNESS = (*_UNREMARKABLE, Outcome.DIFFERS, Outcome.TEST_FAILED)
 """Any other outcome is worse still."""
 WORST_KEPT = 10
+_ROUNDINGS = ("", *Rounding)
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,12 @@ class Standing:
     speedup: float | None = None
     interval: tuple[float, float] | None = None
     remark: str = ""
+    rounding: str = ""
+
+    @property
+    def label(self) -> str:
+        is_judged = self.rounding and self.outcome == Outcome.DIFFERS
+        return f"{self.outcome} ({self.rounding})" if is_judged else self.outcome
 
 
 @dataclass(frozen=True)
@@ -46,6 +54,7 @@ class Group:
     errors: dict[str, float]
     variants: list[str]
     where: str
+    rounding: str = ""
 
 
 @dataclass(frozen=True)
@@ -75,6 +84,8 @@ class TestSummary:
     unsteady: list[str] = field(default_factory=list)
     ignore_patterns: list[str] = field(default_factory=list)
     """If it is unstable, all that varies, and what would leave that out."""
+    digits: dict[str, float] = field(default_factory=dict)
+    """If its noise was measured, the significant digits of the fields that have the fewest."""
 
 
 @dataclass(frozen=True)
@@ -112,6 +123,8 @@ class SweepSummary:
     effects: list[Effect] = field(default_factory=list)
     """The worst first."""
     unbisected: int = 0
+    rounding: dict[str, list[str]] = field(default_factory=dict)
+    """The variants that differ, by the worst judgement on any of their tests."""
 
 
 @dataclass(frozen=True)
@@ -139,22 +152,33 @@ def summarise_test(reference: Reference, reported: Sequence[Reported]) -> TestSu
         instability=calibration.instability,
         blind_spots=reference.blind_spots,
         baseline_seconds=reference.observation.exit.seconds,
+        digits={each.name: each.digits for each in reversed(reference.noise.digits[:WORST_KEPT])}
+        if reference.noise
+        else {},
         unsteady=list(calibration.unsteady),
         ignore_patterns=list(calibration.ignore_patterns),
     )
 
 
-def badness(standing: Standing) -> tuple[int, float]:
+def by_rounding(tests: Collection[TestSummary]) -> dict[str, list[str]]:
+    variants: dict[str, list[str]] = {}
+    for row in zip(*(test.standings for test in tests), strict=True):
+        if judged := [each.rounding for each in row if each.rounding]:
+            variants.setdefault(max(judged, key=_ROUNDINGS.index), []).append(row[0].variant)
+    return variants
+
+
+def badness(standing: Standing) -> tuple[int, int, float]:
     rank = (
         _BY_BADNESS.index(standing.outcome) if standing.outcome in _BY_BADNESS else len(_BY_BADNESS)
     )
-    return rank, standing.error or 0.0
+    return rank, _ROUNDINGS.index(standing.rounding), standing.error or 0.0
 
 
 def effects_of(tests: Mapping[str, TestSummary]) -> list[Effect]:
     alike: dict[tuple[str, ...], list[Sequence[Standing]]] = {}
     for row in zip(*(test.standings for test in tests.values()), strict=True):
-        alike.setdefault(tuple(each.outcome for each in row), []).append(row)
+        alike.setdefault(tuple(each.label for each in row), []).append(row)
     effects = []
     for outcomes, rows in alike.items():
         worst = (max(map(badness, column)) for column in zip(*rows, strict=True))
@@ -164,7 +188,7 @@ def effects_of(tests: Mapping[str, TestSummary]) -> list[Effect]:
         names = [name for _, name, outcome in ranked if outcome not in _UNREMARKABLE]
         counts = Counter(outcome for _, _, outcome in ranked)
         effect = Effect([row[0].variant for row in rows], dict(counts), names[:WORST_KEPT])
-        effects.append(((ranked[0][0][0], len(names)), effect))
+        effects.append(((ranked[0][0][:2], len(names)), effect))
     return [effect for _, effect in sorted(effects, key=lambda each: each[0], reverse=True)]
 
 
@@ -186,6 +210,7 @@ def _standing(reported: Reported) -> Standing:
         speedup=speedup.value if speedup else None,
         interval=speedup.interval if speedup else None,
         remark="; ".join(finding.message for finding in result.findings),
+        rounding=result.verdicts.get("rounding", ""),
     )
 
 
@@ -200,7 +225,9 @@ def _groups(reported: Sequence[Reported]) -> list[Group]:
         key = each.numbers or ("" if result.outcome == Outcome.EQUAL else result.outcome)
         if "error" not in errors:
             continue
-        group = groups.setdefault(key, Group(result.outcome, errors, [], where))
+        group = groups.setdefault(
+            key, Group(result.outcome, errors, [], where, result.verdicts.get("rounding", ""))
+        )
         group.variants.append(str(result.parameters["variant"]))
     return sorted(groups.values(), key=lambda group: group.errors["error"])
 

@@ -15,6 +15,7 @@ from orchestrator.kinds.sweep.results import Outcome, result_of, result_set_asid
 from orchestrator.kinds.sweep.summary import (
     Reported,
     SweepSummary,
+    by_rounding,
     effects_of,
     overall,
     summarise_test,
@@ -25,6 +26,7 @@ from orchestrator.stages.blame.causes import Difference, find_causes
 from orchestrator.stages.build.building import VariantBuild
 from orchestrator.stages.build.changes import flag_change, not_varied
 from orchestrator.stages.checks import Check, check_build
+from orchestrator.stages.rounding import judge_checks
 from orchestrator.stages.test.baseline import Examined, examine
 from orchestrator.stages.test.reference import Reference, SetAside
 from orchestrator.stages.timing import time_checks, worth_timing
@@ -67,6 +69,8 @@ class Sweep:
         rows = run.stage("check", self._check_variants)
         by_test = [cell for column in zip(*rows, strict=True) for cell in column]
         conditions, bisections = [], []
+        if plan.subject.rounding_budget:
+            run.stage("rounding", lambda: self._judge(by_test))
         if policy := plan.timing:
             conditions = run.stage("time", lambda: self._time(by_test, policy))
         if inquiry := plan.inquiry:
@@ -105,6 +109,11 @@ class Sweep:
 
         cells = run.side_by_side(check_test, list(enumerate(tests, position * len(tests) + 1)))
         return list(filter(None, cells))
+
+    def _judge(self, cells: list[_Cell]) -> None:
+        checks = dict.fromkeys(cell.check for cell in cells if cell.check)
+        judged = set(judge_checks(self._run, checks, self._plan.subject.rounding_budget))
+        self._report(cell for cell in cells if cell.check in judged)
 
     def _time(self, cells: list[_Cell], policy: Policy) -> list[Conditions]:
         sharing: dict[Check, list[_Cell]] = defaultdict(list)
@@ -203,6 +212,7 @@ class Sweep:
             },
             set_aside={e.plan.name: e.reason for e in self._tests if isinstance(e, SetAside)},
             effects=effects_of(tests),
+            rounding=by_rounding(tests.values()),
             unbisected=sum(1 for row in rows for cell in row if _awaits_bisection(cell))
             if self._plan.inquiry
             else 0,
@@ -215,7 +225,7 @@ def _awaits_bisection(cell: _Cell) -> bool:
 
 def _difference(check: Check) -> Hashable:
     """Return what tells its result from others that differ, or nothing if it does not differ."""
-    if check.reference.calibration.instability or not check.observation:
+    if check.reference.calibration.instability or check.reference.leader or not check.observation:
         return None
     if not check.observation.has_passed:
         return check  # two crashes need have nothing in common

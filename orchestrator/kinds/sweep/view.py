@@ -12,10 +12,11 @@ from orchestrator.kinds.sweep.summary import (
     Winner,
     with_baseline,
 )
-from orchestrator.model.phrases import conditions_note, counted, interval_text, some
+from orchestrator.model.phrases import NAMES_SHOWN, conditions_note, counted, interval_text, some
 from orchestrator.model.view import Block, Code, Grid, Note, Point, Scatter, Square, Table
 from orchestrator.stages.blame.view import bisection_view
 from orchestrator.stages.test.baseline import ignore_lines
+from workers.variability.rounding.judgement import Rounding
 
 ROWS_SHOWN = 24
 SHORT_TEST = 0.02
@@ -25,6 +26,8 @@ _SIGNS: dict[str, str] = {Outcome.WITHIN_TOLERANCE: "≈", Outcome.DIFFERS: "≠
 
 
 def view_of(summary: SweepSummary) -> Iterator[Block]:
+    if summary.rounding:
+        yield Note(_headline(summary.rounding))
     yield Note(
         f"The baseline `{summary.baseline}` and {counted(summary.variants, 'variant')} give "
         f"{counted(summary.distinct_executables, 'distinct executable')} and "
@@ -62,6 +65,16 @@ def view_of(summary: SweepSummary) -> Iterator[Block]:
         title = "Fastest builds" + (", over all tests" if len(summary.tests) > 1 else "")
         columns = ("", "variant", "speed-up", "95% interval", "too close to call")
         yield Table(title, columns, rows, headline=True)
+
+
+def _headline(variants: dict[str, list[str]]) -> str:
+    total = sum(map(len, variants.values()))
+    clauses = [f"{counted(total, 'build')} differ{'s' * (total == 1)}"]
+    clauses.append(f"{len(variants.get(Rounding.WITHIN, ()))} by rounding alone")
+    for rounding, words in ((Rounding.BEYOND, "by more"), (Rounding.UNDECIDED, "undecided")):
+        if names := variants.get(rounding):
+            clauses.append(f"{len(names)} {words}: {some(names)}")
+    return "; ".join(clauses) + "."
 
 
 def _toolchains(summary: SweepSummary) -> Table:
@@ -107,6 +120,13 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
         yield Note(f"\nIn test {name}, {remark}.")
     if test.groups:
         yield _groups(name, test)
+    if test.digits:
+        fewest = sorted(test.digits.items(), key=lambda each: each[1])[:NAMES_SHOWN]
+        listed = ", ".join(f"`{field}` {digits:.0f}" for field, digits in fewest)
+        yield Note(f"The fields with the fewest significant digits: {listed}.")
+    for rounding in (Rounding.BEYOND, Rounding.UNDECIDED):
+        if judged := [each for each in test.standings if each.rounding == rounding]:
+            yield Note(f"`{judged[0].variant}`: {judged[0].remark}.")
     ignored = [(line, "it varies, and is no result") for line in test.ignored[:ROWS_SHOWN]]
     ignored += [(pattern, "`ignore:`") for pattern in test.ignored_on_request]
     if ignored:
@@ -139,9 +159,18 @@ def _groups(name: str, test: TestSummary) -> Table:
     def row(group: Group) -> tuple[str | int | float | None, ...]:
         errors = (group.errors.get(each) for each in ("error", "ulp_error", "norm_error"))
         names = some(group.variants)
-        return (group.outcome, len(group.variants), *errors, names, group.where)
+        return (group.outcome, group.rounding, len(group.variants), *errors, names, group.where)
 
-    columns = ("outcome", "count", "error", "ulps", "norm", "variants", "largest difference")
+    columns = (
+        "outcome",
+        "rounding",
+        "count",
+        "error",
+        "ulps",
+        "norm",
+        "variants",
+        "largest difference",
+    )
     caption = f"The error is {test.error_measure}.{_more(len(test.groups))}"
     rows = [row(group) for group in test.groups if group.variants][:ROWS_SHOWN]
     return Table(f"Test {name}: variants with the same result", columns, rows, caption)

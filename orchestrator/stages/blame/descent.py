@@ -34,6 +34,7 @@ from orchestrator.stages.test.reference import Reference
 from workers.build.recipe import load_recipe
 from workers.variability.mixing.objects import File, Sides, files_in_both
 from workers.variability.probe import SAME, Probed
+from workers.variability.rounding.judgement import Rounding
 from workers.variability.search.inquiry import Depth, Inquiry
 
 Value = TypeVar("Value")
@@ -81,7 +82,7 @@ class Descent:
         return dataclasses.replace(answer, culprits=places.culprits, flags=flags, faithful=True)
 
     def _search(self, sides: Sides, variant: Probed, inquiry: Inquiry) -> Bisection:
-        message = variant.message
+        message = variant.message + (f"; {variant.rounding}" if variant.rounding else "")
         if found := self.at(Level.ENVIRONMENT, lambda: blame_environment(self.probing, sides)):
             self.levels.append(found)
             (variant,) = self.probing.of_builds([sides.variant])
@@ -136,6 +137,11 @@ class Descent:
 
         def runs() -> list[Probed]:
             (linked,) = self.probing.link([sides.variant])
+            if (
+                self._reference.plan.rules.by_rounding
+                and self.probing.run([(linked, ())])[0].differs
+            ):
+                self.probing.judge_by_rounding()
             first = self.probing.run([(linked, ())])
             return first + self.probing.again(linked, self._reference.runs_of() - 1)
 
@@ -147,6 +153,11 @@ class Descent:
             ):
                 return self.erroneous(error, sides)
             return self.answer(Status.UNSTABLE, "it differs from itself")
+        if self._reference.plan.rules.by_rounding and first.differs and first.outputs:
+            noise, judged = self._reference.noise, first.rounding
+            doubt = judged.reason if judged and judged.rounding == Rounding.UNDECIDED else ""
+            if doubt := doubt or (noise.obstacle if noise else ""):
+                return self.answer(Status.UNEXPLAINED, f"it cannot be told from rounding: {doubt}")
         if first.response.result == SAME and not first.fault:
             how = "gives the baseline's result" + ", as printed" * first.is_as_printed
             how = "is within the tolerance" if first.response.size else how

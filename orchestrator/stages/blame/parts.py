@@ -40,18 +40,23 @@ class Mixture:
 
     def by_function(self) -> "Mixture":
         """Group a mixture's lines by their functions."""
-        lines: dict[Place, list[Candidate]] = {}
-        for line in self.candidates:
-            lines.setdefault(line.within or line.place, []).append(line)
-        functions = [
-            Candidate(place, sum(c.weight for c in own), tuple(s for c in own for s in c.switches))
-            for place, own in lines.items()
-        ]
+        lines = by_function(self.candidates)
 
         def probed(sets: Sequence[Sequence[Candidate]]) -> list[Probed]:
-            return self.probed([[c for f in taken for c in lines[f.place]] for taken in sets])
+            return self.probed([[line for each in taken for line in lines[each]] for taken in sets])
 
-        return Mixture(self.way, functions, probed)
+        return Mixture(self.way, list(lines), probed)
+
+
+def by_function(lines: Iterable[Candidate]) -> dict[Candidate, list[Candidate]]:
+    """Make a candidate of each function, with the lines that it stands for."""
+    within: dict[Place, list[Candidate]] = {}
+    for line in lines:
+        within.setdefault(line.within or line.place, []).append(line)
+    return {
+        Candidate(place, sum(c.weight for c in own), tuple(s for c in own for s in c.switches)): own
+        for place, own in within.items()
+    }
 
 
 class PartFinder:

@@ -23,6 +23,7 @@ from workers.variability.diagnosis import (
     Crash,
     HeapSearch,
     locate_crash,
+    locate_non_finite,
     locate_unset_heap,
     missing_returns,
 )
@@ -60,6 +61,24 @@ def crash_of(probing: Probing, build: Build) -> Crash | None:
     request = ObservationRequest(linked.built, probing.standard.test, probing.standard.timeout)
     probing.executions[probing.level] += 1
     return probing.on_test_node(locate_crash, request)
+
+
+def first_nan(probing: Probing, variant: Build) -> Fault | None:
+    """Find the first line where the variant makes a NaN or an infinity, and the baseline none."""
+    builds = [appended(each, ["-g"]) for each in (probing.reference.built.build, variant)]
+    places = []
+    try:
+        for linked in probing.build(builds):
+            request = ObservationRequest(
+                linked.built, probing.standard.test, probing.standard.timeout
+            )
+            places.append(
+                None if linked.made.failure else probing.on_test_node(locate_non_finite, request)
+            )
+    except MixingError:
+        return None
+    usual = {(each.file, each.line) for each in places[0] or ()}
+    return next((e for e in places[1] or () if e.file and (e.file, e.line) not in usual), None)
 
 
 def check_layouts(probing: Probing, sides: Sides, files: Sequence[File]) -> None:

@@ -8,13 +8,22 @@ from typing import Any, TypeVar, cast
 
 from orchestrator.model.trial import Finished, Needs, Trial
 from orchestrator.plugin.contract import Run
+from orchestrator.stages.test.noise import measure_noise
 from orchestrator.stages.test.reference import Reference
 from workers.build.builder import Build
 from workers.build.recipe import Recipe, load_recipe
 from workers.build.trials import Built, Compilation, Made, compile_object, link_program
 from workers.process.attempt import Attempt
 from workers.variability.outputs import Outputs
-from workers.variability.probe import SAME, Probed, ProbeRequest, Reassessment, probe, reassess
+from workers.variability.probe import (
+    SAME,
+    Probed,
+    ProbeRequest,
+    Reassessment,
+    probe,
+    reassess,
+    rejudge,
+)
 from workers.variability.search.oracle import Response
 
 Answer = TypeVar("Answer")
@@ -53,6 +62,20 @@ class Probing:
     def measure_from(self, origin: Probed | None) -> None:
         outputs = origin.outputs if origin and origin.differs else None
         self.standard = dataclasses.replace(self.standard, origin=outputs)
+
+    def judge_by_rounding(self) -> None:
+        """Measure the test's noise, and judge the probes so far again."""
+        measure_noise(self._run, self.reference)
+        if self.standard.rules == self.reference.standard.rules:
+            return
+        self.standard = self.reference.standard
+        again = {key: each for key, each in self._seen.items() if each.outputs and each.differs}
+        requests = [
+            Reassessment(self.standard, each.outputs) for each in again.values() if each.outputs
+        ]
+        for (key, old), new in zip(again.items(), self.work(rejudge, requests), strict=True):
+            if not old.fails_own_check:
+                self._seen[key] = dataclasses.replace(new, seconds=old.seconds, fault=old.fault)
 
     def work(
         self,

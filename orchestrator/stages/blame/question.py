@@ -1,5 +1,6 @@
 """The campaign of a kind that asks about one variant. A sweep's file will do for it."""
 
+import dataclasses
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -52,12 +53,18 @@ class Question:
 
 
 def read_question(section: VariantCampaign, campaign: Campaign, attempt: Attempt) -> Question:
-    if section.test and not isinstance(section.tests, str):
-        if section.test not in section.tests:
-            problem = f"there is no test `{section.test}`"
-            raise InputError(problem, suggest(section.test, section.tests), campaign.place("test"))
-        section = section.model_copy(update={"tests": {section.test: section.tests[section.test]}})
     reader = VariantReader(campaign, section.toolchains, attempt)
     variant = reader.one(section.variant, campaign.place("variant"))
     subject = read_subject(section, campaign, reader, attempt)
-    return Question(subject.with_only(section.test) if section.test else subject, variant)
+    return Question(only_test(subject, section.test, campaign), variant)
+
+
+def only_test(subject: Subject, name: str, campaign: Campaign) -> Subject:
+    """Keep the test of this name, if one is given. It is then held to its own baseline."""
+    known = {each.title or each.name for each in subject.tests}
+    if name and not subject.suite and name not in known:
+        raise InputError(f"there is no test `{name}`", suggest(name, known), campaign.place("test"))
+    alone = dataclasses.replace(
+        subject, tests=tuple(dataclasses.replace(e, leader="") for e in subject.tests)
+    )
+    return alone.with_only(name) if name else alone

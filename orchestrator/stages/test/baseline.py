@@ -1,19 +1,25 @@
 """Builds the baseline and runs its tests, each after those whose files it needs."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 
 from orchestrator.model.phrases import counted, some
 from orchestrator.model.terminal import say
+from orchestrator.model.trial import Trial
 from orchestrator.plugin.contract import Run
 from orchestrator.stages.build.building import Building, VariantBuild
 from orchestrator.stages.test.baseline_runs import BaselineRuns
 from orchestrator.stages.test.definition import TestPlan
+from orchestrator.stages.test.noise import measure_noise
 from orchestrator.stages.test.plan import Subject
 from orchestrator.stages.test.reference import Reference, SetAside
 from orchestrator.stages.test.suite import running_after
 from workers.build.recipe import Recipe
 from workers.build.trials import Built
 from workers.errors import InputError
+from workers.variability.compare import Comparison
+from workers.variability.decompositions import CountsRequest, ignoring_counts
+from workers.variability.outputs import STREAMS, UNCLAIMED, WHOLE_PART
 
 Examined = Reference | SetAside
 
@@ -46,6 +52,10 @@ def examine(run: Run, subject: Subject, building: Building) -> list[Examined]:
         pending = [plan for plan in pending if plan not in ready]
         pending += _lacking_files([done.get(plan.name) for plan in plans], pending, recipe)
     examined = [done[plan.name] for plan in plans]
+    references = [each for each in examined if isinstance(each, Reference)]
+    varying = [e for e in references if e.plan.rules.by_rounding and e.calibration.instability]
+    run.side_by_side(lambda reference: measure_noise(run, reference), varying)
+    examined = [_with_leader(run, each, done) for each in examined]
     _announce(examined)
     if subject.suite:
         used = (each.programs for each in examined if isinstance(each, Reference))
@@ -60,6 +70,31 @@ def _built(subject: Subject, building: Building) -> tuple[VariantBuild, Built]:
         remedy = "mend the build (if it needs the project's own flags, add `as-built` to them)"
         raise InputError(problem, remedy, subject.baseline_place, baseline.log)
     return baseline, baseline.built
+
+
+def _with_leader(run: Run, test: Examined, done: dict[str, Examined]) -> Examined:
+    """Hold a test to the one that it has to agree with."""
+    if not (test.plan.leader and isinstance(test, Reference)):
+        return test
+    if isinstance(leader := done[test.plan.leader], SetAside):
+        return dataclasses.replace(
+            leader, plan=test.plan, reason=f"{leader.plan.name}: {leader.reason}"
+        )
+    counts = tuple(
+        (leader.plan.counts.get(key, 0), count) for key, count in test.plan.counts.items()
+    )
+    theirs, ours = leader.calibration.ignored, test.calibration.ignored
+    ignored = {name: (*theirs.get(name, ()), *ours.get(name, ())) for name in theirs | ours}
+    ignored[UNCLAIMED] = (WHOLE_PART,)
+    if test.plan.title != leader.plan.title or not test.plan.title:
+        # Another command prints other things, so if it writes files, those are what must agree.
+        ignored |= dict.fromkeys(STREAMS if test.plan.test.files.outputs else (), (WHOLE_PART,))
+    comparison = Comparison(
+        leader.observation.outputs, test.observation.outputs, test.plan.rules, ignored
+    )
+    found = run.one(Trial(ignoring_counts, CountsRequest(comparison, counts))).answer
+    test.leader, test.between_tests = leader, found or ignored
+    return test
 
 
 def _after(plan: TestPlan) -> tuple[str, ...]:

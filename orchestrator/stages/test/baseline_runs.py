@@ -121,6 +121,9 @@ class BaselineRuns:
             executions=discovery.executions + len(reruns) + further_runs,
             doubt=discovery.doubt,
             earlier=self._earlier,
+            reruns=tuple(each.outputs for each in (first, *observations[1:]))
+            if calibration.instability or calibration.noise
+            else (),
         )
 
     def _as_discovered(self, discovery: Discovery) -> Test:

@@ -1,8 +1,9 @@
 """One test as a run stores it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator.model.codec import short_digest
+from orchestrator.model.result import Parameter
 from orchestrator.model.trial import Needs
 from orchestrator.stages.build.variants import Variant
 from workers.variability.compare import Rules
@@ -22,6 +23,15 @@ class TestPlan:
     """The user's own, for which the test's working folder stands."""
     top: str = ""
     """The highest of that, the campaign's folder and the program's that holds it."""
+    title: str = ""
+    counts: dict[str, int] = field(default_factory=dict)
+    """For one of a test's several decompositions: that test's name, and its ranks or threads."""
+    leader: str = ""
+    """The test whose numbers it has to give, if not its own under the baseline."""
+
+    @property
+    def parameters(self) -> dict[str, Parameter]:
+        return {"test": self.title or self.name, **self.counts}
 
     @property
     def _spread(self) -> tuple[int, ...]:
@@ -39,5 +49,6 @@ class TestPlan:
                 (limits.ulp, limits.absolute, limits.relative, limits.norm),
                 (rules.ignore, rules.judge and rules.judge.command.words),
                 baseline.name,
+                *filter(None, [rules.by_rounding, rules.types, self.leader]),
             )
         )

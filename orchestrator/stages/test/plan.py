@@ -1,13 +1,16 @@
 """From a campaign's `program`, `tests` and `baseline` to what a run stores of them."""
 
 import dataclasses
+import itertools
 import math
 import os
 import re
 import shutil
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from orchestrator.campaign.campaign import Campaign
+from orchestrator.campaign.fields import suggest
 from orchestrator.campaign.inputs import (
     CommandSection,
     InputFinder,
@@ -26,10 +29,10 @@ from workers.build.program import Program
 from workers.build.recipe import Role, load_recipe
 from workers.build.toolchain import PROBE_SECONDS, Toolchain, search_path, setup_environment
 from workers.errors import InputError
+from workers.graphs import reachable
 from workers.process import template
 from workers.process.attempt import Attempt
 from workers.variability.compare import Rules
-from workers.variability.errors import Tolerance
 from workers.variability.judge import Judge
 from workers.variability.launch import Test
 
@@ -49,6 +52,8 @@ class Subject:
     """Per variant. The user's own build does not say until it has been watched."""
     suite: Suite | None = None
     """The project's own tests, in place of `tests`."""
+    rounding_budget: float = 0.0
+    """Seconds of tests' runs that may go to judging differences which no tolerance asks about."""
 
     def building(self, run: Run) -> Building:
         return Building(run, self.program, self.toolchains, self.most_needed)
@@ -70,7 +75,10 @@ class Subject:
 
     def with_only(self, test: str) -> "Subject":
         suite = self.suite and dataclasses.replace(self.suite, only=test)
-        tests = tuple(each for each in self.tests if each.name == test)
+        named = [each.name for each in self.tests if test in (each.name, each.title)]
+        leaders = {each.name: each.leader for each in self.tests}
+        wanted = reachable(named, lambda name: filter(None, [leaders[name]]))
+        tests = tuple(each for each in self.tests if each.name in wanted)
         return dataclasses.replace(self, tests=tests, suite=suite)
 
 
@@ -101,9 +109,10 @@ def read_subject(
         program=program,
         toolchains=reader.toolchains,
         baseline=baseline,
-        tests=tuple(tests.read(name, test) for name, test in written.items()),
+        tests=tests.read_all(written),
         baseline_place=campaign.place("baseline"),
         objects=objects,
+        rounding_budget=section.rounding.budget * section.rounding.enabled,
         suite=tests.suite(runner) if runner else None,
     )
 
@@ -138,7 +147,33 @@ class _TestReader:
     toolchains: dict[str, Toolchain]
     attempt: Attempt
 
-    def read(self, name: str, section: TestSection) -> TestPlan:
+    def read_all(self, sections: Mapping[str, TestSection]) -> tuple[TestPlan, ...]:
+        plans = {name: list(self._decompositions(name, each)) for name, each in sections.items()}
+        for name, other in ((name, each.agrees_with) for name, each in sections.items()):
+            if other and (other not in sections or sections[other].agrees_with):
+                problem = f"`{other}` is no test that stands by itself"
+                remedy = suggest(other, [n for n, each in sections.items() if not each.agrees_with])
+                raise InputError(problem, remedy, self.campaign.place("tests", name, "agrees_with"))
+            leader = plans[other or name][0].name
+            plans[name] = [
+                dataclasses.replace(p, leader=leader * (p.name != leader)) for p in plans[name]
+            ]
+        return tuple(plan for own in plans.values() for plan in own)
+
+    def _decompositions(self, name: str, section: TestSection) -> Iterator[TestPlan]:
+        ranks: list[int | None] = [*dict.fromkeys(section.ranks)] or [None]
+        threads: list[int | None] = [*dict.fromkeys(section.threads)] or [None]
+        for rank_count, thread_count in itertools.product(ranks, threads):
+            plan = self._read(name, section, rank_count, thread_count)
+            chosen = [("ranks", rank_count, ranks), ("threads", thread_count, threads)]
+            if counts := {key: count for key, count, all_of in chosen if count and len(all_of) > 1}:
+                full_name = f"{name} ({', '.join(f'{key} {n}' for key, n in counts.items())})"
+                plan = dataclasses.replace(plan, name=full_name, title=name, counts=counts)
+            yield plan
+
+    def _read(
+        self, name: str, section: TestSection, ranks: int | None, threads: int | None
+    ) -> TestPlan:
         keys = ("tests", name)
         named = {"exe": self.program.executables[0]}
         if self.program.own_build:
@@ -154,16 +189,13 @@ class _TestReader:
             command=command,
             files=files,
             executables={each: named[each] for each in command.names},
-            threads=section.threads,
-            launcher=self._launcher(section.ranks, keys)
-            if section.ranks and section.nodes == 1
-            else (),
-            spanning_ranks=section.ranks if section.nodes > 1 else None,
-            ranks=section.ranks,
+            threads=threads,
+            launcher=self._launcher(ranks, keys) if ranks and section.nodes == 1 else (),
+            spanning_ranks=ranks if section.nodes > 1 else None,
+            ranks=ranks,
         )
-        cores = section.cores or math.ceil((section.ranks or 1) / section.nodes) * self._threads(
-            section
-        )
+        on_a_node = math.ceil((ranks or 1) / section.nodes)
+        cores = section.cores or on_a_node * (threads or self._default_threads)
         folder = (self.campaign.folder / os.path.expanduser(section.directory)).resolve()
         tree = folder_of(self.section.program, self.campaign)
         around = [each for each in (tree, self.campaign.folder) if folder.is_relative_to(each)]
@@ -192,9 +224,10 @@ class _TestReader:
             place=self.campaign.place("tests"),
         )
 
-    def _threads(self, section: TestSection) -> int:
+    @property
+    def _default_threads(self) -> int:
         exported = re.match(r"[1-9]\d*", self.section.environment.get("OMP_NUM_THREADS", ""))
-        return section.threads or (int(exported[0]) if exported else 1)
+        return int(exported[0]) if exported else 1
 
     def _launcher(self, ranks: int, keys: tuple[str, str]) -> tuple[str, ...]:
         with self.campaign.at("launcher"):
@@ -217,9 +250,11 @@ class _TestReader:
         if section.compare:
             return Rules(judge=self._judge(section, keys), banners=banners)
         given = section.tolerance or self.section.tolerance
-        tolerance = Tolerance(**given.model_dump()) if given else None
+        tolerance, by_rounding = (given.limits, given.rounding) if given else (None, False)
         ignore = (*self.section.ignore, *section.ignore)
-        return Rules(tolerance, ignore, None, banners, self.section.types | section.types)
+        return Rules(
+            tolerance, ignore, None, banners, self.section.types | section.types, by_rounding
+        )
 
     def _judge(self, section: TestSection, keys: tuple[str, str]) -> Judge:
         text = section.compare.strip()

@@ -2,7 +2,7 @@
 
 import dataclasses
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from orchestrator.model.phrases import some
 from orchestrator.model.trial import Finished, Needs
@@ -14,10 +14,11 @@ from workers.build.trials import Built
 from workers.errors import InputError
 from workers.process.folder import is_named
 from workers.variability.calibrate import Calibration
-from workers.variability.compare import WHOLE_PART
+from workers.variability.compare import Comparison, Rules
 from workers.variability.observe import Observation
-from workers.variability.outputs import STDERR
+from workers.variability.outputs import STDERR, WHOLE_PART, Ignored, Outputs
 from workers.variability.probe import Standard
+from workers.variability.rounding.trials import Measured
 
 BASELINE_RUNS = 3
 VARIANT_RUNS = 2
@@ -49,6 +50,25 @@ class Reference:
     """Why the test may lack some of its inputs."""
     earlier: "list[Reference] | None" = None
     """The project's tests whose files it is given. With None, those run again for it."""
+    reruns: tuple[Outputs, ...] = ()
+    """The baseline's other runs, if they differ from it."""
+    leader: "Reference | None" = None
+    between_tests: Ignored = field(default_factory=dict)
+    """With a leader, what need not agree with that: timers, and the counts of ranks or threads."""
+    noise: Measured | None = None
+    """Once rounding has been measured."""
+
+    @property
+    def rules(self) -> Rules:
+        """Those of its plan, with its noise."""
+        return dataclasses.replace(self.plan.rules, noise=self.noise.noise if self.noise else "")
+
+    def comparison(self, outputs: Outputs, is_judged: bool = False) -> Comparison:
+        """Ask how a run differs from what it is held to, and perhaps whether that is rounding."""
+        held_to = self.leader or self
+        ignored = self.between_tests if self.leader else self.calibration.ignored
+        rules = dataclasses.replace(self.plan.rules, noise=held_to.rules.noise * is_judged)
+        return Comparison(held_to.observation.outputs, outputs, rules, ignored)
 
     @property
     def timeout(self) -> float:
@@ -115,9 +135,8 @@ class Reference:
     def standard(self) -> Standard:
         ignored, outputs = self.calibration.ignored, self.observation.outputs
         is_noisy = bool(self.calibration.noise)
-        return Standard(
-            self.plan.test, self.timeout, self.plan.rules, ignored, outputs, None, is_noisy
-        )
+        rules = self.rules if self.plan.rules.by_rounding else self.plan.rules
+        return Standard(self.plan.test, self.timeout, rules, ignored, outputs, None, is_noisy)
 
     @property
     def definition(self) -> str:

@@ -1,14 +1,25 @@
 """The keys that say how to test a program, and against which build."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Discriminator, Tag, model_validator
 
 from orchestrator.campaign.campaign import CampaignSection
-from orchestrator.campaign.fields import Count, Duration, Many, Pattern, Section, Size, mistake
+from orchestrator.campaign.fields import (
+    Count,
+    Duration,
+    Many,
+    Pattern,
+    Section,
+    Size,
+    lower_case,
+    mistake,
+)
 from orchestrator.campaign.inputs import CommandSection
 from orchestrator.stages.build.section import ProgramSection, ToolchainSection
 from workers.process.timing import Policy
+from workers.variability.arrays import element_type
+from workers.variability.errors import Tolerance
 
 
 class ToleranceSection(Section):
@@ -18,17 +29,30 @@ class ToleranceSection(Section):
     absolute: Size | None = None
     relative: Size | None = None
     norm: Size | None = None
+    rounding: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _word(cls, given: Any) -> Any:
+        value = given.get("relative") if isinstance(given, dict) else given
+        return {"rounding": True} if lower_case(value) == "rounding" else given
 
     @model_validator(mode="after")
     def _not_empty(self) -> Self:
         if not self.model_fields_set:
-            raise mistake("the tolerance is empty", "give `relative`, `absolute`, `ulp` or `norm`")
+            raise mistake(
+                "the tolerance is empty",
+                "write `rounding`, or give `relative`, `absolute`, `ulp` or `norm`",
+            )
         return self
+
+    @property
+    def limits(self) -> Tolerance | None:
+        limits = self.model_dump(exclude={"rounding"}, exclude_none=True)
+        return Tolerance(**limits) if limits else None
 
 
 def _element_type(spelled: str) -> str:
-    from workers.variability.arrays import element_type  # NumPy is slow to import
-
     try:
         element_type(spelled)
     except (TypeError, ValueError, SyntaxError):
@@ -47,9 +71,11 @@ class TestSection(CommandSection):
     ignore: Many[Pattern] = []
     types: Types = {}
     compare: str = ""
-    ranks: Count | None = None
+    ranks: Many[Count] = []
     nodes: Count = 1
-    threads: Count | None = None
+    threads: Many[Count] = []
+    """With several counts, each is compared with the first."""
+    agrees_with: str = ""
     cores: Count | None = None
     gpus: Count | None = None
 
@@ -58,7 +84,7 @@ class TestSection(CommandSection):
         for key in sorted(self.model_fields_set & {"tolerance", "ignore"}):
             if self.compare:
                 raise mistake(f"`compare` leaves `{key}` nothing to do", "keep one of them", key)
-        if self.nodes > (self.ranks or 1):
+        if self.nodes > min(self.ranks, default=1):
             raise mistake("there are more nodes than ranks", "give `ranks` as well", "nodes")
         return self
 
@@ -88,6 +114,13 @@ class TimingSection(Section):
         return Policy(self.precision, self.budget) if self.enabled else None
 
 
+class RoundingSection(Section):
+    shorthand = "enabled"
+
+    enabled: bool = True
+    budget: Duration = 60.0
+
+
 class ProgramCampaign(CampaignSection):
     program: ProgramSection
     tests: Annotated[
@@ -103,6 +136,7 @@ class ProgramCampaign(CampaignSection):
     types: Types = {}
     timeout: Duration | None = None
     timing: TimingSection = TimingSection()
+    rounding: RoundingSection = RoundingSection()
     launcher: str = "mpirun -n ${ranks}"
     node_type: str = ""
 

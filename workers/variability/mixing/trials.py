@@ -112,8 +112,8 @@ class Workbench:
             if pair.baseline.alias_of in switches:
                 switches[pair.baseline.name] = switches[pair.baseline.alias_of]
         first, *others = joined(pairing, switches, unit)
-        objects = [_assembled(self.baseline, self.file.baseline_step, first)]
-        objects += (_assembled(self.variant, self.step, lines) for lines in others)
+        objects = [assembled(self.baseline, self.file.baseline_step, first)]
+        objects += (assembled(self.variant, self.step, lines) for lines in others)
         return Parts(self.as_one(objects, runtimes), candidates)
 
     def as_one(self, objects: list[bytes], runtimes: Sequence[Path] = ()) -> str:
@@ -132,7 +132,7 @@ class Workbench:
         return self._attempt.artifacts.keep_file(folder / "all.o")
 
 
-def _assembled(builder: Builder, step: int, lines: Iterable[str]) -> bytes:
+def assembled(builder: Builder, step: int, lines: Iterable[str]) -> bytes:
     text = "\n".join([*lines, ""]).encode("latin-1")
     syntax = instruction_set(builder.toolchain.machine).syntax_flags
     return builder.translate(step, ["-c", "-g0", "-fno-lto", *syntax, "-x", "assembler"], text)
@@ -162,7 +162,7 @@ def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
             calls.pop(line, None)
     if calls or bench.fused_lines(whole):
         not_inlined = bench.read(assembly_without_ipo(bench.variant, bench.step))
-        functions_at = _defining_functions(bench, whole) | _defining_functions(bench, not_inlined)
+        functions_at = defining_functions(bench, whole) | defining_functions(bench, not_inlined)
         arithmetic = {
             s.source for s in not_inlined.statements if s.source and arithmetic_in([s.word])[0]
         }
@@ -194,7 +194,7 @@ def switch_contraction(request: UnitRequest, attempt: Attempt) -> Parts:
         for line, switch in switches.items()
     ]
     lines = instruction_set(whole.machine).with_unfused(whole, switches, request.unit)
-    return Parts(bench.as_one([_assembled(bench.variant, bench.step, lines)]), candidates)
+    return Parts(bench.as_one([assembled(bench.variant, bench.step, lines)]), candidates)
 
 
 def _fused_by_the_baseline(
@@ -208,7 +208,7 @@ def _fused_by_the_baseline(
     return bench.fused_lines(assembly)
 
 
-def _defining_functions(bench: Workbench, assembly: Assembly) -> dict[Source, Place]:
+def defining_functions(bench: Workbench, assembly: Assembly) -> dict[Source, Place]:
     """Return the function that holds each line."""
     functions = [each for each in assembly.symbols.values() if each.is_function]
     places = bench.places(functions)

@@ -22,12 +22,10 @@ static const char FORTRAN_FORMAT[] = "%+-#.*";
 
 /* Out of the way of the low descriptors, which programs close and reuse. */
 static int open_log(void) {
-    static const char *ranks[] = {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "SLURM_PROCID"};
-    const char *folder = getenv("SWEEPYARD_BITS"), *rank = NULL;
-    for (size_t i = 0; i < sizeof ranks / sizeof *ranks && !rank; i++) rank = getenv(ranks[i]);
+    const char *folder = getenv("SWEEPYARD_BITS");
     char path[4096];
     if (!folder) return -1;
-    format_into(path, sizeof path, "%s/%d", folder, rank ? atoi(rank) : 0);
+    format_into(path, sizeof path, "%s/%d", folder, own_rank());
     int low = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     int high = fcntl(low, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
     if (high < 0) return low;
@@ -181,10 +179,12 @@ static void observe(const char *format, va_list values) {
 /* Defines a function of the printf family, and the one like it that takes a va_list. */
 #define PRINTF(name, with_list, parameters, arguments) \
     int with_list(UNPACK parameters const char *format, va_list values) { \
+        AT_NEAREST; \
         observe(format, values); \
         return REAL(with_list)(UNPACK arguments format, values); \
     } \
     int name(UNPACK parameters const char *format, ...) { \
+        AT_NEAREST; \
         va_list values; \
         va_start(values, format); \
         observe(format, values); \
@@ -209,6 +209,7 @@ PRINTF(__asprintf_chk, __vasprintf_chk, (char **text, int flag,), (text, flag,))
 
 #define STRFROM(name, type) \
     int name(char *text, size_t size, const char *format, type value) { \
+        AT_NEAREST; \
         int length = REAL(name)(text, size, format, value); \
         if (length < (long)size) log_text(text, length, value, 0); \
         return length; \
@@ -220,6 +221,7 @@ STRFROM(strfroml, long double)
 
 #define CONVERT(name, conversion, precision, parameters, arguments) \
     char *name(double value, int digits, UNPACK parameters) { \
+        AT_NEAREST; \
         log_number(conversion, 0, precision, value, 0); \
         return REAL(name)(value, digits, UNPACK arguments); \
     }
@@ -255,6 +257,7 @@ STRFROM(strfromf128, __float128)
 
 /* It takes one conversion, after any `*` for its width and its precision. */
 int quadmath_snprintf(char *text, size_t size, const char *format, ...) {
+    AT_NEAREST;
     va_list values;
     va_start(values, format);
     int stars[2], count = 0;

@@ -64,10 +64,7 @@ static void prepare_thread(void) {
 static int is_watching;
 
 __attribute__((constructor)) static void watch(void) {
-    char *installation = getenv("SWEEPYARD_INSTALLATION"), program[PATH_MAX] = "";
-    if (!installation || readlink("/proc/self/exe", program, PATH_MAX - 1) <= 0 ||
-        strncmp(program, installation, strlen(installation)))
-        return;
+    if (!is_built_program()) return;
     prepare_thread();
     struct sigaction action = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_ONSTACK};
     for (size_t i = 0; i < sizeof FATAL / sizeof *FATAL; i++) REAL(sigaction)(FATAL[i], &action, NULL);

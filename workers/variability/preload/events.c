@@ -24,10 +24,7 @@ static int check_library(struct dl_phdr_info *library, size_t size, void *instal
 }
 
 __attribute__((constructor)) static void check_libraries(void) {
-    char *installation = getenv("SWEEPYARD_INSTALLATION"), program[PATH_MAX] = "";
-    if (installation && readlink("/proc/self/exe", program, PATH_MAX - 1) > 0 &&
-        !strncmp(program, installation, strlen(installation)))
-        dl_iterate_phdr(check_library, installation);
+    if (is_built_program()) dl_iterate_phdr(check_library, getenv("SWEEPYARD_INSTALLATION"));
 }
 
 /* MPI libraries start threads to make progress, which compute nothing. */

@@ -25,7 +25,7 @@ static int is_in_program(struct _Unwind_Context *context, struct frame *frame) {
     return !strncmp(frame->module, installation, strlen(installation));
 }
 
-static void log_frame(const struct frame *frame) {
+static inline void log_frame(const struct frame *frame) {
     char detail[PATH_MAX + 32];
     format_into(detail, sizeof detail, "%#lx %s", (unsigned long)frame->offset, frame->module);
     log_event("frame", detail);
