@@ -70,6 +70,8 @@ _COMMANDS = {
         "services:up": "Start Postgres, Prefect, the schedule runner and the dashboard.",
         "services:down": "Stop what `up` started. Nothing stored is lost.",
         "services:gc": "Free old runs' artifacts and cached builds. Results and references stay.",
+        "backup:backup": "Write the store and its artifacts to one file, while runs go on.",
+        "backup:restore": "Fill an empty home folder and database from a backup.",
         "verify:verify": "Check the store and its artifacts for damage.",
     },
 }

@@ -1,6 +1,6 @@
 """`up`, `down` and `gc`."""
 
-import re
+import os
 from typing import Annotated
 
 from cyclopts import Parameter, validators
@@ -20,7 +20,9 @@ from orchestrator.model.settings import (
 from orchestrator.model.terminal import say
 from orchestrator.services import supervisor as team
 from orchestrator.services.daemons import Addresses
-from orchestrator.store.collect import collect
+from orchestrator.services.ownership import Ownership
+from orchestrator.store.claim import is_shared
+from orchestrator.store.collect import QUOTA, bytes_in, collect, over_quota
 from orchestrator.store.database import open_store
 from workers.errors import InputError
 
@@ -31,26 +33,36 @@ def up(
     *,
     host: Annotated[
         str,
-        Parameter(help="The name to listen on. Nodes need one that they reach.", show_default=True),
-    ] = "127.0.0.1",
+        Parameter(
+            help="The name to listen on. Nodes need one that they reach. By default it is this "
+            "node's if the home folder is on a shared file system, and otherwise 127.0.0.1."
+        ),
+    ] = "",
     postgres_port: Port = 5439,
     prefect_port: Port = 4200,
     dashboard_port: Port = DASHBOARD_PORT,
-    foreground: Annotated[bool, Parameter(help="Stay, as systemd and Compose want.")] = False,
+    foreground: Annotated[bool, Parameter(help="Stay, as systemd wants.")] = False,
+    take_over: Annotated[
+        bool, Parameter(help="Start them though they belong to another node, which is off.")
+    ] = False,
 ) -> None:
     settings = Settings.from_environment()
     home = settings.home
     home.mkdir(parents=True, exist_ok=True)
+    host = host or (os.uname().nodename if is_shared(home) else "127.0.0.1")
     addresses = Addresses(host, postgres_port, prefect_port, dashboard_port)
     if not settings.database_url and (home / SQLITE_FILE).exists():
         say(f"Postgres starts empty. Earlier runs stay in {SQLITE_FILE}, which commands open")
         say("when SWEEPYARD_DATABASE_URL is set to nothing.")
-    if supervisor := team.supervisor_of(home):
-        say(f"the services are up already, on {supervisor.split()[0]}")
-    elif foreground:
-        team.supervise(home, addresses, say)
+    ownership = Ownership(home)
+    while not ownership.take(take_over):
+        if other := ownership.await_other():
+            say(f"the services are up already, on {other.host}")
+            return
+    if foreground:
+        team.supervise(home, ownership, addresses, take_over, say)
     else:
-        team.bring_up(home, addresses)
+        team.bring_up(home, ownership, addresses, take_over)
         print(f"Prefect is at {addresses.prefect.removesuffix('/api')}.")
         print(
             f"The dashboard is at {url_of(host, dashboard_port)}; its token is {DASHBOARD_TOKEN}."
@@ -69,14 +81,22 @@ def gc(
     keep_size: Annotated[
         str | None, Parameter(help="Free the oldest down to this, such as 200G.")
     ] = None,
+    quota: Annotated[
+        str | None,
+        Parameter(
+            env_var=QUOTA,
+            help="Keep artifacts, builds, logs and the database within this, such as 1T. The "
+            "oldest runs lose their trials' commands and logs too.",
+        ),
+    ] = None,
     interrupted: Annotated[
         bool, Parameter(help="Free interrupted runs too, which then cannot be resumed.")
     ] = False,
     dry_run: Annotated[bool, Parameter(help="Only say what would go.")] = False,
     json: Json = False,
 ) -> None:
-    if older_than is None and keep_size is None:
-        raise InputError("nothing is to be freed", "give --older-than or --keep-size")
+    if older_than is None and keep_size is None and not quota:
+        raise InputError("nothing is to be freed", "give --older-than, --keep-size or --quota")
     try:
         age = None if older_than is None else seconds_in(older_than)
     except PydanticCustomError as error:
@@ -85,10 +105,13 @@ def gc(
         raise InputError(
             f"--older-than: `{older_than}` has no unit", f"write {older_than}d for days"
         )
-    size = None if keep_size is None else _bytes_in(keep_size)
+    size = None if keep_size is None else bytes_in(keep_size, "--keep-size")
+    whole = bytes_in(quota, "--quota") if quota else None
     settings = Settings.from_environment()
     with open_store(settings) as store:
-        freed = collect(store, settings.home, age, size, dry_run, interrupted)
+        freed = collect(store, settings.home, age, size, dry_run, interrupted, whole)
+    if whole is not None and freed.bytes_left > whole:
+        say(over_quota(freed))
     if json:
         print_json(freed)
         return
@@ -97,9 +120,3 @@ def gc(
     print(
         f"{'Would free' if dry_run else 'Freed'} {what}; {freed.bytes_left / 2**20:,.1f} MiB stay."
     )
-
-
-def _bytes_in(text: str) -> float:
-    if not (found := re.fullmatch(r"(\d++\.?\d*) ?(?:([kmgt])i?)?b?", text.strip().lower())):
-        raise InputError(f"--keep-size: `{text}` is not a size", "write it like 500M or 200G")
-    return float(found[1]) * 2.0 ** (10 * " kmgt".index(found[2] or " "))

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.flows import launch
-from orchestrator.model.listener import listen, url_of
-from orchestrator.model.settings import DASHBOARD_TOKEN, Settings, save_variables
+from orchestrator.model.listener import is_loopback, listen, url_of
+from orchestrator.model.settings import DASHBOARD_TOKEN, Settings, save_variables, saved_variables
 from orchestrator.store.database import open_store
 from orchestrator.store.server import PostgresServer, room_for_prefect
 from workers.errors import InputError
 from workers.process.service import START_LIMIT, Service
+
+DATABASE_URL = "SWEEPYARD_DATABASE_URL"
 
 
 @dataclass(frozen=True)
@@ -28,21 +30,26 @@ class Addresses:
         return f"{url_of(self.host, self.prefect_port)}/api"
 
 
-def start_postgres(home: Path, addresses: Addresses) -> PostgresServer:
-    server = PostgresServer(home)
-    if not Settings.from_environment().database_url:
-        if server.exists:
-            raise InputError(
-                "the password of the home folder's Postgres is lost", "set SWEEPYARD_DATABASE_URL"
-            )
-        variables = {
-            "SWEEPYARD_DATABASE_URL": server.create(addresses.host, addresses.postgres_port)
-        }
-        save_variables(home, variables)
-        os.environ.update(variables)
+def start_postgres(
+    home: Path, server: PostgresServer, addresses: Addresses, take_over: bool
+) -> None:
+    """Start the home folder's own, or make one if there is no database."""
+    # Another node may have saved one since this command began.
+    saved = saved_variables(home).get(DATABASE_URL) if server.exists else None
+    url = before = Settings.from_environment().database_url or saved
+    if server.exists:
+        if not url:
+            problem = "the password of the home folder's Postgres is lost"
+            raise InputError(problem, f"set {DATABASE_URL}")
+        server.check_stopped_elsewhere(is_known=take_over)
+        if url == saved and (server.was_last_elsewhere or not is_loopback(addresses.host)):
+            url = server.move(url, addresses.host)
+    url = url or server.create(addresses.host, addresses.postgres_port)
+    if url != before:
+        save_variables(home, {DATABASE_URL: url})
+    os.environ[DATABASE_URL] = url
     if server.exists:
         server.start()
-    return server
 
 
 def starters_of(home: Path, addresses: Addresses) -> dict[str, Callable[[], Service]]:

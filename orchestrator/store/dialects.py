@@ -12,7 +12,7 @@ import sqlalchemy as sql
 from sqlalchemy import ColumnElement, Connection, Engine, Table, event, func
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from orchestrator.store.schema import trials
+from orchestrator.store.schema import metadata, trials
 from workers.errors import InputError
 
 _SCHEMA_LOCK = 0x5377_6565_7079
@@ -142,6 +142,14 @@ def insert_if_new(connection: Connection, table: Table, row: dict[str, Any]) -> 
     insert = postgresql.insert if _is_postgres(connection) else sqlite.insert
     statement = insert(table).values(row).on_conflict_do_nothing()
     return connection.execute(statement.execution_options(preserve_rowcount=True)).rowcount == 1
+
+
+def continue_numbering(connection: Connection) -> None:
+    """Have new rows numbered after those that were inserted with their numbers."""
+    for table in metadata.sorted_tables if _is_postgres(connection) else ():
+        if (column := table.autoincrement_column) is not None:
+            sequence = func.pg_get_serial_sequence(table.name, column.name)
+            connection.execute(sql.select(func.setval(sequence, func.max(column))))
 
 
 def damage(connection: Connection) -> list[str]:

@@ -58,7 +58,7 @@ def _check_results(engine: Engine, run: RunState, needed: set[str]) -> Iterator[
         for number, result in page:
             outcomes[result.outcome] += 1
             needed.update(result.artifacts.values())
-            if not stored.issuperset(result.trials):
+            if not (run.thinned or stored.issuperset(result.trials)):
                 yield f"result {number} rests on a trial that is missing"
     if outcomes != run.outcomes:
         yield f"it counts the results {run.outcomes}, but holds {dict(outcomes)}"

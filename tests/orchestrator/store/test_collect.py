@@ -1,9 +1,16 @@
+import math
 import os
 import time
+from datetime import UTC, datetime
 
+from orchestrator.model.event import Change, Event, Verdict
+from orchestrator.model.night import Night
+from orchestrator.model.result import Measurement, Result
 from orchestrator.model.run import Status
+from orchestrator.store import history, nights, queries
 from orchestrator.store.collect import collect
-from tests.support.stored import new_run
+from orchestrator.store.verify import find_damage
+from tests.support.stored import add_trial, new_run, stored_results
 from workers.process.artifacts import Artifacts
 
 DAY = 86400
@@ -39,3 +46,44 @@ def test_a_run_is_given_up_only_for_gain_and_an_interrupted_one_only_if_asked(st
     assert collect(store, settings.home, None, 0, dry_run=False).runs == []
     freed = collect(store, settings.home, None, 0, dry_run=False, interrupted=True)
     assert (set(freed.runs), freed.bytes) == ({runs["old"], runs["interrupted"]}, 6)
+
+
+def add_night(store, home, day, trials=20):
+    """With 10 kB of its own output, and as much again in logs."""
+    artifacts, writer = Artifacts.in_home(home), new_run(store)
+    os.utime(artifacts.path(digest := artifacts.keep(os.urandom(10_000))), (0, 0))
+    keys = [add_trial(writer, [number, os.urandom(400)], digest) for number in range(trials)]
+    writer.add_result(1, Result({}, "ok", {"seconds": Measurement(day)}, trials=tuple(keys)))
+    writer.close(Status.COMPLETE)
+    due = datetime.fromtimestamp(day * DAY, UTC)
+    nights.claim(store, Night("example", due, writer.id, "", "", due))
+    return writer
+
+
+def test_a_quota_keeps_every_result_and_all_of_what_events_and_references_need(store, settings):
+    home = settings.home
+    runs = [add_night(store, home, day) for day in range(12)]
+    ids = [run.id for run in runs]
+    history.accept(store, "example", ids[0], "right", "me")
+    change = Change({}, "seconds", Verdict.REGRESSION)
+    history.record_review(store, ids[4], [Event("example", change, *ids[2:5])])
+
+    def whole():
+        states = [queries.find_run(store, each) for each in ids]
+        return [day for day, run in enumerate(states) if not (run.purged or run.thinned)]
+
+    used = collect(store, home, None, None, dry_run=True, quota=math.inf).bytes_left
+    foreseen = collect(store, home, None, None, dry_run=True, quota=0.7 * used)
+    assert collect(store, home, None, None, dry_run=False, quota=0.7 * used) == foreseen
+    assert whole() == [0, 2, 3, 4, 8, 9, 10, 11]
+    assert collect(store, home, None, None, dry_run=True, quota=math.inf).bytes_left < 0.7 * used
+
+    collect(store, home, None, None, dry_run=False, quota=0)
+    assert whole() == [0, 2, 3, 4, 11]
+    history.acknowledge(store, [1], "me", "seen")
+    collect(store, home, None, None, dry_run=False, quota=0)
+    assert whole() == [0, 11]
+    assert len(list(home.glob("artifacts/*/*"))) == 2
+    assert [stored_results(store, run)[0].metrics["seconds"].value for run in runs] == [*range(12)]
+    assert queries.machines_of(store, ids[1]) == queries.machines_of(store, ids[0])
+    assert list(find_damage(store, Artifacts.in_home(home))) == []
