@@ -28,7 +28,11 @@ def pytest_collection_modifyitems(items):
         if SERVICES & {*item.fixturenames} or {"postgres", "pgbouncer"} & {*parameters}:
             item.add_marker("slow")
     # Those that mostly wait go first, while the other workers still have work.
-    items.sort(key=lambda item: item.path.name not in ("test_slurm.py", "test_team.py"))
+    items.sort(
+        key=lambda item: (
+            item.path.name not in ("test_schedulers.py", "test_disturbed.py", "test_team.py")
+        )
+    )
 
 
 @pytest.fixture(scope="session", autouse=True)

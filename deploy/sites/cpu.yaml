@@ -1,4 +1,5 @@
 # Whole nodes of a CPU partition. Copy this to sites/ in the home folder.
+scheduler: slurm
 partition: compute
 account: my-project
 nodes: 4
@@ -7,4 +8,4 @@ node_hours: 64
 setup:
   - module load gcc openmpi
 options: [--qos=low]
-launcher: srun --mpi=pmix --nodelist=${hosts} --nodes=${nodes} --ntasks=${ranks} --whole
+launcher_options: [--mpi=pmix]

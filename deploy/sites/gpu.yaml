@@ -1,4 +1,5 @@
 # Part of one GPU node.
+scheduler: slurm
 partition: gpu
 cores: 16
 gpus: 2

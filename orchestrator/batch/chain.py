@@ -1,108 +1,92 @@
-"""The chain of batch jobs that carries a run past time limits and pre-emption.
+"""The batch jobs that carry a run past time limits and pre-emption.
 
-Each job, as it starts, queues one successor that waits for it to end. If the run ends first, the
-successor is cancelled. So no process has to outlive a job, and nothing runs on a login node.
+A site's `jobs` are submitted at once. Each, as it starts, queues one successor that waits for it
+to end, so the jobs form that many lanes. When the run ends, the successors are cancelled. So no
+process has to outlive a job, and nothing runs on a login node.
 """
 
 import contextlib
-import shlex
+import itertools
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from orchestrator.batch.scheduler import BusyError, Job, Scheduler
-from orchestrator.batch.slurm import Slurm
+from orchestrator.batch import handover
+from orchestrator.batch.allocation import asking_again
+from orchestrator.batch.registry import scheduler_of
+from orchestrator.batch.scheduler import BusyError, Job, Queued, Scheduler
 from orchestrator.model.run import RunState, Status
 from orchestrator.model.settings import OWN_COMMAND
 from orchestrator.model.site import Allocation, ClusterSite
-from orchestrator.store import allocations, queries
+from orchestrator.store import allocations, queries, usage
 from orchestrator.store.database import Store, retry_for
 from orchestrator.store.writer import revoke
-from workers.build.toolchain import LOAD_MODULES
 from workers.errors import InputError
 
-STALLS_TO_END = 3
 FIRST_PAUSE, MAX_PAUSE = 2.0, 300.0
 MIN_JOB_SECONDS = 60.0
 MAX_SUBMISSION_SECONDS = 2 * MAX_PAUSE
 """Whoever has not asked the scheduler again for this long has died."""
 MAX_OUTAGE_SECONDS = 900.0
+CANCEL_SECONDS = 30.0
 
-
-def scheduler_for(home: Path) -> Scheduler:
-    return Slurm(home)
+Say = Callable[[str], None]
 
 
 class Chain:
-    def __init__(self, store: Store, run_id: str, home: Path, scheduler: Scheduler) -> None:
-        self._store = store
-        self._run = run_id
-        self._home = home
-        self._scheduler = scheduler
+    def __init__(self, store: Store, run_id: str, home: Path) -> None:
+        self.store = store
+        self.run_id = run_id
+        self.home = home
 
     def log_of(self, number: int) -> Path:
-        return self._home / "logs" / f"{self._run}-{number}.log"
+        return self.home / "logs" / f"{self.run_id}-{number}.log"
 
     def allocations(self) -> list[Allocation]:
-        return allocations.allocations_of(self._store, self._run)
+        return retry_for(
+            MAX_OUTAGE_SECONDS, lambda: allocations.allocations_of(self.store, self.run_id)
+        )
 
-    def begin(self, site: ClusterSite, say: Callable[[str], None]) -> str:
-        """Submit the first job, waiting out any limit on submissions."""
-        allocations.set_site(self._store, self._run, site)
+    def state(self) -> RunState:
+        return retry_for(MAX_OUTAGE_SECONDS, lambda: queries.find_run(self.store, self.run_id))
+
+    def scheduler(self, site: ClusterSite | None) -> Scheduler:
+        return scheduler_of(site, self.home)
+
+    def begin(self, site: ClusterSite, say: Say) -> list[str]:
+        """Submit the first jobs. A limit on submissions is waited out for the very first alone."""
+        if not allocations.begin(self.store, self.run_id, site):
+            raise InputError(f"run {self.run_id} has been submitted already", "let that finish")
         try:
-            if not (job := self._submit(site, "", say, threading.Event())):
+            secrets = queries.definition_of(self.store, self.run_id).provenance.secrets
+            variables = handover.exports(handover.portable_variables(secrets))
+            handover.write_privately(self._variables_file, variables)
+            if not (first := self.submit(site, "", say, threading.Event())):
                 raise InputError("the site's `node_hours` are used up", "raise them")
         except BaseException as error:
-            revoke(self._store, self._run, f"it was not submitted: {error}")
+            self.end(f"it was not submitted: {error}")
             raise
-        return job
-
-    @contextmanager
-    def serving(self, number: int, job: str, say: Callable[[str], None]) -> Iterator[bool]:
-        """Queue this job's successor, and yield whether the run is still to be driven."""
-        site = allocations.site_of(self._store, self._run)
-        now, trials = time.time(), allocations.count_trials(self._store, self._run)
-        earlier = [each for each in self.allocations() if each.number < number and each.started]
-        for each in earlier:
-            allocations.note(self._store, self._run, each.number, ended=each.ended or now)
-        chain = earlier[max((i for i, e in enumerate(earlier) if not e.follows), default=0) :]
-        is_first = any(e.number == number and not e.follows for e in self.allocations())
-        stalled = [each for each in chain if each.trials_before == trials]
-        if site and not is_first and len(stalled) >= STALLS_TO_END:
-            self._give_up(f"{STALLS_TO_END} allocations in a row finished no trial")
-            site = None
-        if site is None or self.state().finished:
-            yield False
-            return
-
-        allocations.note(self._store, self._run, number, job=job, started=now, trials_before=trials)
-        over = threading.Event()
-        queueing = threading.Thread(target=self._queue_successor, args=(site, job, say, over))
-        queueing.start()
+        jobs, impatient = [first], threading.Event()
+        impatient.set()
         try:
-            yield True
+            while len(jobs) < site.jobs and (job := self.submit(site, "", say, impatient)):
+                jobs.append(job)
         except InputError as error:
-            revoke(self._store, self._run, str(error))
-            raise
-        finally:
-            over.set()
-            queueing.join()
-            self._leave(number)
+            say(str(error))
+        return jobs
 
     def reconcile(self) -> dict[str, str]:
         """Return the states of the run's live jobs. If it waits for one and has none, end it."""
-        known = self.allocations()
-        living = self._scheduler.states() if known else {}
-        ours = {each.job: living[each.job] for each in known if each.job in living}
-        is_being_submitted = known != self.allocations() or any(
-            not each.job and time.time() - each.asked < MAX_SUBMISSION_SECONDS for each in known
-        )
-        state = self.state()
-        if not (ours or is_being_submitted or state.driven) and state.status == Status.RUNNING:
-            revoke(self._store, self._run, f"its jobs have ended; see `sweepyard logs {self._run}`")
-        return ours
+        ours = self._queued(self.allocations())
+        if self._is_stranded(ours):
+            # A scheduler can leave out a job that is between two states.
+            time.sleep(FIRST_PAUSE / 2)
+            known = self.allocations()
+            if self._is_stranded(ours := self._queued(known)) and known == self.allocations():
+                self.end(self._why_stranded(known, ours))
+                self.cancel_jobs(known)
+        return {job: each.fault or each.state for job, each in ours.items()}
 
     def wait(self) -> RunState:
         """Wait for the run to end, asking the store often and the scheduler seldom."""
@@ -113,87 +97,108 @@ class Chain:
                 with contextlib.suppress(BusyError):
                     retry_for(MAX_OUTAGE_SECONDS, self.reconcile)
                 pause, asked = min(2 * pause, MAX_PAUSE), time.monotonic()
-        return state
+        usage.settle(self.store, self.run_id)
+        return self.state()
 
     def cancel(self) -> None:
-        self._give_up("it was cancelled")
-        self._cancel_jobs(after=0)
+        known = self.allocations()
+        self.end("it was cancelled", given_up=True)
+        self.cancel_jobs(known)
 
-    def state(self) -> RunState:
-        return retry_for(MAX_OUTAGE_SECONDS, lambda: queries.find_run(self._store, self._run))
+    def end(self, why: str, given_up: bool = False) -> None:
+        """Stop the run unless it has finished. Any job that starts now will leave at once."""
+        revoke(self.store, self.run_id, why, given_up)
+        allocations.finish(self.store, self.run_id)
+        usage.settle(self.store, self.run_id)
+        for file in (self.home / "jobs").glob(f"*/{self.run_id}.*"):
+            file.unlink(missing_ok=True)
 
-    def _give_up(self, why: str) -> None:
-        revoke(self._store, self._run, why, given_up=True)
+    def cancel_jobs(self, known: Sequence[Allocation]) -> None:
+        """Cancel those that have not started first, or the end of the others would start them."""
+        wanted = sorted(known, key=lambda each: (each.started is not None, -each.number))
+        for site, of_site in itertools.groupby(wanted, lambda each: each.site):
+            self._cancel(self.scheduler(site), [e.job for e in of_site if e.job and not e.ended])
 
-    def _leave(self, number: int) -> None:
-        allocations.note(self._store, self._run, number, ended=time.time())
-        state = self.state()
-        if state.finished or not allocations.site_of(self._store, self._run):
-            allocations.set_site(self._store, self._run, None)
-            self._cancel_jobs(after=number)
-        elif not any(each.job for each in self.allocations() if each.number > number):
-            self._give_up("no further job could be had within the site's limits")
-
-    def _cancel_jobs(self, after: int) -> None:
-        unended = [each for each in self.allocations() if each.number > after and not each.ended]
-        self._scheduler.cancel([each.job for each in reversed(unended) if each.job])
-
-    def _queue_successor(
-        self, site: ClusterSite, job: str, say: Callable[[str], None], over: threading.Event
-    ) -> None:
-        try:
-            successor = self._submit(site, job, say, over)
-            say(f"job {successor} will follow" if successor else "no job will follow")
-        except InputError as error:
-            say(f"no job will follow: {error}")
-
-    def _submit(
-        self, site: ClusterSite, after: str, say: Callable[[str], None], over: threading.Event
-    ) -> str:
+    def submit(self, site: ClusterSite, after: str, say: Say, over: threading.Event) -> str:
         """Submit a job. Return "" if the budget is used up, or if `over` is set first."""
-        known, seconds = self.allocations(), site.seconds
-        if site.node_hours is not None:
-            used = sum(each.seconds_used for each in known)
-            if (
-                seconds := min(seconds, site.node_hours * 3600 / site.nodes - used)
-            ) < MIN_JOB_SECONDS:
-                return ""
-        number = len(known) + 1
-        wanted = Allocation(number, "", seconds, after, time.time())
-        allocations.add_allocation(self._store, self._run, wanted)
-        self.log_of(number).parent.mkdir(exist_ok=True)
-        name = f"sweepyard-{self._run[:8]}-{number}"
-        job = Job(site, name, self._script(site, number), seconds, self.log_of(number), after)
+        wanted = retry_for(
+            MAX_OUTAGE_SECONDS,
+            lambda: allocations.reserve(self.store, self.run_id, site, after, MIN_JOB_SECONDS),
+        )
+        if not wanted:
+            return ""
+        number, log = wanted.number, self.log_of(wanted.number)
+        log.parent.mkdir(exist_ok=True)
+        command = [*OWN_COMMAND, "serve-allocation", self.run_id, str(number)]
+        script = handover.job_script(site, self.home, self._variables_file, command)
+        job = Job(f"sweepyard-{self.run_id[:8]}-{number}", script, wanted.limit_seconds, log, after)
         submitted = ""
         try:
-            submitted = self._insist(job, number, say, over)
+            submitted = self._insist(site, job, number, say, over)
         finally:
-            if submitted:
-                allocations.note(self._store, self._run, number, job=submitted)
-            else:
-                allocations.withdraw(self._store, self._run, number)
+            retry_for(
+                MAX_OUTAGE_SECONDS,
+                lambda: allocations.submitted(self.store, self.run_id, number, submitted),
+            )
+        if submitted and self.allocations()[number - 1].ended:  # the run has ended meanwhile
+            with contextlib.suppress(BusyError):
+                self._cancel(self.scheduler(site), [submitted])
         return submitted
 
     def _insist(
-        self, job: Job, number: int, say: Callable[[str], None], over: threading.Event
+        self, site: ClusterSite, job: Job, number: int, say: Say, over: threading.Event
     ) -> str:
-        pause = FIRST_PAUSE
+        scheduler, pause = self.scheduler(site), FIRST_PAUSE
         while True:
             try:
-                # A request that timed out may have got through.
-                taken = self._scheduler.named(job.name) if pause > FIRST_PAUSE else ""
-                return taken or self._scheduler.submit(job)
+                if pause > FIRST_PAUSE:  # a request that timed out may have got through
+                    named = [e.id for e in scheduler.queue().values() if e.name == job.name]
+                    started = [e.job for e in self.allocations() if e.number == number and e.job]
+                    if named or started:
+                        return [*started, *named][0]
+                return scheduler.submit(site, job)
             except BusyError as error:
-                say(f"{error}; trying again in {pause:.0f} s")
+                say(str(error) if over.is_set() else f"{error}; trying again in {pause:.0f} s")
                 if over.wait(pause):
                     return ""
                 pause = min(2 * pause, MAX_PAUSE)
-                allocations.note(self._store, self._run, number, asked=time.time())
+                allocations.note(self.store, self.run_id, number, asked=time.time())
 
-    def _script(self, site: ClusterSite, number: int) -> str:
-        """Write the job's script. Passwords reach it through its environment, never here."""
-        variables = {"SWEEPYARD_HOME": str(self._home), "SWEEPYARD_LAUNCHER": site.launcher}
-        command = [*OWN_COMMAND, "serve-allocation", self._run, str(number)]
-        exports = (f"export {name}={shlex.quote(value)}" for name, value in variables.items())
-        lines = ["#!/bin/bash", LOAD_MODULES, "set -e", *site.setup, *exports, "unset RAY_ADDRESS"]
-        return "\n".join([*lines, f"exec {shlex.join(command)}", ""])
+    def _cancel(self, scheduler: Scheduler, jobs: Sequence[str]) -> None:
+        def cancel_the_living() -> None:
+            queue = scheduler.queue()
+            try:
+                if living := [job for job in jobs if job in queue]:
+                    scheduler.cancel(living)
+            except InputError as error:
+                raise BusyError(error.problem) from None
+
+        if jobs:
+            asking_again(CANCEL_SECONDS, cancel_the_living)
+
+    def _queued(self, known: Sequence[Allocation]) -> dict[str, Queued]:
+        """Ask the scheduler of the newest site. The jobs of any earlier one have been ended."""
+        unended = {each.job for each in known if each.job and not each.ended}
+        queue = self.scheduler(known[-1].site).queue() if unended else {}
+        return {job: each for job, each in queue.items() if job in unended}
+
+    def _is_stranded(self, queued: dict[str, Queued]) -> bool:
+        is_coming = any(not each.fault for each in queued.values()) or any(
+            each.is_alive
+            or (not (each.job or each.ended) and time.time() - each.asked < MAX_SUBMISSION_SECONDS)
+            for each in self.allocations()
+        )
+        state = self.state()
+        return state.status == Status.RUNNING and not (is_coming or state.driven)
+
+    def _why_stranded(self, known: Sequence[Allocation], queued: dict[str, Queued]) -> str:
+        words = [each.fault for each in queued.values()]
+        if known and known[-1].job and not (known[-1].started or words):
+            with contextlib.suppress(BusyError, InputError):
+                words = [self.scheduler(known[-1].site).why_ended(known[-1].job)]
+        said = f" ({words[0]})" if any(words) else ""
+        return f"its jobs have ended{said}; see `sweepyard logs {self.run_id}`"
+
+    @property
+    def _variables_file(self) -> Path:
+        return handover.private_folder(self.home) / f"{self.run_id}.variables"

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 from cyclopts import App, Parameter
 
+from orchestrator.batch.site import read_site
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.fields import suggest
-from orchestrator.campaign.site import read_site
 from orchestrator.cli.draw import draw
 from orchestrator.cli.output import Json, SiteName, print_json
 from orchestrator.engine.prepare import read_section

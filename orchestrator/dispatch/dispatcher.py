@@ -69,16 +69,23 @@ class Dispatcher:
                 self._send_spanning(needs)
 
     def _send_spanning(self, needs: Needs) -> None:
-        if not (span := self._workplace.span):
-            raise UnfinishedError("a test spans nodes, and this is no allocation of Slurm's")
+        """Ranks can be started only on the nodes of one allocation."""
         held = [node for nodes in self._held.values() for node in nodes]
-        free = [node for node in self._executor.suited_to(needs) if node not in held]
-        while self._queues[needs] and len(free) >= needs.nodes:
-            nodes, free = free[: needs.nodes], free[needs.nodes :]
-            own = dataclasses.replace(span, hosts=tuple(node.name for node in nodes))
-            workplace = dataclasses.replace(self._workplace, span=own)
-            task = self._start([self._queues[needs].popleft()], workplace, nodes[0])
-            self._held[task] = nodes
+        allocations = defaultdict[tuple[str, ...], list[Node]](list)
+        for node in self._executor.suited_to(needs):
+            if node.span:
+                allocations[node.span.hosts].append(node)
+        if all(len(nodes) < needs.nodes for nodes in allocations.values()):
+            raise UnfinishedError(f"a test spans {needs.nodes} nodes, and no allocation has them")
+        for hosts, suited in allocations.items():
+            # The job script's node goes first, since some launchers work only from there.
+            free = sorted((n for n in suited if n not in held), key=lambda n: n.name != hosts[0])
+            while self._queues[needs] and len(free) >= needs.nodes and (span := free[0].span):
+                nodes, free = free[: needs.nodes], free[needs.nodes :]
+                own = dataclasses.replace(span, hosts=tuple(node.name for node in nodes))
+                workplace = dataclasses.replace(self._workplace, span=own)
+                task = self._start([self._queues[needs].popleft()], workplace, nodes[0])
+                self._held[task] = nodes
 
     def _start(self, orders: list[Order], workplace: Workplace, on: Node | None = None) -> Task:
         task = self._executor.start(chunk := Chunk(workplace, orders), on)

@@ -18,7 +18,7 @@ from workers.errors import InputError, UnfinishedError
 from workers.process.attempt import Attempt, Workplace
 from workers.process.cores import claimed_cores
 from workers.process.files import published
-from workers.process.machine import Machine, this_machine
+from workers.process.machine import this_machine
 from workers.process.watcher import Watcher, WatcherLostError
 
 CHUNK_SECONDS = 1.0
@@ -137,9 +137,3 @@ def _attempt_in_turn(
                 records.append(attempt_trial(order, attempt))
             if time.monotonic() > deadline:
                 break
-
-
-def survey(home: Path) -> tuple[Machine, str, bool]:
-    """Return this node's facts, its name, and whether it sees the driver's home folder."""
-    machine = this_machine()
-    return machine, os.environ.get("SLURMD_NODENAME", machine.host), (home / "native").is_dir()

@@ -17,17 +17,8 @@ class Node:
     id: str
     name: str
     capacity: Capacity
-
-
-@dataclass(frozen=True)
-class Granted:
-    """The batch allocation that this process is in."""
-
-    job: str
-    addresses: tuple[str, ...]
-    on_each_node: tuple[str, ...]
-    """What goes before a command to run it once on every node, with all that is ours there."""
-    span: Span
+    span: Span | None = None
+    """How ranks start from here on the nodes of its allocation, all of which it names."""
 
 
 @dataclass(frozen=True)
@@ -59,17 +50,20 @@ class Executor(ABC):
         return True
 
     def suited_to(self, needs: Needs) -> list[Node]:
+        if len(nodes := self._meeting(needs)) < needs.nodes:
+            raise UnfinishedError(f"too few of the nodes that are left have {needs}")
+        return nodes
+
+    def _meeting(self, needs: Needs) -> list[Node]:
         nodes = [node for node in self.nodes if node.capacity.meets(needs)]
         if needs.node_type and nodes:
             # A type that names no GPU fits nodes with any, but timings must come from one model.
             nearest = min(node.capacity.node_type for node in nodes)
             nodes = [node for node in nodes if node.capacity.node_type == nearest]
-        if len(nodes) < needs.nodes:
-            raise UnfinishedError(f"too few of the nodes that are left have {needs}")
         if not needs.whole_node or needs.nodes > 1:
             return nodes
         # One task asks for one number of cores, and it must be all of them wherever it lands.
-        most = max(node.capacity.cores for node in nodes)
+        most = max((node.capacity.cores for node in nodes), default=0)
         return [node for node in nodes if node.capacity.cores == most]
 
     def slots(self, needs: Needs) -> int:

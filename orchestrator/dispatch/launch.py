@@ -4,9 +4,9 @@ import ipaddress
 import os
 import secrets
 import socket
+from collections.abc import Sequence
 from pathlib import Path
 
-from orchestrator.dispatch.executor import Granted
 from workers.process.service import Service
 
 LOOPBACK = "127.0.0.1"
@@ -19,8 +19,11 @@ QUIET = {
 PRIVATE = {"RAY_AUTH_MODE": "token", "RAY_worker_niceness": "0"}
 # Despite its name, this is what keeps Ray on loopback; without it Ray probes for an address.
 ON_LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-# Ray kills workers once a node's memory is 95% full, whoever filled it. Slurm has its own limits.
-IN_ALLOCATION = {"RAY_memory_monitor_refresh_ms": "0"}
+# Ray kills workers once a node's memory is 95% full, whoever filled it. It would kill a pool.
+POOLED = {"RAY_memory_monitor_refresh_ms": "0"}
+SHARED_WITH_NODES = {*PRIVATE, *ON_LOOPBACK, *POOLED, "RAY_AUTH_TOKEN"}
+MAX_RAY_WORKERS = 64
+"""A machine with more cores gets a pool, since Ray would come near a limit of 1,024 open files."""
 
 
 def keep_quiet() -> None:
@@ -29,14 +32,21 @@ def keep_quiet() -> None:
     os.environ.pop("ROCR_VISIBLE_DEVICES", None)
 
 
-def start_ray(home: Path, granted: Granted | None = None) -> Service:
-    """Start a head, and give this process the token to it. In an allocation it runs no trials."""
-    address = address_towards(granted.addresses[-1]) if granted else LOOPBACK
+def needs_pool() -> bool:
+    return len(os.sched_getaffinity(0)) > MAX_RAY_WORKERS
+
+
+def start_ray(home: Path, peers: Sequence[str] = ()) -> Service:
+    """Start a head, and give this process the token to it.
+
+    With `peers`, it listens on the network that leads to them, and runs no trials itself.
+    """
+    address = next((each for each in map(address_towards, peers) if each != LOOPBACK), LOOPBACK)
     os.environ.update(PRIVATE, RAY_AUTH_TOKEN=secrets.token_hex(32))
     os.environ.update(ON_LOOPBACK if address == LOOPBACK else {})
-    os.environ.update(IN_ALLOCATION if granted else {})
-    cores = 0 if granted else len(os.sched_getaffinity(0))  # Ray's own count ignores affinity
-    return start_ray_process(home, [address, str(cores)])
+    os.environ.update(POOLED if peers or needs_pool() else {})
+    cores = 1 if needs_pool() else len(os.sched_getaffinity(0))  # Ray's own count ignores affinity
+    return start_ray_process(home, [address, "0" if peers else str(cores)])
 
 
 def start_ray_process(home: Path, arguments: list[str]) -> Service:
@@ -45,12 +55,6 @@ def start_ray_process(home: Path, arguments: list[str]) -> Service:
     # With no such file in its HOME, Ray asks cloud metadata addresses where it is running.
     (service.folder / "ray_bootstrap_config.yaml").write_text("{}")
     service.start("orchestrator.dispatch.ray_process", arguments, os.environ)
-    return service
-
-
-def start_nodes(home: Path, granted: Granted, head: str) -> Service:
-    service = Service("Ray's job step", home)
-    service.start("orchestrator.dispatch.node", [str(home), head], os.environ, granted.on_each_node)
     return service
 
 

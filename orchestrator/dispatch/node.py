@@ -1,4 +1,4 @@
-"""What the scheduler runs on each node of an allocation: Ray, for as long as the head is there."""
+"""What the scheduler runs on each node of an allocation: Ray, for as long as it is wanted."""
 
 import contextlib
 import os
@@ -8,16 +8,16 @@ import time
 from pathlib import Path
 
 from orchestrator.dispatch.launch import address_towards, start_ray_process
+from orchestrator.dispatch.survey import NODE_CORES, NODE_NAME
 
 POLL_SECONDS = 2.0
 
 
-def main(home: Path, head: str) -> None:
+def main(home: str, head: str, while_exists: str, name: str, cores: str) -> None:
     host, _, port = head.rpartition(":")
-    visible = len(os.sched_getaffinity(0))
-    cores = min(visible, int(os.environ.get("SLURM_CPUS_ON_NODE", visible)))
-    with start_ray_process(home, [address_towards(host), str(cores), head]) as ray:
-        while not _is_refused((host, int(port))):
+    os.environ.update({NODE_NAME: name, NODE_CORES: cores})
+    with start_ray_process(Path(home), [address_towards(host), "1", head]) as ray:
+        while os.path.exists(while_exists) and not _is_refused((host, int(port))):
             ray.check()
             time.sleep(POLL_SECONDS)
 
@@ -33,4 +33,4 @@ def _is_refused(head: tuple[str, int]) -> bool:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2])
+    main(*sys.argv[1:])

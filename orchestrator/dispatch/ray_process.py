@@ -1,6 +1,7 @@
 """The process that holds a private Ray's head open, or one of its further nodes."""
 
 import os
+import resource
 import sys
 from pathlib import Path
 
@@ -21,6 +22,8 @@ and `ray.init` has no switch for them. If Ray renames one, it simply starts agai
 
 
 def main(address: str, cores: int, head: str = "") -> None:
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # trials still get the user's own
     for name in IDLE_PROCESSES:
         setattr(Node, name, lambda *arguments, **options: None)
     folder = Path.cwd()

@@ -1,7 +1,6 @@
 """Drives a run from its prepared plan to its end, however that comes."""
 
 import contextlib
-import dataclasses
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,7 +21,6 @@ from orchestrator.store.database import Store
 from orchestrator.store.writer import Writer
 from workers.errors import InputError, UnfinishedError
 from workers.process.artifacts import Artifacts
-from workers.process.attempt import Span
 
 Value = TypeVar("Value")
 
@@ -32,9 +30,8 @@ _STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 class Backend:
     """Runs stages as plain calls, on an executor. A subclass may wrap them in a flow."""
 
-    def __init__(self, executor: Executor, span: Span | None = None) -> None:
+    def __init__(self, executor: Executor) -> None:
         self.executor = executor
-        self.span = span
 
     def check_nodes(self, prepared: Prepared) -> None:
         check_needs(prepared.forecast, [node.capacity for node in self.executor.nodes])
@@ -63,7 +60,7 @@ def drive(
 ) -> str:
     """Return the run's id; its ending is in the store. An error before it exists is raised."""
     backend.check_nodes(prepared)
-    workplace = dataclasses.replace(prepared.workplace, span=backend.span)
+    workplace = prepared.workplace
     stop = _Stop()
 
     def on_progress(progress: Progress) -> None:

@@ -133,6 +133,8 @@ class JournalledRun(Run):
                 more = len(batch) == LOOKUP
                 unanswered |= batch
                 self._ask(batch, inbox)
+                if more and not isinstance(getcurrent(), _Job):
+                    self._collect(0)  # or the nodes would idle until the whole window is read
             elif not inbox:
                 self._wait()
             while inbox:
@@ -201,8 +203,11 @@ class JournalledRun(Run):
         """Let the other jobs run, and then take in the trials that have finished."""
         if isinstance(job := getcurrent(), _Job) and job.parent:
             job.parent.switch()
-            return
-        for order, record in self._dispatcher.collect(POLL_SECONDS):
+        else:
+            self._collect(POLL_SECONDS)
+
+    def _collect(self, timeout: float) -> None:
+        for order, record in self._dispatcher.collect(timeout):
             askers = self._askers.pop(order.key)
             answered = self._journal.add_trial(askers[0][0], order, record)
             self._done += len(askers)

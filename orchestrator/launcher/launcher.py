@@ -6,9 +6,11 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from typing import Any, Self
 
-from orchestrator.batch.chain import Chain, scheduler_for
+from orchestrator.batch.allocation import Granted
+from orchestrator.batch.chain import Chain
+from orchestrator.batch.registry import enclosing_allocation
+from orchestrator.batch.site import read_site
 from orchestrator.campaign.campaign import Campaign
-from orchestrator.campaign.site import read_site
 from orchestrator.dispatch.local_executor import LocalExecutor
 from orchestrator.engine.driver import Backend, drive
 from orchestrator.engine.prepare import Prepared, check_whole, prepare_again, prepare_new
@@ -40,6 +42,8 @@ class Launcher:
         self._unattended = unattended
         self._backend: Backend | None = None
         self.wait = wait
+        self.granted: Granted | None = None
+        """The allocation to use. By default, any that the user has made around this process."""
         self.home = self._settings.home
         self._stack = ExitStack()
         self.store = self._stack.enter_context(open_store(self._settings, patience))
@@ -67,9 +71,13 @@ class Launcher:
         check_whole(state)
         return self.relaunch(state.id)
 
-    def relaunch(self, run_id: str) -> RunState:
+    def relaunch(self, run_id: str, last_check: Callable[[], None] = lambda: None) -> RunState:
+        def checked() -> str:
+            last_check()
+            return run_id
+
         prepared = prepare_again(queries.definition_of(self.store, run_id), self.home)
-        return self.launch(prepared, lambda: run_id)
+        return self.launch(prepared, checked)
 
     def launch(self, prepared: Prepared, run_id: Callable[[], str] | None = None) -> RunState:
         """Carry a run out. `run_id` is called last, so no run is made for what cannot start."""
@@ -81,13 +89,17 @@ class Launcher:
         return queries.find_run(self.store, driven)
 
     def chain(self, run_id: str) -> Chain:
-        return Chain(self.store, run_id, self.home, scheduler_for(self.home))
+        return Chain(self.store, run_id, self.home)
 
     def _ready_backend(self) -> Backend:
         if self._backend is None and self._where.local:
             self._backend = Backend(self._stack.enter_context(closing(LocalExecutor())))
         if self._backend is None:
-            self._backend = ClusterBackend(self.home, self._where, self._unattended, self._stack)
+            if not (self.granted or self._where.ray) and (own := enclosing_allocation(self.home)):
+                self.granted = Granted(own, self.home)
+            self._backend = ClusterBackend(
+                self.home, self._where, self._unattended, self.granted, self._stack
+            )
         return self._backend
 
     def _submit(self, run_id: Callable[[], str]) -> RunState:
@@ -98,7 +110,8 @@ class Launcher:
         if re.search(r"[@/](localhost|127\.[\d.]+)[:/]", self._settings.database_url):
             say("the database is at a loopback address, which other nodes cannot reach")
         chain = self.chain(run := run_id())
-        say(f"run {run} is job {chain.begin(site, say)}")
+        jobs = chain.begin(site, say)
+        say(f"run {run} is job{'s' * (len(jobs) > 1)} {', '.join(jobs)}")
         return chain.wait() if self.wait else queries.find_run(self.store, run)
 
 

@@ -33,3 +33,7 @@ def counted(count: int, noun: str) -> str:
 def some(names: Sequence[str], shown: int = NAMES_SHOWN) -> str:
     rest = f" and {len(names) - shown} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + rest
+
+
+def node_hours(hours: float) -> str:
+    return f"{hours:,.0f} node-hours" if hours >= 100 else f"{float(f'{hours:.2g}'):g} node-hours"

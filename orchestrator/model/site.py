@@ -1,5 +1,6 @@
 """Where runs are carried out: the options, a cluster's site, and the allocations had there."""
 
+import math
 from dataclasses import dataclass
 
 
@@ -33,6 +34,11 @@ class ClusterSite:
     setup: tuple[str, ...]
     launcher: str
     options: tuple[str, ...]
+    scheduler: str = "slurm"
+    jobs: int = 1
+    hosts: tuple[str, ...] = ()
+    parallel_environment: str = ""
+    launcher_options: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,17 +47,31 @@ class Allocation:
     job: str
     limit_seconds: float
     follows: str
-    """The job before it, unless it begins a chain."""
+    """The job before it, unless it begins a lane."""
     asked: float
     """When the scheduler was last asked for it."""
     started: float | None = None
     ended: float | None = None
     trials_before: int | None = None
     """How many trials the run had when this one started."""
+    site: ClusterSite | None = None
+    seen: float | None = None
+    """When its job last showed that it lives."""
+    cores: int | None = None
+    """On each node."""
+    is_alive: bool = False
+
+    @property
+    def is_pending(self) -> bool:
+        return not (self.started or self.ended)
 
     @property
     def seconds_used(self) -> float:
+        if not self.started:
+            return 0
+        return min((self.ended or self.seen or math.inf) - self.started, self.limit_seconds)
+
+    @property
+    def seconds_reserved(self) -> float:
         """One that has not ended may yet use all its time."""
-        if not (self.started and self.ended):
-            return self.limit_seconds if self.started else 0
-        return min(self.ended - self.started, self.limit_seconds)
+        return self.seconds_used if self.ended else self.limit_seconds

@@ -9,6 +9,7 @@ from msgspec import ValidationError
 
 from orchestrator.model.codec import decode, decode_plainly
 from orchestrator.model.event import Event
+from orchestrator.model.phrases import node_hours
 from orchestrator.model.result import Result
 from orchestrator.model.run import Definition, RunState, Status
 from orchestrator.model.view import Block, Note
@@ -29,6 +30,8 @@ def run_document(run: RunState) -> dict[str, Any]:
         "commit": run.commit,
         "flow_page": run.flow_page,
         "progress": run.progress,
+        "node_hours": run.node_hours,
+        "idle_share": run.idle_share,
         "outcomes": run.outcomes,
         "summary": decode_plainly(run.summary) if run.summary else {},
     }
@@ -49,6 +52,9 @@ def run_notes(run: RunState) -> Iterator[Note]:
     if run.status in (Status.RUNNING, Status.INTERRUPTED) and run.progress.stage:
         total = f" of {run.progress.total}" if run.progress.total else ""
         yield Note(f"Stage {run.progress.stage} has {run.progress.done}{total} trials done.")
+    if run.node_hours is not None:
+        idle = f"{run.idle_share:.0%} of them idle"
+        yield Note(f"Its jobs have used {node_hours(run.node_hours)}, {idle}.")
 
 
 def run_view(run: RunState) -> Iterator[Block]:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from orchestrator.batch.registry import SCHEDULERS, installed_schedulers
 from orchestrator.model.settings import Settings
 from orchestrator.setup.starter import installed_toolchains
 from orchestrator.store.database import describe, open_store
@@ -68,6 +69,8 @@ def check_dependencies(settings: Settings) -> Iterator[Item]:
     yield item(
         "Slurm", "`--site`", lambda: _on_path("sbatch", "srun"), "use a cluster's login node"
     )
+    for each in (SCHEDULERS[name] for name in installed_schedulers() if name != "slurm"):
+        yield Item(each.title, "`--site`", _on_path(*each.commands))
     yield item(
         "git", "commits in provenance, and `repository`", lambda: _on_path("git"), _packages("git")
     )

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
-from sqlalchemy import Connection, Engine, inspect, text
+from sqlalchemy import Connection, Engine, inspect, select, text
 from sqlalchemy.exc import DBAPIError, OperationalError
 
 from orchestrator.model.settings import SQLITE_FILE, Settings
@@ -114,6 +114,14 @@ def describe(engine: Engine) -> str:
     server = url.host or url.query.get("host")
     port = f":{url.port}" if url.port else ""
     return f"the database {url.database}" + (f" on {server}{port}" if server else "")
+
+
+def clock_offset(engine: Engine) -> float:
+    """Return how many seconds this machine's clock is ahead of the database's."""
+    with engine.connect() as connection:
+        before = time.time()
+        theirs = connection.execute(select(dialects.clock(connection))).scalar_one()
+        return (before + time.time()) / 2 - theirs
 
 
 def cause(error: DBAPIError) -> str:

@@ -58,9 +58,9 @@ class Sweepyard:
             finally:
                 process.kill()
             ended = process.returncode
-        assert ended == status, stdout + stderr
+        assert status in (ended, None), stdout + stderr
         assert "Traceback" not in stderr, stderr
-        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+        return subprocess.CompletedProcess(arguments, ended, stdout, stderr)
 
     def json(self, *arguments, status=0):
         return json.loads(self(*arguments, "--json", status=status).stdout)

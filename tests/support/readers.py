@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from orchestrator.batch.site import read_site
 from orchestrator.campaign.campaign import Campaign
-from orchestrator.campaign.site import read_site
 from orchestrator.engine.prepare import read_section
 from tests.support.command import REPOSITORY
 from tests.workers.divergence.kernels import ptx

@@ -1,68 +1,82 @@
-"""The chain's own rules, against a scheduler that only takes notes. test_slurm has the real one."""
+"""The chain's own rules, against a scheduler that only takes notes."""
 
 import dataclasses
+import subprocess
+import threading
+import time
 
 import pytest
 
 from orchestrator.batch import chain as chains
-from orchestrator.batch.scheduler import BusyError, Job
-from orchestrator.batch.slurm import Slurm
-from orchestrator.campaign.site import read_site
+from orchestrator.batch.scheduler import BusyError, Queued
+from orchestrator.batch.shift import Shift
+from orchestrator.model.codec import encode
 from orchestrator.model.run import Status
 from orchestrator.model.settings import Settings
-from orchestrator.store import allocations, queries
+from orchestrator.model.trial import Needs, Order, Record
+from orchestrator.store import allocations, usage
 from orchestrator.store.database import open_store
-from tests.support.command import write_files
+from orchestrator.store.writer import Writer
 from tests.support.stored import new_run
 from workers.errors import InputError
+from workers.process.machine import this_machine
+
+HOUR = 3600
 
 
 class Notebook:
     def __init__(self):
-        self.jobs, self.refusals, self.lost_replies = [], 0, 0
+        self.jobs, self.living, self.refusals, self.lost_replies = [], {}, 0, 0
+        self.is_down, self.current = False, ""
 
-    def submit(self, job):
+    def submit(self, site, job):
         if self.refusals:
             self.refusals -= 1
             raise BusyError("QOSMaxSubmitJobPerUserLimit")
         self.jobs.append(job)
+        identity = str(len(self.jobs))
+        self.living[identity] = Queued(identity, job.name, "pending")
         if self.lost_replies:
             self.lost_replies -= 1
             raise BusyError("Socket timed out")
-        return str(len(self.jobs))
+        return identity
 
-    def named(self, name):
-        return next((str(n) for n, job in enumerate(self.jobs, 1) if job.name == name), "")
-
-    def states(self):
-        return {}
+    def queue(self):
+        if self.is_down:
+            raise BusyError("Unable to contact the controller")
+        return dict(self.living)
 
     def cancel(self, jobs):
-        pass
+        for job in jobs:
+            del self.living[job]
+
+    def why_ended(self, job):
+        return "no node has 3 TB"
+
+    def this_job(self):
+        return self.current
 
 
 @pytest.fixture
-def site(tmp_path):
-    def read(text="nodes: 2\ntime: 1-00:00"):
-        (tmp_path / "site.yaml").write_text(text)
-        return read_site(str(tmp_path / "site.yaml"), tmp_path)
-
-    return read
-
-
-@pytest.fixture
-def chain(tmp_path):
+def chain(tmp_path, monkeypatch):
+    monkeypatch.setattr(chains, "FIRST_PAUSE", 0.01)
     with open_store(Settings(tmp_path)) as store:
         writer = new_run(store)
         writer.close(Status.INTERRUPTED)
-        made = chains.Chain(store, writer.id, tmp_path, notebook := Notebook())
-        made.notebook, made.state = notebook, lambda: queries.find_run(store, writer.id)
+        made = chains.Chain(store, writer.id, tmp_path)
+        made.notebook = Notebook()
+        made.scheduler = lambda site: made.notebook
         made.note = lambda number, **changes: allocations.note(store, writer.id, number, **changes)
         yield made
 
 
-def serve(chain, number):
-    with chain.serving(number, str(number), print) as is_wanted:
+def shift_of(chain, number, job=None):
+    chain.notebook.current = job or str(number)
+    return Shift(chain, number, print)
+
+
+def serve(chain, number, job=None):
+    with shift_of(chain, number, job).serving() as is_wanted:
         return is_wanted
 
 
@@ -77,10 +91,32 @@ def test_three_allocations_without_progress_end_it(chain, site):
     assert [serve(chain, number) for number in range(5, 9)] == [True, True, True, False]
 
 
-def test_a_job_whose_reply_was_lost_is_not_submitted_again(chain, site, monkeypatch):
-    monkeypatch.setattr(chains, "FIRST_PAUSE", 0.01)
+def test_a_job_whose_reply_was_lost_is_not_submitted_again(chain, site):
     chain.notebook.lost_replies = 1
-    assert (chain.begin(site(), print), len(chain.notebook.jobs)) == ("1", 1)
+    assert (chain.begin(site(), print), len(chain.notebook.jobs)) == (["1"], 1)
+
+
+def test_a_job_or_a_run_that_is_submitted_twice_runs_once(chain, site):
+    chain.begin(site(), print)
+    with pytest.raises(InputError, match="submitted already"):
+        chain.begin(site(), print)
+    with shift_of(chain, 1, "its twin").serving() as is_wanted:
+        assert (is_wanted, serve(chain, 1)) == (True, False)
+        assert chain.allocations()[0].is_alive
+    assert [job.after for job in chain.notebook.jobs] == ["", "its twin"]
+
+
+def test_a_job_that_starts_after_a_cancel_that_the_scheduler_missed_does_nothing(
+    chain, site, monkeypatch
+):
+    monkeypatch.setattr(chains, "CANCEL_SECONDS", 0)
+    chain.begin(site(), print)
+    chain.notebook.is_down = True
+    with pytest.raises(BusyError):
+        chain.cancel()
+    chain.notebook.is_down = False
+    chain.begin(site(), print)
+    assert (serve(chain, 1), serve(chain, 2)) == (False, True)
 
 
 def test_a_submitter_that_died_is_not_waited_for(chain, site):
@@ -93,52 +129,105 @@ def test_a_submitter_that_died_is_not_waited_for(chain, site):
     assert chain.state().status == "interrupted"
 
 
-@pytest.mark.parametrize(
-    ("reason", "error"),
-    [("QOSMaxSubmitJobPerUserLimit", BusyError), ("QOSMaxWallDurationPerJobLimit", InputError)],
-)
-def test_only_a_limit_that_passes_is_waited_out(site, tmp_path, monkeypatch, reason, error):
-    policy = "Job violates accounting/QOS policy (job submit limit, user's size and/or time limits)"
-    write_files(tmp_path, {"sbatch": f'#!/bin/sh\necho "{reason}; {policy}" >&2; exit 1'})
-    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
-    with pytest.raises(error, match=reason):
-        Slurm(tmp_path).submit(Job(site(), "name", "", 60, tmp_path / "log"))
+def test_a_scheduler_that_is_down_or_forgetful_ends_nothing(chain, site):
+    chain.begin(site(), print)
+    chain.notebook.is_down = True
+    with pytest.raises(BusyError):
+        chain.reconcile()
+    answers = iter([{}, chain.notebook.living])
+    chain.notebook.queue = lambda: next(answers)
+    assert chain.reconcile() == {"1": "pending"}
+
+    chain.notebook.queue = dict
+    with shift_of(chain, 1).serving():
+        chain.reconcile()
+        assert chain.state().status == "running"
+
+
+def test_a_submit_limit_is_waited_out_and_a_vanished_job_is_noticed(chain, site):
+    chain.notebook.refusals = 2
+    assert chain.begin(site(), print) == ["1"]
+    assert chain.state().status == "running"
+    chain.notebook.living.clear()
+    assert "its jobs have ended (no node has 3 TB)" in chain.wait().message
+
+
+def test_a_job_that_can_never_start_is_removed_with_the_reason(chain, site):
+    chain.begin(site(), print)
+    chain.notebook.living["1"] = Queued("1", "", "pending", fault="can't chdir")
+    assert "can't chdir" in chain.wait().message
+    assert chain.notebook.living == {}
 
 
 def test_the_budget_shortens_the_last_job_and_ends_it(chain, site):
     chain.begin(dataclasses.replace(site(), node_hours=60), print)
     serve(chain, 1)
-    chain.note(1, started=1.0, ended=1.0 + 24 * 3600)
+    chain.note(1, started=1.0, ended=1.0 + 24 * HOUR)
     serve(chain, 2)
-    assert [job.seconds / 3600 for job in chain.notebook.jobs] == [24, 6]
+    assert [job.seconds / HOUR for job in chain.notebook.jobs] == [24, 6]
     assert chain.state().status == "interrupted"
 
 
-def test_a_submit_limit_is_waited_out_and_a_vanished_job_is_noticed(chain, site, monkeypatch):
-    monkeypatch.setattr(chains, "FIRST_PAUSE", 0.01)
-    chain.notebook.refusals = 2
-    assert chain.begin(site(), print) == "1"
-    assert chain.state().status == "running"
-    assert "its jobs have ended" in chain.wait().message
+def test_jobs_side_by_side_share_one_budget(chain, site):
+    wide = dataclasses.replace(site(), jobs=2, node_hours=2 * 24 * 3.5)
+    assert chain.begin(wide, print) == ["1", "2"]
+    askers = [
+        threading.Thread(target=chain.submit, args=(wide, "1", print, threading.Event()))
+        for _ in range(4)
+    ]
+    for step in (threading.Thread.start, threading.Thread.join):
+        list(map(step, askers))
+    assert sorted(job.seconds / HOUR for job in chain.notebook.jobs) == [12, 24, 24, 24]
 
 
-@pytest.mark.parametrize(
-    ("text", "said"),
-    [
-        ("time: 1h\nnode: 2", ":2: `node` is not a key"),
-        ("nodes: 2\ntime: 90", ":2: `90` could be seconds or minutes"),
-        ("time: 1h\noptions:\n- qos=low", ":3: `qos=low` is not an option"),
-        ("time: 1h\noptions: [--time=5]", ":2: `--time=5` is Sweepyard's to set"),
-        ("time: 1h\nlauncher: srun -n ${rank}", ":2: `${rank}` is not known"),
-    ],
-)
-def test_a_wrong_site_file_is_refused_with_its_line(site, text, said):
-    with pytest.raises(InputError) as caught:
-        site(text)
-    assert said in str(caught.value)
+def test_the_job_that_started_first_drives_until_it_falls_silent(chain, site):
+    chain.begin(dataclasses.replace(site(), jobs=2), print)
+    with (first := shift_of(chain, 2)).serving(), (second := shift_of(chain, 1)).serving():
+        chain.note(2, started=1.0)
+        assert (first.should_drive(), second.should_drive()) == (True, False)
+        chain.note(2, seen=2.0)
+        assert second.should_drive()
+        Writer(chain.store, chain.run_id).close(Status.COMPLETE)
+        assert not second.is_wanted()
+    assert set(chain.notebook.living) == {"1", "2"}  # and neither's successor
 
 
-def test_a_login_to_a_jobs_node_is_no_allocation(tmp_path, monkeypatch):
-    monkeypatch.setenv("SLURM_JOB_ID", "7")
-    monkeypatch.delenv("SLURM_JOB_NODELIST", raising=False)
-    assert Slurm(tmp_path).granted() is None
+def test_a_lane_that_ends_leaves_the_others(chain, site):
+    chain.begin(dataclasses.replace(site(), jobs=2), print)
+    with (shift := shift_of(chain, 1)).serving():
+        shift.end_lane()
+    assert (set(chain.notebook.living), chain.state().status) == ({"1", "2"}, "running")
+
+
+def test_node_hours_count_a_killed_job_until_it_was_last_seen(chain, site):
+    chain.begin(site(), print)
+    start = time.time() - 10 * HOUR
+    chain.note(1, started=start, seen=start + 2 * HOUR, cores=8)
+    writer = Writer(chain.store, chain.run_id)
+    trials = [(Needs(4), 1), (Needs(whole_node=True), 1), (Needs(nodes=2), 1), (Needs(8), -5)]
+    for needs, hour in trials:
+        record = Record(b"", "", encode([]), "", start + hour * HOUR, HOUR / 2, this_machine())
+        writer.add_trial("", Order.of("", b"", needs, 0), record)
+    writer.close(Status.INTERRUPTED)
+    usage.settle(chain.store, chain.run_id)
+    run = chain.state()
+    assert (run.node_hours, run.idle_share) == pytest.approx((4, 1 - (0.25 + 0.5 + 1) / 4))
+
+
+def test_a_job_gets_its_variables_from_a_private_file_and_no_needless_secret(
+    chain, site, monkeypatch
+):
+    given = {"SCRATCH": "it's $(here)\n", "PGPASSWORD": "hunter2", "AWS_SECRET_KEY": "xyzzy"}
+    given |= {"SLURM_JOB_ID": "7", "BASH_FUNC_spack%%": '() { echo "spack $1"\n}'}
+    for name, value in given.items():
+        monkeypatch.setenv(name, value)
+    show = 'spack load; echo "$SCRATCH$PGPASSWORD/$AWS_SECRET_KEY/$SLURM_JOB_ID"; exit'
+    chain.begin(dataclasses.replace(site(), setup=(show,)), print)
+    script = chain.notebook.jobs[0].script
+    assert "hunter2" not in script
+    said = subprocess.check_output(["/bin/bash", "-c", script], env={}, text=True)
+    assert said == "spack load\nit's $(here)\nhunter2//\n"
+    (file,) = chain.home.glob("jobs/*/*")
+    assert (file.stat().st_mode | file.parent.stat().st_mode) & 0o077 == 0
+    chain.cancel()
+    assert not file.exists()

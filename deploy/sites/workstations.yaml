@@ -1,0 +1,3 @@
+# Machines that share a folder, and have no scheduler.
+hosts: [ada, grace, fran]
+time: 10h
