@@ -32,6 +32,7 @@ benchmarks: .venv/installed-dev system-packages
 	$(BIN)/python -m benchmarks.readers
 	$(BIN)/python -m benchmarks.sparse_kernels
 	$(BIN)/python -m benchmarks.comparing
+	$(BIN)/python -m benchmarks.rounding
 	$(BIN)/python -m benchmarks.generators printing 1000
 	$(BIN)/python -m benchmarks.generators errors 100
 	$(BIN)/python -m benchmarks.generators folders 500

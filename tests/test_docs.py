@@ -36,7 +36,8 @@ HEAT = {
 }
 BESIDE_IT = {
     "Makefile": "all: heat server\n",
-    "CMakeLists.txt": "project(heat C)\nadd_executable(heat heat.c)",
+    "CMakeLists.txt": "project(heat C)\nadd_executable(heat heat.c)\n"
+    "enable_testing()\nadd_test(NAME heat COMMAND heat)",
     "solve": '#!/bin/sh\necho "residual = 1e-$1, at 2 GFLOP/s" | tr -d ,',
     "include/empty.h": "",
     "server.c": "int main(void) { return 0; }",

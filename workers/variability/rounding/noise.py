@@ -61,7 +61,7 @@ class FieldNoise:
     def digits(self) -> float:
         """How many decimal digits of it are significant, by its norm."""
         most = -math.log10(self.epsilon / 2)
-        moves = self.ordinary or self.unsteady
+        moves = self.steady or self.unsteady  # where few bits are left, every move is a jump
         error = math.hypot(*moves) / math.sqrt(len(moves) or 1) / RANDOM_OVER_NEAREST
         if not error:
             return most

@@ -113,7 +113,7 @@ class Digits:
     name: str
     digits: float
     noise: float
-    """The most that an ordinary sample has moved it, as a norm."""
+    """The most that a steady sample has moved it, as a norm."""
     key: str = ""
 
 
@@ -163,7 +163,7 @@ def measure(request: NoiseRequest, attempt: Attempt) -> Measured:
         return Measured(obstacle=obstacle, run_to_run=run_to_run)
     real = [key for key, each in expected.fields.items() if not each.is_integer.all()]
     digits = [
-        Digits(own.name, own.digits, max(own.ordinary or own.unsteady, default=0.0), key)
+        Digits(own.name, own.digits, max(own.steady or own.unsteady, default=0.0), key)
         for key, own in ((key, noise.fields[key]) for key in real)
         if own.size or any(own.steady)
     ]
