@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from orchestrator.model.phrases import counted
 from orchestrator.setup.draft import Checkout
 from orchestrator.stages.build.program import source_files
 from workers.build.copy import lay_out_as_unbuilt
@@ -98,7 +99,7 @@ class _Project:
             if (tried.tests or 0) > (
                 configured.tests or 0
             ) and tried.downloads <= configured.downloads:
-                self.checkout.remark(f"-D{name}=ON gives it {tried.tests} tests.")
+                self.checkout.remark(f"-D{name}=ON gives it {counted(tried.tests or 0, 'test')}.")
                 configured = tried
         return configured
 

@@ -145,11 +145,9 @@ def _try_own_tests(checkout: Checkout, draft: Draft, names: Sequence[str]) -> No
             draft, select=[f"^{re.escape(name)}$" for name in sample]
         ) as rehearsal:
             passed = len(rehearsal.references())
-        checkout.remark(
-            f"Of {len(sample)} that were tried, {passed} passed within {TEST_SECONDS} s."
-        )
+        checkout.remark(f"Tried {len(sample)}, and {passed} passed within {TEST_SECONDS} s.")
     except InputError as error:
-        checkout.remark(f"None of {len(sample)} that were tried passed: {error.problem}", error.log)
+        checkout.remark(f"Tried {len(sample)}, and none passed: {error.problem}", error.log)
 
 
 def _with_tried_test(checkout: Checkout, draft: Draft) -> Draft:

@@ -86,3 +86,15 @@ def symbols(path: Path) -> tuple[set[str], set[str]]:
                 if symbol["st_info"]["bind"] == "STB_GLOBAL" and symbol["st_shndx"] != "SHN_COMMON":
                     (needed if symbol["st_shndx"] == "SHN_UNDEF" else defined).add(symbol.name)
     return defined, needed
+
+
+def functions(path: Path) -> list[tuple[int, int, str]]:
+    """Return the start, the size and the name of each function that it defines, in order."""
+    with path.open("rb") as stream, contextlib.suppress(ELFError):
+        return sorted(
+            (symbol["st_value"], symbol["st_size"], symbol.name)
+            for table in ELFFile(stream).iter_sections("SHT_SYMTAB")
+            for symbol in table.iter_symbols()  # type: ignore[attr-defined]
+            if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_shndx"] != "SHN_UNDEF"
+        )
+    return []

@@ -54,6 +54,7 @@ class Family(Dialect):
     recognise: str = ""
     fortran_runtime: list[str] = field(default_factory=list)
     no_ipo: list[str] = field(default_factory=list)
+    tuning: dict[str, list[str]] = field(default_factory=dict)
     x86_64_switches: list[str] = field(default_factory=list)
     aarch64_switches: list[str] = field(default_factory=list)
 

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
+from workers.build.arguments import grouped
 from workers.build.builder import BuildError
 from workers.build.capture import OwnBuild, captured
 from workers.build.recipe import Recipe, Role, Step, load_recipe
@@ -21,7 +22,7 @@ from workers.process.attempt import Attempt
 from workers.process.snapshot import Entry, keep_snapshot, load_snapshot
 from workers.registry import trial_function
 
-CMAKE, MAKE = "cmake", "make"
+CMAKE, MAKE, MESON = "cmake", "make", "meson"
 
 _MAKEFILE = re.compile(r"(GNU)?makefile([._-].*)?|.*\.(mk|mak|make)", re.IGNORECASE)
 _INCLUDED = re.compile(r"^-?s?include\s+(.+)", re.MULTILINE)
@@ -50,6 +51,12 @@ class FragmentRequest:
     sources: tuple[str, ...]
     flags: tuple[str, ...]
     also_link: bool
+    others: tuple[str, ...] = ()
+    other_flags: tuple[str, ...] = ()
+    """Further sources, which get these flags instead."""
+
+    def flags_of(self, source: str) -> tuple[str, ...]:
+        return self.other_flags if source in self.others else self.flags
 
 
 @dataclass(frozen=True)
@@ -66,13 +73,14 @@ class Fragment:
 def find_fragment(request: FragmentRequest, attempt: Attempt) -> Fragment:
     project = _Project(request, attempt)
     try:
-        system, texts = (
-            (CMAKE, project.for_cmake()) if project.is_cmake else (MAKE, project.for_make())
-        )
+        system = project.system
+        writers = {CMAKE: project.for_cmake, MAKE: project.for_make, MESON: project.for_meson}
+        texts = writers[system]()
         recipe = project.built_with(texts).keep(attempt.artifacts)
     except BuildError as error:
         return Fragment(problem=str(error))
-    sections = (f"# At the end of {name}\n{text}" for name, text in texts.items())
+    where = "After project() in" if system == MESON else "At the end of"
+    sections = (f"# {where} {name}\n{text}" for name, text in texts.items())
     return Fragment(system, "\n\n".join(sections), recipe)
 
 
@@ -86,13 +94,18 @@ class _Project:
         built = load_snapshot(
             load_recipe(request.recipe, attempt.artifacts).tree, attempt.artifacts
         )
-        self.is_cmake = any(PurePath(name).name == "CMakeCache.txt" for name in built)
+        names = {PurePath(name).name for name in built}
+        self.system = (
+            MESON if "meson-private" in names else CMAKE if "CMakeCache.txt" in names else MAKE
+        )
 
     def built_with(self, texts: Mapping[str, str]) -> Recipe:
         artifacts, request = self._attempt.artifacts, self._request
         tree = dict(self._tree)
         for name, text in texts.items():
-            digest = artifacts.keep(self._content(name) + f"\n\n{text}\n".encode())
+            content = self._content(name)
+            end = _end_of_project(content) if self.system == MESON else len(content)
+            digest = artifacts.keep(content[:end] + f"\n\n{text}\n".encode() + content[end:])
             tree[name] = Entry(digest, tree[name].executable)
         build = dataclasses.replace(request.build, tree=keep_snapshot(tree, artifacts))
         return captured(build, request.toolchain, request.timeout, self._attempt)
@@ -103,21 +116,37 @@ class _Project:
         if not lists:
             raise BuildError("the tree has no CMakeLists.txt to add to")
         top = min(lists, key=lambda each: len(each.parts))
-        options = " ".join(f'"{_for_cmake(flag)}"' for flag in request.flags)
         settings = []
-        if request.sources:
-            paths = (_for_cmake(os.path.relpath(name, top.parent)) for name in request.sources)
+        for sources in filter(None, (request.sources, request.others)):
+            options = _cmake_words(request.flags_of(sources[0]))
+            paths = (_for_cmake(os.path.relpath(name, top.parent)) for name in sources)
             settings += [
                 "set_property(SOURCE",
                 *(f'  "${{CMAKE_CURRENT_SOURCE_DIR}}/{path}"' for path in paths),
                 f'  DIRECTORY "${{folder}}" APPEND PROPERTY COMPILE_OPTIONS {options})',
             ]
         if request.also_link:
+            options = _cmake_words(request.flags)
             settings += [
                 'get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)',
                 f"set_property(TARGET ${{targets}} APPEND PROPERTY LINK_OPTIONS {options})",
             ]
         return {str(top): _CMAKE.format(settings="\n".join(f"  {line}" for line in settings))}
+
+    def for_meson(self) -> dict[str, str]:
+        request = self._request
+        recipe = load_recipe(request.recipe, self._attempt.artifacts)
+        objects = [recipe.steps[index] for index in recipe.having(Role.OBJECT)]
+        if not {each.name for each in objects} <= set(request.sources):
+            raise BuildError(
+                "Meson has no flags for one file; move those into a library of their own"
+            )
+        files = (PurePath(name) for name in self._tree if PurePath(name).name == "meson.build")
+        words = ", ".join("'" + re.sub(r"([\\'])", r"\\\1", flag) + "'" for flag in request.flags)
+        languages = sorted({each.language.replace("cxx", "cpp") for each in objects})
+        kinds = ("arguments", "link_arguments")[: 1 + request.also_link]
+        text = "\n".join(f"add_project_{kind}({words}, language: {languages})" for kind in kinds)
+        return {str(min(files, key=lambda each: len(each.parts))): text}
 
     def for_make(self) -> dict[str, str]:
         texts = {
@@ -136,9 +165,11 @@ class _Project:
         variables = sorted({*_recipe_variables(texts.values()), *_OF_BUILT_IN_RULES})
         marked = _settings((step, name, f"{_MARKER}{name}") for step in steps for name in variables)
         both = {name: f"{text}\n{marked.get(name, '')}" for name, text in telling.items()}
-        options = shlex.join(self._request.flags).replace("$", "$$").replace("#", r"\#")
         reached = self._wanted(self.built_with(both))
-        return _settings((step, _last_marked(step), options) for step in reached)
+        return _settings(
+            (step, _last_marked(step), _make_words(self._request.flags_of(step.name)))
+            for step in reached
+        )
 
     def _wanted(self, recipe: Recipe) -> list[Step]:
         links = (Role.EXECUTABLE, Role.LIBRARY) if self._request.also_link else ()
@@ -146,7 +177,10 @@ class _Project:
             step
             for step in recipe.steps
             if step.role in links
-            or (step.role == Role.OBJECT and step.name in self._request.sources)
+            or (
+                step.role == Role.OBJECT
+                and step.name in (*self._request.sources, *self._request.others)
+            )
         ]
 
     def _content(self, name: str) -> bytes:
@@ -191,6 +225,26 @@ def _settings(additions: Iterable[tuple[Step, str, str]]) -> dict[str, str]:
         escaped = re.sub(r"([ #:%])", r"\\\1", target).replace("$", "$$")
         lines.setdefault(makefile, {})[f"{escaped}: private override {variable} += {text}"] = None
     return {makefile: "\n".join(own) for makefile, own in lines.items()}
+
+
+def _make_words(flags: Iterable[str]) -> str:
+    return shlex.join(flags).replace("$", "$$").replace("#", r"\#")
+
+
+def _cmake_words(flags: Iterable[str]) -> str:
+    """CMake drops a word that it has seen, unless it is kept together with its value."""
+    options = (f"SHELL:{shlex.join(each)}" if each[1:] else each[0] for each in grouped(flags))
+    return " ".join(f'"{_for_cmake(each)}"' for each in options)
+
+
+def _end_of_project(text: bytes) -> int:
+    """Find where the first call of a meson.build ends, before which nothing may stand."""
+    depth = 0
+    for token in re.finditer(rb"#.*|'(?:\\.|[^'\\])*'|[()]", text):
+        depth += (token[0] == b"(") - (token[0] == b")")
+        if token[0] == b")" and not depth:
+            return token.end()
+    raise BuildError("meson.build does not begin with project()")
 
 
 def _for_cmake(text: str) -> str:

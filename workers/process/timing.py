@@ -25,6 +25,8 @@ class Policy:
     """The half-width, as a fraction, at which an interval is tight."""
     budget: float = 5.0
     """Seconds that one candidate may use."""
+    drops_losers: bool = False
+    """Whether a candidate stops as soon as it is clearly slower than the baseline."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,7 +68,13 @@ def interleave(
             timing = _timing(samples[index], samples[-1], policy)
             # The baseline's runs are shared, and so is their cost.
             spent = costs[index] + costs[-1] / len(candidates)
-            if timing.tight or spent >= policy.budget or len(samples[index]) >= MAX_ROUNDS:
+            has_lost = policy.drops_losers and timing.speedup.high < 1
+            if (
+                timing.tight
+                or has_lost
+                or spent >= policy.budget
+                or len(samples[index]) >= MAX_ROUNDS
+            ):
                 timings[index] = timing
                 unsettled.remove(index)
     return timings

@@ -29,7 +29,7 @@ from workers.variability.project import ProjectFolder
 from workers.variability.ranks import in_rank_order
 
 BITS, EVENTS, CLOCKS, CRASHES, HEAP = "bits.c", "events.c", "clocks.c", "crashes.c", "heap.c"
-ROUNDING, TRAPS = "rounding.c", "traps.c"
+ROUNDING, TRAPS, SAMPLER = "rounding.c", "traps.c", "sampler.c"
 """The libraries in preload/."""
 
 _MAX_WAIT = 2.0

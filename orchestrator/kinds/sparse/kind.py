@@ -9,6 +9,7 @@ from orchestrator.kinds.sparse.results import BUILD_FAILED, METRICS, OUTCOMES, r
 from orchestrator.kinds.sparse.section import SparseCampaign
 from orchestrator.kinds.sparse.summary import SparseSummary, summarise
 from orchestrator.kinds.sparse.timing import Timekeeper
+from orchestrator.kinds.sparse.tuning import tuned
 from orchestrator.kinds.sparse.view import view_of
 from orchestrator.model.result import Metric, Parameter
 from orchestrator.model.trial import Needs
@@ -55,6 +56,8 @@ class SparseKind(Kind[SparseCampaign, SparsePlan, SparseSummary]):
     def stages(self, plan: SparsePlan, run: Run) -> SparseSummary:
         matrices = run.stage("generate", lambda: stages.make_matrices(plan, run))
         offers = run.stage("pose", lambda: stages.pose_problems(plan, matrices, run))
+        if plan.budget:
+            plan = run.stage("search", lambda: tuned(plan, offers, run))
         builds, node_type = run.stage("build", lambda: stages.build_kernels(plan, run))
         compiled = run.stage(
             "inspect", lambda: stages.inspect_kernels(plan, builds, node_type, run)

@@ -25,8 +25,10 @@ def narrow(plan: SparsePlan, parameters: Mapping[str, Parameter]) -> SparsePlan:
         and (layouts := tuple(each for each in kernel.layouts if each in wanted))
     )
     baseline, *others = plan.variants
+    is_listed = any(each.name == parameters["variant"] for each in plan.variants)
     return replace(
         plan,
+        budget=None if is_listed else plan.budget,
         kernels=kernels or plan.kernels,
         matrices=tuple(each for each in plan.matrices if each.name == parameters["matrix"]),
         variants=(baseline, *(each for each in others if each.name == parameters["variant"])),

@@ -15,6 +15,7 @@ from orchestrator.kinds.sparse.section import (
     SparseCampaign,
 )
 from orchestrator.stages.build.variants import Variant, VariantReader
+from orchestrator.stages.tuning.budget import Budget
 from workers.build.arguments import absolute
 from workers.build.families import Language, language_of
 from workers.build.program import Program
@@ -72,6 +73,8 @@ class SparsePlan:
     timing: Policy | None
     node_type: str
     needs_place: str
+    budget: Budget | None = None
+    """For a search, whose winner joins the variants."""
 
 
 def make_plan(section: SparseCampaign, campaign: Campaign, attempt: Attempt) -> SparsePlan:
@@ -102,6 +105,7 @@ def make_plan(section: SparseCampaign, campaign: Campaign, attempt: Attempt) -> 
         timing=section.timing.policy,
         node_type=section.node_type,
         needs_place=campaign.place("node_type" if section.node_type else "threads"),
+        budget=section.budget,
     )
 
 

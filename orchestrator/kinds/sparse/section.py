@@ -19,6 +19,7 @@ from orchestrator.campaign.fields import (
 )
 from orchestrator.stages.build.section import ToolchainSection, VariantsSection
 from orchestrator.stages.test.section import TimingSection
+from orchestrator.stages.tuning.budget import GivenBudget
 from workers.sparse.generate import Family, Generated
 from workers.sparse.suite import CEILING, SUITE, Layout, Pattern
 from workers.sparse.tasks import DISTURBANCE, Task
@@ -113,3 +114,10 @@ class SparseCampaign(CampaignSection):
     timeout: Duration = 600.0
     timing: SparseTimingSection = SparseTimingSection()
     node_type: str = ""
+    budget: GivenBudget | None = None
+
+    @model_validator(mode="after")
+    def _timed_if_tuned(self) -> Self:
+        if self.budget and not self.timing.policy:
+            raise mistake("a search needs timing", "remove one of the keys", "budget")
+        return self

@@ -33,6 +33,7 @@ class Timekeeper:
     run: Run
     policy: Policy
     node_type: str
+    repeat: int = 0
 
     def time_cells(self, grid: Grid) -> list[RaceTimes]:
         line_ups = [each for cell in grid.values() for each in _line_ups(cell)]
@@ -81,7 +82,7 @@ class Timekeeper:
     def _trial(self, group: list[_LineUp]) -> Trial[RaceTimes]:
         cores = group[0].block.case.threads
         request = Race(tuple(each.block for each in group), cores, self.policy)
-        return Trial(race, request, Needs(cores, 0, self.node_type, whole_node=True))
+        return Trial(race, request, Needs(cores, 0, self.node_type, whole_node=True), self.repeat)
 
 
 def _line_ups(cell: Cell) -> Iterator[_LineUp]:

@@ -18,6 +18,8 @@ class SweepPlan:
     variants: tuple[Variant, ...]
     timing: Policy | None
     inquiry: Inquiry | None
+    is_covering: bool = False
+    """Whether its variants are a sample, each of many flags."""
 
 
 def make_plan(section: SweepCampaign, campaign: Campaign, attempt: Attempt) -> SweepPlan:
@@ -31,4 +33,10 @@ def make_plan(section: SweepCampaign, campaign: Campaign, attempt: Attempt) -> S
         problem = "there is no variant but the baseline"
         raise InputError(problem, "list some to compare with it", campaign.place("variants"))
     inquiry = section.bisect.inquiry if section.bisect else None
-    return SweepPlan(subject, tuple(variants), section.timing.policy, inquiry)
+    return SweepPlan(
+        subject,
+        tuple(variants),
+        section.timing.policy,
+        inquiry,
+        any(each.cover for each in section.variants),
+    )

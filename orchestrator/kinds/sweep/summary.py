@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from orchestrator.kinds.sweep.interactions import Interaction
 from orchestrator.kinds.sweep.results import ACCEPTED, Outcome
 from orchestrator.model.result import Result
 from orchestrator.stages.blame.answer import Bisection
@@ -122,6 +123,7 @@ class SweepSummary:
     """By test, why no variant was held to it."""
     effects: list[Effect] = field(default_factory=list)
     """The worst first."""
+    interactions: list[Interaction] = field(default_factory=list)
     unbisected: int = 0
     rounding: dict[str, list[str]] = field(default_factory=dict)
     """The variants that differ, by the worst judgement on any of their tests."""

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
+from orchestrator.kinds.sweep.interactions import Interaction, find_interactions
 from orchestrator.kinds.sweep.plan import SweepPlan
 from orchestrator.kinds.sweep.results import Outcome, result_of, result_set_aside
 from orchestrator.kinds.sweep.summary import (
@@ -20,6 +21,7 @@ from orchestrator.kinds.sweep.summary import (
     overall,
     summarise_test,
 )
+from orchestrator.model.result import Finding
 from orchestrator.plugin.contract import Run
 from orchestrator.stages.blame.answer import Bisection
 from orchestrator.stages.blame.causes import Difference, find_causes
@@ -49,6 +51,8 @@ class _Cell:
     reference: Reference
     check: Check | None
     bisection: Bisection | None = None
+    least: str = ""
+    """The least of its variant that has its outcome, if that was looked for."""
 
 
 class Sweep:
@@ -60,6 +64,7 @@ class Sweep:
         self._references: list[Reference] = []
         self._built_first: dict[int, VariantBuild] = {}
         self._checks: dict[Hashable, Check] = {}
+        self._interactions: list[Interaction] = []
         self._reported: dict[int, Reported] = {}
 
     def carry_out(self) -> SweepSummary:
@@ -71,6 +76,8 @@ class Sweep:
         conditions, bisections = [], []
         if plan.subject.rounding_budget:
             run.stage("rounding", lambda: self._judge(by_test))
+        if plan.is_covering:
+            self._interactions = run.stage("flags", lambda: self._find_interactions(rows))
         if policy := plan.timing:
             conditions = run.stage("time", lambda: self._time(by_test, policy))
         if inquiry := plan.inquiry:
@@ -91,7 +98,8 @@ class Sweep:
         variant = self._plan.variants[position]
         if not (build := self._built_first.get(position)):
             (build,) = run.stage("build", lambda: self._building.build([variant]))
-        run.stage("flags", lambda: self._building.find_idle_flags([build]))
+        if not self._plan.is_covering:  # there it would cost a build for each flag of each variant
+            run.stage("flags", lambda: self._building.find_idle_flags([build]))
 
         def check_test(numbered: tuple[int, Examined]) -> _Cell | None:
             number, test = numbered
@@ -114,6 +122,19 @@ class Sweep:
         checks = dict.fromkeys(cell.check for cell in cells if cell.check)
         judged = set(judge_checks(self._run, checks, self._plan.subject.rounding_budget))
         self._report(cell for cell in cells if cell.check in judged)
+
+    def _find_interactions(self, rows: list[list[_Cell]]) -> list[Interaction]:
+        def of_test(cells: tuple[_Cell, ...]) -> list[Interaction]:
+            outcomes = {c.build.variant: self._reported[c.number].result.outcome for c in cells}
+            found = list(find_interactions(self._run, self._building, cells[0].reference, outcomes))
+            least = {name: each.least for each in found for name in each.variants}
+            for cell in cells:
+                cell.least = least.get(cell.build.variant.name, "")
+            self._report(cell for cell in cells if cell.least)
+            return found
+
+        by_test = self._run.side_by_side(of_test, list(zip(*rows, strict=True)))
+        return [each for found in by_test for each in found]
 
     def _time(self, cells: list[_Cell], policy: Policy) -> list[Conditions]:
         sharing: dict[Check, list[_Cell]] = defaultdict(list)
@@ -153,9 +174,9 @@ class Sweep:
     def _report(self, cells: Iterable[_Cell]) -> None:
         for cell in cells:
             result = result_of(cell.build, cell.reference, cell.check)
-            if cell.bisection:
-                blamed = (each.finding for each in cell.bisection.culprits)
-                result = dataclasses.replace(result, findings=(*result.findings, *blamed))
+            causes = [Finding(f"it takes only `{cell.least}`")] if cell.least else []
+            causes += (each.finding for each in cell.bisection.culprits) if cell.bisection else ()
+            result = dataclasses.replace(result, findings=(*result.findings, *causes))
             verdict = cell.check.verdict if cell.check else None
             numbers = verdict.result if verdict and result.outcome != Outcome.UNSTABLE else None
             self._reported[cell.number] = Reported(cell.number, result, numbers)
@@ -212,6 +233,7 @@ class Sweep:
             },
             set_aside={e.plan.name: e.reason for e in self._tests if isinstance(e, SetAside)},
             effects=effects_of(tests),
+            interactions=self._interactions,
             rounding=by_rounding(tests.values()),
             unbisected=sum(1 for row in rows for cell in row if _awaits_bisection(cell))
             if self._plan.inquiry

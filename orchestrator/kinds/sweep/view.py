@@ -46,6 +46,9 @@ def view_of(summary: SweepSummary) -> Iterator[Block]:
     else:
         for name, test in summary.tests.items():
             yield from _test(name, test, summary.baseline)
+    if causes := [(e.test, e.outcome, e.least, len(e.variants)) for e in summary.interactions]:
+        heads = ("test", "outcome", "it takes only", "variants")
+        yield Table("The flags behind each", heads, causes[:ROWS_SHOWN], _more(len(causes)).strip())
     for bisection in summary.bisections:
         yield Note("")
         yield from bisection_view(bisection)

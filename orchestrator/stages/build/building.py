@@ -89,18 +89,27 @@ class Building:
 
     def build(self, variants: Sequence[Variant]) -> list[VariantBuild]:
         self.find_recipes(variants)
-        builds = [self._begin(variant) for variant in variants]
+        return self.finish([self.begin(variant) for variant in variants])
+
+    def finish(self, builds: Sequence[VariantBuild]) -> list[VariantBuild]:
+        """Compile and link what `begin` gave. Its `build` may have been changed since."""
         waves = {name: recipe.waves(self.only) for name, recipe in self.recipes.items()}
         for depth in range(max(map(len, waves.values()), default=0)):
             compilations = [
                 (
                     each,
-                    Trial(compile_object, Compilation(each.build, step), self._where(each, step)),
+                    Trial(
+                        compile_object,
+                        Compilation(
+                            dataclasses.replace(each.build, lender=None, borrowed=()), step
+                        ),
+                        self._where(each, step),
+                    ),
                 )
                 for each in builds
                 if each.build and not each.failure
                 for wave in waves[each.variant.toolchain][depth : depth + 1]
-                for step in wave
+                for step in sorted(set(wave) - dict(each.build.borrowed).keys())
             ]
             self._make(
                 compilations,
@@ -120,7 +129,10 @@ class Building:
             if each.build and not each.failure:
                 each.built, each.executables = Built(each.build, made.files), made.executables
                 each.unbuilt, each.log = made.unbuilt, made.log
-        return builds
+        return list(builds)
+
+    def toolchain_of(self, variant: Variant) -> Toolchain:
+        return self._toolchains[variant.toolchain]
 
     def find_idle_flags(self, builds: Sequence[VariantBuild]) -> None:
         built = [each for each in builds if each.built and each.variant.flags.added]
@@ -153,7 +165,7 @@ class Building:
             if finished.answer and finished.answer.recipe:
                 self.recipes[name] = load_recipe(finished.answer.recipe, self._run.artifacts)
 
-    def _begin(self, variant: Variant) -> VariantBuild:
+    def begin(self, variant: Variant) -> VariantBuild:
         found = self._found[variant.toolchain]
         begun = VariantBuild(variant)
         begun.note(found)

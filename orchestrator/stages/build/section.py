@@ -5,9 +5,19 @@ from typing import Self
 
 from pydantic import model_validator
 
-from orchestrator.campaign.fields import Duration, Many, Pattern, Section, Words, mistake, suggest
+from orchestrator.campaign.fields import (
+    Count,
+    Duration,
+    Many,
+    Pattern,
+    Section,
+    Words,
+    mistake,
+    suggest,
+)
 from workers.build.families import Dialect, families
 
+MAX_COVER, MAX_OPTIONS = 3, 100
 _KEYS_OF_FORM = {
     "sources": {"flags", "link", "exclude", "mpi"},
     "compile_commands": {"flags", "link", "exclude", "mpi"},
@@ -83,6 +93,9 @@ class VariantsSection(Section):
     compilers: Many[str] | None = None
     levels: Many[str] = [""]
     switches: Many[str] = [""]
+    options: Many[Many[str]] = []
+    """Further factors: each a flag to have or not, or a list of alternatives."""
+    cover: Count | None = None
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
@@ -93,6 +106,11 @@ class VariantsSection(Section):
         for key in ("compilers", "levels", "switches"):
             if getattr(self, key) == []:
                 raise mistake(f"`{key}` is empty, so this gives no variant", "list some", key)
+        if [] in self.options:
+            raise mistake("a list under `options` is empty", "list some flags in it", "options")
+        if (self.cover or 0) > MAX_COVER or (self.cover and len(self.options) > MAX_OPTIONS):
+            problem = f"`cover` goes up to {MAX_COVER}, over at most {MAX_OPTIONS} options"
+            raise mistake(problem, "lower it, or split the list", "cover")
         for level in self.levels:
             if len(levels := re.findall(r"(?<!\S)-O\w*", level)) > 1:
                 problem = f"`{level}` is one entry, in which only the last level would count"

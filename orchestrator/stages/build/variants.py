@@ -4,7 +4,7 @@ import itertools
 import os
 import re
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from orchestrator.campaign.campaign import Campaign
@@ -13,6 +13,7 @@ from workers.build.arguments import anchored, flattened, grouped, is_input
 from workers.build.families import Language
 from workers.build.flags import AS_BUILT, Flags
 from workers.build.toolchain import Toolchain, ToolchainRequest, find_toolchain
+from workers.covering import covering_array
 from workers.errors import InputError
 from workers.process import template
 from workers.process.attempt import Attempt
@@ -81,17 +82,26 @@ class VariantReader:
     def _product(self, section: VariantsSection, key: str, index: int) -> Iterator[Variant]:
         if section.variant is not None:
             yield self.one(section.variant, self._campaign.place(key, index))
+        place = self._campaign.place(key, index)
+        options = [["", *each] if len(each) == 1 else each for each in section.options]
+        by_switches: dict[tuple[str, ...], list[str]] = {}
         for position, compiler in enumerate(section.compilers or ()):
             bare = self.one(compiler, self._campaign.place(key, index, "compilers", position))
             toolchain = self.toolchains[bare.toolchain]
             ready = toolchain.family(next(iter(toolchain.compilers))).switches or [""]
-            switches = [
+            switches = tuple(
                 each
                 for switch in section.switches
                 for each in (ready if switch.strip().lower() == READY_SWITCHES else [switch])
-            ]
-            for level, switch in itertools.product(section.levels, switches):
-                yield self.one(f"{compiler} {level} {switch}", self._campaign.place(key, index))
+            )
+            by_switches.setdefault(switches, []).append(compiler)
+        for switches, compilers in by_switches.items():
+            factors: list[Sequence[str]] = [compilers, section.levels, switches, *options]
+            rows: Iterable[Sequence[str]] = itertools.product(*factors)
+            if section.cover:
+                array = covering_array(list(map(len, factors)), section.cover)
+                rows = ([each[n] for each, n in zip(factors, row, strict=True)] for row in array)
+            yield from (self.one(" ".join(row), place) for row in rows)
 
     def _toolchain(self, name: str, place: str) -> None:
         if name in self.toolchains:

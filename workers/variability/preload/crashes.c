@@ -27,7 +27,7 @@ static int is_fatal(int number) {
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *count) {
     static struct frame frame;
-    if (is_in_program(context, &frame)) log_frame(&frame);
+    if (is_in_program(context, &frame)) log_frame("frame", &frame);
     return ++*(int *)count < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 

@@ -8,11 +8,8 @@ enum { MAX_FRAMES = 64 };
 
 struct frame { char module[PATH_MAX]; uintptr_t offset; };
 
-/* Returns whether the frame is in the program or its own libraries, and if so where. */
-static int is_in_program(struct _Unwind_Context *context, struct frame *frame) {
-    int is_exact;
-    uintptr_t address = _Unwind_GetIPInfo(context, &is_exact);
-    address -= !is_exact; /* a return address lies after its call */
+/* Returns whether the address is in the program or its own libraries, and if so where. */
+static int is_in_built_module(uintptr_t address, struct frame *frame) {
     Dl_info place;
     struct link_map *module;
     const char *installation = getenv("SWEEPYARD_INSTALLATION");
@@ -25,8 +22,14 @@ static int is_in_program(struct _Unwind_Context *context, struct frame *frame) {
     return !strncmp(frame->module, installation, strlen(installation));
 }
 
-static inline void log_frame(const struct frame *frame) {
+static inline int is_in_program(struct _Unwind_Context *context, struct frame *frame) {
+    int is_exact;
+    uintptr_t address = _Unwind_GetIPInfo(context, &is_exact);
+    return is_in_built_module(address - !is_exact, frame); /* a return address lies after its call */
+}
+
+static inline void log_frame(const char *event, const struct frame *frame) {
     char detail[PATH_MAX + 32];
     format_into(detail, sizeof detail, "%#lx %s", (unsigned long)frame->offset, frame->module);
-    log_event("frame", detail);
+    log_event(event, detail);
 }

@@ -31,7 +31,7 @@ static void *filled(void *block, size_t size) {
     memset(block, is_poisoned ? 0xff : 0, size);
     if (is_poisoned && logged[site.offset % MAX_SITES] != site.offset) {
         logged[site.offset % MAX_SITES] = site.offset;
-        log_frame(&site);
+        log_frame("frame", &site);
     }
     is_busy = 0;
     return block;

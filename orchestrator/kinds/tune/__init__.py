@@ -1,0 +1,1 @@
+"""The kind `tune`: the fastest build that still gives the right numbers."""

@@ -1,0 +1,88 @@
+"""What tuning comes to, and how it is shown."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from orchestrator.model.phrases import counted, interval_text, some
+from orchestrator.model.view import Block, Code, Note, Point, Scatter, Table
+
+
+@dataclass(frozen=True)
+class Gain:
+    speedup: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Best:
+    variant: str
+    speedup: float
+    interval: tuple[float, float]
+    """Over the baseline, from runs that took no part in the search."""
+    outcome: str
+    over_release: Gain | None = None
+    held_back: Gain | None = None
+    """Over the baseline, on the tests that the search did not time."""
+    flags: dict[str, float] = field(default_factory=dict)
+    """Those that matter, each with its share of what they gain together."""
+    files: list[str] = field(default_factory=list)
+    """If its flags are only for these files, which; the others get -O2."""
+    strict_files: list[str] = field(default_factory=list)
+    strict_flags: str = ""
+    """Files that cannot take all its flags, and those that they get."""
+    system: str = ""
+    fragment: str = ""
+    """For the project's own build system, which has been tried with it."""
+
+
+@dataclass(frozen=True)
+class TuneSummary:
+    baseline: str
+    release: str
+    best: Best | None
+    builds: int
+    distinct_builds: int
+    hot_files: dict[str, float]
+    points: list[Point]
+    """Each candidate's error, and its speed-up in the search."""
+    remarks: list[str]
+
+
+def view_of(summary: TuneSummary) -> Iterator[Block]:
+    tried = f"{counted(summary.builds, 'build')} ({summary.distinct_builds} distinct)"
+    if not (best := summary.best):
+        yield Note(f"Nothing beats `{summary.baseline}` and gives its numbers, in {tried}.")
+    else:
+        yield Note(f"`{best.variant}` is the fastest right build ({best.outcome}), in {tried}.")
+        yield from _winner(best, summary)
+    if len({(each.x, each.y) for each in summary.points}) > 1:
+        title = "Speed-up in the search against error"
+        yield Scatter(title, "error", "speed-up", summary.points, True, "within the tolerance")
+    if summary.hot_files:
+        yield Note(
+            f"\nThe time goes to {some([f'{n} ({s:.0%})' for n, s in summary.hot_files.items()])}."
+        )
+    yield from (Note(f"\nNote that {remark}.") for remark in summary.remarks)
+
+
+def _winner(best: Best, summary: TuneSummary) -> Iterator[Block]:
+    gains = {
+        f"the baseline, {summary.baseline}": Gain(best.speedup, best.interval),
+        f"the release build, {summary.release}": best.over_release,
+        "the baseline, on the held-back tests": best.held_back,
+    }
+    rows = [
+        (name, round(g.speedup, 3), interval_text(g.interval)) for name, g in gains.items() if g
+    ]
+    yield Table(
+        "Timed again, in fresh runs", ("against", "speed-up", "95% interval"), rows, headline=True
+    )
+    if best.flags:
+        shares = [(flags, f"{share:.0%}") for flags, share in best.flags.items()]
+        yield Table("The flags that matter", ("flags", "share of their gain"), shares)
+    if best.files:
+        yield Note(f"\nThose flags are for {some(best.files, 20)}; the other files get -O2.")
+    if best.strict_files:
+        yield Note(f"\n{some(best.strict_files, 20)} must have only `{best.strict_flags}`.")
+    if best.fragment:
+        yield Code(f"For {best.system}; your build was tried with it", best.fragment)

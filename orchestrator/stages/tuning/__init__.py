@@ -1,0 +1,1 @@
+"""The search for fast flags, which kinds `tune` and `sparse` share."""
