@@ -26,6 +26,7 @@ benchmarks: .venv/installed-dev system-packages
 	$(BIN)/python -m benchmarks.platform_costs
 	$(BIN)/python -m benchmarks.executors
 	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.clusters
 	$(BIN)/python -m benchmarks.false_alarms
 	$(BIN)/python -m benchmarks.faults
 	$(BIN)/python -m benchmarks.dashboard
