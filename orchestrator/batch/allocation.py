@@ -33,7 +33,7 @@ class Granted:
         """The run that it was submitted for, unless the user has made it."""
         self._home = home
         left = self._seconds_left()
-        self._margin = min(MAX_MARGIN_SECONDS, left / 10)
+        self._margin = min(MAX_MARGIN_SECONDS, max(left / 10, 1))
         self._stop_at = time.monotonic() + left - self._margin
 
     @property
