@@ -12,7 +12,7 @@ SHRUNK = {
     "comparing --only intervals": "RACES = 1",
     "dashboard": "NIGHTS, LARGE, REQUESTS, CLIENTS = 8, 200, 2, 2; "
     "NIGHTLY = dict.fromkeys(NIGHTLY, 60)",
-    "false_alarms": "SERIES = 12",
+    "false_alarms": "SERIES, MONTHS = 12, 1",
     "generators folders 2": "",
     "platform_costs --only large-input": "READING_TRIALS, LARGE_INPUT_MB = 2, 1",
     "readers --count 500": "LINES, RUN = 10, 10",

@@ -7,11 +7,14 @@ import io
 import re
 import shlex
 import shutil
+import subprocess
 import tarfile
 
 import psycopg
 import pytest
 
+from orchestrator.model.settings import Settings
+from orchestrator.store.database import open_store
 from tests.support.browser import serving
 from tests.support.command import REPOSITORY, write_files
 from tests.support.projects import NEWEST_CLANG
@@ -40,6 +43,10 @@ BESIDE_IT = {
     "enable_testing()\nadd_test(NAME heat COMMAND heat)",
     "solve": '#!/bin/sh\necho "residual = 1e-$1, at 2 GFLOP/s" | tr -d ,',
     "include/empty.h": "",
+    "slow.c": '#include <stdio.h>\n#include <unistd.h>\nint main() { usleep(99999), puts("1.5"); }',
+    "results/one.json": '{"context": {"date": "2025-01-31"}, '
+    '"benchmarks": [{"name": "a", "real_time": 1, "cpu_time": 1}]}',
+    "history.csv": "commit,date,benchmark,seconds\n4f2a91c,2025-01-30,a,1\n",
     "server.c": "int main(void) { return 0; }",
     "tool/main.c": "int main(void) { return 0; }",
     "prepared/one.ll": "define i32 @main() {\n ret i32 0\n}\n",
@@ -61,6 +68,7 @@ AROUND = {
     "own_kernels": "kind: sparse\nvariants: gcc -O1\nkernels: []\nlayouts: compressed\n"
     "matrices: matrices/m.tar.gz\n",
     "toolchains": SWEEP,
+    "variants": SWEEP.partition("variants")[0],
     "name": SWEEP.partition("sweep")[2],
 }
 """What a fragment needs, by its first key."""
@@ -70,6 +78,8 @@ STAND_INS = {
     "[1, 16]": "[1, 2]",
     "*.bc": "*.ll",
     "repository:": "#",
+    "{build: make, executable: solver}": "{sources: slow.c}",
+    "100 builds": "4 builds",
 }
 """For what not every machine has."""
 
@@ -112,6 +122,7 @@ def run_commands(project, text):
         if line.startswith("cd ") or TESTED_ELSEWHERE.match(line):
             continue
         program, *words = shlex.split(line.partition(" > ")[0].replace("~/", "../"), comments=True)
+        words = [word.replace("*.json", "one.json") for word in words]
         assert program == "sweepyard", line
         for file in (project.folder / word for word in words if word.endswith(".yaml")):
             if file.exists():
@@ -136,6 +147,14 @@ def test_what_a_page_shows_runs(project, page, monkeypatch):
         tutorial = (REPOSITORY / "docs/tutorial.md").read_text()
         named = ((FILE_NAME.match(text), text) for _, text in BLOCK.findall(tutorial))
         project.write({name[1]: text for name, text in named if name})
+    if page.stem == "nightly":
+        (laptop := project.folder.parent / "laptop-store").mkdir()
+        with open_store(Settings(laptop)):
+            pass
+    if page.stem == "ci":
+        git = "git -c user.name=test -c user.email=test@example.invalid"
+        script = f"git init -q && git add . && {git} commit -qm first && git tag origin/main"
+        subprocess.run(script, shell=True, check=True, cwd=project.folder)
     top = project.folder
     for language, text in BLOCK.findall(page.read_text()):
         project.folder = project.folder if language == "python" else top

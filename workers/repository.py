@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,20 +25,48 @@ class Repository:
         self._url = url
         self._attempt = attempt
 
-    def fetch(self) -> None:
+    @classmethod
+    def around(cls, folder: Path, attempt: Attempt) -> "Repository":
+        """Open the user's own repository, to ask about its commits."""
+        top = cls(str(folder), folder, attempt)._git("rev-parse", "--show-toplevel", may_fail=True)
+        if not (top := top.removesuffix("\n")):
+            raise InputError(f"{folder} is in no git repository", "name one under `repository:`")
+        return cls(top, Path(top), attempt)
+
+    def fetch(self, commits: Sequence[str] = ()) -> None:
+        """Fetch these commits, or else every branch."""
         self.folder.mkdir(exist_ok=True)
         self._git("init", "--quiet")
         self._git("config", "remote.origin.url", self._url)
         every = ("+refs/heads/*:refs/remotes/origin/*", "+HEAD:refs/remotes/default")
-        self._git("fetch", "--quiet", "--force", "--prune", "--tags", "origin", *every)
+        options = ("--quiet", "--force", "--update-shallow")
+        self._git("fetch", *options, "origin", *(commits or ["--prune", "--tags", *every]))
 
     def commit_of(self, name: str) -> str:
         """Resolve a branch, a tag or a commit."""
-        for each in ["default"] if name == "HEAD" else [f"origin/{name}", name]:
-            asked = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{each}^{{commit}}"]
-            if commit := self._git(*asked, may_fail=True).strip():
-                return commit
-        raise InputError(f"{self._url} has no branch, tag or commit `{name}`", "check its name")
+        if commit := self._resolved(name) or self._resolved(f"origin/{name}"):
+            return commit
+        problem = f"{self._url} has no branch, tag or commit `{name}`"
+        raise InputError(problem, self._if_shallow() or "check its name")
+
+    def tip_of(self, branch: str) -> str:
+        """Resolve a name as the repository that was fetched has it."""
+        tip = self._resolved("default" if branch == "HEAD" else f"origin/{branch}")
+        return tip or self.commit_of(branch)
+
+    def _resolved(self, name: str) -> str:
+        asked = ["rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"]
+        return self._git(*asked, may_fail=True).strip()
+
+    def merge_base(self, one: str, other: str) -> str:
+        if commit := self._git("merge-base", one, other, may_fail=True).strip():
+            return commit
+        problem = f"commits {one[:12]} and {other[:12]} have no common ancestor"
+        raise InputError(problem, self._if_shallow() or "name a branch that this one came from")
+
+    def _if_shallow(self) -> str:
+        is_shallow = self._git("rev-parse", "--is-shallow-repository").strip() == "true"
+        return "it is a shallow clone, so run `git fetch --unshallow` in it" * is_shallow
 
     def check_out(self, commit: str) -> None:
         self._git("checkout", "--quiet", "--force", "--detach", commit)
@@ -50,6 +78,11 @@ class Repository:
 
     def commits_between(self, good: str, bad: str) -> dict[str, str]:
         """Return the subjects of the commits after `good` up to `bad`. A merge counts as one."""
+        ancestor = self._git("merge-base", good, bad, may_fail=True).strip()
+        if ancestor != good:
+            problem = f"commit {good[:12]} does not lead to {bad[:12]} in {self._url}"
+            rewritten = "the branch has been rewritten, so use `sweepyard compare-commits`"
+            raise InputError(problem, self._if_shallow() or rewritten)
         log = self._git("log", "--first-parent", "--reverse", "--format=%H %s", f"{good}..{bad}")
         return dict(line.partition(" ")[::2] for line in log.split("\n") if line)
 
@@ -69,7 +102,9 @@ class Repository:
 
 
 @contextmanager
-def fetched(url: str, beside: Path, attempt: Attempt, use: str = "run") -> Iterator[Repository]:
+def fetched(
+    url: str, beside: Path, attempt: Attempt, use: str = "run", commits: Sequence[str] = ()
+) -> Iterator[Repository]:
     """Fetch and lock a repository. A path may be relative to `beside`.
 
     Each `use` has a checkout of its own, so that a long search holds up no night.
@@ -79,7 +114,7 @@ def fetched(url: str, beside: Path, attempt: Attempt, use: str = "run") -> Itera
     folder = attempt.workplace.home / "repositories" / f"{digest_of(url)[:16]}-{use}"
     with locked(folder.with_suffix(".lock")):
         repository = Repository(url, folder, attempt)
-        repository.fetch()
+        repository.fetch(commits)
         yield repository
 
 

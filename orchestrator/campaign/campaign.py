@@ -7,13 +7,13 @@ import zoneinfo
 from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from cronsim import CronSim, CronSimError
-from pydantic import field_validator
+from pydantic import BeforeValidator, field_validator
 
 from orchestrator.campaign.document import Key
-from orchestrator.campaign.fields import Many, Section, mistake
+from orchestrator.campaign.fields import Many, Section, mistake, seconds_in
 from orchestrator.campaign.keyed import KeyedFile
 from workers.process.environment import is_secret
 
@@ -61,6 +61,10 @@ class RepositorySection(Section):
         return url
 
 
+def _seconds_or_none(given: Any) -> float:
+    return 0.0 if str(given).lower() in ("false", "no", "off") else seconds_in(given)
+
+
 class CampaignSection(Section):
     """The top of the file. A kind's section extends it."""
 
@@ -71,6 +75,8 @@ class CampaignSection(Section):
     protect: bool = True
     schedule: ScheduleSection | None = None
     repository: RepositorySection | None = None
+    confirm: Annotated[float, BeforeValidator(_seconds_or_none, json_schema_input_type=str)] = 300.0
+    """Seconds of runs that a night may spend on confirming what it suspects."""
 
     @field_validator("environment")
     @classmethod

@@ -1,6 +1,5 @@
 """Changes as a table, as JUnit, and as an exit status."""
 
-from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -13,15 +12,10 @@ from orchestrator.model.view import Table, describe
 from orchestrator.reporting.formats import JunitCase, write_cases
 
 ROWS_SHOWN = 40
-_MARKS = dict.fromkeys([Verdict.REGRESSION, Verdict.CHANGED], "failure")
+_MARKS = dict.fromkeys([Verdict.REGRESSION, Verdict.CHANGED, Verdict.NIGHT_FAILED], "failure")
 _MARKS |= dict.fromkeys([Verdict.INCONCLUSIVE, Verdict.GONE], "skipped")
 
 Junit = Annotated[Path | None, Parameter(help="Also write the changes to this file, for CI.")]
-
-
-def counts_of(changes: Sequence[Change]) -> dict[str, int]:
-    counts = Counter(each.verdict for each in changes)
-    return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
 
 
 def changes_table(changes: Sequence[Change]) -> Table:
@@ -46,7 +40,8 @@ def changes_table(changes: Sequence[Change]) -> Table:
 def write_junit(file: Path, name: str, changes: Sequence[Change]) -> None:
     def case(change: Change) -> JunitCase:
         title = f"{describe(change.parameters)} {change.metric}".strip()
-        return JunitCase(title, _MARKS.get(change.verdict, ""), change.verdict, change.message)
+        text = "\n".join([change.message, *map(str, change.functions)])
+        return JunitCase(title, _MARKS.get(change.verdict, ""), change.verdict, text)
 
     with writing(file) as stream:
         write_cases(name, lambda: map(case, changes), stream)

@@ -1,9 +1,9 @@
 """`compare`."""
 
-from orchestrator.cli.changes import Junit, changes_table, counts_of, write_junit
+from orchestrator.cli.changes import Junit, changes_table, write_junit
 from orchestrator.cli.draw import draw
 from orchestrator.cli.output import ExitStatus, FailOn, Json, RunName, failing, print_json
-from orchestrator.model.event import Verdict
+from orchestrator.model.event import Verdict, counts_of
 from orchestrator.model.run import Status
 from orchestrator.model.view import Block, Note, Table
 from orchestrator.store import queries

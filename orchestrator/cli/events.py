@@ -8,14 +8,16 @@ from cyclopts import Parameter
 from orchestrator.cli.draw import draw
 from orchestrator.cli.output import Json, RunName, Where, print_json
 from orchestrator.launcher.launcher import Launcher
+from orchestrator.model.event import EventNote, Incident
 from orchestrator.model.run import Status
 from orchestrator.model.site import ANYWHERE
 from orchestrator.model.terminal import printable, say
-from orchestrator.model.view import Note, Table, describe
-from orchestrator.reporting.describe import event_document
-from orchestrator.store import history, queries
+from orchestrator.model.view import Cell, Note, Table, describe
+from orchestrator.reporting.describe import incident_document
+from orchestrator.store import history, queries, triage
 from orchestrator.store.database import open_store
-from orchestrator.trends.origins import differences
+from orchestrator.trends.listing import list_incidents, with_their_like
+from orchestrator.trends.origins import Difference, differences
 from orchestrator.trends.review import Reviewer
 from workers.errors import InputError
 
@@ -35,44 +37,41 @@ def events(
         if campaign is not None:
             campaign = queries.find_run(store, campaign).name
             Reviewer(store, campaign).catch_up()
-        found = history.list_events(store, campaign, only_open=not all)
-        pairs = dict.fromkeys((each.last_good, each.first_bad) for each in found)
+        found = list_incidents(store, campaign, only_open=not all)
+        pairs = dict.fromkeys((each.event.last_good, each.event.first_bad) for each in found)
         unlike = {pair: differences(store, *pair) for pair in pairs}
+        notes = triage.notes_on(store, [each.event.number for each in found])
+    provenances = [unlike[each.event.last_good, each.event.first_bad] for each in found]
     if json:
         print_json(
-            [{**event_document(e), "provenance": unlike[e.last_good, e.first_bad]} for e in found]
+            [
+                {**incident_document(each), "notes": notes[each.event.number], "provenance": others}
+                for each, others in zip(found, provenances, strict=True)
+            ]
         )
-        return
-    rows = [
-        (
-            each.number,
-            each.campaign,
-            each.change.verdict,
-            describe(each.change.parameters),
-            f"{each.change.metric} {each.change.message}".strip(),
-            each.first_bad[:8],
-            str(each.culprit or "")
-            or "\n".join(map(str, unlike[each.last_good, each.first_bad][:3])),
-            str(each.acknowledged or ""),
-        )
-        for each in found
-    ]
-    columns = (
-        "#",
-        "campaign",
-        "verdict",
-        "of",
-        "what",
-        "since run",
-        "what else changed",
-        "acknowledged",
-    )
-    draw(
-        [
-            Table("Events", columns, rows)
-            if rows
-            else Note(f"There is no {'' if all else 'open '}event.")
-        ]
+    elif found:
+        rows = [_row(*each, notes) for each in zip(found, provenances, strict=True)]
+        columns = ("#", "campaign", "verdict", "of", "what", "since run", "why", "notes")
+        draw([Table("Events", columns, rows)])
+    else:
+        draw([Note(f"There is no {'' if all else 'open '}event.")])
+
+
+def _row(
+    incident: Incident, unlike: list[Difference], notes: dict[int, list[EventNote]]
+) -> tuple[Cell, ...]:
+    event, change = incident.event, incident.event.change
+    others = f"\nand {len(incident.others)} more" * bool(incident.others)
+    suspects = [event.culprit] if event.culprit else unlike[:3]
+    return (
+        event.number,
+        event.campaign,
+        change.verdict,
+        describe(change.parameters) + others,
+        f"{change.metric} {change.message}".strip(),
+        event.first_bad[:8],
+        "\n".join(filter(None, map(str, [event.standing, *change.functions[:2], *suspects]))),
+        "\n".join(map(str, notes[event.number])),
     )
 
 
@@ -80,9 +79,9 @@ def acknowledge(*event: int, reason: Reason = "") -> None:
     if not event:
         raise InputError("no event is named", "give the numbers that `sweepyard events` lists")
     with open_store() as store:
-        numbers = [history.find_event(store, each).number for each in event]
-        history.acknowledge(store, numbers, getpass.getuser(), reason)
-    say(f"closed: {', '.join(map(str, numbers))}")
+        numbers = with_their_like(store, list(event))
+        triage.decide(store, numbers, getpass.getuser(), triage.Action.ACKNOWLEDGE, reason)
+    say(f"closed: {', '.join(map(str, event))}")
 
 
 def accept(run: RunName, /, *, reason: Reason) -> None:

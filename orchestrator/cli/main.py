@@ -41,6 +41,7 @@ _COMMANDS = {
         "export:export": "Write a run's results, a row for each.",
         "replay:replay": "Repeat one trial here, and print its exact commands.",
         "compare:compare": "Say what got slower, faster or changed from one run to another.",
+        "compare_commits:compare_commits": "Say what a branch does to the numbers and the speed.",
     },
     "Pages": {
         "dashboard:dashboard": "Serve pages over the store, until stopped.",
@@ -72,6 +73,7 @@ _COMMANDS = {
         "services:gc": "Free old runs' artifacts and cached builds. Results and references stay.",
         "backup:backup": "Write the store and its artifacts to one file, while runs go on.",
         "backup:restore": "Fill an empty home folder and database from a backup.",
+        "imports:import_": "Add benchmarks' result files, or another store, to this store.",
         "verify:verify": "Check the store and its artifacts for damage.",
     },
 }
@@ -79,7 +81,10 @@ _COMMANDS = {
 for title, commands in _COMMANDS.items():
     group = Group.create_ordered(title)
     for position, (command, summary) in enumerate(commands.items()):
-        app.command(f"orchestrator.cli.{command}", help=summary, group=group, sort_key=position)
+        name = command.partition(":")[2].rstrip("_").replace("_", "-")
+        app.command(
+            f"orchestrator.cli.{command}", name, help=summary, group=group, sort_key=position
+        )
 app.command("orchestrator.cli.jobs:serve_allocation", show=False)
 
 

@@ -6,10 +6,10 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from orchestrator.campaign.campaign import Campaign
-from orchestrator.cli.changes import Junit, counts_of, write_junit
+from orchestrator.cli.changes import Junit, write_junit
 from orchestrator.cli.output import ExitStatus, FailOn, Json, Where, failing, print_json
 from orchestrator.launcher.launcher import Launcher
-from orchestrator.model.event import Verdict
+from orchestrator.model.event import Verdict, counts_of
 from orchestrator.model.run import Status
 from orchestrator.model.site import ANYWHERE
 from orchestrator.model.terminal import printable, say
@@ -39,13 +39,15 @@ def night(
         store = launcher.store
         name, cron = campaign_due(store, file)
         tonight = NightlyRun(launcher, name, cron)
+        is_settled = True
         try:
             if tonight.is_ours:
                 tonight.start(file)
             else:
                 tonight.resume()
+            is_settled = tonight.investigate()
         finally:
-            digest, failure = tell(store, name)
+            digest, failure = tell(store, name) if is_settled else (None, "")
             if failure:
                 say(failure)
         state = tonight.state

@@ -20,6 +20,8 @@ _WORDS = {
     "inconclusive": "grey",
     "new": "teal",
     "gone": "yellow",
+    "night_failed": "brown",
+    "machine": "teal",
 }
 
 

@@ -66,7 +66,7 @@ def prepare_new(
                 repository = stack.enter_context(
                     fetched(section.repository.url, file.parent, attempt)
                 )
-                repository.check_out(repository.commit_of(section.repository.branch))
+                repository.check_out(repository.tip_of(section.repository.branch))
             campaign.folder = repository.folder
         if snapshot_into:
             attempt.artifacts = Artifacts(snapshot_into)

@@ -1,23 +1,49 @@
 """A change in one series, from one run to another."""
 
 import math
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+
+from orchestrator.model.codec import short_digest
+from workers.history.functions import SlowFunction
 
 RESULT = ""
 """In a metric's place: the outcome and the numbers of a result, taken together."""
 
 
 class Verdict(StrEnum):
+    """The gravest first."""
+
     REGRESSION = "regression"
     CHANGED = "changed"
-    IMPROVEMENT = "improvement"
-    INCONCLUSIVE = "inconclusive"
-    UNCHANGED = "unchanged"
-    NEW = "new"
+    NIGHT_FAILED = "night_failed"
     GONE = "gone"
+    INCONCLUSIVE = "inconclusive"
+    MACHINE = "machine"
+    IMPROVEMENT = "improvement"
+    NEW = "new"
+    UNCHANGED = "unchanged"
+
+
+HARMLESS = (Verdict.MACHINE, Verdict.IMPROVEMENT, Verdict.UNCHANGED)
+"""An event with one of these needs no acknowledging."""
+
+
+class Cause(StrEnum):
+    UNKNOWN = ""
+    CODE = "code"
+    MACHINE = "machine"
+    NOISE = "noise"
+
+
+class Evidence(StrEnum):
+    SUSPECTED = "suspected"
+    HISTORY = "history"
+    RERUN = "rerun"
+    EXACT = "exact"
 
 
 @dataclass(frozen=True)
@@ -29,6 +55,8 @@ class Change:
     after: float | None = None
     message: str = ""
     series: str = ""
+    functions: Sequence[SlowFunction] = ()
+    """Those that a slowdown's extra time goes to."""
 
     @property
     def size(self) -> float:
@@ -36,6 +64,35 @@ class Change:
         if not (self.before and self.after and 0 < self.after / self.before < math.inf):
             return math.inf
         return abs(math.log(self.after / self.before))
+
+
+def machine_series(campaign: str) -> str:
+    """Name the series whose events are a campaign's changes of node type or compiler."""
+    return short_digest(campaign)
+
+
+def gravest_first(changes: Iterable[Change]) -> list[Change]:
+    return sorted(changes, key=gravity)
+
+
+def gravity(change: Change) -> tuple[int, float]:
+    return list(Verdict).index(change.verdict), -change.size
+
+
+def counts_of(changes: Iterable[Change]) -> dict[str, int]:
+    counts = Counter(each.verdict for each in changes)
+    return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
+
+
+@dataclass(frozen=True)
+class EventNote:
+    at: datetime
+    by: str
+    action: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.at:%Y-%m-%d} {self.by}: {self.text or self.action}"
 
 
 @dataclass(frozen=True)
@@ -69,7 +126,42 @@ class Event:
     last_good: str
     first_bad: str
     found_in: str
-    """Three runs. A slowdown is found some nights after its first."""
+    """Three runs. A slowdown is found some nights after its first. A night that had no run has the
+    one before it for all three."""
     number: int = 0
     acknowledged: Acknowledgement | None = None
     culprit: Culprit | None = None
+    cause: Cause = Cause.UNKNOWN
+    evidence: Evidence = Evidence.EXACT
+
+    @property
+    def is_open(self) -> bool:
+        return not self.acknowledged and self.change.verdict not in HARMLESS
+
+    @property
+    def standing(self) -> str:
+        """Say what it comes of, and how that is known."""
+        return _STANDINGS.get((self.cause, self.evidence), "")
+
+
+@dataclass(frozen=True)
+class Incident:
+    """The events of one cause. Users see it as one event."""
+
+    event: Event
+    """The one that stands for them all: the best known, and of those the largest."""
+    others: list[Event]
+
+    @property
+    def events(self) -> list[Event]:
+        return [self.event, *self.others]
+
+
+_STANDINGS = {
+    (Cause.UNKNOWN, Evidence.SUSPECTED): "suspected",
+    (Cause.UNKNOWN, Evidence.HISTORY): "it has lasted; code or machine, since it was not rerun",
+    (Cause.CODE, Evidence.RERUN): "the code, confirmed by a rerun",
+    (Cause.MACHINE, Evidence.RERUN): "the machine: the old build has moved too",
+    (Cause.NOISE, Evidence.RERUN): "noise: a rerun does not show it",
+    (Cause.NOISE, Evidence.HISTORY): "noise: it did not last",
+}

@@ -92,6 +92,7 @@ class RunState:
     number: int = 0
     """Its place in the store: later runs have higher ones."""
     commit: str | None = None
+    """None if the tree had changes of its own, too."""
     reviewed: bool = False
     """Whether its events have been looked for."""
     flow_page: str | None = None

@@ -7,16 +7,20 @@ of just the result in question, so a search that is stopped loses nothing.
 import dataclasses
 import math
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.engine.prepare import prepare_new, read_section, workplace_of
+from orchestrator.kinds.change.commits import SECONDS
+from orchestrator.kinds.change.view import Comparison
 from orchestrator.launcher.launcher import Launcher
-from orchestrator.model.codec import encode
-from orchestrator.model.event import RESULT, Culprit, Event, Verdict
+from orchestrator.model.codec import decode, encode
+from orchestrator.model.event import RESULT, Cause, Culprit, Event, Incident, Verdict
 from orchestrator.model.result import Result
-from orchestrator.model.run import Status
+from orchestrator.model.run import RunState, Status
+from orchestrator.model.terminal import say
 from orchestrator.store import history, queries
 from orchestrator.trends.pair import compare_results
 from workers.errors import InputError, UnfinishedError
@@ -26,6 +30,7 @@ from workers.variability.search.minimise import minimise
 from workers.variability.search.oracle import NOTHING, Oracle, Response
 
 MAX_REPEATS = 5
+MAX_SEARCHES = 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,11 @@ def find_commit(launcher: Launcher, event: Event) -> CommitAnswer:
     if not (before and after) or before.commit == after.commit:
         remedy = f"`sweepyard compare {event.last_good} {event.first_bad}` lists what does differ"
         raise InputError(f"the runs of event {event.number} are not of two commits", remedy)
+    if before.dirty or after.dirty:
+        problem = (
+            f"a run of event {event.number} had uncommitted changes, so it stands for no commit"
+        )
+        raise InputError(problem, "use `sweepyard compare-commits`")
     file = Path(bad.provenance.campaign_file)
     _, section = read_section(Campaign(file, bad.provenance.options, bad.provenance.campaign))
     top = next((each for each in file.parents if (each / ".git").exists()), None)
@@ -58,10 +68,9 @@ def find_commit(launcher: Launcher, event: Event) -> CommitAnswer:
         local_attempt(workplace_of(bad, launcher.home)) as attempt,
         fetched(url, file.parent, attempt, use="search") as repository,
     ):
-        subjects = repository.commits_between(
-            *map(repository.commit_of, (before.commit, after.commit))
-        )
-        tester = _Tester(launcher, event, repository, within)
+        subjects = repository.commits_between(before.commit, after.commit)
+        is_rerun = event.cause == Cause.CODE and event.change.metric == SECONDS
+        tester = (_Racer if is_rerun else _Tester)(launcher, event, repository, within)
         answer = _search(before.commit, subjects, tester)
     if answer.culprit:
         history.blame(store, event.number, answer.culprit)
@@ -153,9 +162,13 @@ class _Tester:
         return results[repeat]
 
     def _run(self, commit: str) -> list[Result]:
+        return self._result_of(self._launch(commit).id)
+
+    def _launch(self, commit: str, **options: object) -> RunState:
         provenance = self._definition.provenance
         self._repository.check_out(commit)
-        campaign = Campaign(Path(provenance.campaign_file), provenance.options, provenance.campaign)
+        file, text = Path(provenance.campaign_file), provenance.campaign
+        campaign = Campaign(file, provenance.options | options, text)
         campaign.folder = self._repository.folder / self._within
         try:
             prepared = prepare_new(campaign, self._launcher.home, fetch=False)
@@ -171,8 +184,42 @@ class _Tester:
         )
         if state.status == Status.INTERRUPTED:
             raise UnfinishedError(f"{state.message}; run this again to carry on")
-        return self._result_of(state.id)
+        return state
 
     def _result_of(self, run: str) -> list[Result]:
         results = queries.results_of(self._store, queries.find_run(self._store, run))
         return [each for _, each in results if each.parameters == self._event.change.parameters]
+
+
+class _Racer(_Tester):
+    """Times each commit in turn with the last good one, so that a drifting machine cancels."""
+
+    def reproduces(self, good: str, bad: str) -> bool:
+        self._ends = (good, bad)
+        return True  # a rerun has shown it
+
+    def is_bad(self, commit: str) -> bool:
+        if commit == self._ends[1]:
+            return True
+        change = self._event.change
+        names = {key: change.parameters[key] for key in ("variant", "test")}
+        options = {"kind": "compare-commits", "base": self._ends[0], "functions": False, **names}
+        if not (summary := (state := self._launch(commit, **options)).summary):
+            raise _UntestableError(commit, state.message)
+        for each in decode(summary, Comparison).changes:
+            if each.metric == SECONDS and each.parameters.items() <= change.parameters.items():
+                moved = math.log(each.after / each.before) if each.after and each.before else 0
+                return moved / math.log((change.after or 1) / (change.before or 1)) > 0.5
+        raise _UntestableError(commit, "its test fails")
+
+
+def find_commits(launcher: Launcher, incidents: Sequence[Incident]) -> None:
+    """Search for the commits behind the gravest confirmed slowdowns, and note what stops that."""
+    events = [each.event for each in incidents if each.event.change.verdict == Verdict.REGRESSION]
+    for event in [each for each in events if each.cause == Cause.CODE][:MAX_SEARCHES]:
+        try:
+            problem = "" if event.culprit else find_commit(launcher, event).problem
+        except (InputError, UnfinishedError) as error:
+            problem = str(error)
+        if problem:
+            say(f"no commit was found for event {event.number}: {problem}")

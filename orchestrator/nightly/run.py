@@ -12,10 +12,14 @@ from orchestrator.engine.prepare import prepare_new, read_section
 from orchestrator.launcher.launcher import Launcher
 from orchestrator.model.night import Cron
 from orchestrator.model.run import RunState, Status
+from orchestrator.model.terminal import say
 from orchestrator.nightly.calendar import DAILY, claim_night
+from orchestrator.nightly.commits import find_commits
+from orchestrator.nightly.confirm import confirm
 from orchestrator.store import listings, nights, queries
 from orchestrator.store.database import Store
 from orchestrator.store.writer import create_run, revoke
+from orchestrator.trends.review import Reviewer
 from workers.errors import InputError, UnfinishedError
 
 
@@ -85,6 +89,21 @@ class NightlyRun:
                 self._change(told=False)
         elif state.status == Status.RUNNING and self._launcher.wait and chain.allocations():
             chain.wait()
+
+    def investigate(self) -> bool:
+        """Confirm what the run suggests, and find its commits. False while that is under way."""
+        state = self.state
+        if self.night.told or not (state and state.status == Status.COMPLETE):
+            return True
+        try:
+            if not confirm(self._launcher, state):
+                return False
+            if self._launcher.wait:
+                review = Reviewer(self._store, state.name).review(state.id)
+                find_commits(self._launcher, review.incidents)
+        except (InputError, UnfinishedError) as error:
+            say(f"nothing was confirmed: {error}")
+        return True
 
     def _change(self, **changes: object) -> bool:
         if is_done := nights.change(self._store, self.night, **changes):

@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import ValidationError
 
 from orchestrator.model.codec import decode, decode_plainly
-from orchestrator.model.event import Event
+from orchestrator.model.event import Event, Incident
 from orchestrator.model.phrases import node_hours
 from orchestrator.model.result import Result
 from orchestrator.model.run import Definition, RunState, Status
@@ -103,6 +103,10 @@ def result_document(number: int, result: Result) -> dict[str, Any]:
 def event_document(event: Event) -> dict[str, Any]:
     others = {name: each for name, each in vars(event).items() if name not in ("change", "number")}
     return {"event": event.number, **vars(event.change), **others}
+
+
+def incident_document(incident: Incident) -> dict[str, Any]:
+    return {**event_document(incident.event), "also": list(map(event_document, incident.others))}
 
 
 def provenance_document(definition: Definition) -> dict[str, Any]:

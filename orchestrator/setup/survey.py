@@ -24,6 +24,9 @@ MAX_NAMED = 20
 TESTS_TRIED = 5
 
 _NOT_FOUND = re.compile(r"([\w.+-]+): (?:[Cc]ommand )?not found|make.*: ([\w.+-]+): No such file")
+_NO_PACKAGE = re.compile(
+    r"(?:[Pp]ackage|[Dd]ependency) ['\"]([\w.+-]+)['\"].* not found|Could NOT find (\w+)"
+)
 
 
 def survey_tree(checkout: Checkout, arguments: str, with_own_tests: bool) -> Draft:
@@ -134,6 +137,8 @@ def _builds(checkout: Checkout, draft: Draft, what: str) -> Recipe | None:
         return _builds(checkout, draft, what)
     lacking = _NOT_FOUND.search(build.log)
     tool = f" (`{lacking[1] or lacking[2]}` is not on PATH)" if lacking else ""
+    if not tool and (packages := _NO_PACKAGE.findall(build.log)):
+        tool = f" (it did not find `{''.join(packages[-1])}`)"
     checkout.remark(f"{what} fails{tool}: {failure}", build.log)
     return None
 
@@ -154,6 +159,8 @@ def _with_tried_test(checkout: Checkout, draft: Draft) -> Draft:
     """Run its one test, and name the files that it reads and writes."""
     if isinstance(draft.tests, str) or not (reference := _reference(checkout, draft)):
         return draft
+    if reference.calibration.values == 0 and not reference.observation.unlisted:
+        checkout.remark("The test needs mending (give it --arguments): it prints no number.")
     files = reference.plan.test.files
     read = [os.path.relpath(n, files.directory) for n, e in files.inputs.items() if not e.is_folder]
     if 0 < len(read) <= MAX_NAMED:

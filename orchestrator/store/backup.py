@@ -35,7 +35,7 @@ from orchestrator.store.schema import allocations, metadata, runs
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
 from workers.process.files import published
-from workers.process.readers import OWNER, readers_by_mode
+from workers.process.readers import EVERYONE, OWNER, readers_by_mode
 
 MANIFEST = "sweepyard-backup.json"
 MAX_MANIFEST_BYTES = 2**26
@@ -126,6 +126,14 @@ def _artifact_files(home: Path) -> Iterator[Path]:
 def restore(engine: Engine, home: Path, file: Path) -> Copied:
     """The rows come last and at once, so a restore that fails can be run again."""
     _check_empty(engine)
+    with unpacked(file, home, with_sites=True) as (saved, manifest, copied):
+        copied.runs = _load(saved, engine, manifest)
+    return copied
+
+
+@contextlib.contextmanager
+def unpacked(file: Path, home: Path, with_sites: bool) -> Iterator[tuple[Engine, Manifest, Copied]]:
+    """Add a backup's files to the home, and open its database."""
     try:
         with (
             zipfile.ZipFile(file) as archive,
@@ -138,16 +146,17 @@ def restore(engine: Engine, home: Path, file: Path) -> Copied:
                 raise InputError(problem, "make room, or set SWEEPYARD_HOME to another folder")
             archive.extract(SQLITE_FILE, folder)
             with open_store(Settings(Path(folder))) as saved:
-                copied = Copied(artifacts=_extract_files(archive, home))
+                copied = Copied(artifacts=_extract_artifacts(archive, home, Path(folder, "draft")))
+            if with_sites:
+                _extract_sites(archive, home)
             # Outside that block, or it would take the new database's errors for its own.
-            copied.runs = _load(saved, engine, manifest)
+            yield saved, manifest, copied
             saved.dispose()
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise InputError(f"cannot use {error.filename}: {error.strerror}", "check it") from None
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, msgspec.DecodeError) as error:
         problem = f"{file} is damaged, or is no backup ({error})"
         raise InputError(problem, "give a whole file from `sweepyard backup`") from None
-    return copied
 
 
 def _check_empty(engine: Engine) -> None:
@@ -164,19 +173,23 @@ def _read_manifest(archive: zipfile.ZipFile) -> Manifest:
     return msgspec.json.decode(archive.read(MANIFEST), type=Manifest)
 
 
-def _extract_files(archive: zipfile.ZipFile, home: Path) -> int:
-    """Write artifacts and site files, and nothing by any other name. A site that is here stays."""
-    artifacts = 0
+def _extract_artifacts(archive: zipfile.ZipFile, home: Path, draft: Path) -> int:
+    """Keep each under the hash of what it holds, so that none can take another's place."""
+    artifacts = Artifacts.in_home(home)
+    for member in (each for each in archive.infolist() if _ARTIFACT.fullmatch(each.filename)):
+        with archive.open(member) as content, draft.open("wb") as copy:
+            shutil.copyfileobj(content, copy)
+        artifacts.keep_file(draft, EVERYONE if member.external_attr >> 16 & 0o004 else OWNER)
+    return len(artifacts.added)
+
+
+def _extract_sites(archive: zipfile.ZipFile, home: Path) -> None:
+    """A site that is here stays."""
     for member in archive.infolist():
-        is_artifact = bool(_ARTIFACT.fullmatch(member.filename))
-        path = home / member.filename
-        if is_artifact or (_SITE.fullmatch(member.filename) and not path.exists()):
-            with published(path) as draft, archive.open(member) as content:
+        if _SITE.fullmatch(member.filename) and not (home / member.filename).exists():
+            with published(home / member.filename) as draft:
                 draft.touch(0o666 if member.external_attr >> 16 & 0o004 else OWNER.mode)
-                with draft.open("wb") as copy:
-                    shutil.copyfileobj(content, copy)
-            artifacts += is_artifact
-    return artifacts
+                draft.write_bytes(archive.read(member))
 
 
 def _load(saved: Engine, engine: Engine, manifest: Manifest) -> int:
@@ -185,7 +198,7 @@ def _load(saved: Engine, engine: Engine, manifest: Manifest) -> int:
     was_running = (runs.c.status == Status.RUNNING) | runs.c.site.is_not(None)
     last_seen = sql.func.coalesce(allocations.c.seen, allocations.c.started, allocations.c.asked)
     with saved.connect() as source, engine.begin() as target:
-        _copy_tables(source, target, _as_double)
+        _copy_tables(source, target, as_double)
         dialects.continue_numbering(target)
         target.execute(
             runs.update().where(was_running, runs.c.finished.is_(None)).values(interrupted)
@@ -201,23 +214,30 @@ def _load(saved: Engine, engine: Engine, manifest: Manifest) -> int:
 
 def _copy_tables(source: Connection, target: Connection, double: Callable[[Any], Any]) -> None:
     for table in metadata.sorted_tables:
-        converters = {
-            column.name: double if isinstance(column.type, sql.Double) else in_utc
-            for column in table.c
-            if isinstance(column.type, sql.Double | sql.DateTime)
-        }
-        plain = _with_untyped_doubles(table)
-        # In order, since a run may name an earlier one as its parent.
-        query = select(plain).order_by(*(plain.c[key.name] for key in table.primary_key))
-        for page in source.execute(query.execution_options(yield_per=PAGE)).mappings().partitions():
-            rows = [dict(row) for row in page]
-            for name, convert in converters.items():
-                for row in rows:
-                    row[name] = None if row[name] is None else convert(row[name])
-            target.execute(plain.insert(), rows)
+        for rows in pages_of(source, table, double):
+            target.execute(with_untyped_doubles(table).insert(), rows)
 
 
-def _with_untyped_doubles(table: Table) -> sql.TableClause:
+def pages_of(
+    source: Connection, table: Table, double: Callable[[Any], Any]
+) -> Iterator[list[dict[str, Any]]]:
+    """Yield rows in order, since a run may name an earlier one as its parent."""
+    converters = {
+        column.name: double if isinstance(column.type, sql.Double) else in_utc
+        for column in table.c
+        if isinstance(column.type, sql.Double | sql.DateTime)
+    }
+    plain = with_untyped_doubles(table)
+    query = select(plain).order_by(*(plain.c[key.name] for key in table.primary_key))
+    for page in source.execute(query.execution_options(yield_per=PAGE)).mappings().partitions():
+        rows = [dict(row) for row in page]
+        for name, convert in converters.items():
+            for row in rows:
+                row[name] = None if row[name] is None else convert(row[name])
+        yield rows
+
+
+def with_untyped_doubles(table: Table) -> sql.TableClause:
     columns = (
         sql.column(each.name, None if isinstance(each.type, sql.Double) else each.type)
         for each in table.c
@@ -231,5 +251,5 @@ def _exactly(number: float) -> float | bytes:
     return _DOUBLE.pack(number) if is_lossy else number
 
 
-def _as_double(stored: float | bytes) -> float:
+def as_double(stored: float | bytes) -> float:
     return float(_DOUBLE.unpack(stored)[0] if isinstance(stored, bytes) else stored)

@@ -6,16 +6,37 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Engine, Update, select
+import msgspec
+from sqlalchemy import ColumnElement, Connection, Engine, select
 
-from orchestrator.model.event import RESULT, Acknowledgement, Change, Culprit, Event, Verdict
+from orchestrator.model.event import (
+    HARMLESS,
+    RESULT,
+    Acknowledgement,
+    Cause,
+    Change,
+    Culprit,
+    Event,
+    Evidence,
+    Verdict,
+)
 from orchestrator.model.run import Status
 from orchestrator.store import dialects
 from orchestrator.store.queries import MissingError, in_utc, number_of
-from orchestrator.store.schema import acceptances, events, measurements, nights, results, runs
+from orchestrator.store.schema import (
+    IN_TIME,
+    acceptances,
+    events,
+    measurements,
+    nights,
+    results,
+    runs,
+    storable,
+)
+from orchestrator.store.triage import Action, note_events
+from workers.history.functions import SlowFunction
 
-IS_OPEN = events.c.acknowledged_at.is_(None) & (events.c.verdict != Verdict.IMPROVEMENT)
-"""An improvement needs no acknowledging."""
+IS_OPEN = events.c.acknowledged_at.is_(None) & events.c.verdict.not_in(HARMLESS)
 
 
 @dataclass(frozen=True)
@@ -40,7 +61,7 @@ def complete_runs(engine: Engine, campaign: str) -> dict[str, bool]:
     found, is_kept_clean = {}, False
     with engine.connect() as connection:
         for run, reviewed, dirty, commit, night, accepted in connection.execute(
-            query.where(*ours).order_by(runs.c.number)
+            query.where(*ours).order_by(*IN_TIME)
         ):
             is_kept_clean = bool(commit and not dirty) if night else is_kept_clean
             if accepted or not (dirty and is_kept_clean):
@@ -62,18 +83,27 @@ def values_in(engine: Engine, run_id: str) -> dict[tuple[str, str], float]:
 
 def record_review(engine: Engine, run_id: str, found: Iterable[Event]) -> None:
     with engine.begin() as connection:
-        for event in found:
-            change = event.change
-            row = {
-                **{
-                    name: getattr(event, name)
-                    for name in ("campaign", "last_good", "first_bad", "found_in")
-                },
-                **vars(change),
-                "parameters": json.dumps(change.parameters),
-            }
-            dialects.insert_if_new(connection, events, row)
+        _record(connection, found)
         connection.execute(runs.update().where(runs.c.id == run_id).values(reviewed=True))
+
+
+def record_events(engine: Engine, found: Iterable[Event]) -> None:
+    with engine.begin() as connection:
+        _record(connection, found)
+
+
+def _record(connection: Connection, found: Iterable[Event]) -> None:
+    """Store each, or else bring up to date what is known of it. Its notes stay."""
+    for event in found:
+        change = event.change
+        names = ("campaign", "last_good", "first_bad", "found_in", "cause", "evidence")
+        row = {name: getattr(event, name) for name in names} | vars(change)
+        row["message"] = storable(change.message)
+        row["parameters"] = json.dumps(change.parameters)
+        row["functions"] = msgspec.json.encode(change.functions).decode()
+        if not dialects.insert_if_new(connection, events, row):
+            is_same = (events.c[name] == row[name] for name in ("series", "metric", "first_bad"))
+            connection.execute(events.update().where(*is_same).values(row))
 
 
 def list_events(
@@ -105,7 +135,9 @@ def events_where(
 
 def _event(row: Any) -> Event:
     verdict, parameters = Verdict(row.verdict), json.loads(row.parameters)
-    change = Change(parameters, row.metric, verdict, row.before, row.after, row.message, row.series)
+    functions = msgspec.json.decode(row.functions, type=tuple[SlowFunction, ...])
+    figures = (row.before, row.after, row.message)
+    change = Change(parameters, row.metric, verdict, *figures, row.series, functions)
     where = (row.last_good, row.first_bad, row.found_in)
     seen = row.acknowledged_at and Acknowledgement(
         in_utc(row.acknowledged_at), row.acknowledged_by, row.reason
@@ -113,18 +145,8 @@ def _event(row: Any) -> Event:
     culprit = row.culprit and Culprit(
         row.culprit, row.culprit_subject, tuple(row.culprit_skipped.split())
     )
-    return Event(row.campaign, change, *where, row.number, seen, culprit)
-
-
-def acknowledge(engine: Engine, numbers: Sequence[int], author: str, reason: str) -> None:
-    with engine.begin() as connection:
-        connection.execute(_closing(author, reason).where(events.c.number.in_(numbers)))
-
-
-def _closing(author: str, reason: str) -> Update:
-    return events.update().values(
-        acknowledged_at=datetime.now(UTC), acknowledged_by=author, reason=reason
-    )
+    known = (Cause(row.cause), Evidence(row.evidence))
+    return Event(row.campaign, change, *where, row.number, seen, culprit, *known)
 
 
 def blame(engine: Engine, number: int, culprit: Culprit) -> None:
@@ -136,13 +158,15 @@ def blame(engine: Engine, number: int, culprit: Culprit) -> None:
 
 def accept(engine: Engine, campaign: str, run_id: str, reason: str, author: str) -> None:
     """Make a run the reference, and close the campaign's changed results up to it."""
-    accepted = number_of(run_id).correlate(None)
-    earlier = select(runs.c.id).where(runs.c.name == campaign, runs.c.number <= accepted)
+    accepted = select(runs.c.created).where(runs.c.id == run_id).scalar_subquery().correlate(None)
+    earlier = select(runs.c.id).where(runs.c.name == campaign, runs.c.created <= accepted)
     changed = events.c.first_bad.in_(earlier), events.c.metric == RESULT, IS_OPEN
     with engine.begin() as connection:
         row = {"run": run_id, "reason": reason, "author": author, "created": datetime.now(UTC)}
         connection.execute(acceptances.insert().values(row))
-        connection.execute(_closing(author, f"accepted run {run_id}: {reason}").where(*changed))
+        numbers = connection.scalars(select(events.c.number).where(*changed)).all()
+        why = f"accepted run {run_id}: {reason}"
+        note_events(connection, numbers, author, Action.ACKNOWLEDGE, why)
 
 
 def references(engine: Engine) -> dict[str, Acceptance]:

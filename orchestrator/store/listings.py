@@ -2,14 +2,15 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime
 
 from sqlalchemy import Engine, func, select
 
-from orchestrator.model.event import Event
+from orchestrator.model.event import Cause, Event
 from orchestrator.model.run import RunState, Status
 from orchestrator.store.history import IS_OPEN, events_where
 from orchestrator.store.queries import states
-from orchestrator.store.schema import events, runs
+from orchestrator.store.schema import IN_TIME, events, runs
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,10 @@ def runs_with_ids(engine: Engine, ids: Collection[str]) -> dict[str, RunState]:
 
 def newest_runs(engine: Engine, limit: int | None) -> list[RunState]:
     """List the newest run of each campaign."""
-    newest = select(func.max(runs.c.number)).where(runs.c.parent.is_(None)).group_by(runs.c.name)
+    latest_first = [each.desc() for each in IN_TIME]
+    place = func.row_number().over(partition_by=runs.c.name, order_by=latest_first).label("place")
+    ranked = select(runs.c.number, place).where(runs.c.parent.is_(None)).subquery()
+    newest = select(ranked.c.number).where(ranked.c.place == 1)
     with engine.connect() as connection:
         return states(connection, runs.c.number.in_(newest), limit=limit, summaries=False)
 
@@ -52,9 +56,12 @@ def running(engine: Engine) -> list[RunState]:
     return [each for each in found if each.status == Status.RUNNING]
 
 
-def complete_before(engine: Engine, run: RunState) -> RunState | None:
-    """Return the last complete run of its campaign."""
-    earlier = runs.c.name == run.name, runs.c.number < run.number, runs.c.status == Status.COMPLETE
+def complete_before(engine: Engine, campaign: str, time: datetime) -> RunState | None:
+    earlier = (
+        runs.c.name == campaign,
+        runs.c.created < time,
+        runs.c.status == Status.COMPLETE,
+    )
     with engine.connect() as connection:
         return next(iter(states(connection, *earlier, limit=1, summaries=False)), None)
 
@@ -74,3 +81,8 @@ def events_like(
     """List the matching events, newest first. An empty value stands for any."""
     conditions = [events.c[name] == value for name, value in values.items() if value]
     return events_where(engine, [*conditions, *[IS_OPEN] * only_open], limit, offset)
+
+
+def events_of_series(engine: Engine, series: Collection[str]) -> list[Event]:
+    """List their events, newest first, without those that came to nothing."""
+    return events_where(engine, [events.c.series.in_(series), events.c.cause != Cause.NOISE])

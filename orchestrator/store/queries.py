@@ -16,7 +16,15 @@ from orchestrator.model.result import Finding, Measurement, Result
 from orchestrator.model.run import Definition, Progress, RunState, Status
 from orchestrator.model.trial import KEY_BYTES, Needs, Order, Record
 from orchestrator.store import dialects, lease
-from orchestrator.store.schema import from_bits, machines, measurements, results, runs, trials
+from orchestrator.store.schema import (
+    IN_TIME,
+    from_bits,
+    machines,
+    measurements,
+    results,
+    runs,
+    trials,
+)
 from workers.errors import InputError
 from workers.process.machine import Machine
 
@@ -69,7 +77,7 @@ def states(
     columns = [column for column in runs.c if column.name not in ("definition", "summary")]
     summary = runs.c.summary if summaries else null().label("summary")
     query = select(*columns, summary, seconds_left).where(*conditions)
-    query = query.order_by(runs.c.number.desc()).limit(limit).offset(offset)
+    query = query.order_by(*(each.desc() for each in IN_TIME)).limit(limit).offset(offset)
     return [_state(row) for row in connection.execute(query)]
 
 

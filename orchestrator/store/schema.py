@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from orchestrator.model.result import Measurement, Parameter, text_of
 
-REVISION = "0004"
+REVISION = "0005"
 """The newest migration. Named here so that opening a current store need not import Alembic."""
 
 MAX_INDEXED_LENGTH = 400
@@ -71,6 +71,9 @@ runs = Table(
     Column("idle_share", Double),
     Column("thinned", Boolean, nullable=False, server_default=false()),
 )
+
+IN_TIME = (runs.c.created, runs.c.number)
+"""The order of runs. Those that were imported have higher numbers than later ones."""
 
 machines = Table(
     "machines",
@@ -171,7 +174,21 @@ events = Table(
     Column("culprit", Text),
     Column("culprit_subject", Text),
     Column("culprit_skipped", Text),
+    Column("cause", Text, nullable=False, server_default=""),
+    Column("evidence", Text, nullable=False, server_default="exact"),
+    Column("functions", Text, nullable=False, server_default="[]"),
     UniqueConstraint("series", "metric", "first_bad"),
+)
+
+event_notes = Table(
+    "event_notes",
+    metadata,
+    Column("number", Integer, primary_key=True),
+    Column("event", Integer, ForeignKey("events.number"), nullable=False, index=True),
+    Column("created", DateTime(timezone=True), nullable=False),
+    Column("author", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("text", Text, nullable=False),
 )
 
 acceptances = Table(

@@ -1,16 +1,18 @@
 """One series, or a page of them, over the runs of its campaign."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from sqlalchemy import Engine, func, select
+from sqlalchemy import Engine, select
 
-from orchestrator.model.result import Measurement
+from orchestrator.model.result import Measurement, Result
 from orchestrator.model.run import RunState
+from orchestrator.store import dialects
 from orchestrator.store.queries import in_utc
-from orchestrator.store.schema import from_bits, measurements, results, runs
+from orchestrator.store.schema import IN_TIME, from_bits, measurements, results, runs
 
 
 @dataclass(frozen=True)
@@ -22,29 +24,49 @@ class Entry:
     commit: str | None
     result: int
     outcome: str
+    node_type: str
     metrics: dict[str, Measurement] = field(default_factory=dict)
 
 
-def entries_of(engine: Engine, series: str, most: int) -> list[Entry]:
-    """Return a series' newest entries, oldest first."""
-    newest = select(*results.c["run", "number", "outcome"]).where(results.c.series == series)
-    found = newest.order_by(results.c.run.desc()).limit(most).subquery()
+def entries_of(
+    engine: Engine, series: Collection[str], most: int, until: datetime | None = None
+) -> list[Entry]:
+    """Return the newest entries of these series, oldest first."""
+    about = (
+        *runs.c["id", "created", "git_commit"],
+        *results.c["number", "outcome", "node_type", "run"],
+    )
+    found = (
+        select(*about)
+        .join_from(results, runs, runs.c.number == results.c.run)
+        .where(results.c.series.in_(series), *([runs.c.created <= until] if until else []))
+        .order_by(*(each.desc() for each in IN_TIME))
+        .limit(most)
+        .subquery()
+    )
     of_result = (measurements.c.run == found.c.run) & (measurements.c.result == found.c.number)
     query = (
-        select(*runs.c["id", "created", "git_commit"], *found.c["number", "outcome"])
-        .add_columns(*measurements.c["metric", "bits", "has_interval"])
-        .join_from(found, runs, runs.c.number == found.c.run)
+        select(found, *measurements.c["metric", "bits", "has_interval"])
         .outerjoin(measurements, of_result)
-        .order_by(found.c.run, measurements.c.metric)
+        .order_by(found.c.created, found.c.run, measurements.c.metric)
     )
     entries: dict[str, Entry] = {}
     with engine.connect() as connection:
-        for run, created, commit, number, outcome, metric, *bits in connection.execute(query).all():
+        for run, created, *rest, _, metric, bits, has_interval in connection.execute(query).all():
             if run not in entries:
-                entries[run] = Entry(run, in_utc(created), commit, number, outcome)
+                entries[run] = Entry(run, in_utc(created), *rest)
             if metric is not None:
-                entries[run].metrics[metric] = from_bits(*bits)
+                entries[run].metrics[metric] = from_bits(bits, has_interval)
     return list(entries.values())
+
+
+def on_any_node(engine: Engine, campaign: str, result: Result) -> set[str]:
+    """Name a result's series on each type of node that its campaign has run on."""
+    firsts = select(results.c.node_type).join_from(runs, results, results.c.run == runs.c.number)
+    with engine.connect() as connection:
+        query = firsts.where(runs.c.name == campaign, results.c.number == 1).distinct()
+        node_types = {result.node_type, *connection.scalars(query)}
+    return {dataclasses.replace(result, node_type=each).series(campaign) for each in node_types}
 
 
 def result_in(engine: Engine, run: RunState, series: str) -> int | None:
@@ -57,8 +79,8 @@ def recent_values(
     engine: Engine, run: RunState, series: Collection[str], metric: str, most: int
 ) -> dict[str, list[float]]:
     """Return each series' values, oldest first, over the runs that end with this one."""
-    earlier = select(runs.c.number).where(runs.c.name == run.name, runs.c.number <= run.number)
-    recent = earlier.order_by(runs.c.number.desc()).limit(most).subquery()
+    earlier = select(runs.c.number).where(runs.c.name == run.name, runs.c.created <= run.created)
+    recent = earlier.order_by(*(each.desc() for each in IN_TIME)).limit(most)
     bits = select(measurements.c.bits).where(
         measurements.c.run == results.c.run,
         measurements.c.result == results.c.number,
@@ -66,11 +88,12 @@ def recent_values(
     )
     values = defaultdict(list)
     with engine.connect() as connection:
-        first = connection.scalar(select(func.min(recent.c.number)))
-        query = select(results.c.series, bits.scalar_subquery()).where(
-            results.c.series.in_(series), results.c.run.between(first, run.number)
+        numbers = connection.scalars(recent).all()[::-1]
+        query = select(results.c.run, results.c.series, bits.scalar_subquery()).where(
+            results.c.series.in_(series), dialects.is_among(connection, results.c.run, numbers)
         )
-        for key, stored in connection.execute(query.order_by(results.c.run)).all():
+        places = {number: place for place, number in enumerate(numbers)}
+        for _, key, stored in sorted(connection.execute(query), key=lambda row: places[row[0]]):
             if stored is not None:
                 values[key].append(from_bits(stored[:8], has_interval=False).value)
     return values

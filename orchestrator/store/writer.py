@@ -280,9 +280,11 @@ class Writer:
             ) from None
 
 
-def create_run(engine: Engine, definition: Definition) -> str:
+def create_run(
+    engine: Engine, definition: Definition, run_id: str = "", created: datetime | None = None
+) -> str:
     """Store a run that nobody drives yet, and return its id."""
-    run_id, checkout = secrets.token_hex(8), definition.provenance.checkout
+    run_id, checkout = run_id or secrets.token_hex(8), definition.provenance.checkout
     with engine.begin() as connection:
         connection.execute(
             runs.insert().values(
@@ -291,13 +293,13 @@ def create_run(engine: Engine, definition: Definition) -> str:
                 kind=definition.kind,
                 status=Status.INTERRUPTED,
                 message="",
-                created=datetime.now(UTC),
+                created=created or datetime.now(UTC),
                 definition=encode(definition),
                 outcomes="{}",
                 stage="",
                 stage_done=0,
                 batches=0,
-                git_commit=checkout and checkout.commit,
+                git_commit=checkout.commit if checkout and not checkout.dirty else None,
                 dirty=bool(checkout and checkout.dirty),
                 parent=definition.parent,
             )

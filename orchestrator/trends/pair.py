@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from orchestrator.model.event import RESULT, Change, Verdict
+from orchestrator.model.event import RESULT, Change, Verdict, gravest_first
 from orchestrator.model.result import (
     ABANDONED,
     Direction,
@@ -18,7 +18,6 @@ from workers.history import welch
 from workers.history.steps import MIN_STEP
 
 OTHER_NUMBERS = "its output has other numbers"
-_RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
 class _Measured(NamedTuple):
@@ -56,7 +55,7 @@ def compare_runs(
     changes += (Change(old.parameters, RESULT, Verdict.GONE) for old in earlier.values())
     sides = [e.before.samples for e in repeated], [e.after.samples for e in repeated]
     changes += (_judged(repeated[each.pair], each, metrics) for each in welch.ratios(*sides))
-    return sorted(changes, key=lambda each: _RANKS[each.verdict])
+    return gravest_first(changes)
 
 
 def parameters_of(result: Result) -> frozenset[tuple[str, str]]:

@@ -1,16 +1,30 @@
 """Looks at each run of a campaign in the light of those before it, and stores the events."""
 
 import functools
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from orchestrator.model.event import RESULT, Change, Event, Verdict
+from orchestrator.model.event import (
+    RESULT,
+    Cause,
+    Change,
+    Event,
+    Evidence,
+    Incident,
+    Verdict,
+    gravity,
+    machine_series,
+)
 from orchestrator.model.result import ABANDONED, Metric, Result
+from orchestrator.model.view import describe
 from orchestrator.store import history, queries
 from orchestrator.store.database import Store
+from orchestrator.trends.causes import incidents
 from orchestrator.trends.contrast import with_contrast
+from orchestrator.trends.origins import machine_differences
 from orchestrator.trends.pair import compare_results, is_exact, parameters_of, verdict_on
 from workers.errors import InputError
 from workers.history.steps import NIGHTS_READ, find_steps
@@ -23,17 +37,23 @@ RUNS_BACK = 14
 
 @dataclass(frozen=True)
 class Review:
-    events: list[Event]
+    incidents: list[Incident]
     """Those that this run brought to light."""
     standing: list[Change]
     """Results that differ from the accepted ones, whether or not that is news."""
-    suspected: list[Change]
+
+    @property
+    def news(self) -> list[Change]:
+        return [event.change for each in self.incidents for event in each.events]
+
+    @property
+    def older(self) -> list[Change]:
+        reported = {describe(each.parameters) for each in self.news if each.metric == RESULT}
+        return [each for each in self.standing if describe(each.parameters) not in reported]
 
     @property
     def changes(self) -> list[Change]:
-        news = [event.change for event in self.events]
-        reported = {each.series for each in news if each.metric == RESULT}
-        return [*news, *(c for c in self.standing if c.series not in reported), *self.suspected]
+        return [*self.news, *self.older]
 
 
 class Reviewer:
@@ -44,7 +64,7 @@ class Reviewer:
         self._runs = list(self._reviewed)
         self._accepted = history.references(store).get(campaign)
         self._values = functools.lru_cache(NIGHTS_READ)(functools.partial(history.values_in, store))
-        self._results = functools.lru_cache(3)(self._read_results)
+        self.results = functools.lru_cache(3)(self._read_results)
 
     def catch_up(self) -> None:
         for run in self._runs:
@@ -58,25 +78,67 @@ class Reviewer:
         """Find a complete run's changes and events."""
         self.catch_up()
         events = history.list_events(self._store, self._campaign)
-        steps = (event.change for event in self._steps(run))
-        return Review(
-            events=[event for event in reversed(events) if event.found_in == run],
-            standing=self._against_reference(run),
-            suspected=[each for each in steps if each.verdict == Verdict.INCONCLUSIVE],
-        )
+        news = (e for e in events if e.found_in == run and e.change.verdict != Verdict.UNCHANGED)
+        places = {each: place for place, each in enumerate(self._runs)}
+        return Review(incidents(news, places), self._against_reference(run))
+
+    def earlier_results(self, run: str) -> Iterator[tuple[str, dict[str, Result]]]:
+        """Yield the runs before this one, the latest first, with their results by series."""
+        for earlier in self._runs[: self._runs.index(run)][: -RUNS_BACK - 1 : -1]:
+            yield earlier, self.results(earlier)
 
     def _new_events(self, run: str) -> Iterator[Event]:
-        yield from (e for e in self._steps(run) if e.change.verdict != Verdict.INCONCLUSIVE)
+        steps = sorted(self._steps(run), key=lambda each: gravity(each.change))
+        yield from self._with_suspicions_followed(steps, run)
+        for earlier, results in itertools.islice(self.earlier_results(run), 1):
+            yield from self._gone(earlier, results, run)
+            yield from self._other_machine(earlier, run)
+        yield from self._changed(run)
+
+    def _with_suspicions_followed(self, steps: list[Event], run: str) -> Iterator[Event]:
+        """A step that was suspected stays the same event. One that has faded was noise."""
+        suspected = {
+            (each.change.series, each.change.metric): each
+            for each in history.list_events(self._store, self._campaign)
+            if each.evidence == Evidence.SUSPECTED
+        }
+        for step in steps:
+            if old := suspected.pop((step.change.series, step.change.metric), None):
+                yield replace(step, last_good=old.last_good, first_bad=old.first_bad)
+            else:
+                yield step
+        for key, old in suspected.items():
+            if key in self._values(run):
+                faded = replace(old.change, verdict=Verdict.UNCHANGED)
+                yield replace(old, change=faded, cause=Cause.NOISE, evidence=Evidence.HISTORY)
+
+    def _gone(self, earlier: str, results: dict[str, Result], run: str) -> Iterator[Event]:
+        present = set(map(parameters_of, self.results(run).values()))
+        for series, old in results.items():
+            if parameters_of(old) not in present:
+                why = "this run has no such result"
+                change = Change(old.parameters, RESULT, Verdict.GONE, message=why, series=series)
+                yield Event(self._campaign, change, earlier, run, run)
+
+    def _other_machine(self, earlier: str, run: str) -> Iterator[Event]:
+        if unlike := machine_differences(self._store, earlier, run):
+            message, series = "; ".join(map(str, unlike)), machine_series(self._campaign)
+            change = Change({}, RESULT, Verdict.MACHINE, message=message, series=series)
+            yield Event(self._campaign, change, earlier, run, run, cause=Cause.MACHINE)
+
+    def _changed(self, run: str) -> Iterator[Event]:
         reference, accepted = self._reference(run), self._accepted_results(run)
         standing = {each.series: each for each in self._against_reference(run)}
         since_then = set(self._runs[self._runs.index(reference) + 1 :] if reference else ())
         told = {
             event.change.series
             for event in history.list_events(self._store, self._campaign)
-            if event.change.metric == RESULT and event.first_bad in since_then
+            if event.change.verdict == Verdict.CHANGED
+            and event.change.metric == RESULT
+            and event.first_bad in since_then
         }
         moved = self._moved(run)
-        for series, result in self._results(run).items():
+        for series, result in self.results(run).items():
             if _identity(result) not in accepted:
                 if series in moved:
                     yield moved[series]
@@ -92,9 +154,9 @@ class Reviewer:
         night on which it failed hides no change in its numbers.
         """
         metrics, events = self._metrics(run), dict[str, Event]()
-        waiting = {s: each for s, each in self._results(run).items() if each.outcome != ABANDONED}
-        for earlier in self._runs[: self._runs.index(run)][: -RUNS_BACK - 1 : -1]:
-            for series, old in (self._results(earlier) if waiting else {}).items():
+        waiting = {s: each for s, each in self.results(run).items() if each.outcome != ABANDONED}
+        for earlier, results in itertools.takewhile(lambda _: waiting, self.earlier_results(run)):
+            for series, old in results.items():
                 if series not in waiting or old.outcome == ABANDONED:
                     continue
                 is_alike = old.outcome == waiting[series].outcome
@@ -115,13 +177,13 @@ class Reviewer:
 
     def _accepted_results(self, run: str) -> dict[object, Result]:
         reference = self._reference(run)
-        return {_identity(e): e for e in self._results(reference).values()} if reference else {}
+        return {_identity(e): e for e in self.results(reference).values()} if reference else {}
 
     def _against_reference(self, run: str) -> list[Change]:
         accepted, metrics = self._accepted_results(run), self._metrics(run)
         changes = [
             replace(compare_results(old, result, metrics), series=series)
-            for series, result in self._results(run).items()
+            for series, result in self.results(run).items()
             if (old := accepted.pop(_identity(result), None))
         ]
         why = "the accepted result has no like in this run"
@@ -131,7 +193,7 @@ class Reviewer:
         return [*(each for each in changes if each.verdict == Verdict.CHANGED), *gone]
 
     def _steps(self, run: str) -> Iterator[Event]:
-        results, metrics = self._results(run), self._metrics(run)
+        results, metrics = self.results(run), self._metrics(run)
         by_metric: dict[str, list[tuple[str, str]]] = {}
         for series, metric in self._values(run):
             if not is_exact(metric, results[series], metrics):
@@ -141,13 +203,14 @@ class Reviewer:
 
     def _steps_among(self, run: str, keys: list[tuple[str, str]], count: int) -> Iterator[Event]:
         runs = self._runs[: self._runs.index(run) + 1][-NIGHTS_READ:]
-        results, metrics = self._results(run), self._metrics(run)
+        results, metrics = self.results(run), self._metrics(run)
         nights = [self._values(each) for each in runs]
         values = np.array([[night.get(key, np.nan) for night in nights] for key in keys])
         columns = {each: column for column, each in enumerate(runs)}
         stepped = {
             (event.change.series, event.change.metric): columns.get(event.first_bad, 0)
             for event in reversed(history.list_events(self._store, self._campaign))
+            if event.evidence != Evidence.SUSPECTED and event.cause != Cause.NOISE
         }
         for step in find_steps(values, np.array([stepped.get(key, 0) for key in keys]), count):
             series, metric = keys[step.series]
@@ -155,6 +218,8 @@ class Reviewer:
             message = f"from {step.before:.4g} to {step.after:.4g}"
             if step.before > 0 and step.after > 0:
                 message = f"{step.after / step.before - 1:+.1%}"
+            if not step.sure and verdict == Verdict.IMPROVEMENT:
+                continue
             if not step.sure:
                 verdict, message = Verdict.INCONCLUSIVE, f"{message}, but not yet for three runs"
             change = Change(
@@ -167,7 +232,9 @@ class Reviewer:
                 series,
             )
             last_good = int(np.flatnonzero(~np.isnan(values[step.series, : step.first]))[-1])
-            yield Event(self._campaign, change, runs[last_good], runs[step.first], run)
+            evidence = Evidence.HISTORY if step.sure else Evidence.SUSPECTED
+            where = (runs[last_good], runs[step.first], run)
+            yield Event(self._campaign, change, *where, evidence=evidence)
 
     def _metrics(self, run: str) -> dict[str, Metric]:
         return queries.definition_of(self._store, run).metrics

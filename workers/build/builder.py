@@ -142,6 +142,16 @@ class Builder:
         self, index: int, options: Sequence[str], text: bytes | None = None, quiet: bool = True
     ) -> bytes:
         """Compile an object's source, or `text` in its place, with further options. Not cached."""
+        return self._translated(index, options, text, quiet)[0].read_bytes()
+
+    def remarks(self, index: int, flags: Sequence[str]) -> str:
+        """Return all that the compiler says of an object's source under these flags."""
+        _, completion = self._translated(index, ["-c", "-fno-lto", *flags], None, quiet=False)
+        return completion.log
+
+    def _translated(
+        self, index: int, options: Sequence[str], text: bytes | None, quiet: bool
+    ) -> tuple[Path, Completion]:
         step = self.recipe.steps[index]
         folder = self._attempt.fresh_folder(f"step-{index}")
         source = _source_of(step)
@@ -155,8 +165,7 @@ class Builder:
             for word in self._compiler_call(step, folder)
             if not word.startswith("-fdebug-prefix-map=")
         ]
-        self._run(step, [*call, *rest], folder)
-        return (folder / "translated").read_bytes()
+        return folder / "translated", self._run(step, [*call, *rest], folder)
 
     def tool(self, index: int, command: Sequence[str]) -> Completion:
         """Run a program of the toolchain's, such as `ld`, on behalf of a step."""

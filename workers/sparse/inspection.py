@@ -7,16 +7,16 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.constants import SH_FLAGS
 from elftools.elf.elffile import ELFFile
 
+from workers.build import remarks
 from workers.build.builder import Build, arguments_of
 from workers.build.recipe import load_recipe
+from workers.build.remarks import Loop
 from workers.build.toolchain import setup_environment
 from workers.build.tree import ready_tree
 from workers.process.attempt import Attempt
 from workers.process.watcher import Completion
 from workers.registry import trial_function
-from workers.sparse import remarks
 from workers.sparse.programs import KERNEL_STEP
-from workers.sparse.remarks import Loop
 
 
 @dataclass(frozen=True)

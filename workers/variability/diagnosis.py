@@ -8,6 +8,7 @@ import re
 import signal
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 from workers.build.builder import Builder, BuildError
 from workers.build.families import Language
@@ -126,7 +127,7 @@ def locate_unset_heap(search: HeapSearch, attempt: Attempt) -> UnsetHeap:
 
 def _frames(logged: Iterable[str], attempt: Attempt) -> Iterator[Frame]:
     for offset, _, module in (each.partition(" ") for each in logged):
-        yield from symbolised(module, offset, attempt)
+        yield from chain(*symbolised(module, [offset], attempt))
 
 
 @trial_function("blame.missing_returns")

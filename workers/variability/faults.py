@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import PurePath
 
 from workers.build.families import Language, language_of
@@ -27,6 +28,7 @@ _FRAME = re.compile(
 )
 _ADDRESSES = re.compile(r" (?:on|at) (?:unknown )?(?:address|pc) 0x.*| \(pid=\d+\)")
 _MAX_FRAMES = 40
+_ADDRESSES_AT_ONCE = 1000
 
 
 @dataclass(frozen=True)
@@ -86,12 +88,17 @@ def located(
     return Fault(message, is_memory_error=is_memory_error)
 
 
-def symbolised(module: str, offset: str, attempt: Attempt) -> list[Frame]:
-    """Return the frames at one address, innermost first: inlining can make several."""
-    command = ["addr2line", "--functions", "--inlines", "--demangle", "--exe", module, offset]
-    text = attempt.run(command, timeout=120, record=False).text
-    found = re.findall(r"^(.+)\n(.+?):(\d+).*$", text, re.MULTILINE)
-    return [Frame(function, file, int(line)) for function, file, line in found if line != "0"]
+def symbolised(module: str, offsets: Sequence[str], attempt: Attempt) -> list[list[Frame]]:
+    """Return the frames at each address, innermost first: inlining can make several."""
+    command = ["addr2line", "--addresses", "--functions", "--inlines", "--demangle", "-e", module]
+    stacks = []
+    for start in range(0, len(offsets), _ADDRESSES_AT_ONCE):
+        asked = [*command, *offsets[start : start + _ADDRESSES_AT_ONCE]]
+        text = attempt.run(asked, timeout=120, record=False).text
+        for stack in re.split(r"^0x\w+\n", text, flags=re.MULTILINE)[1:]:
+            found = re.findall(r"^(.+)\n(.+?):(\d+).*$", stack, re.MULTILINE)
+            stacks.append([Frame(name, file, int(n)) for name, file, n in found if n != "0"])
+    return stacks
 
 
 def _frames(stack: str, attempt: Attempt) -> Iterator[Frame]:
@@ -99,7 +106,7 @@ def _frames(stack: str, attempt: Attempt) -> Iterator[Frame]:
         if found["file"]:
             yield Frame(found["function"], found["file"], int(found["line"]))
         elif found["module"].startswith(str(attempt.folder)):
-            yield from symbolised(found["module"], found["offset"], attempt)
+            yield from chain(*symbolised(found["module"], [found["offset"]], attempt))
 
 
 def _source_named(path: str, sources: Collection[str]) -> str:

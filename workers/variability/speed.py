@@ -42,6 +42,8 @@ class Race:
     timeout: float
     policy: Policy
     expectation: Expectation | None = None
+    baseline_test: Test | None = None
+    """If the baseline is of another commit, the test as it was then."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,7 @@ class _Runner:
         self._race = race
         self._standard = standard
         self._kept = Artifacts(attempt.folder / "outputs")
+        self._test = race.test if number else race.baseline_test or race.test
         self._has_run = False
         libraries = (BITS, EVENTS) if sees_bits else ()
         # Names of one length, since even the length of a path moves the stack and with it the time.
@@ -118,7 +121,7 @@ class _Runner:
     def __call__(self) -> float | None:
         # Where a copy of a program lies in memory can decide its speed, so each run has a new one.
         self._observer.installation.renew()
-        seen = self._observer.observe(self._race.test, self._race.timeout, record=not self._has_run)
+        seen = self._observer.observe(self._test, self._race.timeout, record=not self._has_run)
         self._has_run = True
         if not seen.is_sound:
             self.surprise = Surprise(failure=seen)

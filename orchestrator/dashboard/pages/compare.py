@@ -46,7 +46,7 @@ def compare(source: Source, asked: CompareFilter) -> Page:
     store = source.store
     after = queries.find_run(store, asked.after) if asked.after else None
     before = queries.find_run(store, asked.before) if asked.before else None
-    before = before or (after and listings.complete_before(store, after))
+    before = before or (after and listings.complete_before(store, after.name, after.created))
     offered = listings.runs_like(store, 0, RUNS_OFFERED, name=after.name if after else "")
     choices = {each.id: each for each in [*offered, *filter(None, [after, before])]}
     extras: dict[str, object] = {"choices": choices.values(), "first": before, "second": after}

@@ -46,7 +46,7 @@ def event(source: Source, asked: Filter, number: int) -> Page:
     found = history.find_event(store, number)
     key, pair = found.change.series, (found.last_good, found.first_bad)
     runs = listings.runs_with_ids(store, pair)
-    entries = series.entries_of(store, key, RUNS_READ)
+    entries = series.entries_of(store, [key], RUNS_READ)
     first = next((i for i, each in enumerate(entries) if each.run == found.first_bad), 0)
     numbers = {each: series.result_in(store, runs[each], key) for each in pair}
     kept = [queries.result_of(store, runs[run], n).artifacts for run, n in numbers.items() if n]

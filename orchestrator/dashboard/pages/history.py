@@ -9,6 +9,7 @@ from orchestrator.dashboard.conditions import Columns
 from orchestrator.dashboard.filters import Filter, ResultFilter, bad_filter
 from orchestrator.dashboard.page import Page, Source
 from orchestrator.dashboard.pages.table import result_table
+from orchestrator.model.event import machine_series
 from orchestrator.model.result import Direction, Metric
 from orchestrator.model.run import Status
 from orchestrator.reporting.describe import event_document, run_document
@@ -60,20 +61,23 @@ def campaign(source: Source, asked: CampaignFilter) -> Page:
 
 def one_series(source: Source, asked: SeriesFilter, key: str) -> Page:
     store = source.store
-    if not (entries := series.entries_of(store, key, asked.last)):
+    if not (entries := series.entries_of(store, [key], 1)):
         raise MissingError(f"there is no series `{key}`", "each result's page links to its own")
     newest = entries[-1]
     run = listings.runs_with_ids(store, [newest.run])[newest.run]
+    result = queries.result_of(store, run, newest.result)
+    keys = series.on_any_node(store, run.name, result)
+    entries = series.entries_of(store, keys, asked.last)
     units = queries.definition_of(store, run.id).metrics
     metrics = _watched_first(list({n: None for each in entries for n in each.metrics}), units)
     if asked.metric and asked.metric not in metrics:
         problem = f"this series has no metric `{asked.metric}`"
         raise bad_filter("metric", problem, suggest(asked.metric, metrics))
-    events = listings.events_like(store, 0, None, only_open=False, series=key)
+    events = listings.events_of_series(store, [*keys, machine_series(run.name)])
     document = {
         "campaign": run.name,
         "series": key,
-        "parameters": queries.result_of(store, run, newest.result).parameters,
+        "parameters": result.parameters,
         "metrics": metrics,
         "history": entries,
         "events": list(map(event_document, events)),

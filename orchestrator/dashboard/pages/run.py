@@ -40,7 +40,7 @@ def run(source: Source, asked: RunFilter, name: str) -> Page:
     ]
     default = next((block for block in view if isinstance(block, Explorer)), Explorer("", ""))
     axes = Explorer(asked.x or default.parameter, asked.y or default.metric)
-    previous = listings.complete_before(store, state)
+    previous = listings.complete_before(store, state.name, state.created)
     document = {
         **describe.run_document(state if asked.format == "json" else replace(state, summary=None)),
         **table.document,

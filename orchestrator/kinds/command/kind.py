@@ -1,18 +1,20 @@
 """The one stage of kind `command`, and how the repeats of a combination become a result."""
 
 import dataclasses
-import math
 from collections.abc import Iterator, Mapping
 
 from orchestrator.campaign.inputs import files_for
+from orchestrator.kinds.command.benchmarks import USUAL_METRICS, measurement_of, results_of
 from orchestrator.kinds.command.plan import BUILT_IN_METRICS, CommandPlan, make_plan
 from orchestrator.kinds.command.section import CommandCampaign
 from orchestrator.kinds.command.summary import CommandSummary, view_of
 from orchestrator.model.codec import short_digest
-from orchestrator.model.result import ABANDONED, Finding, Measurement, Metric, Parameter, Result
+from orchestrator.model.result import ABANDONED, Finding, Metric, Parameter, Result
 from orchestrator.model.trial import Finished, Needs, Trial
 from orchestrator.plugin.contract import Forecast, Kind, Run, in_order
 from workers.command import Ending, Invocation, Reading, invoke
+from workers.errors import InputError
+from workers.history.benchmark_files import Record, read_records
 from workers.process.artifacts import Artifacts
 from workers.process.snapshot import digests
 from workers.process.template import fill
@@ -34,7 +36,7 @@ class CommandKind(Kind[CommandCampaign, CommandPlan, CommandSummary]):
         return Forecast(plan.matrix.count() * plan.repeats, needs=needs)
 
     def metrics(self, plan: CommandPlan) -> dict[str, Metric]:
-        return plan.metrics | BUILT_IN_METRICS
+        return plan.metrics | (USUAL_METRICS if plan.results_file else BUILT_IN_METRICS)
 
     def sources(self, plan: CommandPlan, artifacts: Artifacts) -> Mapping[str, str]:
         return digests(plan.files.inputs, plan.files.directory)
@@ -43,8 +45,11 @@ class CommandKind(Kind[CommandCampaign, CommandPlan, CommandSummary]):
         summary = CommandSummary(self.metrics(plan))
 
         def execute() -> None:
-            for result in in_order(_reported(plan, run)):
-                summary.add(result)
+            for results in in_order(_finished(plan, run)):
+                for result in results:
+                    summary.add(result)
+                    if plan.results_file:  # only now is its number known
+                        run.report(result, summary.results)
 
         run.stage("run", execute)
         return summary
@@ -53,7 +58,7 @@ class CommandKind(Kind[CommandCampaign, CommandPlan, CommandSummary]):
         return dataclasses.replace(plan, matrix=plan.matrix.only(parameters))
 
 
-def _reported(plan: CommandPlan, run: Run) -> Iterator[tuple[int, Result]]:
+def _finished(plan: CommandPlan, run: Run) -> Iterator[tuple[int, list[Result]]]:
     """Report each combination when its last repeat ends, and yield it with its position."""
     types = {name: values.reported_as() for name, values in plan.matrix.parameters.items()}
     definition = short_digest((plan.command.words, plan.files.stdin, sorted(plan.patterns.items())))
@@ -71,9 +76,41 @@ def _reported(plan: CommandPlan, run: Run) -> Iterator[tuple[int, Result]]:
         if len(repeats) == plan.repeats:
             del begun[position]
             parameters = {name: types[name](text) for name, text in values.items()}
-            result = _result(parameters, list(in_order(repeats.items())), definition)
-            run.report(result, position + 1)
-            yield position, result
+            finishes = list(in_order(repeats.items()))
+            result = _result(parameters, finishes, definition)
+            if plan.results_file:
+                yield position, _benchmarks(plan, result, finishes, run.artifacts)
+            else:
+                run.report(result, position + 1)
+                yield position, [result]
+
+
+def _benchmarks(
+    plan: CommandPlan, whole: Result, repeats: list[Finished[Reading]], artifacts: Artifacts
+) -> list[Result]:
+    """Return a result for each benchmark in the command's file, or else one that says why not."""
+    name, records = plan.results_file, list[Record]()
+    whole = dataclasses.replace(whole, parameters={**whole.parameters, "benchmark": ""}, metrics={})
+    if whole.outcome != Ending.OK:
+        return [whole]
+    try:
+        for reading in (each.answer for each in repeats if each.answer):
+            if name not in reading.files:
+                raise InputError(f"it did not write `{name}`")
+            records += read_records(artifacts.read(reading.files[name]), name)
+    except InputError as error:
+        return [dataclasses.replace(whole, outcome=Ending.FAILED, findings=(Finding(str(error)),))]
+    known = plan.metrics | USUAL_METRICS
+    return [
+        dataclasses.replace(
+            each,
+            parameters={**whole.parameters, **each.parameters},
+            metrics={name: value for name, value in each.metrics.items() if name in known},
+            artifacts=whole.artifacts,
+            trials=whole.trials,
+        )
+        for each in results_of(records, whole.node_type)
+    ]
 
 
 def _trials(plan: CommandPlan, values: dict[str, str]) -> Iterator[Trial[Reading]]:
@@ -115,7 +152,7 @@ def _result(
     return Result(
         parameters=parameters,
         outcome=reading.ending if reading else ABANDONED,
-        metrics={name: _measurement(values) for name, values in samples.items()},
+        metrics={name: measurement_of(values) for name, values in samples.items()},
         findings=tuple(map(Finding, problems)),
         artifacts=reading.files if reading else {},
         trials=(*(each.key for each in repeats if each is not decisive), decisive.key),
@@ -123,14 +160,3 @@ def _result(
         node_type=decisive.node_type,
         numbers=short_digest(reading.files) if reading and reading.files else "",
     )
-
-
-def _measurement(samples: list[float]) -> Measurement:
-    if len(samples) == 1:
-        return Measurement(samples[0])
-    if not all(abs(sample) < math.sqrt(1e308) for sample in samples):
-        return Measurement(sum(each / len(samples) for each in samples), samples=tuple(samples))
-    from workers.statistics import mean_estimate  # slow to import
-
-    mean = mean_estimate(samples)
-    return Measurement(mean.value, (mean.low, mean.high), tuple(samples))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 import re
 from collections import Counter
 from collections.abc import Mapping
@@ -65,6 +66,7 @@ class CommandPlan:
     gpus: Amount
     node_type: str
     node_type_place: str
+    results_file: str = ""
 
 
 def make_plan(section: CommandCampaign, campaign: Campaign, attempt: Attempt) -> CommandPlan:
@@ -78,6 +80,8 @@ def make_plan(section: CommandCampaign, campaign: Campaign, attempt: Attempt) ->
     for name in section.metrics.keys() & BUILT_IN_METRICS.keys():
         place = campaign.place("metrics", name)
         raise InputError(f"`{name}` is always measured", "give yours another name", place)
+    if results_file := section.results and os.path.normpath(section.results):
+        section = section.model_copy(update={"files": [*section.files, results_file]})
     return CommandPlan(
         matrix=matrix,
         command=command,
@@ -86,12 +90,13 @@ def make_plan(section: CommandCampaign, campaign: Campaign, attempt: Attempt) ->
         inputs=tuple(section.inputs),
         timeout=section.timeout,
         repeats=section.repeats,
-        patterns={name: metric.pattern for name, metric in section.metrics.items()},
+        patterns={name: each.pattern for name, each in section.metrics.items() if each.pattern},
         metrics={name: Metric(m.unit, m.better) for name, m in section.metrics.items()},
         cores=_amount(section.cores, 1, matrix, campaign.place("cores")),
         gpus=_amount(section.gpus, 0, matrix, campaign.place("gpus")),
         node_type=section.node_type,
         node_type_place=campaign.place("node_type"),
+        results_file=results_file,
     )
 
 

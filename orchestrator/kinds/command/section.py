@@ -59,13 +59,13 @@ class ParameterSection(Section):
 class MetricSection(Section):
     shorthand = "pattern"
 
-    pattern: Pattern
+    pattern: Pattern = ""
     unit: str = ""
     better: Annotated[Direction, BeforeValidator(lower_case)] = Direction.UNCHANGED
 
     @model_validator(mode="after")
     def _one_group(self) -> Self:
-        if re.compile(self.pattern).groups != 1:
+        if self.pattern and re.compile(self.pattern).groups != 1:
             remedy = "put ( ) around the number alone, and write other groups as (?: )"
             raise mistake(f"`{self.pattern}` must have exactly one group", remedy)
         return self
@@ -88,3 +88,15 @@ class CommandCampaign(CampaignSection, CommandSection):
     cores: str = "1"
     gpus: str = "0"
     node_type: str = ""
+    results: str = ""
+    """A benchmark's own file, which the command writes."""
+
+    @model_validator(mode="after")
+    def _one_source_of_metrics(self) -> Self:
+        for name, metric in self.metrics.items():
+            if bool(metric.pattern) == bool(self.results):
+                remedy = "give each metric a `pattern`, or else the campaign `results`"
+                raise mistake(f"`{name}` must come from one place", remedy, "metrics")
+        if self.results and "benchmark" in self.parameters:
+            raise mistake("`results` sets `benchmark` itself", "rename yours", "parameters")
+        return self

@@ -12,10 +12,10 @@ from orchestrator.kinds.sparse.restructuring import Payoff, payoff
 from orchestrator.kinds.sparse.results import NOT_APPLICABLE, verdict_of
 from orchestrator.model.result import Result
 from workers.build.families import Language
+from workers.build.remarks import Loop
 from workers.process.conditions import Conditions
 from workers.sparse.launch import Ending
 from workers.sparse.race import RaceTimes
-from workers.sparse.remarks import Loop
 from workers.sparse.stored import StoredMatrix
 from workers.sparse.suite import Pattern
 from workers.sparse.verdicts import Verdict, verdict

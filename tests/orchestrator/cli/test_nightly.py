@@ -142,7 +142,13 @@ def test_a_night_runs_once_differs_from_what_was_accepted_and_tells_of_missed_on
     assert digest["title"] == "heat: 1 changed"
     assert digest["message"].count("nothing started it") == 2
     assert sweepyard.json("night", "campaign.yaml")["run"] == night["run"]
-    assert (len(inbox), len(sweepyard.json("events"))) == (1, 1)
+    changed, missed = sweepyard.json("events")
+    assert (len(inbox), changed["verdict"]) == (1, "changed")
+    assert (missed["verdict"], len(missed["also"])) == ("night_failed", 1)
+    for reason in ("the node was down", "and so was cron"):
+        sweepyard("acknowledge", missed["event"], "--reason", reason)
+    notes = sweepyard.json("events", "--all")[1]["notes"]
+    assert [each["text"] for each in notes] == ["the node was down", "and so was cron"]
 
     sweepyard("accept", night["run"], "--reason", "a better scheme")
     assert sweepyard.json("events") == []

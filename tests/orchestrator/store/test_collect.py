@@ -7,7 +7,7 @@ from orchestrator.model.event import Change, Event, Verdict
 from orchestrator.model.night import Night
 from orchestrator.model.result import Measurement, Result
 from orchestrator.model.run import Status
-from orchestrator.store import history, nights, queries
+from orchestrator.store import history, nights, queries, triage
 from orchestrator.store.collect import collect
 from orchestrator.store.verify import find_damage
 from tests.support.stored import add_trial, new_run, stored_results
@@ -80,7 +80,7 @@ def test_a_quota_keeps_every_result_and_all_of_what_events_and_references_need(s
 
     collect(store, home, None, None, dry_run=False, quota=0)
     assert whole() == [0, 2, 3, 4, 11]
-    history.acknowledge(store, [1], "me", "seen")
+    triage.decide(store, [1], "me", triage.Action.ACKNOWLEDGE, "seen")
     collect(store, home, None, None, dry_run=False, quota=0)
     assert whole() == [0, 11]
     assert len(list(home.glob("artifacts/*/*"))) == 2

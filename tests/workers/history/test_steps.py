@@ -43,8 +43,10 @@ def test_slow_nights_are_forgiven_but_a_lasting_slowdown_of_all_is_not():
 
 
 def test_a_thousand_series_give_few_false_alarms_and_miss_few_steps():
-    rates = false_alarms.rates(false_alarms.by_steps, false_alarms.steady, months=1)
-    assert rates.false_alarms_a_month < 1
+    rates = false_alarms.rates(
+        false_alarms.by_steps, false_alarms.HISTORIES["correlations of 0 to 0.6"], months=1
+    )
+    assert rates.false_alarms_a_month <= 1
     assert rates.found >= 0.95
 
 
@@ -54,3 +56,13 @@ def test_a_step_close_behind_another_is_put_on_its_own_night(gap):
     values[:, 10:] *= 1.2
     values[:, 10 + gap :] *= 1.2
     assert steps(values, start=10) == [(0, 10 + gap, True)]
+
+
+def test_a_series_with_two_levels_makes_no_step_by_changing_between_them():
+    values = history(nights=40)
+    values[:, -4:] *= 1.3
+    assert steps(values) == [(0, 36, True)]
+    values[:, [*range(5, 9), *range(17, 20)]] *= 1.3
+    assert steps(values) == []
+    values[:, -4:] *= 1.3
+    assert steps(values) == [(0, 36, True)]

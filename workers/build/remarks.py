@@ -1,4 +1,4 @@
-"""What gcc and clang say of each loop that they tried to vectorise."""
+"""What gcc and clang say of the loops that they tried to vectorise, and of inlining."""
 
 import os
 import re
@@ -10,10 +10,15 @@ FLAGS = {
     "clang": tuple(f"-Rpass{which}=loop-vectorize" for which in ("", "-missed", "-analysis")),
 }
 """By compiler family."""
+WITH_INLINING = {
+    "gcc": ("-fopt-info-vec-inline-optimized-missed",),
+    "clang": (*FLAGS["clang"], "-Rpass=inline|loop-vectorize"),
+}
 
 _REMARK = re.compile(
     r"^(.+?):(\d+):\d+: (?:optimized|missed|remark): +(.+?)\.?(?: \[-Rpass\S*\])?$", re.MULTILINE
 )
+_INLINED = re.compile(r"Inlining (.+?)/\d+ into |Inlined (.+?)/\d+ into |'(.+?)' inlined into ")
 _VECTORISED = re.compile(r"loop vectorized|vectorized loop")
 _GCC_GAVE_UP = "couldn't vectorize loop"
 _CLANG_GAVE_UP = re.compile(r"loop not vectorized( \(.*\))?")
@@ -37,6 +42,12 @@ def loops_in(log: str) -> list[Loop]:
         if loop.vectorised and not known.vectorised:
             loops[place] = loop
     return [loops[place] for place in sorted(loops)]
+
+
+def inlined_in(log: str) -> set[str]:
+    """Name the functions that were inlined somewhere. gcc gives C++ signatures; clang, symbols."""
+    found = (_INLINED.match(text) for _, _, text in _REMARK.findall(log))
+    return {next(filter(None, each.groups())) for each in found if each}
 
 
 def _verdicts(log: str) -> Iterator[Loop]:

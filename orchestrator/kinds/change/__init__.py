@@ -1,0 +1,1 @@
+"""Kinds `compare-commits` and `rerun`: one program before and after a change."""

@@ -1,0 +1,89 @@
+"""From a sweep's file and two commits to the program as each of them has it."""
+
+import copy
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from orchestrator.campaign.campaign import Campaign
+from orchestrator.campaign.fields import Many
+from orchestrator.stages.blame.question import only_test
+from orchestrator.stages.build.program import read_program
+from orchestrator.stages.build.section import VariantsSection
+from orchestrator.stages.build.variants import Variant, VariantReader
+from orchestrator.stages.test.plan import Subject, read_subject
+from orchestrator.stages.test.section import ProgramCampaign
+from workers.build.program import Program
+from workers.errors import InputError
+from workers.process.attempt import Attempt
+from workers.process.timing import Policy
+from workers.repository import Repository, fetched
+
+
+class CommitsCampaign(ProgramCampaign):
+    base: str
+    head: str = ""
+    """By default, the working tree."""
+    variant: str = ""
+    test: str = ""
+    functions: bool = True
+    variants: Many[VariantsSection] = []
+    bisect: Any = None
+    """A sweep's, and not read."""
+
+
+@dataclass(frozen=True)
+class CommitsPlan:
+    subject: Subject
+    """As the merge base has it. Both programs get its tests and inputs."""
+    program: Program
+    variants: tuple[Variant, ...]
+    timing: Policy | None
+    finds_functions: bool
+    before: str
+    after: str
+
+
+def make_plan(section: CommitsCampaign, campaign: Campaign, attempt: Attempt) -> CommitsPlan:
+    own = Repository.around(campaign.folder, attempt)
+    with campaign.at("head"):
+        head = own.commit_of(section.head or "HEAD")
+    with campaign.at("base"):
+        base = own.merge_base(own.commit_of(section.base), head)
+    reader = VariantReader(campaign, section.toolchains, attempt)
+    if section.variant or not section.variants:
+        variants = [reader.one(section.variant or section.baseline, campaign.place("variant"))]
+    else:
+        variants = reader.many(section.variants, "variants")
+
+    def within(repository: Repository, commit: str) -> Campaign:
+        repository.check_out(commit)
+        moved = copy.copy(campaign)
+        moved.folder = repository.folder / campaign.folder.relative_to(own.folder)
+        return moved
+
+    def program_of(there: Campaign) -> Program:
+        runner = subject.suite.runner if subject.suite else None
+        has_ranks = any(each.test.ranks for each in subject.tests)
+        return read_program(section.program, there, has_ranks, attempt, section.protect, runner)
+
+    with fetched(str(own.folder), Path(), attempt, "base", [base]) as repository:
+        try:
+            subject = read_subject(section, within(repository, base), reader, attempt)
+        except InputError as error:
+            problem = f"at the merge base {base[:12]}, {error.problem}"
+            raise InputError(problem, error.remedy, error.place, error.log) from None
+    if section.head:
+        with fetched(str(own.folder), Path(), attempt, "head", [head]) as repository:
+            program = program_of(within(repository, head))
+    else:
+        program = program_of(campaign)
+    return CommitsPlan(
+        subject=only_test(subject, section.test, campaign),
+        program=program,
+        variants=tuple(dict.fromkeys(variants)),
+        timing=section.timing.policy,
+        finds_functions=section.functions,
+        before=base[:12],
+        after=head[:12] if section.head else "the working tree",
+    )

@@ -1,0 +1,130 @@
+"""Slowdowns that are confirmed by a rerun, and branches that are compared before their merge.
+
+Each planted slowdown is severalfold, so no verdict rests on the machine.
+"""
+
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+CAMPAIGN = """
+    name: heat
+    kind: sweep
+    program: {sources: '*.c', link: -lm}
+    tests: {'a|b @all <i>': '${exe}'}
+    baseline: gcc -O1
+    variants: gcc -O3
+    timing: {budget: 0.5s}
+    confirm: 20s
+"""
+SOURCE = r"""
+    #include <stdio.h>
+    unsigned a[4096], b[4096];
+    static void prepare(void) {
+        for (volatile int i = 0; i < 1000000; i++);
+    }
+    __attribute__((noinline)) void smooth(void) {
+        for (int i = 0; i < 4096; i++) BODY;
+    }
+    int main(int one, char **words) {
+        prepare();
+        for (int t = 0; t < 10000; t++) smooth();
+        printf("total %.3f\n", TOTAL);
+    }
+"""
+QUICK, SLOW = "a[i] += b[i]", "a[i] += b[i] + a[i / 2] / (b[i] + 3)"
+
+
+class Project:
+    def __init__(self, sweepyard):
+        self.sweepyard = sweepyard
+        sweepyard.write({"campaign.yaml": CAMPAIGN, ".gitignore": "*.xml\n*.md"})
+        self.git("init", "--initial-branch=main")
+        self.first = self.commit("first")
+
+    def git(self, *words):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        command = ["git", *identity, *words]
+        return subprocess.check_output(command, cwd=self.sweepyard.folder, text=True).strip()
+
+    def edit(self, body=QUICK, total="one * 0.1 / 3 + 0.7", comment=""):
+        text = SOURCE.replace("BODY", body).replace("TOTAL", total)
+        self.sweepyard.write({"heat.c": f"{text}// {comment}"})
+
+    def commit(self, subject, **changes):
+        self.edit(**changes, comment=subject)
+        self.git("add", ".")
+        self.git("commit", "-m", subject)
+        return self.git("rev-parse", "HEAD")
+
+
+@pytest.fixture
+def project(serviceless):
+    return Project(serviceless)
+
+
+def test_a_slowdown_is_confirmed_explained_and_traced_on_its_first_night(serviceless, project):
+    serviceless("run", "campaign.yaml")
+    project.commit("harmless")
+    slower = project.commit("divide", body=SLOW)
+    project.commit("harmless too", body=SLOW)
+    told = serviceless("night", "campaign.yaml", "--fail-on", "regression", status=1).stdout
+    (event,) = serviceless.json("events")
+    assert (event["verdict"], event["cause"], event["evidence"]) == ("regression", "code", "rerun")
+    assert event["culprit"]["commit"] == slower
+    function = event["functions"][0]
+    assert (function["function"], function["file"]) == ("smooth", "heat.c")
+    assert f"+        for (int i = 0; i < 4096; i++) {SLOW};" in function["diff"]
+    assert "line 7 is no longer vectorised" in function["remarks"][0]
+    assert "confirmed by a rerun" in told and "smooth at heat.c:7" in told
+    runs = len(serviceless.json("runs"))
+    serviceless("night", "campaign.yaml")
+    assert len(serviceless.json("runs")) == runs
+
+
+def test_a_branch_is_compared_with_its_merge_base(serviceless, project):
+    project.git("checkout", "-b", "work")
+    project.commit("divide", body=SLOW, total="one * 0.1f / 3 + 0.7")
+    project.git("checkout", "main")
+    project.commit("meanwhile", total="2.0")
+    outputs = ("--markdown", "out.md", "--junit", "out.xml", "--fail-on", "regression")
+    found = serviceless.json("compare-commits", "campaign.yaml", "main", "work", *outputs, status=1)
+    assert found["before"] == project.first[:12]
+    slower, changed = found["changes"]
+    assert slower["functions"][0]["function"] == "smooth"
+    assert "beyond rounding" in changed["message"]
+    assert len(ElementTree.parse(serviceless.folder / "out.xml").findall(".//failure")) == 2
+    assert r"test=a\|b @all <i> `" in (serviceless.folder / "out.md").read_text()
+
+    project.edit(total="2.0", comment="uncommitted")
+    found = serviceless.json("compare-commits", "campaign.yaml", "HEAD", "--fail-on", "changed")
+    assert (found["after"], found["verdicts"]) == ("the working tree", {"unchanged": 2})
+
+
+def test_commits_that_cannot_be_compared_each_get_their_message(serviceless, project):
+    def refusal(*commits):
+        return serviceless("compare-commits", "campaign.yaml", *commits, status=2).stderr
+
+    project.commit("broken", body="}")
+    assert "the working tree does not build" in refusal("HEAD~1")
+    assert "no branch, tag or commit `mian`" in refusal("mian")
+    project.git("checkout", "--orphan", "other")
+    project.commit("unrelated")
+    assert "no common ancestor" in refusal("main")
+    project.git("clone", "--depth=1", "--branch=main", f"file://{serviceless.folder}", "shallow")
+    serviceless.folder /= "shallow"
+    assert "git fetch --unshallow" in refusal("HEAD~1")
+
+
+def test_a_rewritten_branch_cannot_be_searched(serviceless, project):
+    serviceless.write({"campaign.yaml": CAMPAIGN.replace("{budget: 0.5s}", "false")})
+    project.commit("soon gone")
+    serviceless("run", "campaign.yaml")
+    project.git("reset", "--soft", "HEAD~1")
+    project.commit("in its place", total="2.0")
+    serviceless("run", "campaign.yaml")
+    (event,) = serviceless.json("events", "heat")
+    assert "has been rewritten" in serviceless("bisect-commits", event["event"], status=2).stderr
