@@ -23,6 +23,7 @@ from workers.errors import InputError
 from workers.graphs import reachable
 from workers.process.attempt import local_attempt
 
+MAINS_TRIED = 3
 MAIN = re.compile(rb"\bint\s+main\s*\(|^[ \t]*program[ \t]+\w", re.MULTILINE | re.IGNORECASE)
 NOT_THE_PROGRAM = re.compile(
     r"(^|[/_-])(tests?|examples?|tools?|bench\w*|docs?|ports)([/_.-]|$)", re.IGNORECASE
@@ -54,22 +55,29 @@ def listed_program(
     if not mains:
         remedy = "write a small driver for it, or a campaign with `build:` and `executable:`"
         raise InputError(f"{folder} has no main program", remedy)
-    main, *others = mains
-    if others:
-        checkout.remark(f"The program is {main}'s; there are also {some(others, 12)}.")
-    nearest = sorted(set(sources) - set(others), key=lambda name: _distance(name, main))
-    headers = sorted((n for n in names if n.endswith(_HEADERS)), key=lambda n: _distance(n, main))
 
-    def program(chosen: Collection[str], rejected_folders: Collection[str] = ()) -> dict[str, Any]:
-        own = [name for name in headers if os.path.dirname(name) not in rejected_folders]
+    def program(main: str, chosen: Collection[str], rejected: Collection[str]) -> dict[str, Any]:
+        """`rejected` are folders."""
+        headers = (n for n in names if n.endswith(_HEADERS) and os.path.dirname(n) not in rejected)
+        own = sorted(headers, key=lambda name: _distance(name, main))
         return _patterns(chosen, sources) | _flags(b"\n".join(texts[n] for n in chosen), own)
 
-    compiled = _compiled(checkout, Draft(program(nearest), {"command": "${exe}"}, baseline))
+    for main in mains[:MAINS_TRIED]:
+        others = [name for name in mains if name != main]
+        nearest = sorted(set(sources) - set(others), key=lambda name: _distance(name, main))
+        whole = program(main, nearest, ())
+        if main in (compiled := _compiled(checkout, Draft(whole, {"command": "${exe}"}, baseline))):
+            break
+        checkout.remark(f"{main} does not compile.")
+    else:
+        return whole  # building it will show why
+    if others:
+        checkout.remark(f"The program is {main}'s; there are also {some(others, 12)}.")
     chosen = _linked_with(main, {name: compiled[name] for name in nearest if name in compiled})
     if left_out := [name for name in nearest if name not in chosen]:
         checkout.remark(f"It needs none of {some(left_out, 12)}, or they do not compile.")
     folders = {os.path.dirname(name) for name in left_out} - set(map(os.path.dirname, chosen))
-    return program(chosen, folders)
+    return program(main, chosen, folders)
 
 
 def _distance(name: str, main: str) -> tuple[bool, int, bool, str]:
@@ -96,8 +104,6 @@ def _linked_with(main: str, objects: Mapping[str, Symbols]) -> list[str]:
 
     A neighbour may hold only a module's constants, or register itself as the program starts.
     """
-    if main not in objects:
-        return [main]
     chosen, defined = [main], set(objects[main][0])
 
     def providers(name: str) -> Iterable[str]:
