@@ -66,7 +66,8 @@ def nights(folder, launcher):
             edition += number % 5 == 4
             if draw.random() < 0.1:
                 if neighbour:
-                    neighbour = stack.close()
+                    stack.close()
+                    neighbour = None
                 else:
                     neighbour = stack.enter_context(
                         subprocess.Popen([sys.executable, "-c", NEIGHBOUR])

@@ -1,7 +1,7 @@
 """How often tuning claims a gain that cannot exist: python -m benchmarks.tuning
 
-The program's time goes to x86-64 assembly, which no flag changes. The code around it does change, so
-that the search has distinct builds to race.
+The program's time goes to x86-64 assembly, which no flag changes. The code around it does change,
+so that the search has distinct builds to race.
 """
 
 import tempfile
