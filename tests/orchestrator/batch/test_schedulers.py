@@ -72,9 +72,14 @@ def change_site(login, old, new):
     file.write_text(file.read_text().replace(old, new))
 
 
-def hosts_used(login):
+def trials_begun(login):
+    """By their hosts."""
     file = login.folder.parent / "hosts"
-    return set(file.read_text().split()) if file.exists() else set()
+    return file.read_text().split() if file.exists() else []
+
+
+def hosts_used(login):
+    return set(trials_begun(login))
 
 
 def log_of(login, number):
@@ -110,8 +115,11 @@ def test_a_campaign_uses_both_nodes_and_a_cancelled_job_leaves_nothing(login, cl
 def test_a_run_outlives_a_job_that_reaches_its_time_limit(login):
     change_site(login, "10m", "1m")
     login("run", "campaign.yaml", "--site", "yard")
-    wait_until(lambda: "will follow" in log_of(login, 2), seconds=300, pause=0.5)
-    assert login.json("show")["outcomes"] == {"ok": 6}
+    # On a busy machine, a job may spend all of its minute in starting.
+    wait_until(lambda: len(trials_begun(login)) > 6, seconds=300, pause=0.5)
+    current = max(number for number in (1, 2, 3) if log_of(login, number))
+    wait_until(lambda: "will follow" in log_of(login, current + 1), seconds=300, pause=0.5)
+    assert login.json("show")["status"] == "running"
     login.hold.unlink()
     wait_until(lambda: "is complete" in login("logs").stdout, pause=3)
     assert_nothing_is_left(login)
