@@ -13,6 +13,7 @@ import tempfile
 import time
 from collections import deque
 from contextlib import ExitStack
+from functools import partial
 from multiprocessing import connection
 from pathlib import Path
 from unittest import mock
@@ -75,12 +76,17 @@ def simulated_cores(folder):
     """All else is real: the engine, a Ray of several nodes with a pool on each, and Postgres."""
     home = folder / "home"
     count = CORES * ROUNDS
-    campaign = f"kind: command\nparameters: {{n: {{from: 1, to: {count}}}}}\ncommand: echo ${{n}}"
-    write_files(folder, {"project/campaign.yaml": campaign})
+
+    def prepare(last):
+        campaign = (
+            f"kind: command\nparameters: {{n: {{from: 1, to: {last}}}}}\ncommand: echo ${{n}}"
+        )
+        write_files(folder, {"project/campaign.yaml": campaign})
+        return prepare_new(Campaign(folder / "project/campaign.yaml"), home)
+
     with ExitStack() as stack:
         postgres = stack.enter_context(running_postgres())
         store = stack.enter_context(open_store(Settings(home, postgres.new_database())))
-        prepared = prepare_new(Campaign(folder / "project/campaign.yaml"), home)
         head = stack.enter_context(launch.start_ray(home, [launch.LOOPBACK])).address()
         for _ in range(NODES):
             stack.enter_context(launch.start_ray_process(home, [launch.LOOPBACK, "1", head]))
@@ -95,16 +101,19 @@ def simulated_cores(folder):
 
         cluster = stack.enter_context(connected(head, home, Simulation))
         cluster.await_nodes(lambda here: here == NODES)
-        began, spent = time.time(), time.process_time()
-        run_id = drive(
-            store, prepared, lambda: create_run(store, prepared.definition), Backend(cluster), QUIET
-        )
+        backend = Backend(cluster)
+        # The first run starts the pools, which here have to take turns on this machine's cores.
+        for each in (prepare(CORES), prepare(count)):
+            began, spent = time.time(), time.process_time()
+            run_id = drive(store, each, partial(create_run, store, each.definition), backend, QUIET)
         ended, spent = time.time(), time.process_time() - spent
         assert queries.find_run(store, run_id).outcomes == {"ok": count}
         last = func.max(trials.c.started + trials.c.seconds)
         with store.connect() as reader:
             query = select(func.sum(trials.c.seconds), last - func.min(trials.c.started))
-            busy, span = reader.execute(query).one()
+            busy, span = reader.execute(
+                query.where(trials.c.run == queries.number_of(run_id))
+            ).one()
             on_disk = reader.scalar(text("SELECT pg_database_size(current_database())"))
         lasting, of_trials = footprint.database_bytes(store)
     report(f"{CORES} cores busy, first trial to last", 100 * busy / CORES / span, "%", at_least=95)

@@ -98,7 +98,7 @@ class Dispatcher:
             if not queue and not self._sent[needs]:
                 continue
             slots = self._executor.slots(needs)
-            while queue and self._sent[needs] < 2 * slots:
+            while queue and self._sent[needs] < self._executor.depth * slots:
                 self._start(self._next_chunk(queue, slots), self._workplace)
 
     def _next_chunk(self, queue: deque[Order], slots: int) -> list[Order]:

@@ -33,6 +33,8 @@ class Executor(ABC):
     """Starts each task once its needs are free, and never repeats one."""
 
     nodes: list[Node]
+    depth = 2
+    """How many tasks to give it for each that it can run, so that no core waits for the driver."""
 
     @abstractmethod
     def start(self, chunk: Chunk, on: Node | None = None) -> Task:

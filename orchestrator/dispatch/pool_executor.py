@@ -55,6 +55,8 @@ class _Pool:
 class PoolExecutor(RayExecutor):
     """A task is its chunk."""
 
+    depth = 5
+    """Enough for a driver that a slow database holds up. What waits too long is recalled."""
     on_node: Callable[[Node], LocalExecutor] = LocalExecutor
 
     def __init__(self, home: Path) -> None:
