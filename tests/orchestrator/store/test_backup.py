@@ -83,19 +83,19 @@ def test_what_is_written_and_freed_meanwhile_leaves_no_damage(store, empty, tmp_
     going = new_run(store)
     going.add_result(1, Result({}, "ok", trials=(add_trial(going, 1),)))
     going.flush()
-    add_files, columns_of = backup._add_files, backup._with_untyped_doubles
+    add_files, pages_of = backup._add_files, backup.pages_of
 
-    def write_on(table):
+    def write_on(source, table, double):
         if table.name == "results":
             going.add_result(2, Result({}, "ok", trials=(add_trial(going, 2),)))
             going.flush()
-        return columns_of(table)
+        return pages_of(source, table, double)
 
     def free_first(*arguments):
         assert collect(store, tmp_path, None, 0, dry_run=False).runs == [old.id]
         add_files(*arguments)
 
-    monkeypatch.setattr(backup, "_with_untyped_doubles", write_on)
+    monkeypatch.setattr(backup, "pages_of", write_on)
     monkeypatch.setattr(backup, "_add_files", free_first)
     backup.back_up(store, tmp_path, tmp_path / "file")
     monkeypatch.undo()
