@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +22,7 @@ _TO_CONNECT = re.compile(
 class Repository:
     def __init__(self, url: str, folder: Path, attempt: Attempt) -> None:
         self.folder = folder
-        self._url = url
+        self.url = url
         self._attempt = attempt
 
     @classmethod
@@ -37,7 +37,7 @@ class Repository:
         """Fetch these commits, or else every branch."""
         self.folder.mkdir(exist_ok=True)
         self._git("init", "--quiet")
-        self._git("config", "remote.origin.url", self._url)
+        self._git("config", "remote.origin.url", self.url)
         every = ("+refs/heads/*:refs/remotes/origin/*", "+HEAD:refs/remotes/default")
         options = ("--quiet", "--force", "--update-shallow")
         self._git("fetch", *options, "origin", *(commits or ["--prune", "--tags", *every]))
@@ -46,7 +46,7 @@ class Repository:
         """Resolve a branch, a tag or a commit."""
         if commit := self._resolved(name) or self._resolved(f"origin/{name}"):
             return commit
-        problem = f"{self._url} has no branch, tag or commit `{name}`"
+        problem = f"{self.url} has no branch, tag or commit `{name}`"
         raise InputError(problem, self._if_shallow() or "check its name")
 
     def tip_of(self, branch: str) -> str:
@@ -72,7 +72,7 @@ class Repository:
         self._git("checkout", "--quiet", "--force", "--detach", commit)
         self._git("submodule", "sync", "--quiet", "--recursive")
         # git lets only a repository that is itself on this machine name submodules that are.
-        local = ["-c", "protocol.file.allow=always"] * os.path.isdir(self._url)
+        local = ["-c", "protocol.file.allow=always"] * os.path.isdir(self.url)
         self._git(*local, "submodule", "update", "--quiet", "--init", "--recursive", "--force")
         self._git("clean", "--quiet", "-ffdx")
 
@@ -80,7 +80,7 @@ class Repository:
         """Return the subjects of the commits after `good` up to `bad`. A merge counts as one."""
         ancestor = self._git("merge-base", good, bad, may_fail=True).strip()
         if ancestor != good:
-            problem = f"commit {good[:12]} does not lead to {bad[:12]} in {self._url}"
+            problem = f"commit {good[:12]} does not lead to {bad[:12]} in {self.url}"
             rewritten = "the branch has been rewritten, so use `sweepyard compare-commits`"
             raise InputError(problem, self._if_shallow() or rewritten)
         log = self._git("log", "--first-parent", "--reverse", "--format=%H %s", f"{good}..{bad}")
@@ -97,7 +97,7 @@ class Repository:
         )
         if not (done.exit.ok or may_fail):
             remedy = "check that `git clone` of it works here without a prompt"
-            raise InputError(f"git failed on {self._url}", remedy, log=done.log)
+            raise InputError(f"git failed on {self.url}", remedy, log=done.log)
         return done.text
 
 
@@ -124,12 +124,24 @@ class Checkout:
     dirty: bool
 
 
-def checkout_of(folder: Path, attempt: Attempt) -> Checkout | None:
+def checkout_of(folder: Path, attempt: Attempt, used: Collection[str]) -> Checkout | None:
+    """A file that git does not know makes it dirty only if one of that name is `used`."""
     # Without the first option, git would refresh its index in the user's tree.
-    command = ["git", "--no-optional-locks", "status", "--porcelain=v2", "--branch"]
+    command = [
+        "git",
+        "--no-optional-locks",
+        "status",
+        "--porcelain=v2",
+        "--branch",
+        "-z",
+        "-uall",
+        "--no-renames",
+    ]
     status = attempt.run(command, timeout=120, folder=folder, record=False)
     if not status.exit.ok:
         return None
-    lines = status.text.splitlines()
+    lines = status.text.split("\0")[:-1]
     commit = next(line.split()[-1] for line in lines if line.startswith("# branch.oid"))
-    return Checkout(commit, dirty=any(not line.startswith("#") for line in lines))
+    untracked = {os.path.basename(line[2:]) for line in lines if line.startswith("? ")}
+    has_changes = any(not line.startswith(("#", "?")) for line in lines)
+    return Checkout(commit, has_changes or not untracked.isdisjoint(map(os.path.basename, used)))

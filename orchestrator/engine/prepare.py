@@ -61,7 +61,7 @@ def prepare_new(
         workplace = Workplace(home, environment, _secrets(section.secrets), limits=own_limits())
     with ExitStack() as stack, campaign.at():
         attempt = stack.enter_context(local_attempt(workplace))
-        if section.repository and fetch:
+        if section.repository and fetch and kind.fetches:
             with campaign.at("repository"):
                 repository = stack.enter_context(
                     fetched(section.repository.url, file.parent, attempt)
@@ -73,7 +73,7 @@ def prepare_new(
         planned = kind.prepare(section, campaign, attempt)
         plan, sources = encode(planned), dict(kind.sources(planned, attempt.artifacts))
         source_folder = kind.source_folder(section, campaign)
-        checkout = checkout_of(source_folder, attempt)
+        checkout = checkout_of(source_folder, attempt, set(sources) - {file.name})
     protected = _fewest_paths(attempt.originals) if section.protect else ()
     originals = Originals(protected, attempt.artifacts.readers, str(source_folder))
     workplace = dataclasses.replace(workplace, originals=originals)

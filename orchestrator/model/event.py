@@ -160,7 +160,7 @@ class Incident:
 _STANDINGS = {
     (Cause.UNKNOWN, Evidence.SUSPECTED): "suspected",
     (Cause.UNKNOWN, Evidence.HISTORY): "it has lasted; code or machine, since it was not rerun",
-    (Cause.CODE, Evidence.RERUN): "the code, confirmed by a rerun",
+    (Cause.CODE, Evidence.RERUN): "the code or its build, confirmed by a rerun",
     (Cause.MACHINE, Evidence.RERUN): "the machine: the old build has moved too",
     (Cause.NOISE, Evidence.RERUN): "noise: a rerun does not show it",
     (Cause.NOISE, Evidence.HISTORY): "noise: it did not last",

@@ -24,6 +24,8 @@ class Metric:
 
     unit: str = ""
     better: Direction = Direction.UNCHANGED
+    is_followed: bool = True
+    """Whether a change in it is news."""
 
 
 @dataclass(frozen=True, slots=True)

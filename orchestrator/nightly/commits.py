@@ -23,6 +23,7 @@ from orchestrator.model.run import RunState, Status
 from orchestrator.model.terminal import say
 from orchestrator.store import history, queries
 from orchestrator.trends.pair import compare_results
+from workers.build.copy import in_copy
 from workers.errors import InputError, UnfinishedError
 from workers.process.attempt import local_attempt
 from workers.repository import Repository, fetched
@@ -47,6 +48,9 @@ class _UntestableError(Exception):
 
 def find_commit(launcher: Launcher, event: Event) -> CommitAnswer:
     store = launcher.store
+    if event.change.verdict in (Verdict.MACHINE, Verdict.NIGHT_FAILED):
+        problem = f"event {event.number} is `{event.change.verdict}`, which no commit is behind"
+        raise InputError(problem, "name another")
     good, bad = (queries.definition_of(store, each) for each in (event.last_good, event.first_bad))
     before, after = good.provenance.checkout, bad.provenance.checkout
     if not (before and after) or before.commit == after.commit:
@@ -168,6 +172,7 @@ class _Tester:
         provenance = self._definition.provenance
         self._repository.check_out(commit)
         file, text = Path(provenance.campaign_file), provenance.campaign
+        text = in_copy(text, self._repository.url, self._repository.folder)
         campaign = Campaign(file, provenance.options | options, text)
         campaign.folder = self._repository.folder / self._within
         try:
@@ -195,12 +200,15 @@ class _Racer(_Tester):
     """Times each commit in turn with the last good one, so that a drifting machine cancels."""
 
     def reproduces(self, good: str, bad: str) -> bool:
-        self._ends = (good, bad)
-        return True  # a rerun has shown it
+        self._ends, self._verdicts = (good, bad), dict[str, bool]()
+        return self.is_bad(bad)
 
     def is_bad(self, commit: str) -> bool:
-        if commit == self._ends[1]:
-            return True
+        if commit not in self._verdicts:
+            self._verdicts[commit] = self._is_slower(commit)
+        return self._verdicts[commit]
+
+    def _is_slower(self, commit: str) -> bool:
         change = self._event.change
         names = {key: change.parameters[key] for key in ("variant", "test")}
         options = {"kind": "compare-commits", "base": self._ends[0], "functions": False, **names}
@@ -208,8 +216,15 @@ class _Racer(_Tester):
             raise _UntestableError(commit, state.message)
         for each in decode(summary, Comparison).changes:
             if each.metric == SECONDS and each.parameters.items() <= change.parameters.items():
-                moved = math.log(each.after / each.before) if each.after and each.before else 0
-                return moved / math.log((change.after or 1) / (change.before or 1)) > 0.5
+                if not (each.after and each.before):
+                    if each.verdict == Verdict.UNCHANGED:
+                        return False
+                    raise _UntestableError(commit, each.message)
+                whole = math.log((change.after or 1) / (change.before or 1))
+                share = math.log(each.after / each.before) / whole
+                if each.verdict == Verdict.INCONCLUSIVE and abs(share - 0.5) < 0.25:
+                    raise _UntestableError(commit, f"its time is unclear: {each.message}")
+                return share > 0.5
         raise _UntestableError(commit, "its test fails")
 
 

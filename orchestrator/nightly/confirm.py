@@ -19,12 +19,12 @@ from orchestrator.model.codec import decode, encode
 from orchestrator.model.event import Cause, Change, Event, Evidence, Verdict
 from orchestrator.model.result import Result
 from orchestrator.model.run import Definition, RunState, Status
-from orchestrator.model.trial import Needs, signature
+from orchestrator.model.trial import signature
 from orchestrator.plugin.registry import load_kind
 from orchestrator.store import history, listings, queries
 from orchestrator.store.database import Store
 from orchestrator.trends.review import Reviewer
-from workers.variability.observe import ObservationRequest
+from workers.variability.observe import Observation, ObservationRequest, observe
 
 RERUN, SPEEDUP = "rerun", "speedup"
 
@@ -104,16 +104,20 @@ def _suspects(
     for series in sorted(earlier, key=lambda each: (each not in steps, -growth(each))):
         (run, old), new = earlier[series], timed[series]
         before, after = _last_run(store, run, old), _last_run(store, tonight.id, new)
-        if before and after and (series in steps or before[0].built.files != after[0].built.files):
-            seconds = new.metrics[SECONDS].value if SECONDS in new.metrics else 0.0
-            yield Suspect(dict(new.parameters), series, run, Pair(before[0], *after), seconds)
+        if not (before and after):
+            continue
+        was, now = (decode(each.order.description, ObservationRequest) for each in (before, after))
+        if series in steps or was.built.files != now.built.files:
+            seconds = decode(after.record.answer or b"", Observation).exit.seconds
+            pair = Pair(was, now, after.order.needs)
+            yield Suspect(dict(new.parameters), series, run, pair, seconds)
 
 
-def _last_run(store: Store, run: str, result: Result) -> tuple[ObservationRequest, Needs] | None:
-    """Return the build and the test behind a result, if its kind ran them by the shared stages."""
+def _last_run(store: Store, run: str, result: Result) -> queries.StoredTrial | None:
+    """Return the run of a build that a result rests on, if its kind uses the shared stages."""
     for trial in queries.trials_with_keys(store, run, result.trials[-1:]):
-        if signature(trial.order.function).description is ObservationRequest:
-            return decode(trial.order.description, ObservationRequest), trial.order.needs
+        if signature(trial.order.function).function is observe and trial.record.answer:
+            return trial
     return None
 
 

@@ -11,9 +11,9 @@ from orchestrator import __version__
 from orchestrator.kinds.command.benchmarks import USUAL_METRICS, results_of
 from orchestrator.kinds.command.summary import CommandSummary
 from orchestrator.model.codec import encode, short_digest
-from orchestrator.model.result import Direction, Metric
+from orchestrator.model.result import Direction, Metric, Result
 from orchestrator.model.run import Definition, Provenance, Status
-from orchestrator.store import listings
+from orchestrator.store import listings, queries
 from orchestrator.store.database import Store
 from orchestrator.store.writer import Writer, create_run
 from workers.command import Ending
@@ -53,36 +53,52 @@ def records_in(file: Path, origin: Origin) -> list[Record]:
 
 
 def store_records(store: Store, records: Iterable[Record], origin: Origin) -> tuple[int, int]:
-    """Return how many runs are new, and how many were there already."""
-    runs: dict[tuple[str, object], list[Record]] = defaultdict(list)
+    """Return how many runs are new or have gained results, and how many were there already."""
+    runs: dict[tuple[str, str], list[Record]] = defaultdict(list)
     for each in records:
         # The programs of one suite each write a file, some minutes apart.
-        runs[each.commit, each.date and each.date.date() if each.commit else each.date].append(each)
-    new = sum(_store_run(store, each, origin) for each in runs.values())
+        when = each.date and (each.date.date() if each.commit else each.date).isoformat()
+        runs[each.commit, str(when)].append(each)
+    new = sum(_store_run(store, key, each, origin) for key, each in runs.items())
     return new, len(runs) - new
 
 
-def _store_run(store: Store, records: list[Record], origin: Origin) -> bool:
-    commit, date = records[0].commit, min(each.date for each in records if each.date)
-    results = sorted(results_of(records, origin.node_type), key=lambda each: str(each.parameters))
-    run_id = short_digest((origin.campaign, commit, date, sorted(map(repr, records))))[:16]
-    stored = listings.runs_with_ids(store, [run_id]).get(run_id)
-    if stored and stored.status == Status.COMPLETE:
-        return False
+def _store_run(store: Store, key: object, records: list[Record], origin: Origin) -> bool:
+    run_id = short_digest((origin.campaign, origin.node_type, key))[:16]
+    state = listings.runs_with_ids(store, [run_id]).get(run_id)
+    stored = [each for _, each in queries.results_of(store, state)] if state else []
+    known = {each.parameters["benchmark"]: each for each in stored}
+    results = list(results_of(records, origin.node_type))
+    if any(_values(known.get(e.parameters["benchmark"], e)) != _values(e) for e in results):
+        return _store_run(store, (key, "measured again"), records, origin)
+    new = [each for each in results if each.parameters["benchmark"] not in known]
+    old = queries.definition_of(store, run_id) if state else _definition(records[0].commit, origin)
     metrics = {name: _metric(name, origin) for each in results for name in each.metrics}
-    if not stored:
-        checkout = Checkout(commit, dirty=False) if commit else None
-        provenance = Provenance("", "", __version__, this_machine(), {}, (), checkout)
-        definition = Definition(
-            origin.campaign, "command", encode(None), metrics, (Ending.FAILED,), provenance, ()
-        )
-        create_run(store, definition, run_id, date)
-    writer, summary = Writer(store, run_id), CommandSummary(metrics)
-    for number, result in enumerate(results, 1):
+    higher = {name: each for name, each in metrics.items() if each.better == Direction.HIGHER}
+    definition = dataclasses.replace(old, metrics=metrics | old.metrics | higher)
+    if state and state.status == Status.COMPLETE and not new and definition == old:
+        return False
+    if not state:
+        create_run(store, definition, run_id, min(each.date for each in records if each.date))
+    writer, summary = Writer(store, run_id), CommandSummary(definition.metrics)
+    for number, result in enumerate([*stored, *new], 1):
         writer.add_result(number, result)
         summary.add(result)
+    writer.flush(definition=encode(definition), reviewed=False)
     writer.close(Status.COMPLETE, encode(summary))
     return True
+
+
+def _values(result: Result) -> str:
+    return repr(sorted((name, each.value) for name, each in result.metrics.items()))
+
+
+def _definition(commit: str, origin: Origin) -> Definition:
+    checkout = Checkout(commit, dirty=False) if commit else None
+    provenance = Provenance("", "", __version__, this_machine(), {}, (), checkout)
+    return Definition(
+        origin.campaign, "command", encode(None), {}, (Ending.FAILED,), provenance, ()
+    )
 
 
 def _metric(name: str, origin: Origin) -> Metric:

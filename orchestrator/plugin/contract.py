@@ -21,6 +21,10 @@ PlanT = TypeVar("PlanT")
 SummaryT = TypeVar("SummaryT")
 
 
+Excuse = Callable[[Sequence[object], Sequence[object], Artifacts], bool]
+"""It is given what `Kind.contrast` is."""
+
+
 class Run(ABC):
     """The platform, as a kind's stages see it."""
 
@@ -106,6 +110,8 @@ class Kind(ABC, Generic[SectionT, PlanT, SummaryT]):
     summary: type[SummaryT]
     outcomes: ClassVar[tuple[str, ...]]
     failures: ClassVar[tuple[str, ...]]
+    fetches: ClassVar[bool] = True
+    """Whether a campaign's `repository` is fetched before `prepare`."""
     format: ClassVar[int] = 1
     """Raise it when a stored plan, description or answer would no longer mean the same. Runs of
     another format keep their results, but are neither resumed nor replayed."""
@@ -135,6 +141,10 @@ class Kind(ABC, Generic[SectionT, PlanT, SummaryT]):
     ) -> str:
         """Say how the `numbers` of two results differ, from the descriptions of their trials."""
         return ""
+
+    def excuse(self, plan: PlanT) -> Excuse | None:
+        """Return a test of whether two runs' `numbers` are near enough to make no event."""
+        return None
 
     def source_folder(self, section: SectionT, campaign: Campaign) -> Path:
         """Return the folder whose git commit is recorded."""

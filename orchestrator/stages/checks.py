@@ -115,7 +115,9 @@ class Check:
         return len(results) > 1 or self.surprise != Surprise()
 
 
-def check_build(run: Run, reference: Reference, build: VariantBuild) -> Check | None:
+def check_build(
+    run: Run, reference: Reference, build: VariantBuild, is_shared: bool = True
+) -> Check | None:
     """Run one test on a build and compare each run with the baseline. None if it was not built.
 
     Builds that load the same code under one set-up share their trials, and their `identity`.
@@ -123,6 +125,8 @@ def check_build(run: Run, reference: Reference, build: VariantBuild) -> Check | 
     if not (built := build.built_for(reference.plan.test)):
         return None
     identity = _identity(reference, build, built)
+    if not is_shared:
+        identity = identity, built.build.recipe
     if identity == _identity(reference, reference.baseline, reference.built):
         check = Check(reference, reference.built, identity, True, [TestRun(reference.observed)])
     else:

@@ -83,15 +83,18 @@ def _note_surprises(block: Sequence[Check], times: RaceTimes) -> None:
         reference.calibration = dataclasses.replace(reference.calibration, instability=message)
 
 
-def _trial(block: Sequence[Check], policy: Policy) -> Trial[RaceTimes]:
-    reference = block[0].reference
+def expectation_of(reference: Reference, block: Sequence[Check]) -> Expectation:
     observations = filter(None, (reference.observation, *(check.observation for check in block)))
-    expectation = Expectation(
+    return Expectation(
         outputs=tuple(each.outputs for each in observations),
         rules=reference.rules,
         ignored=reference.calibration.ignored,
         seconds=reference.observation.exit.seconds,
     )
+
+
+def _trial(block: Sequence[Check], policy: Policy) -> Trial[RaceTimes]:
+    reference = block[0].reference
     request = Race(
         baseline=reference.built,
         variants=tuple(check.built for check in block),
@@ -99,6 +102,6 @@ def _trial(block: Sequence[Check], policy: Policy) -> Trial[RaceTimes]:
         cores=reference.needs.cores,
         timeout=reference.timeout,
         policy=policy,
-        expectation=expectation,
+        expectation=expectation_of(reference, block),
     )
     return Trial(race, request, dataclasses.replace(reference.needs, whole_node=True))

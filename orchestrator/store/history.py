@@ -102,7 +102,14 @@ def _record(connection: Connection, found: Iterable[Event]) -> None:
         row["parameters"] = json.dumps(change.parameters)
         row["functions"] = msgspec.json.encode(change.functions).decode()
         if not dialects.insert_if_new(connection, events, row):
-            is_same = (events.c[name] == row[name] for name in ("series", "metric", "first_bad"))
+            is_same = [events.c[name] == row[name] for name in ("series", "metric", "first_bad")]
+            if event.is_open and change.verdict != Verdict.INCONCLUSIVE:
+                was_other = (
+                    events.c.verdict != change.verdict,
+                    events.c.acknowledged_at.is_not(None),
+                )
+                closed = connection.scalars(select(events.c.number).where(*is_same, *was_other))
+                note_events(connection, closed.all(), "sweepyard", Action.REOPEN, "it is confirmed")
             connection.execute(events.update().where(*is_same).values(row))
 
 

@@ -31,6 +31,8 @@ from orchestrator.store.schema import (
     runs,
     trials,
 )
+from orchestrator.store.sqlite import copy_sqlite
+from orchestrator.store.triage import Action, note_events
 from workers.errors import InputError
 
 
@@ -44,7 +46,9 @@ def merge(engine: Engine, home: Path, other: Path) -> Copied:
     if not (other / SQLITE_FILE).is_file():
         raise InputError(f"{other} has no {SQLITE_FILE}", "give a file from `sweepyard backup`")
     with tempfile.TemporaryDirectory(dir=home, prefix=".import-") as folder:
-        with open_store(Settings(other)) as theirs:
+        # Opening it would migrate it, and its owner's version might then refuse it.
+        copy_sqlite(other / SQLITE_FILE, Path(folder, SQLITE_FILE))
+        with open_store(Settings(Path(folder))) as theirs:
             unreadable = back_up(theirs, other, file := Path(folder, "backup.zip")).unreadable
         copied = merge(engine, home, file)
     copied.unreadable = unreadable
@@ -53,7 +57,6 @@ def merge(engine: Engine, home: Path, other: Path) -> Copied:
 
 def _add_runs(source: Connection, target: Connection, purged: set[str]) -> int:
     known, numbers = set(target.scalars(select(runs.c.id))), dict[int, int]()
-    new = set[str]()
     for row in _rows(source, runs):
         if (
             row["id"] not in known
@@ -69,7 +72,6 @@ def _add_runs(source: Connection, target: Connection, purged: set[str]) -> int:
             old = row.pop("number")
             numbers[old] = _inserted(target, runs, row)
             known.add(row["id"])
-            new.add(row["id"])
     for row in _rows(source, machines):
         dialects.insert_if_new(target, machines, row)
     for table in (trials, results, parameter_index, measurements):
@@ -78,15 +80,23 @@ def _add_runs(source: Connection, target: Connection, purged: set[str]) -> int:
                 row | {"run": numbers[row["run"]]} for row in page if row["run"] in numbers
             ]:
                 target.execute(with_untyped_doubles(table).insert(), rows)
+    _add_events(source, target, known)
+    return len(numbers)
+
+
+def _add_events(source: Connection, target: Connection, known: set[str]) -> None:
     renumbered = {}
     for row in _rows(source, events):
-        if row["first_bad"] in new and {row["last_good"], row["found_in"]} <= known:
+        if {row["first_bad"], row["last_good"], row["found_in"]} <= known:
             old = row.pop("number")
-            renumbered[old] = _inserted(target, events, row)
+            dialects.insert_if_new(target, events, row)
+            is_it = [events.c[name] == row[name] for name in ("series", "metric", "first_bad")]
+            renumbered[old] = target.scalar(select(events.c.number).where(*is_it))
     for row in (each for each in _rows(source, event_notes) if each["event"] in renumbered):
-        del row["number"]
-        target.execute(event_notes.insert().values(row | {"event": renumbered[row["event"]]}))
-    return len(numbers)
+        event, note = renumbered[row["event"]], (row["author"], Action(row["action"]), row["text"])
+        is_it = [event_notes.c.event == event, event_notes.c.created == row["created"]]
+        if event and not target.scalar(select(event_notes.c.number).where(*is_it)):
+            note_events(target, [event], *note, at=row["created"])
 
 
 def _rows(source: Connection, table: Table) -> Iterator[dict[str, Any]]:

@@ -4,6 +4,7 @@ On a shared one SQLite's own locks may reach no further than the node. So proces
 there, by a claim that each holds while it has a connection. Nothing is cached between turns.
 """
 
+import contextlib
 import fcntl
 import sqlite3
 import tempfile
@@ -110,3 +111,17 @@ def _check_locks(folder: Path) -> None:
                 f"{folder} is on a file system without the file locks that SQLite needs",
                 "set SWEEPYARD_DATABASE_URL to use Postgres, or SWEEPYARD_HOME to a local folder",
             ) from None
+
+
+def copy_sqlite(file: Path, copy: Path) -> None:
+    """Copy a store as of one moment, and change nothing in it."""
+    try:
+        with (
+            contextlib.closing(
+                sqlite3.connect(f"{file.absolute().as_uri()}?mode=ro", uri=True)
+            ) as source,
+            contextlib.closing(sqlite3.connect(copy)) as target,
+        ):
+            source.backup(target)
+    except sqlite3.Error as error:
+        raise InputError(f"cannot read {file}: {error}", "make a backup of it instead") from None

@@ -15,6 +15,7 @@ from orchestrator.store.schema import event_notes, events, storable
 
 class Action(StrEnum):
     ACKNOWLEDGE = "acknowledge"
+    REOPEN = "reopen"
 
 
 def decide(engine: Engine, numbers: Sequence[int], author: str, action: Action, text: str) -> None:
@@ -23,11 +24,17 @@ def decide(engine: Engine, numbers: Sequence[int], author: str, action: Action, 
 
 
 def note_events(
-    connection: Connection, numbers: Sequence[int], author: str, action: Action, text: str
+    connection: Connection,
+    numbers: Sequence[int],
+    author: str,
+    action: Action,
+    text: str,
+    at: datetime | None = None,
 ) -> None:
-    now, author, text = datetime.now(UTC), storable(author), storable(text)
+    now, author, text = at or datetime.now(UTC), storable(author), storable(text)
     note = {"created": now, "author": author, "action": action, "text": text}
-    changes = {"acknowledged_at": now, "acknowledged_by": author, "reason": text}
+    closing = {"acknowledged_at": now, "acknowledged_by": author, "reason": text}
+    changes = closing if action == Action.ACKNOWLEDGE else dict.fromkeys(closing)
     for start in range(0, len(numbers), PAGE):
         page = numbers[start : start + PAGE]
         connection.execute(event_notes.insert(), [{"event": each, **note} for each in page])

@@ -45,7 +45,7 @@ def compare_runs(
             continue
         changes.append(compare_results(old, result, metrics))
         for name in sorted(old.metrics.keys() & result.metrics.keys()):
-            if is_exact(name, result, metrics):
+            if is_exact(name, result, metrics) or not metrics[name].is_followed:
                 continue
             measured = _Measured(result.parameters, name, old.metrics[name], result.metrics[name])
             if _has_repeats(measured.before) and _has_repeats(measured.after):
@@ -93,7 +93,8 @@ def _exact_differences(
 ) -> Iterator[str]:
     for name in sorted(before.metrics.keys() | after.metrics.keys()):
         old, new = before.metrics.get(name), after.metrics.get(name)
-        if old and new and old.value == new.value != 0:
+        is_same = old and new and old.value == new.value != 0
+        if is_same or not metrics.get(name, Metric()).is_followed:
             continue
         sides = [each for each in (before, after) if name in each.metrics]
         is_finite = {math.isfinite(each.metrics[name].value) for each in sides}

@@ -18,12 +18,12 @@ from orchestrator.model.event import (
     gravity,
     machine_series,
 )
-from orchestrator.model.result import ABANDONED, Metric, Result
+from orchestrator.model.result import ABANDONED, Result
 from orchestrator.model.view import describe
 from orchestrator.store import history, queries
 from orchestrator.store.database import Store
 from orchestrator.trends.causes import incidents
-from orchestrator.trends.contrast import with_contrast
+from orchestrator.trends.contrast import Found, excuser_of, with_contrast
 from orchestrator.trends.origins import machine_differences
 from orchestrator.trends.pair import compare_results, is_exact, parameters_of, verdict_on
 from workers.errors import InputError
@@ -64,6 +64,10 @@ class Reviewer:
         self._runs = list(self._reviewed)
         self._accepted = history.references(store).get(campaign)
         self._values = functools.lru_cache(NIGHTS_READ)(functools.partial(history.values_in, store))
+        self._excuser = functools.lru_cache(1)(functools.partial(excuser_of, store))
+        self._metrics = functools.lru_cache(1)(
+            lambda run: queries.definition_of(store, run).metrics
+        )
         self.results = functools.lru_cache(3)(self._read_results)
 
     def catch_up(self) -> None:
@@ -153,14 +157,14 @@ class Reviewer:
         One whose outcome has changed is also held against the last with this outcome, so that a
         night on which it failed hides no change in its numbers.
         """
-        metrics, events = self._metrics(run), dict[str, Event]()
+        events = dict[str, Event]()
         waiting = {s: each for s, each in self.results(run).items() if each.outcome != ABANDONED}
         for earlier, results in itertools.takewhile(lambda _: waiting, self.earlier_results(run)):
             for series, old in results.items():
                 if series not in waiting or old.outcome == ABANDONED:
                     continue
                 is_alike = old.outcome == waiting[series].outcome
-                change = replace(compare_results(old, waiting[series], metrics), series=series)
+                change = self._compared(series, (earlier, old), (run, waiting[series]))
                 if change.verdict == Verdict.CHANGED and (is_alike or series not in events):
                     if series in events:
                         change = replace(
@@ -171,6 +175,12 @@ class Reviewer:
                     del waiting[series]
         return events
 
+    def _compared(self, series: str, before: Found, after: Found) -> Change:
+        change = compare_results(before[1], after[1], self._metrics(after[0]))
+        if change.verdict == Verdict.CHANGED and self._excuser(after[0])(before, after):
+            return Change(change.parameters, RESULT, Verdict.UNCHANGED, series=series)
+        return replace(change, series=series)
+
     def _reference(self, run: str) -> str | None:
         accepted = self._accepted and self._accepted.run
         return accepted if accepted in self._runs[: self._runs.index(run)] else None
@@ -180,9 +190,9 @@ class Reviewer:
         return {_identity(e): e for e in self.results(reference).values()} if reference else {}
 
     def _against_reference(self, run: str) -> list[Change]:
-        accepted, metrics = self._accepted_results(run), self._metrics(run)
+        accepted, reference = self._accepted_results(run), self._reference(run) or ""
         changes = [
-            replace(compare_results(old, result, metrics), series=series)
+            self._compared(series, (reference, old), (run, result))
             for series, result in self.results(run).items()
             if (old := accepted.pop(_identity(result), None))
         ]
@@ -196,7 +206,7 @@ class Reviewer:
         results, metrics = self.results(run), self._metrics(run)
         by_metric: dict[str, list[tuple[str, str]]] = {}
         for series, metric in self._values(run):
-            if not is_exact(metric, results[series], metrics):
+            if not is_exact(metric, results[series], metrics) and metrics[metric].is_followed:
                 by_metric.setdefault(metric, []).append((series, metric))
         for keys in by_metric.values():
             yield from self._steps_among(run, keys, len(by_metric))
@@ -235,9 +245,6 @@ class Reviewer:
             evidence = Evidence.HISTORY if step.sure else Evidence.SUSPECTED
             where = (runs[last_good], runs[step.first], run)
             yield Event(self._campaign, change, *where, evidence=evidence)
-
-    def _metrics(self, run: str) -> dict[str, Metric]:
-        return queries.definition_of(self._store, run).metrics
 
     def _read_results(self, run: str) -> dict[str, Result]:
         state = queries.find_run(self._store, run)

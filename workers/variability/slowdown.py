@@ -7,6 +7,7 @@ for the innermost function of the project's source, whether or not that was inli
 import contextlib
 import difflib
 import math
+import re
 import time
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -63,9 +64,13 @@ def _extra_time(
     before: Counter[Function], after: Counter[Function], ratio: float
 ) -> list[tuple[Function, float, float]]:
     """Return each function's share of it, with that in standard errors, the largest first."""
-    extra = []
+    extra, names = [], {name for name, _ in after}
+    vanished = sum(count for (name, _), count in before.items() if name not in names)
     for function in after if before else ():
-        was, now = before[function] / before.total(), after[function] / after.total()
+        # It may have moved to another file, or be a vanished one under a new name.
+        moved = sum(n for old, n in before.items() if old[0] == function[0] and old not in after)
+        count = before[function] or moved or min(vanished, after[function])
+        was, now = count / before.total(), after[function] / after.total()
         variance = sum(
             (share * (1 - share) + 1 / side.total()) / side.total() * scale**2
             for share, side, scale in ((was, before, 1), (now, after, ratio))
@@ -126,7 +131,9 @@ def _explained(function: Function, share: float, before: _Side, after: _Side) ->
     old, new = before.source(file), after.source(file)
     matcher = difflib.SequenceMatcher(None, old, new)
     sampled = after.lines[function]
-    lines = range(min(sampled) - 3, max(sampled) + 3)
+    named = re.compile(rf"\b{re.escape(name.partition('(')[0].split('::')[-1])}\b", re.IGNORECASE)
+    heads = (n for n, line in enumerate(new[: min(sampled)]) if named.search(line))
+    lines = range(max(heads, default=min(sampled)) - 3, max(sampled) + 3)
     lost = []
     if (was := before.remarks_on(file)) is not None and (now := after.remarks_on(file)) is not None:
         lost = [*_lost_loops(was, now, matcher, file, lines), *_lost_inlining(was, now)]

@@ -4,7 +4,13 @@ import dataclasses
 from collections.abc import Iterator
 
 from orchestrator.kinds.change.plan import CommitsCampaign, CommitsPlan, make_plan
-from orchestrator.kinds.change.speed import Pair, SpeedChange, compare_speed, explained
+from orchestrator.kinds.change.speed import (
+    PROFILE_SHARE,
+    Pair,
+    SpeedChange,
+    compare_speed,
+    explained,
+)
 from orchestrator.kinds.change.view import Comparison, view_of
 from orchestrator.model.event import RESULT, Change, Verdict, gravest_first
 from orchestrator.model.result import Finding, Parameter, Result
@@ -30,6 +36,7 @@ class CommitsKind(ProgramKind[CommitsCampaign, CommitsPlan, Comparison]):
     summary = Comparison
     failures = (Verdict.REGRESSION, Verdict.CHANGED)
     outcomes = (*failures, Verdict.IMPROVEMENT, Verdict.INCONCLUSIVE, Verdict.UNCHANGED)
+    fetches = False
     prepare = staticmethod(make_plan)
     view = staticmethod(view_of)
 
@@ -62,9 +69,12 @@ class _Compared:
                 raise InputError(problem, "mend it, or name another commit", log=build.log)
         tests = run.stage("baseline", lambda: examine(run, subject, self._before))
         references = [each for each in tests if isinstance(each, Reference)]
-        checks = run.stage(
-            "check", lambda: run.side_by_side(lambda e: check_build(run, e, new), references)
-        )
+
+        def check_new(reference: Reference) -> Check | None:
+            """A project's own test may have changed where its program has not."""
+            return check_build(run, reference, new, is_shared=not subject.suite)
+
+        checks = run.stage("check", lambda: run.side_by_side(check_new, references))
         timed = worth_timing(references, subject.suite.timed) if subject.suite else references
         for test in (each for each in tests if isinstance(each, SetAside) and not each.is_skipped):
             why = f"the merge base fails it: {test.reason}"
@@ -119,7 +129,9 @@ class _Compared:
             pair = Pair(next(sides), next(sides), reference.needs)
             speed = run.stage("time", lambda: compare_speed(run, pair, policy))
             if self._plan.finds_functions:
-                speed = run.stage("profile", lambda: explained(run, pair, speed, policy))
+                speed = run.stage(
+                    "profile", lambda: explained(run, pair, speed, PROFILE_SHARE * policy.budget)
+                )
         figures = (speed.before, speed.after, speed.message)
         change = Change(parameters, SECONDS, speed.verdict, *figures, functions=speed.functions)
         yield self._reported(change, speed.trials)

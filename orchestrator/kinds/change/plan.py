@@ -1,6 +1,7 @@
 """From a sweep's file and two commits to the program as each of them has it."""
 
 import copy
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,12 @@ from typing import Any
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.fields import Many
 from orchestrator.stages.blame.question import only_test
-from orchestrator.stages.build.program import read_program
+from orchestrator.stages.build.program import folder_of, read_program
 from orchestrator.stages.build.section import VariantsSection
 from orchestrator.stages.build.variants import Variant, VariantReader
 from orchestrator.stages.test.plan import Subject, read_subject
 from orchestrator.stages.test.section import ProgramCampaign
+from workers.build.copy import in_copy
 from workers.build.program import Program
 from workers.errors import InputError
 from workers.process.attempt import Attempt
@@ -45,7 +47,12 @@ class CommitsPlan:
 
 
 def make_plan(section: CommitsCampaign, campaign: Campaign, attempt: Attempt) -> CommitsPlan:
-    own = Repository.around(campaign.folder, attempt)
+    if section.program.compile_commands:
+        problem = "a compilation database is of one checkout only"
+        raise InputError(problem, "give `build` or `sources`", campaign.place("program"))
+    if section.repository:  # its paths start at the top, but the commits are the user's own
+        campaign.folder = Repository.around(campaign.folder, attempt).folder
+    own = Repository.around(folder_of(section.program, campaign), attempt)
     with campaign.at("head"):
         head = own.commit_of(section.head or "HEAD")
     with campaign.at("base"):
@@ -56,28 +63,25 @@ def make_plan(section: CommitsCampaign, campaign: Campaign, attempt: Attempt) ->
     else:
         variants = reader.many(section.variants, "variants")
 
-    def within(repository: Repository, commit: str) -> Campaign:
-        repository.check_out(commit)
-        moved = copy.copy(campaign)
-        moved.folder = repository.folder / campaign.folder.relative_to(own.folder)
-        return moved
-
-    def program_of(there: Campaign) -> Program:
+    def program_of(there: CommitsCampaign, file: Campaign) -> Program:
         runner = subject.suite.runner if subject.suite else None
         has_ranks = any(each.test.ranks for each in subject.tests)
-        return read_program(section.program, there, has_ranks, attempt, section.protect, runner)
+        return read_program(there.program, file, has_ranks, attempt, section.protect, runner)
 
     with fetched(str(own.folder), Path(), attempt, "base", [base]) as repository:
+        repository.check_out(base)
         try:
-            subject = read_subject(section, within(repository, base), reader, attempt)
+            moved = _moved(section, campaign, own.folder, repository.folder)
+            subject = read_subject(*moved, reader, attempt)
         except InputError as error:
             problem = f"at the merge base {base[:12]}, {error.problem}"
             raise InputError(problem, error.remedy, error.place, error.log) from None
     if section.head:
         with fetched(str(own.folder), Path(), attempt, "head", [head]) as repository:
-            program = program_of(within(repository, head))
+            repository.check_out(head)
+            program = program_of(*_moved(section, campaign, own.folder, repository.folder))
     else:
-        program = program_of(campaign)
+        program = program_of(section, campaign)
     return CommitsPlan(
         subject=only_test(subject, section.test, campaign),
         program=program,
@@ -87,3 +91,29 @@ def make_plan(section: CommitsCampaign, campaign: Campaign, attempt: Attempt) ->
         before=base[:12],
         after=head[:12] if section.head else "the working tree",
     )
+
+
+def _moved(
+    section: CommitsCampaign, campaign: Campaign, top: Path, checkout: Path
+) -> tuple[CommitsCampaign, Campaign]:
+    """Have every path of the program that leads into the repository lead into the checkout."""
+
+    def there(path: object) -> str:
+        return in_copy(os.path.expanduser(str(path)), str(top), checkout)
+
+    program, folder = section.program, folder_of(section.program, campaign)
+    sources = [
+        there(os.path.normpath(folder / os.path.expanduser(e))) for e in program.sources or ()
+    ]
+    keys = {
+        "directory": there(folder),
+        "sources": [os.path.relpath(each, there(folder)) for each in sources] or None,
+        **{
+            key: there(text)
+            for key in ("flags", "link", "build")
+            if (text := getattr(program, key))
+        },
+    }
+    moved = copy.copy(campaign)
+    moved.folder = Path(there(campaign.folder))
+    return section.model_copy(update={"program": program.model_copy(update=keys)}), moved

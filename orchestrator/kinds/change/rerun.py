@@ -3,11 +3,18 @@
 from dataclasses import dataclass
 
 from orchestrator.campaign.campaign import Campaign, CampaignSection
-from orchestrator.kinds.change.speed import Pair, SpeedChange, compare_speed, explained
+from orchestrator.kinds.change.speed import (
+    PROFILE_SHARE,
+    Pair,
+    SpeedChange,
+    compare_speed,
+    explained,
+)
 from orchestrator.model.event import Verdict
 from orchestrator.model.result import Finding, Parameter, Result
 from orchestrator.model.view import Block, Table, describe
 from orchestrator.plugin.contract import Forecast, Kind, Run
+from orchestrator.stages.clock import RunClock
 from workers.errors import InputError
 from workers.process.attempt import Attempt
 from workers.process.timing import MIN_ROUNDS, Policy
@@ -54,13 +61,12 @@ class RerunKind(Kind[CampaignSection, RerunPlan, Reruns]):
         return Forecast(len(plan.suspects))
 
     def stages(self, plan: RerunPlan, run: Run) -> Reruns:
-        policy, left = Policy(PRECISION, RACE_SHARE * plan.budget), plan.budget
+        policy, clock = Policy(PRECISION, RACE_SHARE * plan.budget), RunClock(run)
         found: dict[str, SpeedChange] = {}
         changes = []
         for suspect in plan.suspects:
             if (key := _identity(suspect.pair)) not in found:
-                found[key] = self._rerun(run, suspect, policy, left)
-                left -= found[key].spent
+                found[key] = self._rerun(run, suspect, policy, plan.budget - clock.read())
             change = found[key]
             findings = (Finding(str(each), each.file, each.line) for each in change.functions)
             run.report(
@@ -75,10 +81,11 @@ class RerunKind(Kind[CampaignSection, RerunPlan, Reruns]):
         return Reruns(changes)
 
     def _rerun(self, run: Run, suspect: Suspect, policy: Policy, left: float) -> SpeedChange:
-        if 2 * (MIN_ROUNDS + 1) * suspect.seconds > left:
+        if 2 * 2 * (MIN_ROUNDS + 1) * suspect.seconds > left:  # two races, of two builds
             return SpeedChange(Verdict.INCONCLUSIVE, "`confirm` leaves no time to run it again")
-        change = run.stage("time", lambda: compare_speed(run, suspect.pair, policy))
-        return run.stage("profile", lambda: explained(run, suspect.pair, change, policy))
+        change = run.stage("time", lambda: compare_speed(run, suspect.pair, policy, left / 2))
+        seconds = min(PROFILE_SHARE * policy.budget, left / 2)
+        return run.stage("profile", lambda: explained(run, suspect.pair, change, seconds))
 
     def view(self, summary: Reruns) -> list[Block]:
         rows = [(describe(of), each.verdict, each.message) for of, each in summary.changes]

@@ -4,8 +4,6 @@ import dataclasses
 import math
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from orchestrator.model.event import Verdict
 from orchestrator.model.trial import Needs, Trial
 from orchestrator.plugin.contract import Run
@@ -42,7 +40,6 @@ class SpeedChange:
     """Of the time after to the time before."""
     before: float | None = None
     """Seconds, as measured now."""
-    spent: float = 0.0
     functions: list[SlowFunction] = field(default_factory=list)
     trials: tuple[bytes, ...] = ()
 
@@ -51,14 +48,14 @@ class SpeedChange:
         return self.before * self.ratio.value if self.before and self.ratio else None
 
 
-def compare_speed(run: Run, pair: Pair, policy: Policy) -> SpeedChange:
-    """A change has to show in two races, each of fresh processes."""
+def compare_speed(run: Run, pair: Pair, policy: Policy, seconds: float = math.inf) -> SpeedChange:
+    """A change has to show in two races, each of fresh processes, within about this time."""
     before, after, needs = pair.before, pair.after, dataclasses.replace(pair.needs, whole_node=True)
     timeout = max(before.timeout, after.timeout)
     request = Race(
         before.built, (after.built,), after.test, needs.cores, timeout, policy, None, before.test
     )
-    old, new, keys = list[float](), list[float](), list[bytes]()
+    old, new, singly, keys = list[float](), list[float](), list[float](), list[bytes]()
     for repeat in range(MAX_RACES):
         finished = run.one(Trial(race, request, needs, repeat))
         if not (timing := finished.answer and finished.answer.timings[0]):
@@ -67,26 +64,30 @@ def compare_speed(run: Run, pair: Pair, policy: Policy) -> SpeedChange:
         keys.append(finished.key)
         old += timing.baseline_seconds
         new += timing.seconds
-        verdict = _verdict(ratio := estimate(paired(new, old)))
-        if verdict == Verdict.UNCHANGED or (repeat and verdict != Verdict.INCONCLUSIVE):
+        singly.append(-math.log(timing.speedup.value))
+        verdict = _verdict(ratio := estimate(paired(new, old)), singly)
+        is_last = sum([*old, *new]) * (repeat + 2) / (repeat + 1) > seconds
+        if verdict != Verdict.INCONCLUSIVE or is_last:
             break
     span = f"{ratio.low - 1:+.1%} to {ratio.high - 1:+.1%}"
     message = f"{ratio.value - 1:+.1%} ({span}) in {len(old)} turns of each build"
-    spent = float(np.sum([*old, *new]))
-    return SpeedChange(verdict, message, ratio, typical(old), spent, trials=tuple(keys))
+    return SpeedChange(verdict, message, ratio, typical(old), trials=tuple(keys))
 
 
-def _verdict(ratio: Estimate) -> Verdict:
+def _verdict(ratio: Estimate, singly: list[float]) -> Verdict:
+    """`singly` are the logarithms of each race's own ratio."""
     size, margin = abs(math.log(ratio.value)), math.log(ratio.high / ratio.value)
-    if size >= MIN_STEP and size > CERTAINTY * margin:
+    agreeing = sum(each * math.log(ratio.value) > size**2 / 2 for each in singly)
+    if size >= MIN_STEP and size > CERTAINTY * margin and agreeing >= 2:
         return Verdict.REGRESSION if ratio.value > 1 else Verdict.IMPROVEMENT
     is_small = size < MIN_STEP and size + margin < 1.5 * MIN_STEP
     return Verdict.UNCHANGED if is_small else Verdict.INCONCLUSIVE
 
 
-def explained(run: Run, pair: Pair, change: SpeedChange, policy: Policy) -> SpeedChange:
-    """Add the functions behind a regression."""
-    if change.verdict != Verdict.REGRESSION or not change.ratio:
+def explained(run: Run, pair: Pair, change: SpeedChange, seconds: float) -> SpeedChange:
+    """Add the functions behind a regression, by sampling for at most this time."""
+    was, now = (each.built.build.toolchain.compilers for each in (pair.before, pair.after))
+    if change.verdict != Verdict.REGRESSION or not change.ratio or was != now:
         return change
     builds = [appended(each.built.build, ["-g"]) for each in (pair.before, pair.after)]
     needs = Needs(node_type=pair.needs.node_type)
@@ -98,7 +99,6 @@ def explained(run: Run, pair: Pair, change: SpeedChange, policy: Policy) -> Spee
     ]
     if len(requests) < len(builds):
         return change
-    seconds = PROFILE_SHARE * policy.budget
     slowdown = Slowdown(requests[0], requests[1], change.ratio.value, seconds)
     finished = run.one(Trial(explain_slowdown, slowdown, pair.needs))
     trials = (finished.key, *change.trials)

@@ -37,5 +37,5 @@ def _functions(lists: Iterable[Sequence[SlowFunction]]) -> Iterator[Block]:
     for each in (function for functions in lists for function in functions):
         distinct.setdefault((each.function, each.file), each)
     for each in distinct.values():
-        text = "\n".join([*each.remarks, each.diff or "Its own source has not changed."])
+        text = "\n".join([*each.remarks, each.diff or "Nothing has changed near these lines."])
         yield Code(str(each), text)

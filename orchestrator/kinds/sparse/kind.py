@@ -1,5 +1,6 @@
 """The stages of kind `sparse`: pose the problems, build the kernels, verify them, and time them."""
 
+import dataclasses
 from collections.abc import Mapping
 
 from orchestrator.kinds.sparse import stages
@@ -56,8 +57,9 @@ class SparseKind(Kind[SparseCampaign, SparsePlan, SparseSummary]):
     def stages(self, plan: SparsePlan, run: Run) -> SparseSummary:
         matrices = run.stage("generate", lambda: stages.make_matrices(plan, run))
         offers = run.stage("pose", lambda: stages.pose_problems(plan, matrices, run))
+        search = ""
         if plan.budget:
-            plan = run.stage("search", lambda: tuned(plan, offers, run))
+            plan, search = run.stage("search", lambda: tuned(plan, offers, run))
         builds, node_type = run.stage("build", lambda: stages.build_kernels(plan, run))
         compiled = run.stage(
             "inspect", lambda: stages.inspect_kernels(plan, builds, node_type, run)
@@ -73,4 +75,4 @@ class SparseKind(Kind[SparseCampaign, SparsePlan, SparseSummary]):
         for cell in grid.values():
             results = [result_of(cell, each, grid, node_type) for each in range(len(plan.variants))]
             reported[cell] = [(run.report(result), result) for result in results]
-        return summarise(plan, matrices, grid, reported, races)
+        return dataclasses.replace(summarise(plan, matrices, grid, reported, races), search=search)

@@ -100,6 +100,8 @@ class SparseSummary:
     bandwidth: dict[int, float]
     """The median, in bytes per second, by the number of cores."""
     timing: list[Conditions]
+    search: str = ""
+    """How the search for a further variant went."""
 
 
 def summarise(

@@ -8,10 +8,11 @@ from orchestrator.kinds.sparse import stages
 from orchestrator.kinds.sparse.cells import Compiled, Entrant, Grid
 from orchestrator.kinds.sparse.plan import SparsePlan
 from orchestrator.kinds.sparse.timing import Timekeeper
+from orchestrator.model.phrases import counted
 from orchestrator.plugin.contract import Run
 from orchestrator.stages.build.variants import Variant
 from orchestrator.stages.tuning.budget import Budget
-from orchestrator.stages.tuning.search import Search
+from orchestrator.stages.tuning.search import Search, shares_of
 from orchestrator.stages.tuning.space import Candidate, space_of
 from orchestrator.stages.tuning.track import Contender, Track
 from workers.build.families import Language
@@ -27,19 +28,24 @@ class VerifiedKernels(Contender):
     """Of one variant, and only the cells that have a case."""
 
 
-def tuned(plan: SparsePlan, offers: stages.Offers, run: Run) -> SparsePlan:
-    """Add the search's winner to the variants, among which it is timed afresh."""
+def tuned(plan: SparsePlan, offers: stages.Offers, run: Run) -> tuple[SparsePlan, str]:
+    """Add the search's winner to the variants, among which it is timed afresh. Say how it went."""
     if not (plan.budget and plan.timing):
-        return plan
+        return plan, ""
     track = _KernelTrack(run, plan, offers, plan.budget, plan.timing)
     if not (baseline := track.verified(plan.variants[0])).is_right:
-        return plan
+        return plan, "There was no search, since the baseline is not verified in every case."
     toolchains = {name: (each, Language.C) for name, each in plan.toolchains.items()}
     search = Search(run, track, baseline)
-    search.climb(space_of(run, toolchains, plan.seed))
-    search.shrink()
-    winners = [_variant(search.best.candidate)] if search.best.candidate else []
-    return dataclasses.replace(plan, variants=tuple(dict.fromkeys([*plan.variants, *winners])))
+    search.climb(space_of(run, toolchains, plan.variants[0], plan.seed))
+    shares = shares_of(search.shrink())
+    tried = f"A search of {counted(len(track.tried), 'build')}"
+    if not search.best.candidate:
+        return plan, f"{tried} found nothing faster than the baseline."
+    winner = _variant(search.best.candidate)
+    parts = "".join(f"; {flags} gives {share:.0%}" for flags, share in shares.items() if share)
+    variants = tuple(dict.fromkeys([*plan.variants, winner]))
+    return dataclasses.replace(plan, variants=variants), f"{tried} led to `{winner.name}`{parts}."
 
 
 def _variant(candidate: Candidate) -> Variant:

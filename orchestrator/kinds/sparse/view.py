@@ -40,6 +40,8 @@ def view_of(summary: SparseSummary) -> Iterator[Block]:
     ]
     yield from charts_of(summary)
     yield from (table for table in tables if table.rows)
+    if summary.search:
+        yield Note(summary.search)
     if summary.timing:
         yield _conditions(summary)
     if summary.overall and len(summary.compilations) > 1:

@@ -52,7 +52,7 @@ METRICS = {
     "absolute_error": Metric(),
     "relative_error": Metric(),
     "norm_error": Metric(),
-    "noise_ratio": Metric("x"),
+    "noise_ratio": Metric("x", is_followed=False),
     "speedup": Metric("x", Direction.HIGHER),
     "seconds": Metric("s", Direction.LOWER),
     "peak_bytes": Metric("B", Direction.LOWER),

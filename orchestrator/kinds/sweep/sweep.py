@@ -23,11 +23,11 @@ from orchestrator.kinds.sweep.summary import (
 )
 from orchestrator.model.result import Finding
 from orchestrator.plugin.contract import Run
-from orchestrator.stages.blame.answer import Bisection
+from orchestrator.stages.blame.answer import Bisection, Level
 from orchestrator.stages.blame.causes import Difference, find_causes
 from orchestrator.stages.build.building import VariantBuild
 from orchestrator.stages.build.changes import flag_change, not_varied
-from orchestrator.stages.checks import Check, check_build
+from orchestrator.stages.checks import Check, check_build, judge_check
 from orchestrator.stages.rounding import judge_checks
 from orchestrator.stages.test.baseline import Examined, examine
 from orchestrator.stages.test.reference import Reference, SetAside
@@ -76,6 +76,7 @@ class Sweep:
         conditions, bisections = [], []
         if plan.subject.rounding_budget:
             run.stage("rounding", lambda: self._judge(by_test))
+        run.stage("rounding", lambda: self._keep_noise(by_test))
         if plan.is_covering:
             self._interactions = run.stage("flags", lambda: self._find_interactions(rows))
         if policy := plan.timing:
@@ -122,6 +123,20 @@ class Sweep:
         checks = dict.fromkeys(cell.check for cell in cells if cell.check)
         judged = set(judge_checks(self._run, checks, self._plan.subject.rounding_budget))
         self._report(cell for cell in cells if cell.check in judged)
+
+    def _keep_noise(self, cells: list[_Cell]) -> None:
+        """Under `tolerance: rounding`, another night is held against these results by it."""
+        agreeing = [
+            cell
+            for cell in cells
+            if cell.check
+            and cell.reference.plan.rules.by_rounding
+            and cell.check.verdict
+            and cell.check.verdict.agrees
+        ]
+        checks = list(dict.fromkeys(cell.check for cell in agreeing if cell.check))
+        self._run.side_by_side(lambda check: judge_check(self._run, check), checks)
+        self._report(agreeing)
 
     def _find_interactions(self, rows: list[list[_Cell]]) -> list[Interaction]:
         def of_test(cells: tuple[_Cell, ...]) -> list[Interaction]:
@@ -175,7 +190,7 @@ class Sweep:
         for cell in cells:
             result = result_of(cell.build, cell.reference, cell.check)
             causes = [Finding(f"it takes only `{cell.least}`")] if cell.least else []
-            causes += (each.finding for each in cell.bisection.culprits) if cell.bisection else ()
+            causes += _blamed(cell)
             result = dataclasses.replace(result, findings=(*result.findings, *causes))
             verdict = cell.check.verdict if cell.check else None
             numbers = verdict.result if verdict and result.outcome != Outcome.UNSTABLE else None
@@ -253,3 +268,13 @@ def _difference(check: Check) -> Hashable:
         return check  # two crashes need have nothing in common
     verdict = check.verdict
     return verdict.result if verdict and verdict.agreement == Agreement.DIFFERS else None
+
+
+def _blamed(cell: _Cell) -> list[Finding]:
+    """Another test's bisection has been checked against this one only as far as its files."""
+    if not (bisection := cell.bisection):
+        return []
+    if bisection.test == cell.reference.plan.name:
+        return [each.finding for each in bisection.culprits]
+    levels = (each for each in bisection.levels if each.level in (Level.LINK, Level.FILE))
+    return [each.finding for level in levels for each in level.culprits]

@@ -1,6 +1,7 @@
 """The campaign file of kind `tune`, and the plan that a run stores."""
 
 import shutil
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from orchestrator.campaign.campaign import Campaign
@@ -45,15 +46,9 @@ def make_plan(section: TuneCampaign, campaign: Campaign, attempt: Attempt) -> Tu
     subject = read_subject(section, campaign, reader, attempt)
     if not names:
         names = [subject.baseline.toolchain, *_installed_beside(subject, reader, campaign)]
-    known = {each.title or each.name for each in subject.tests}
-    for name in set(section.held_back) - known if known else ():
-        raise InputError(
-            f"there is no test `{name}`", suggest(name, known), campaign.place("held_back")
-        )
-    if known and known <= set(section.held_back):
-        raise InputError(
-            "every test is held back", "leave one to tune on", campaign.place("held_back")
-        )
+    if not subject.suite:
+        known = {each.title or each.name for each in subject.tests}
+        check_held_back(section.held_back, known, campaign.place("held_back"))
     for name in (each for each in names if reader.toolchains[each].emulator):
         raise InputError(
             f"`{name}` is emulated, and so cannot be timed", "leave it out", reader.places[name]
@@ -62,6 +57,13 @@ def make_plan(section: TuneCampaign, campaign: Campaign, attempt: Attempt) -> Tu
     return TunePlan(
         subject, section.budget, tuple(dict.fromkeys(names)), held_back, policy, section.seed
     )
+
+
+def check_held_back(names: Collection[str], tests: set[str], place: str) -> None:
+    for name in set(names) - tests:
+        raise InputError(f"there is no test `{name}` to hold back", suggest(name, tests), place)
+    if tests <= set(names):
+        raise InputError("every test is held back", "leave one to tune on", place)
 
 
 def _installed_beside(subject: Subject, reader: VariantReader, campaign: Campaign) -> list[str]:

@@ -23,8 +23,8 @@ class Best:
     over_release: Gain | None = None
     held_back: Gain | None = None
     """Over the baseline, on the tests that the search did not time."""
-    flags: dict[str, float] = field(default_factory=dict)
-    """Those that matter, each with its share of what they gain together."""
+    flags: dict[str, float | None] = field(default_factory=dict)
+    """Those that matter, each with its share of what they gain together, if that is known."""
     files: list[str] = field(default_factory=list)
     """If its flags are only for these files, which; the others get -O2."""
     strict_files: list[str] = field(default_factory=list)
@@ -78,7 +78,10 @@ def _winner(best: Best, summary: TuneSummary) -> Iterator[Block]:
         "Timed again, in fresh runs", ("against", "speed-up", "95% interval"), rows, headline=True
     )
     if best.flags:
-        shares = [(flags, f"{share:.0%}") for flags, share in best.flags.items()]
+        shares = [
+            (flags, "not measured" if share is None else f"{share:.0%}")
+            for flags, share in best.flags.items()
+        ]
         yield Table("The flags that matter", ("flags", "share of their gain"), shares)
     if best.files:
         yield Note(f"\nThose flags are for {some(best.files, 20)}; the other files get -O2.")

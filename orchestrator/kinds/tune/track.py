@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from orchestrator.kinds.tune.plan import TunePlan
+from orchestrator.kinds.tune.plan import TunePlan, check_held_back
 from orchestrator.model.trial import Trial
 from orchestrator.plugin.contract import Run
 from orchestrator.stages.blame.files import blame_files
@@ -13,9 +13,9 @@ from orchestrator.stages.blame.probing import MixingError, Probing
 from orchestrator.stages.build.building import VariantBuild
 from orchestrator.stages.build.variants import Variant
 from orchestrator.stages.checks import Check, check_build
-from orchestrator.stages.test.baseline import establish
-from orchestrator.stages.test.reference import Reference
-from orchestrator.stages.timing import worth_timing
+from orchestrator.stages.test.baseline import examine
+from orchestrator.stages.test.reference import Reference, SetAside
+from orchestrator.stages.timing import expectation_of, worth_timing
 from orchestrator.stages.tuning.space import ARITHMETIC, LINK, PROFILE, Candidate
 from orchestrator.stages.tuning.track import MAX_COMPILE_SECONDS, Contender, Track
 from workers.build.builder import Build
@@ -70,12 +70,12 @@ class ProgramTrack(Track[CheckedBuild]):
         subject = plan.subject
         self._policy = dataclasses.replace(plan.policy, drops_losers=True)
         self.building = subject.building(run)
-        self.references = run.stage("baseline", lambda: establish(run, subject, self.building))
-        self.held_back = [
-            each
-            for each in self.references
-            if (each.plan.title or each.plan.name) in plan.held_back
-        ]
+        examined = run.stage("baseline", lambda: examine(run, subject, self.building))
+        self.references = [each for each in examined if isinstance(each, Reference)]
+        self.set_aside = [e for e in examined if isinstance(e, SetAside) and not e.is_skipped]
+        titles = {each: each.plan.title or each.plan.name for each in self.references}
+        check_held_back(plan.held_back, set(titles.values()), subject.baseline_place)
+        self.held_back = [each for each, title in titles.items() if title in plan.held_back]
         tests = [each for each in self.references if each not in self.held_back]
         self.tests = worth_timing(tests, subject.suite.timed) if subject.suite else tests
         """Those that the search times."""
@@ -117,21 +117,33 @@ class ProgramTrack(Track[CheckedBuild]):
         against: CheckedBuild,
         rivals: Sequence[CheckedBuild],
         repeat: int,
+        is_checked: bool = False,
     ) -> list[Estimate | None]:
-        """Return each rival's geometric mean speed-up over these tests."""
+        """Return each rival's geometric mean speed-up over these tests.
+
+        If `is_checked`, a rival that is wrong in any timed run has none.
+        """
 
         def trial(test: Reference) -> Trial[RaceTimes]:
-            first, *others = (each.checks[test.plan.name].built for each in (against, *rivals))
+            checks = [each.checks[test.plan.name] for each in (against, *rivals)]
+            first, *others = (each.built for each in checks)
+            expectation = expectation_of(test, checks[1:]) if is_checked else None
             cores = test.needs.cores
-            request = Race(first, tuple(others), test.plan.test, cores, test.timeout, policy)
+            request = Race(
+                first, tuple(others), test.plan.test, cores, test.timeout, policy, expectation
+            )
             return Trial(race, request, dataclasses.replace(test.needs, whole_node=True), repeat)
 
         trials = list(map(trial, tests)) if rivals else []
         terms: list[list[tuple[float, Logs]]] = [[] for _ in rivals]
         for finished in self._run.stage("time", lambda: list(self._run.map(trials))):
-            timings = finished.answer.timings if finished.answer else ()
-            for own, timing in zip(terms, timings, strict=False):
-                if timing:
+            if not (times := finished.answer):
+                continue
+            for own, timing, surprise in zip(
+                terms, times.timings, times.surprises[1:], strict=True
+            ):
+                is_wrong = surprise.verdict and surprise.verdict.agreement == Agreement.DIFFERS
+                if timing and not is_wrong:
                     own.append((1 / len(tests), paired(timing.baseline_seconds, timing.seconds)))
         return [geometric_mean(own) if len(own) == len(tests) else None for own in terms]
 

@@ -14,8 +14,9 @@ from orchestrator.model.trial import Trial
 from orchestrator.model.view import Point
 from orchestrator.plugin.contract import Run
 from orchestrator.stages.build.variants import Variant
+from orchestrator.stages.test.noise import measure_noise
 from orchestrator.stages.test.reference import Reference
-from orchestrator.stages.tuning.search import Search, has_won
+from orchestrator.stages.tuning.search import Search, has_won, shares_of
 from orchestrator.stages.tuning.space import ARITHMETIC, PROFILE, Move, Space, space_of
 from workers.build.flags import Flags
 from workers.build.recipe import Role
@@ -38,7 +39,9 @@ class Tuning:
         self._run = run
         self._track = ProgramTrack(run, plan)
         self._baseline = self._track.checked(self._track.references[0].baseline)
-        self._remarks: list[str] = []
+        self._remarks = [
+            f"test `{e.plan.name}` was set aside: {e.reason}" for e in self._track.set_aside
+        ]
 
     def carry_out(self) -> TuneSummary:
         run, track = self._run, self._track
@@ -47,6 +50,8 @@ class Tuning:
         hot_files = run.stage("profile", lambda: self._profile(release))
         search = Search(run, track, self._baseline)
         run.stage("search", lambda: search.climb(self._space(), list(hot_files)))
+        if search.has_run_dry:
+            self._remarks.append("the search ran out of flags to try before the budget was spent")
         costs = run.stage("shrink", lambda: self._finish(search))
         best = run.stage("confirm", lambda: self._confirmed(search.best, release, costs))
         tried = track.tried.values()
@@ -72,6 +77,12 @@ class Tuning:
             if instability := test.calibration.instability:
                 problem = f"test `{test.plan.name}` differs from itself: {instability}"
                 raise InputError(problem, "give a `tolerance`, or `ignore` that", test.plan.place)
+            if test.plan.rules.by_rounding and (why := measure_noise(self._run, test).obstacle):
+                problem = f"the rounding noise of test `{test.plan.name}` cannot be measured: {why}"
+                raise InputError(problem, "give a plainer baseline, or a number", test.plan.place)
+        if not self._baseline.is_right:
+            problem = f"the baseline itself is not right: {_why(self._baseline)}"
+            raise InputError(problem, "give a `tolerance`", self._plan.subject.baseline_place)
         longest = max(self._track.tests, key=lambda each: each.observation.exit.seconds)
         name, place = longest.plan.name, longest.plan.place
         if (seconds := longest.observation.exit.seconds) < MIN_SECONDS:
@@ -116,9 +127,9 @@ class Tuning:
                 usable[name] = (toolchain, statistics.mode(used))
             else:
                 self._remarks.append(f"`{name}` was left out, since it does not build the program")
-        return space_of(self._run, usable, self._plan.seed)
+        return space_of(self._run, usable, self._plan.subject.baseline, self._plan.seed)
 
-    def _finish(self, search: Search[CheckedBuild]) -> dict[Move, float]:
+    def _finish(self, search: Search[CheckedBuild]) -> dict[Move, float | None]:
         """Simplify the winner, and last of all give it a profile, which holds for its flags alone.
 
         Return what each move gains, as the logarithm of a speed-up.
@@ -127,31 +138,29 @@ class Tuning:
             search.settle_for(dataclasses.replace(candidate, hot_files=()))
         gains = search.shrink()
         plain = search.best
-        if (candidate := search.parent()) and search.challenge(
-            [candidate.with_moves((PROFILE, ""))]
-        ):
+        if search.challenge([each.with_moves((PROFILE, "")) for each in search.parents()[:1]]):
             speedup = (search.best.speedup or 1) / (plain.speedup or 1)
             gains[PROFILE, "-fprofile-use"] = math.log(speedup)
         return gains
 
     def _confirmed(
-        self, winner: CheckedBuild, release: CheckedBuild, gains: dict[Move, float]
+        self, winner: CheckedBuild, release: CheckedBuild, gains: dict[Move, float | None]
     ) -> Best | None:
         if not (candidate := winner.candidate):
             return None
         track, name = self._track, winner.build.variant.name
         speedup = self._timed_again(winner, self._baseline, track.tests)
         if not (speedup and has_won(speedup)):
-            self._remarks.append(f"`{name}` led the search, but not when timed again")
+            self._remarks.append(
+                f"`{name}` led the search, but was not faster, or not right, when run again"
+            )
             return None
         over_release = self._timed_again(winner, release, track.tests)
         if over_release and over_release.low <= 1:
             self._remarks.append(f"it is not clearly faster than `{release.build.variant.name}`")
-        fragment = fragment_of(self._run, self._plan.subject.program, track.references, winner)
+        fragment = fragment_of(self._run, self._plan.subject.program, track, winner)
         if fragment.problem:
             self._remarks.append(f"there is no text for the build files: {fragment.problem}")
-        total = sum(gains.values()) or 1
-        by_gain = sorted(gains.items(), key=lambda each: -each[1])
         strict_flags = shlex.join(candidate.words(without=ARITHMETIC))
         return Best(
             variant=name,
@@ -160,7 +169,7 @@ class Tuning:
             outcome=winner.outcome,
             over_release=_gain(over_release),
             held_back=_gain(self._timed_again(winner, self._baseline, track.held_back)),
-            flags={flags: gain / total for (_, flags), gain in by_gain},
+            flags=shares_of(gains),
             files=sorted(own_files(candidate)),
             strict_files=list(candidate.strict_files),
             strict_flags=strict_flags if candidate.strict_files else "",
@@ -175,19 +184,28 @@ class Tuning:
             return None
         usual = self._plan.policy
         policy = dataclasses.replace(usual, precision=usual.precision / 2, budget=2 * usual.budget)
-        return self._track.race_on(tests, policy, against, [winner], FRESH)[0]
+        is_checked = against is self._baseline
+        return self._track.race_on(tests, policy, against, [winner], FRESH, is_checked)[0]
 
 
 def _gain(speedup: Estimate | None) -> Gain | None:
     return Gain(speedup.value, (speedup.low, speedup.high)) if speedup else None
 
 
+def _why(tried: CheckedBuild) -> str:
+    failures = (each.observation.complaint for each in tried.checks.values() if each.observation)
+    differences = (
+        "; ".join(filter(None, [each.verdict.message, str(each.judgement or "")]))
+        for each in tried.checks.values()
+        if each.verdict and each.has_difference
+    )
+    return next(filter(None, (tried.build.failure, *failures, *differences)), "")
+
+
 def _result(tried: CheckedBuild, first: Reference) -> Result:
     build, checks = tried.build, tried.checks.values()
     figures = {"speedup": tried.speedup, "error": tried.error}
-    failures = (each.observation.complaint for each in checks if each.observation)
-    differences = (each.verdict.message for each in checks if each.verdict)
-    why = next(filter(None, (build.failure, *failures, *differences)), "")
+    why = _why(tried)
     candidate = tried.candidate
     return Result(
         parameters={

@@ -6,7 +6,7 @@ all the moves that won in the generation before.
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Generic
 
 from orchestrator.plugin.contract import Run
@@ -32,6 +32,8 @@ class Search(Generic[ContenderT]):
     def __init__(self, run: Run, track: Track[ContenderT], start: ContenderT) -> None:
         start.speedup = 1.0
         self.best = start
+        self.has_run_dry = False
+        """Whether it ran out of things to try before the budget did."""
         self._run = run
         self._track = track
         self._raced = {start.code: start}
@@ -39,13 +41,18 @@ class Search(Generic[ContenderT]):
 
     def climb(self, space: Space, hot_files: Sequence[str] = ()) -> None:
         openings = [dataclasses.replace(e, hot_files=tuple(hot_files)) for e in space.openings()]
-        self.challenge(openings[: max(self._track.room(SEARCH_SHARE), 2)])
+        self.challenge(list(dict.fromkeys(openings))[: max(self._track.room(SEARCH_SHARE), 2)])
         merged: list[Candidate] = []
-        while (room := self._track.room(SEARCH_SHARE)) and (parent := self.parent()):
-            proposed = [*merged, *space.neighbours(parent, min(room, GENERATION) - len(merged))]
-            question = ("generation after", len(self._track.tried), proposed)
-            if not (proposed := self._run.decide(question, proposed, list[Candidate])):
-                break
+        while room := min(self._track.room(SEARCH_SHARE), GENERATION):
+            for parent in self.parents():
+                near = [*merged, *space.neighbours(parent, room - len(merged))]
+                if proposed := [each for each in near if each not in self._track.tried]:
+                    break
+            else:
+                self.has_run_dry = True
+                return
+            question = ("generation after", len(self._track.tried))
+            proposed = self._run.decide(question, proposed, list[Candidate])
             winners = self.challenge(proposed)
             for candidate in (each for each in proposed if not self._track.tried[each].is_right):
                 space.avoid(candidate, parent)
@@ -74,14 +81,17 @@ class Search(Generic[ContenderT]):
                 return self.challenge([split]) + right
         return right
 
-    def parent(self) -> Candidate | None:
-        """Return the best, or else the fastest right candidate that has not beaten the start."""
+    def parents(self) -> list[Candidate]:
+        """List each toolchain's fastest right candidate, beginning with the best."""
         right = (each for each in self._track.tried.values() if each.is_right)
-        fastest = max(right, key=lambda each: each.speedup or 0, default=self.best)
-        return self.best.candidate or fastest.candidate
+        fastest: dict[str, Candidate] = {}
+        for each in (self.best, *sorted(right, key=lambda each: -(each.speedup or 0))):
+            if each.candidate:
+                fastest.setdefault(each.candidate.toolchain, each.candidate)
+        return list(fastest.values())
 
-    def shrink(self) -> dict[Move, float]:
-        """Drop the moves that the best can do without. Return what leaving out each other costs."""
+    def shrink(self) -> dict[Move, float | None]:
+        """Drop the moves that the best can do without. Return what each other gains, if known."""
         costs = self._drop_idle()
         if candidate := self.best.candidate:
             handfuls = [flags for name, flags in candidate.moves if name == flags]
@@ -91,7 +101,7 @@ class Search(Generic[ContenderT]):
                 self.best = dataclasses.replace(self.best, candidate=singly)
                 costs |= self._drop_idle(switches)
         kept = self.best.candidate.moves if self.best.candidate else ()
-        return {move: costs.get(move, 0.0) for move in kept}
+        return {move: costs.get(move) for move in kept}
 
     def _drop_idle(self, moves: Sequence[Move] = ()) -> dict[Move, float]:
         if not (whole := self.best.candidate):
@@ -103,7 +113,8 @@ class Search(Generic[ContenderT]):
         costs, idle = {}, []
         for move, without in zip(moves, fewer, strict=True):
             speedup = speedups.get(without)
-            costs[move] = max(-math.log(speedup.value), 0) if speedup else 0.0
+            if speedup or without.code == self.best.code:
+                costs[move] = max(-math.log(speedup.value), 0) if speedup else 0.0
             if without.code == self.best.code or (speedup and speedup.value * MIN_GAIN > 1):
                 idle.append(move[0])
         if idle:
@@ -120,3 +131,11 @@ class Search(Generic[ContenderT]):
             if not speedup or (speedup.high < 1 and speedup.value * MIN_GAIN < 1):
                 return
         simpler.speedup, self.best = simpler.speedup or self.best.speedup, simpler
+
+
+def shares_of(gains: Mapping[Move, float | None]) -> dict[str, float | None]:
+    """By flags, the largest first. Shares mean nothing unless every gain was measured."""
+    total = sum(gain or 0 for gain in gains.values())
+    is_known = total and None not in gains.values()
+    by_gain = sorted(gains.items(), key=lambda each: -(each[1] or 0))
+    return {flags: (gain or 0) / total if is_known else None for (_, flags), gain in by_gain}

@@ -12,7 +12,10 @@ from dataclasses import dataclass
 
 from orchestrator.model.trial import Trial
 from orchestrator.plugin.contract import Run
+from orchestrator.stages.build.variants import Variant
+from workers.build.arguments import flattened, grouped
 from workers.build.families import Language
+from workers.build.flags import Flags
 from workers.build.switches import list_switches
 from workers.build.toolchain import Toolchain
 
@@ -27,6 +30,8 @@ Move = tuple[str, str]
 class Candidate:
     toolchain: str
     moves: tuple[Move, ...] = ()
+    given: tuple[str, ...] = ()
+    """The baseline's flags that say what the program is, such as `-D`."""
     hot_files: tuple[str, ...] = ()
     """If any, the only files that get its flags."""
     strict_files: tuple[str, ...] = ()
@@ -34,8 +39,8 @@ class Candidate:
 
     def words(self, without: str = "") -> tuple[str, ...]:
         words = [w for name, flags in self.moves if name != without for w in shlex.split(flags)]
-        level = "-O2" if "-O2" in words else "-O3"
-        return level, *(word for word in words if word != level)
+        levels = [word for word in words if word.startswith("-O")]
+        return (levels or ["-O3"])[-1], *self.given, *(w for w in words if w not in levels)
 
     def has(self, name: str) -> bool:
         return name in dict(self.moves)
@@ -54,20 +59,32 @@ class Space:
         self,
         settings: Mapping[str, Mapping[str, Sequence[str]]],
         switches: Mapping[str, Sequence[str]],
+        baseline: Variant,
         seed: int,
     ) -> None:
         """By toolchain: its family's settings with their alternatives, and its switches."""
         self._settings = settings
+        self._baseline = baseline
         self._switches = {name: list(flags) for name, flags in switches.items()}
         self._tried: set[tuple[str, Move]] = set()
         self._draw = random.Random(seed)
 
     def openings(self) -> Iterator[Candidate]:
-        """Yield each toolchain's boldest build, its boldest that keeps the bits, and `-O3`."""
+        """Yield each toolchain's boldest build, its boldest that keeps the bits, and `-O3`.
+
+        Last come the baseline's own flags, in case nothing else gives its numbers.
+        """
+        options = grouped(self._baseline.flags.added)
+        given = tuple(flattened(filter(Flags(()).keeps, options)))
         for picks in ({ARITHMETIC: 0, TARGET: 1}, {ARITHMETIC: 1, TARGET: 0}, {}):
             for toolchain, settings in self._settings.items():
                 moves = [(name, settings[name][n]) for name, n in picks.items() if name in settings]
-                yield Candidate(toolchain, tuple(moves))
+                yield Candidate(toolchain, tuple(moves), given)
+        own = [shlex.join(each) for each in options if not Flags(()).keeps(each)]
+        if self._baseline.toolchain in self._settings:
+            for kept in ([each for each in own if not each.startswith("-O")], own):
+                moves = [(f"own {each}", each) for each in kept if each != "-O3"]
+                yield Candidate(self._baseline.toolchain, tuple(moves), given)
 
     def neighbours(self, parent: Candidate, count: int) -> list[Candidate]:
         """Return candidates that are one untried move away."""
@@ -93,11 +110,14 @@ class Space:
         own[:] = [each for each in own if each not in new]
 
 
-def space_of(run: Run, toolchains: Mapping[str, tuple[Toolchain, Language]], seed: int) -> Space:
+def space_of(
+    run: Run, toolchains: Mapping[str, tuple[Toolchain, Language]], baseline: Variant, seed: int
+) -> Space:
     """Each toolchain comes with the language in which most of the program is written."""
     listings = run.map([Trial(list_switches, toolchain) for toolchain, _ in toolchains.values()])
     return Space(
         {name: each.family(language).tuning for name, (each, language) in toolchains.items()},
         {name: listing.answer or [] for name, listing in zip(toolchains, listings, strict=True)},
+        baseline,
         seed,
     )

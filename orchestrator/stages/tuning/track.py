@@ -1,12 +1,12 @@
 """What a search needs of a kind: to build and check a candidate, and to race it."""
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from orchestrator.plugin.contract import Run
+from orchestrator.stages.clock import RunClock
 from orchestrator.stages.tuning.budget import Budget
 from orchestrator.stages.tuning.space import Candidate
 from workers.statistics import Estimate
@@ -36,7 +36,7 @@ class Track(ABC, Generic[ContenderT]):
         self.tried: dict[Candidate, ContenderT] = {}
         self._run = run
         self._budget = budget
-        self._seconds, self._since, self._readings = 0.0, time.monotonic(), 0
+        self._clock = RunClock(run)
 
     @abstractmethod
     def build_and_check(self, candidate: Candidate) -> ContenderT: ...
@@ -60,10 +60,6 @@ class Track(ABC, Generic[ContenderT]):
         """Say how many more candidates may be tried, within this share of the budget."""
         if self._budget.builds:
             return max(int(share * self._budget.builds) - len(self.tried), 0)
-        self._readings += 1  # the first reading of the clock holds, even after a resumption
-        now = time.monotonic()
-        reading = self._seconds + now - self._since
-        self._seconds = self._run.decide(("seconds", self._readings), reading, float)
-        self._since = now
-        left = share * (self._budget.seconds or 0) - self._seconds
-        return max(int(left / self._seconds * (len(self.tried) + 2)), 0)
+        seconds = self._clock.read()
+        left = share * (self._budget.seconds or 0) - seconds
+        return max(int(left / seconds * (len(self.tried) + 2)), 0)

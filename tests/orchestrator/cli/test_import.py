@@ -107,3 +107,12 @@ def test_a_personal_store_is_merged_into_the_teams(alone, postgres, tmp_path):
     assert alone.json("events", "--all")[0]["notes"][0]["text"] == "meant"
     assert alone.json("verify")["ok"]
     alone("replay", "campaign")
+
+
+def test_the_files_of_one_commit_make_one_run_however_they_come(serviceless):
+    serviceless.write({f"{name}.json": google(timed(name, 1, flops=2)) for name in "ab"})
+    options = ("--name", "h", "--commit", "c1")
+    calls = (["a.json"], ["b.json"], ["a.json", "b.json"], ["a.json", "--higher", "flops"])
+    assert [serviceless.json("import", *each, *options)["runs"] for each in calls] == [1, 1, 0, 1]
+    assert len(serviceless.json("runs")) == 1
+    assert [each["parameters"]["benchmark"] for each in serviceless.results()] == ["a", "b"]

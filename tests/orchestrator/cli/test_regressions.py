@@ -128,3 +128,34 @@ def test_a_rewritten_branch_cannot_be_searched(serviceless, project):
     serviceless("run", "campaign.yaml")
     (event,) = serviceless.json("events", "heat")
     assert "has been rewritten" in serviceless("bisect-commits", event["event"], status=2).stderr
+
+
+@pytest.mark.parametrize("more", ["repository: .", "protect: true"])
+def test_the_file_may_name_a_repository_or_its_tree_by_full_path(serviceless, project, more):
+    tree = f"directory: '{serviceless.folder}', link"
+    campaign = CAMPAIGN.replace("link", tree).replace("{budget: 0.5s}", "false") + f"    {more}"
+    serviceless.write({"campaign.yaml": campaign})
+    project.edit(total="2.0")
+    assert serviceless.json("compare-commits", "campaign.yaml", "HEAD")["verdicts"] == {
+        "changed": 1
+    }
+
+
+def test_no_commit_is_blamed_for_a_change_of_flags(serviceless, project):
+    project.commit("either", body=f"\n#ifdef SLOW\n{SLOW},\n#endif\n{QUICK}")
+    serviceless("run", "campaign.yaml")
+    serviceless.write({"campaign.yaml": CAMPAIGN.replace("link", "flags: -DSLOW, link")})
+    project.git("commit", "-am", "the campaign alone")
+    assert "do not show the change" in serviceless("night", "campaign.yaml").stderr
+    assert serviceless.json("events")[0]["culprit"] is None
+
+
+def test_under_a_tolerance_of_rounding_only_more_is_an_event(serviceless, project):
+    campaign = CAMPAIGN.replace("{budget: 0.5s}", "false\n    tolerance: rounding")
+    serviceless.write({"campaign.yaml": campaign})
+    counts = []
+    for total in ("(one * 0.1 + 0.2) + 0.3", "one * 0.1 + (0.2 + 0.3)", "one * 0.1f + 0.2 + 0.3"):
+        project.edit(total=total)
+        serviceless("run", "campaign.yaml")
+        counts.append(len(serviceless.json("events", "heat")))
+    assert counts == [0, 0, 1]

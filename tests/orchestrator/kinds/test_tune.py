@@ -88,7 +88,7 @@ def test_bold_arithmetic_goes_to_the_files_that_can_take_it(local, system):
     summary = local(campaign(own_build(local, system), "held_back: large"))
     best = summary.best
     assert (best.outcome, best.strict_files, best.system) == ("equal", ["sum.c"], system)
-    assert next(iter(best.flags)) == "-ffast-math"
+    assert "-ffast-math" in best.flags
     assert best.interval[0] > 1 and best.held_back and best.over_release
     assert "-ffast-math" in best.fragment
     assert "differs" in local.outcomes

@@ -338,3 +338,9 @@ def test_digits_finds_the_line_whose_rounding_costs_them(local):
     assert [each.function for each in summary.functions] == ["versine"]
     assert [(each.function, each.line) for each in summary.culprits] == [("versine", 6)]
     assert local.outcomes == ["measured"] * 2
+
+
+def test_an_integer_too_large_for_a_double_is_never_excused(local):
+    program(local, r'printf("key %lu sum %g\n", (1UL << 60) + KEY, one / 3.0);')
+    local(campaign("gcc -DKEY=7", baseline="gcc -DKEY=0", more="tolerance: rounding"))
+    assert (local.outcomes, judged(local)) == (["differs"], ["beyond"])

@@ -2,10 +2,12 @@
 
 import math
 
+from orchestrator.stages.build.variants import Variant
 from orchestrator.stages.tuning.budget import Budget
-from orchestrator.stages.tuning.search import Search
+from orchestrator.stages.tuning.search import Search, shares_of
 from orchestrator.stages.tuning.space import Space
 from orchestrator.stages.tuning.track import Contender, Track
+from workers.build.flags import Flags
 from workers.statistics import Estimate
 
 SETTINGS = {
@@ -45,9 +47,9 @@ class Model(Track):
         ratios = (self.speed(each) / self.speed(against) for each in rivals)
         return [Estimate(each, each / 1.005, each * 1.005) for each in ratios]
 
-    def climbed(self):
+    def climbed(self, own=("-O3",)):
         search = Search(Immediate(), self, Contender(code=frozenset(), ran=True, is_right=True))
-        search.climb(Space({"cc": SETTINGS}, {"cc": SWITCHES}, seed=0))
+        search.climb(Space({"cc": SETTINGS}, {"cc": SWITCHES}, Variant("cc", Flags(own)), seed=0))
         return search
 
 
@@ -78,3 +80,23 @@ def test_nothing_wins_where_nothing_pays():
     model = Model({"-bold": 0.9, "-unroll": 1.004}, builds=20)
     assert model.climbed().best.candidate is None
     assert len(model.tried) == 15
+
+
+def test_the_baselines_own_flags_are_a_start_when_nothing_else_is_right():
+    class NeedsFma(Model):
+        def build_and_check(self, candidate):
+            contender = super().build_and_check(candidate)
+            contender.is_right &= {"-mfma", "-DN=3"} <= set(candidate.words())
+            return contender
+
+    search = NeedsFma({"-unroll": 1.2}).climbed(("-O3", "-mfma", "-DN=3"))
+    assert search.best.code == {"-unroll"}
+
+
+def test_no_share_is_made_up_when_the_budget_ends():
+    search = Model({"-bold": 1.5, "-native": 1.3, "-unroll": 1.03}, builds=12).climbed()
+    assert set(shares_of(search.shrink()).values()) == {None}
+
+
+def test_it_ends_when_there_is_nothing_left_to_try():
+    assert Model({"-bold": 1.2}, fatal=SWITCHES[::4], builds=1000).climbed().has_run_dry

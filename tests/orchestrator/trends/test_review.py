@@ -11,7 +11,7 @@ from orchestrator.model.night import Night
 from orchestrator.model.result import Direction, Measurement, Metric, Result
 from orchestrator.model.run import Status
 from orchestrator.model.settings import Settings
-from orchestrator.store import history, nights, queries, series
+from orchestrator.store import history, nights, queries, series, triage
 from orchestrator.store.database import open_store
 from orchestrator.trends.causes import incidents
 from orchestrator.trends.review import Reviewer
@@ -142,3 +142,13 @@ def test_a_series_goes_on_across_node_types(campaign):
     campaign.run(result(), result(node="y"))
     keys = series.on_any_node(campaign.store, "heat", result(node="y"))
     assert [each.node_type for each in series.entries_of(campaign.store, keys, 5)] == ["x", "y"]
+
+
+def test_an_acknowledged_suspicion_is_reopened_once_it_is_confirmed(campaign):
+    campaign.run(*noisy([1] * 12 + [3]))
+    triage.decide(campaign.store, [1], "someone", triage.Action.ACKNOWLEDGE, "probably noise")
+    campaign.run(*noisy([3], 1))
+    assert campaign.events == []
+    campaign.run(*noisy([3], 2))
+    assert [each[:2] for each in campaign.events] == [(11, 12)]
+    assert [e.action for e in triage.notes_on(campaign.store, [1])[1]] == ["acknowledge", "reopen"]

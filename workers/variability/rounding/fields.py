@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from workers.process.artifacts import digest_of
 from workers.variability.errors import Floats
 from workers.variability.outputs import STDOUT, WHOLE_PART, Array, Ignored, Part
 from workers.variability.text.lines import MARK, Role
@@ -14,6 +15,7 @@ from workers.variability.text.reading import Origin, Text, Values
 from workers.variability.text.spelling import last_place
 from workers.variability.timers import column_name
 
+_MAX_EXACT = 2.0**53
 _FLOAT_TELLS = 0xFF
 """A double that is exact as a float is one, unless these last bits of the float are all zero."""
 
@@ -53,16 +55,36 @@ class Reading:
                 continue
             if isinstance(part, Text):
                 fields.update(_of_text(name, part, roles))
-                forms = frozenset(shape for _, shape in part.lines.layouts)
+                forms = frozenset(shape for _, shape in part.lines.layouts) | _large_integers(
+                    part, roles
+                )
                 wordings[name] = Wording(forms, len(part.lines.layout))
             elif isinstance(part, Array) and part.array.dtype.kind in "fiub":
                 fields[name] = _of_array(name, part)
                 wordings[name] = Wording(
-                    frozenset({f"{part.array.dtype}{part.array.shape[1:]}"}), part.array.size
+                    frozenset({f"{part.array.dtype}{part.array.shape[1:]}"})
+                    | _large_integers(part, roles),
+                    part.array.size,
                 )
             else:
                 wordings[name] = Wording(frozenset({part.digest(()).hex()}))
         return Reading(fields, wordings)
+
+
+def _large_integers(part: Text | Array, ignored: Collection[Role]) -> set[str]:
+    """Stand for those that a double cannot hold, which count as words."""
+    if isinstance(part, Array):
+        values = part.array.ravel() if part.array.dtype.kind in "iu" else np.zeros(0)
+        large = values[np.abs(values.astype(np.float64)) >= _MAX_EXACT].tobytes()
+    else:
+        large = " ".join(
+            part.token(token)
+            for own in part.compared(ignored)
+            for token in own["token"][
+                (own["origin"] == Origin.WHOLE) & (abs(own["number"]) >= _MAX_EXACT)
+            ].tolist()
+        ).encode()
+    return {digest_of(large)} if large else set()
 
 
 def _of_array(name: str, part: Array) -> Field:
