@@ -70,8 +70,9 @@ static void catch_test(char **arguments) {
     const char *tree = getenv("SWEEPYARD_TESTED");
     char program[PATH_MAX] = "";
     if (!tree || readlink("/proc/self/exe", program, PATH_MAX - 1) <= 0) return;
+    const char *script = arguments[1] ? basename(arguments[1]) : "";
     if (strncmp(program, tree, strlen(tree)) && !matches("SWEEPYARD_LAUNCHERS", basename(arguments[0])) &&
-        !(arguments[1] && !strcmp(basename(arguments[1]), "test-driver")))
+        strcmp(script, "test-driver") && strcmp(script, "tap-driver.sh"))
         return;
     become_recorder("workers.build.suites.recorder", program, arguments);
 }

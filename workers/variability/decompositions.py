@@ -1,5 +1,6 @@
 """Finds where a program prints its count of ranks or threads, which is no result."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,10 @@ from workers.variability.outputs import Ignored
 from workers.variability.text.reading import Origin, Text
 from workers.variability.variation import words_differ
 
+_NAMES_A_COUNT = re.compile(
+    r"(?i)thread|rank|proc|task|core|cpu|omp|mpi|domain|chunk|partition|node|worker|\bn?(pe|p|t)s?\b"
+)
+
 
 @dataclass(frozen=True)
 class CountsRequest:
@@ -23,7 +28,7 @@ class CountsRequest:
 
 @trial_function("test.ignore_counts")
 def ignoring_counts(request: CountsRequest, attempt: Attempt) -> Ignored:
-    """Add the values that are those counts, wherever they stand, to what is ignored."""
+    """Add the values that are those counts, and are labelled as such, to what is ignored."""
     comparison = request.comparison
     ignored = dict(comparison.ignored)
     first, second = (
@@ -42,5 +47,7 @@ def ignoring_counts(request: CountsRequest, attempt: Attempt) -> Ignored:
             is_count &= changed & (before["origin"] == Origin.WHOLE)
             counts.update(before["role"][is_count].tolist())
             others.update(before["role"][~is_count].tolist())
-        ignored[name] = (*ignored.get(name, ()), *map(ours.lines.role, sorted(counts - others)))
+        roles = map(ours.lines.role, sorted(counts - others))
+        named = (each for each in roles if _NAMES_A_COUNT.search(f"{each[0]} {each[1]}"))
+        ignored[name] = (*ignored.get(name, ()), *named)
     return ignored

@@ -82,7 +82,12 @@ def _repaired(repair: Repair, descents: list[Descent], plan: RepairPlan, run: Ru
     files = sorted({file for _, (sides, _) in differing for file in sides.files})
     mending = Mending(Sides(first.baseline, first.variant, tuple(files)))
     for descent, difference in differing:
-        mending = mended(mending, descent, difference)
+        try:
+            mending = mended(mending, descent, difference)
+        except MixingError as error:
+            test = descent.probing.reference.plan.name
+            where = f" (in test `{test}`; --test repairs another alone)" * (len(descents) > 1)
+            raise MixingError(f"{error}{where}") from None
     if not descents[0].at("verify", lambda: mending.passes(descents)):
         raise MixingError("what mends one test makes another differ")
     mending = descents[0].at("verify", lambda: by_appending(mending, descents))

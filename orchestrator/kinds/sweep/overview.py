@@ -1,6 +1,7 @@
 """A sweep of many tests in a few lines: what the variants do, and to which tests."""
 
 import re
+import textwrap
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
@@ -11,7 +12,7 @@ from orchestrator.model.view import Block, Cell, Code, Note, Table
 from orchestrator.stages.test.baseline import ignore_lines
 
 ROWS_SHOWN = 10
-_WIDEST_REMARK = 160
+_WIDEST_REMARK = 240
 
 
 def overview(summary: SweepSummary) -> Iterator[Block]:
@@ -55,7 +56,14 @@ def _worst(tests: Mapping[str, TestSummary]) -> Iterator[Table]:
             count = sum(other.outcome == each.outcome for other in tests[name].standings)
             under = each.variant + f" and {count - 1} more" * (count > 1)
             rows.append(
-                (each.result, name, each.label, under, each.error, each.remark[:_WIDEST_REMARK])
+                (
+                    each.result,
+                    name,
+                    each.label,
+                    under,
+                    each.error,
+                    textwrap.shorten(each.remark, _WIDEST_REMARK, placeholder=" ..."),
+                )
             )
     columns = ("#", "test", "outcome", "under", "error", "why")
     if rows:

@@ -69,7 +69,7 @@ def _parameters(variant: Variant, plan: TestPlan) -> dict[str, Parameter]:
 
 
 def result_set_aside(variant: Variant, baseline: Variant, test: SetAside, node_type: str) -> Result:
-    under = "" if test.is_skipped else "the baseline fails it: "
+    under = "no variant was run: " if test.is_skipped else "the baseline fails it: "
     return Result(
         parameters=_parameters(variant, test.plan),
         outcome=Outcome.SKIPPED if test.is_skipped else Outcome.BASELINE_FAILED,

@@ -27,6 +27,7 @@ from orchestrator.stages.test.section import ProgramCampaign, TestSection
 from orchestrator.stages.test.suite import Selection, Suite
 from workers.build.program import Program
 from workers.build.recipe import Role, load_recipe
+from workers.build.suites.listing import is_listed
 from workers.build.toolchain import PROBE_SECONDS, Toolchain, search_path, setup_environment
 from workers.errors import InputError
 from workers.graphs import reachable
@@ -100,6 +101,7 @@ def read_subject(
         with campaign.at("program", "build"):
             _check_tool(program.own_build.command, reader, attempt)
         with campaign.at("tests"):
+            is_listed(runner or "")  # it refuses one that would be misread
             _check_tool(runner or "", reader, attempt)
     else:
         objects = len(load_recipe(program.listed, attempt.artifacts).having(Role.OBJECT))

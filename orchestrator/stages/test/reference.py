@@ -125,6 +125,9 @@ class Reference:
             remarks.append(f"{calibration.nans:,} of the baseline's numbers are NaN")
         if (complaint := calibration.complaint) and not self.plan.test.own:
             remarks.append(f"the baseline prints {complaint}, so it may have stopped early")
+        listed = self.baseline.recipe and self.baseline.recipe.test_named.get(self.plan.name)
+        if listed and (listed.stdin or any(each.digest for each in listed.inputs.values())):
+            remarks.append("its input is as the test command once made it, whichever variant runs")
         if not self.programs:
             remarks.append("it runs nothing that the build compiled")
         elif calibration.values == 0:

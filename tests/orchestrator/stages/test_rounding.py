@@ -144,7 +144,7 @@ def test_code_that_needs_round_to_nearest_keeps_it(local):
             "beyond",
             "more than its numbers",
         ),
-        (r'printf("%g\n", one * 0.5 + CHANGE * 0x1p-53);', "beyond", "arithmetic is exact"),
+        (r'printf("%g\n", one * 0.5 + CHANGE * 0x1p-53);', "beyond", "no rounding moves any"),
         (r'printf("%d iterations: %g\n", 57 + CHANGE, one / 3e9);', "undecided", "may have tipped"),
         (
             r'printf("iterations %d error %g\n", 57 + CHANGE, one / 3e9);',
@@ -171,7 +171,7 @@ def test_code_that_needs_round_to_nearest_keeps_it(local):
             for (int i = 0; i < 200; i++) x = 3.9 * x * (1 - x);
             printf("x %g\n", x);""",
             "undecided",
-            "changes every digit of `x`",
+            "leaves `x` only 0 digits",
         ),
     ],
 )
@@ -344,3 +344,24 @@ def test_an_integer_too_large_for_a_double_is_never_excused(local):
     program(local, r'printf("key %lu sum %g\n", (1UL << 60) + KEY, one / 3.0);')
     local(campaign("gcc -DKEY=7", baseline="gcc -DKEY=0", more="tolerance: rounding"))
     assert (local.outcomes, judged(local)) == (["differs"], ["beyond"])
+
+
+def test_comparisons_that_every_sample_tips_excuse_nothing(local):
+    body = r"""
+        double area = 0, h = 0.01;
+        for (int i = 0; i < 100; i++)
+            for (int j = 0; j < 100; j++) area += (i * h + j * h <= 1) * PI * h * h;
+        printf("area %.17g\n", area);
+    """
+    program(local, body)
+    local(campaign("gcc -DPI=3.14", baseline="gcc -DPI=M_PI", more="tolerance: rounding"))
+    assert local.outcomes == ["differs"]
+
+
+@needs_fma
+def test_a_fused_cross_product_of_parallel_vectors_is_not_beyond(local):
+    top = "double cross(double x, double y, double u, double v) { return x * v - y * u; }"
+    body = r'volatile double x = one / 3.0, y = one / 7.0; printf("%g\n", cross(x, y, x, y));'
+    program(local, body, top)
+    local(campaign("gcc -O2 -mfma"))
+    assert judged(local) == ["undecided"]

@@ -61,6 +61,11 @@ def _test(
         return tuple(map(_translated, own.get(f"{kind}_REGULAR_EXPRESSION", ())))
 
     command = tuple(entry.get("command", ()))
+    after = tuple(dict.fromkeys([*fixtures, *own.get("DEPENDS", ())]))
+    obstacle = "" if command else "CTest finds no program for it; have `build` make that too"
+    for name in () if after else own.get("REQUIRED_FILES", ()):
+        if not (root / own.get("WORKING_DIRECTORY", ".") / name).exists():
+            obstacle = f"it requires {name}, which is missing"
     return ProjectTest(
         name=entry["name"],
         command=command,
@@ -77,9 +82,9 @@ def _test(
         processors=own.get("PROCESSORS", 1),
         runs_alone=bool(own.get("RUN_SERIAL") or own.get("RESOURCE_LOCK")),
         timeout=own.get("TIMEOUT") or None,
-        after=tuple(dict.fromkeys([*fixtures, *own.get("DEPENDS", ())])),
+        after=after,
         fixtures=tuple(fixtures),
-        obstacle="" if command else "CTest finds no program for it; have `build` make that too",
+        obstacle=obstacle,
         is_disabled=own.get("DISABLED", False),
     )
 

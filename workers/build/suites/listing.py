@@ -15,6 +15,7 @@ from workers.build.suites.recorder import NOTES
 from workers.build.suites.test import ProjectTest
 from workers.build.suites.watched import TEMPORARY, WatchedTests, executions_in
 from workers.build.trace import Tracer
+from workers.errors import InputError
 from workers.process import snapshot
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
@@ -25,7 +26,12 @@ CTEST, MESON = "ctest", "meson"
 WANTED = ".sweepyard-wanted"
 """Where, in the tree, a stand-in writes the name of the program that it stands for."""
 
-_PLAIN_CTEST = re.compile(r"ctest(\s[^|&;<>`$]*)?")
+_PLAIN_CTEST = re.compile(
+    r"""(?:cd\s+(?P<folder>[^\s$`]+)\s*&&\s*)?ctest"""
+    r"""(?P<options>(?:\s(?:'[^']*'|"(?:[^"$`]|\$(?![\w{(]))*"|[^|&;<>`$'"]|\$(?![\w{(]))*)?)"""
+)
+_JOBS = re.compile(r"""\s(-j|--parallel)\s*"?\$(\(nproc\)|\{?\w+\}?)"?""")
+_RUNS_CTEST = re.compile(r"(^|[;&|(]|=\S*\s)\s*ctest\b")
 _PLAIN_MESON = re.compile(r"meson(\s+test(\s+-C\s*\S+)?)?")
 _PATH = re.compile(r"[^\s:;,=\"']+")
 
@@ -35,7 +41,19 @@ Shell = Callable[[str, Mapping[str, str]], Completion]
 
 def is_listed(runner: str) -> bool:
     """Tell whether a runner can be asked for its tests. Any other command has to be watched."""
-    return bool(_PLAIN_CTEST.fullmatch(runner) or _PLAIN_MESON.fullmatch(runner))
+    if _ctest_options(runner) is not None or _PLAIN_MESON.fullmatch(runner):
+        return True
+    if _RUNS_CTEST.search(runner):
+        remedy = "write `ctest` and its options alone; variables go under `environment`"
+        raise InputError("CTest cannot be asked for its tests within this command", remedy)
+    return False
+
+
+def _ctest_options(runner: str) -> list[str] | None:
+    if not (found := _PLAIN_CTEST.fullmatch(_JOBS.sub("", runner))):
+        return None
+    folder = f"--test-dir {found['folder']}" if found["folder"] else ""
+    return shlex.split(f"{folder} {found['options']}")
 
 
 class SuiteReader:
@@ -76,7 +94,7 @@ class SuiteReader:
         elif self._runner.startswith(MESON):
             tests = list(list_meson(self._root, self._variables))
         else:
-            options = shlex.split(self._runner)[1:]
+            options = _ctest_options(self._runner) or []
             tests = list(list_ctest(options, self._root, self._variables, self._ask))
         cores = len(self._attempt.cores or os.sched_getaffinity(0))
         return tuple(
@@ -101,6 +119,10 @@ class SuiteReader:
                 tests.append(reader.test(execution, program, watched.exit.ok))
         if not tests and not watched.exit.ok:
             raise BuildError(f"`{self._runner}` ran no test: {watched.complaint}")
+        if not watched.exit.ok and not any(each.criteria.may_crash for each in tests):
+            # Unlike Automake's driver, a recipe or a script may stop at its first failure.
+            why = f"it fails ({watched.complaint}), so tests after that point may be missing"
+            tests.append(ProjectTest(self._runner, obstacle=why))
         return tests
 
     def _ask(self, command: Sequence[str], folder: Path) -> str:

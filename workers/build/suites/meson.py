@@ -61,7 +61,7 @@ def _test(name: str, entry: dict[str, Any], hidden: dict[str, Any], directory: s
         name=name,
         command=tuple(entry["cmd"]),
         directory=directory,
-        environment=entry["env"],
+        environment={"MALLOC_PERTURB_": "165"} | entry["env"],  # Meson draws it at random
         criteria=Criteria(
             status=hidden.get("expected_exitcode") or 0,
             should_fail=bool(hidden.get("should_fail") or hidden.get("expected_fail")),

@@ -42,7 +42,7 @@ class WatchedTests:
         """
         directory = os.path.relpath(execution["directory"], self._root)
         words = execution["arguments"]
-        if words[1:] and Path(words[1]).name == "test-driver":
+        if words[1:] and Path(words[1]).name in ("test-driver", "tap-driver.sh"):
             name, command, criteria = _under_test_driver(words, directory)
         else:
             command = (execution["program"] if program else words[0], *words[1:])
@@ -88,9 +88,11 @@ def _under_test_driver(words: list[str], directory: str) -> tuple[str, tuple[str
     """Read the command line of Automake's script, which ends with `--` and the test's own."""
     end = words.index("--")
     options = dict(zip(words[2:end:2], words[3:end:2], strict=False))
+    speaks_tap = Path(words[1]).name == "tap-driver.sh"
     criteria = Criteria(
+        speaks_tap=speaks_tap,
         should_fail=options.get("--expect-failure") == "yes",
-        skip_status=GNU_SKIP,
+        skip_status=None if speaks_tap else GNU_SKIP,
         error_status=None if options.get("--enable-hard-errors") == "no" else GNU_HARD_ERROR,
         may_crash=True,
     )

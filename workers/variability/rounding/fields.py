@@ -41,6 +41,11 @@ class Wording:
     """Its sorts of line; an array's type and shape; or the digest of bytes that cannot be read."""
     lines: int = 0
 
+    @property
+    def is_opaque(self) -> bool:
+        """Whether it is bytes that cannot be read."""
+        return bool(self.forms) and not self.lines
+
 
 @dataclass(frozen=True)
 class Reading:

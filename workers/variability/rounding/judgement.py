@@ -22,6 +22,8 @@ FEW_SAMPLES, BEYOND_FEW = 6, 30.0
 MIN_STEADY = 2
 CHAOTIC = 0.03
 """Noise of this share of a field leaves it no digit to judge by, unless it is a residual."""
+COARSE = 1e-5
+"""Noise of this share may be no rounding error, but comparisons that are tipped in every sample."""
 RESIDUAL, SURELY_RESIDUAL = 1e-4, 1e-9
 SLIGHT = 0.1
 """The share by which rounding may change a count of iterations, though no sample has."""
@@ -81,7 +83,7 @@ def _changed_decisions(noise: Noise, expected: Reading, actual: Reading) -> Iter
         was, now = (each.wordings.get(name, Wording(frozenset())) for each in (expected, actual))
         if was == now:
             continue
-        if not was.lines and name in noise.reworded:
+        if was.is_opaque and name in noise.reworded:
             yield Judgement(
                 Rounding.UNDECIDED,
                 f"{name} cannot be read; give its type under `types`",
@@ -154,10 +156,9 @@ def _of_field(noise: Noise, own: FieldNoise, expected: Field, actual: Field) -> 
         return verdict(
             Rounding.UNDECIDED, f"`{name}` is printed too short, and its bits were not seen"
         )
-    if noise.is_exact and not step:
-        return verdict(
-            Rounding.BEYOND, f"`{name}` has changed, and the test's arithmetic is exact", math.inf
-        )
+    if noise.is_exact and not step and (own.size or change >= SURELY_RESIDUAL):
+        reason = f"`{name}` has changed, and no rounding moves any of the test's numbers"
+        return verdict(Rounding.BEYOND, reason, math.inf)
     changed = expected.values[: len(distances)][distances > 0]
     floor = max(own.epsilon * euclidean_norm(changed) / 2, step)
     if noise.steady < MIN_STEADY:
@@ -172,14 +173,19 @@ def _of_field(noise: Noise, own: FieldNoise, expected: Field, actual: Field) -> 
     if ratio > (BEYOND if noise.steady >= FEW_SAMPLES else BEYOND_FEW):
         jumps = [each for each in (*own.steady, *own.unsteady) if each > yardstick]
         if any(each / BEYOND**2 <= change <= each * BEYOND for each in jumps):
-            return verdict(
-                Rounding.UNDECIDED, f"{moved}, but so it does when rounding tips a decision", ratio
-            )
+            reason = f"{moved}, but so it does in a few samples, as when rounding tips a decision"
+            return verdict(Rounding.UNDECIDED, reason, ratio)
         return verdict(Rounding.BEYOND, moved, ratio)
     if stray := _stray_entry(own, expected, distances):
         return stray
-    if yardstick >= CHAOTIC * own.size and not _is_a_residual(noise, own, expected):
-        reason = f"rounding alone changes every digit of `{name}`; a shorter run may tell"
+    is_noise_itself = yardstick >= CHAOTIC * own.size or yardstick < SURELY_RESIDUAL
+    is_residual = is_noise_itself and _is_a_residual(noise, own, expected)
+    is_coarse = own.largest >= max(COARSE, JUMP * own.epsilon) * own.size
+    if is_coarse and not is_residual and change > JUMP * own.epsilon * own.size:
+        reason = (
+            f"rounding alone leaves `{name}` only {own.digits:.0f} digits to judge by, through "
+            "cancellation, chaos or comparisons that it tips"
+        )
         return verdict(Rounding.UNDECIDED, reason, ratio)
     return verdict(Rounding.WITHIN if ratio <= WITHIN else Rounding.UNDECIDED, moved, ratio)
 

@@ -136,7 +136,7 @@ def noise_of(
         is_steady = all(
             not whole.any() and np.isfinite(real).all() for real, whole in moved.values()
         )
-        is_steady &= all(not expected.wordings.get(name, parts[name]).lines for name in changed)
+        is_steady &= all(expected.wordings.get(name, parts[name]).is_opaque for name in changed)
         count += is_steady
         for key, (real, whole) in moved.items():
             ranges[key] = max(ranges[key], float(whole.max(initial=0.0)))
