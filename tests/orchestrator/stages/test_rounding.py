@@ -171,7 +171,7 @@ def test_code_that_needs_round_to_nearest_keeps_it(local):
             for (int i = 0; i < 200; i++) x = 3.9 * x * (1 - x);
             printf("x %g\n", x);""",
             "undecided",
-            "leaves `x` only 0 digits",
+            "leaves `x` too few digits",
         ),
     ],
 )

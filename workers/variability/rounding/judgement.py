@@ -183,8 +183,8 @@ def _of_field(noise: Noise, own: FieldNoise, expected: Field, actual: Field) -> 
     is_coarse = own.largest >= max(COARSE, JUMP * own.epsilon) * own.size
     if is_coarse and not is_residual and change > JUMP * own.epsilon * own.size:
         reason = (
-            f"rounding alone leaves `{name}` only {own.digits:.0f} digits to judge by, through "
-            "cancellation, chaos or comparisons that it tips"
+            f"rounding alone leaves `{name}` too few digits to judge by ({own.digits:.1f}), "
+            "through cancellation, chaos or comparisons that it tips"
         )
         return verdict(Rounding.UNDECIDED, reason, ratio)
     return verdict(Rounding.WITHIN if ratio <= WITHIN else Rounding.UNDECIDED, moved, ratio)
