@@ -107,11 +107,16 @@ def fetched(
 ) -> Iterator[Repository]:
     """Fetch and lock a repository. A path may be relative to `beside`.
 
-    Each `use` has a checkout of its own, so that a long search holds up no night.
+    Each `use` has a checkout of its own, so that a long search holds up no night. So has each
+    node, since a lock may not reach the others.
     """
     if os.path.isdir(path := beside / os.path.expanduser(url)):
         url = str(path.resolve())
-    folder = attempt.workplace.home / "repositories" / f"{digest_of(url)[:16]}-{use}"
+    folder = (
+        attempt.workplace.home
+        / "repositories"
+        / f"{digest_of(url + os.uname().nodename)[:16]}-{use}"
+    )
     with locked(folder.with_suffix(".lock")):
         repository = Repository(url, folder, attempt)
         repository.fetch(commits)

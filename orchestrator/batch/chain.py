@@ -6,6 +6,8 @@ process has to outlive a job, and nothing runs on a login node.
 """
 
 import contextlib
+import dataclasses
+import getpass
 import itertools
 import threading
 import time
@@ -56,6 +58,7 @@ class Chain:
 
     def begin(self, site: ClusterSite, say: Say) -> list[str]:
         """Submit the first jobs. A limit on submissions is waited out for the very first alone."""
+        site = dataclasses.replace(site, submitter=getpass.getuser())
         if not allocations.begin(self.store, self.run_id, site):
             raise InputError(f"run {self.run_id} has been submitted already", "let that finish")
         try:
@@ -117,7 +120,9 @@ class Chain:
         """Cancel those that have not started first, or the end of the others would start them."""
         wanted = sorted(known, key=lambda each: (each.started is not None, -each.number))
         for site, of_site in itertools.groupby(wanted, lambda each: each.site):
-            self._cancel(self.scheduler(site), [e.job for e in of_site if e.job and not e.ended])
+            if jobs := [each.job for each in of_site if each.job and not each.ended]:
+                _check_ours(site)
+                self._cancel(self.scheduler(site), jobs)
 
     def submit(self, site: ClusterSite, after: str, say: Say, over: threading.Event) -> str:
         """Submit a job. Return "" if the budget is used up, or if `over` is set first."""
@@ -179,6 +184,8 @@ class Chain:
     def _queued(self, known: Sequence[Allocation]) -> dict[str, Queued]:
         """Ask the scheduler of the newest site. The jobs of any earlier one have been ended."""
         unended = {each.job for each in known if each.job and not each.ended}
+        if unended:
+            _check_ours(known[-1].site)
         queue = self.scheduler(known[-1].site).queue() if unended else {}
         return {job: each for job, each in queue.items() if job in unended}
 
@@ -202,3 +209,9 @@ class Chain:
     @property
     def _variables_file(self) -> Path:
         return handover.private_folder(self.home) / f"{self.run_id}.variables"
+
+
+def _check_ours(site: ClusterSite | None) -> None:
+    """A scheduler lists only our own jobs, so another user's would seem to have ended."""
+    if site and site.submitter not in ("", getpass.getuser()):
+        raise BusyError(f"its jobs are {site.submitter}'s, who alone can ask the scheduler")

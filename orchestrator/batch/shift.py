@@ -52,7 +52,10 @@ class Shift:
         except DrivenError as error:
             self._say(error.problem)
         except InputError as error:
-            self._chain.end(str(error))
+            if self._chain.state().driven:  # by another job, which can do without this one
+                self.end_lane()
+            else:
+                self._chain.end(str(error))
             raise
         finally:
             over.set()
@@ -114,6 +117,10 @@ class Shift:
             for each in unwanted:
                 allocations.end(chain.store, chain.run_id, each.number)
         elif is_wanted:
+            if self.site and self.site.node_hours and not unwanted:
+                # Its hours were all reserved when it began, and it has not used them.
+                (impatient := threading.Event()).set()
+                self._queue_next(self.site, own.job, impatient)
             unwanted = []
         if is_wanted and not any(each.is_pending or each.is_alive for each in chain.allocations()):
             chain.end("no further job could be had within the site's limits", given_up=True)

@@ -9,7 +9,7 @@
 set -eu
 [ -d "$1" ] || { echo "$2 cannot see $1" >&2; exit 1; }
 queue=$1/jobs/$UID/on-$2
-mkdir -p "$queue" && cd "$queue"
+(umask 077 && mkdir -p "$queue") && cd "$queue"
 request=$3
 shift 3
 

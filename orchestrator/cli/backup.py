@@ -8,7 +8,8 @@ from orchestrator.model.phrases import counted
 from orchestrator.model.settings import Settings
 from orchestrator.model.terminal import printable, say
 from orchestrator.store import backup as backups
-from orchestrator.store.database import open_store
+from orchestrator.store import queries
+from orchestrator.store.database import describe, open_store
 from workers.errors import InputError
 
 
@@ -19,6 +20,9 @@ def backup(file: Path, /, *, json: Json = False) -> int:
         raise InputError(f"{file} exists, and is no backup", "name another file")
     settings = Settings.from_environment()
     with open_store(settings) as store:
+        if file.exists() and file.stat().st_size and not queries.list_runs(store, 1):
+            problem = f"{describe(store)} has no run, and would replace the backup {file}"
+            raise InputError(problem, "check SWEEPYARD_HOME, or did you mean `restore`?")
         copied = backups.back_up(store, settings.home, file)
     if json:
         print_json(copied)

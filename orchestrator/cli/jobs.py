@@ -30,7 +30,7 @@ def status(run: RunName = "last", /, *, json: Json = False) -> None:
         try:
             living, absent = asking_again(PATIENCE_SECONDS, chain.reconcile), "ended"
         except BusyError as error:
-            say(f"the scheduler does not answer: {error}")
+            say(f"the scheduler cannot be asked: {error}")
             living, absent = {}, "unknown"
         state = chain.state()
         jobs = {

@@ -27,7 +27,7 @@ LOSSES_TO_ABANDON = 3
 
 class Dispatcher:
     def __init__(self, executor: Executor, workplace: Workplace) -> None:
-        self._executor = executor
+        self.executor = executor
         self._workplace = workplace
         self._queues: dict[Needs, deque[Order]] = defaultdict(deque)
         self._chunks: dict[Task, Chunk] = {}
@@ -46,14 +46,14 @@ class Dispatcher:
     @property
     def backlog(self) -> float:
         """How many trials have yet to be sent, for each core."""
-        cores = sum(node.capacity.cores for node in self._executor.nodes)
+        cores = sum(node.capacity.cores for node in self.executor.nodes)
         return sum(map(len, self._queues.values())) / max(cores, 1)
 
     def collect(self, timeout: float) -> Iterator[tuple[Order, Record]]:
         """Keep the nodes fed, and yield what finishes within the time."""
-        self._executor.refresh()
+        self.executor.refresh()
         self._send()
-        for task, ending in self._executor.wait(list(self._chunks), timeout).items():
+        for task, ending in self.executor.wait(list(self._chunks), timeout).items():
             yield from self._receive(task, ending)
         if time.monotonic() - self._looked > CHUNK_SECONDS:
             self._looked = time.monotonic()
@@ -72,7 +72,7 @@ class Dispatcher:
         """Ranks can be started only on the nodes of one allocation."""
         held = [node for nodes in self._held.values() for node in nodes]
         allocations = defaultdict[tuple[str, ...], list[Node]](list)
-        for node in self._executor.suited_to(needs):
+        for node in self.executor.suited_to(needs):
             if node.span:
                 allocations[node.span.hosts].append(node)
         if all(len(nodes) < needs.nodes for nodes in allocations.values()):
@@ -88,7 +88,7 @@ class Dispatcher:
                 self._held[task] = nodes
 
     def _start(self, orders: list[Order], workplace: Workplace, on: Node | None = None) -> Task:
-        task = self._executor.start(chunk := Chunk(workplace, orders), on)
+        task = self.executor.start(chunk := Chunk(workplace, orders), on)
         self._chunks[task] = chunk
         self._sent[orders[0].needs] += 1
         return task
@@ -97,8 +97,8 @@ class Dispatcher:
         for needs, queue in self._queues.items():
             if not queue and not self._sent[needs]:
                 continue
-            slots = self._executor.slots(needs)
-            while queue and self._sent[needs] < self._executor.depth * slots:
+            slots = self.executor.slots(needs)
+            while queue and self._sent[needs] < self.executor.depth * slots:
                 self._start(self._next_chunk(queue, slots), self._workplace)
 
     def _next_chunk(self, queue: deque[Order], slots: int) -> list[Order]:
@@ -139,7 +139,7 @@ class Dispatcher:
                 yield from self._lose(order, f"its worker died ({delivery.cause})", blamed)
             return
 
-        if held and not self._executor.are_alive(held):
+        if held and not self.executor.are_alive(held):
             yield from self._lose(orders[0], "one of its nodes died", blamed=False)
             return
         records = delivery.records[taken:]

@@ -1,5 +1,6 @@
 """The interface behind which chunks of trials run: on this machine, or on Ray."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -56,11 +57,17 @@ class Executor(ABC):
             raise UnfinishedError(f"too few of the nodes that are left have {needs}")
         return nodes
 
+    @functools.cached_property
+    def kept_to(self) -> dict[tuple[str, bool], str]:
+        """The type of node that was chosen, by the type asked for and whether GPUs are."""
+        return {}
+
     def _meeting(self, needs: Needs) -> list[Node]:
         nodes = [node for node in self.nodes if node.capacity.meets(needs)]
         if needs.node_type and nodes:
             # A type that names no GPU fits nodes with any, but timings must come from one model.
             nearest = min(node.capacity.node_type for node in nodes)
+            nearest = self.kept_to.setdefault((needs.node_type, bool(needs.gpus)), nearest)
             nodes = [node for node in nodes if node.capacity.node_type == nearest]
         if not needs.whole_node or needs.nodes > 1:
             return nodes

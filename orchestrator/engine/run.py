@@ -142,6 +142,8 @@ class JournalledRun(Run):
                 del unanswered[position]
                 if node_type and order.needs.node_type not in ("", node_type):
                     self._fuller_types[order.key] = node_type
+                    asked = (order.needs.node_type, bool(order.needs.gpus))
+                    self._dispatcher.executor.kept_to[asked] = node_type  # as before a resumption
                 yield position, Finished(order.key, _value(order, answer), fault, node_type)
 
     def side_by_side(self, work: Callable[[Any], Value], items: Sequence[Any]) -> list[Value]:

@@ -39,6 +39,8 @@ class ClusterSite:
     hosts: tuple[str, ...] = ()
     parallel_environment: str = ""
     launcher_options: tuple[str, ...] = ()
+    submitter: str = ""
+    """The user whose jobs these are, once a run has been given to it."""
 
 
 @dataclass(frozen=True)

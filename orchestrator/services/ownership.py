@@ -34,11 +34,18 @@ class Ownership:
 
     def take(self, by_force: bool = False) -> bool:
         """`by_force` takes it from another node too, unless its services are seen to be there."""
+        last = self.owner()
+        if last and last.is_dead and last.table != self.ours.table and self._is_still_served():
+            problem = f"Postgres is running on another node that is called {last.host} too"
+            raise InputError(problem, "run `sweepyard down` there")
         owner = self._claim.take(self.ours)
         if owner.token == os.environ.pop(HANDED_OVER, ""):
             return self._claim.replace(owner, self.ours)
         if by_force and not owner.is_here:
-            if self._has_own_postgres() and self._database_answers():
+            if not self.listening_host() and self._age() < START_LIMIT:
+                problem = f"{owner.host} is starting the services just now"
+                raise InputError(problem, f"if it is off, try again in {START_LIMIT:.0f} s")
+            if self._is_still_served():
                 problem = f"Postgres is still running on {owner.host}"
                 raise InputError(problem, "run `sweepyard down` there")
             return self._claim.replace(owner, self.ours)
@@ -83,8 +90,8 @@ class Ownership:
         if not self._database_answers() or (prefect and not is_reachable(prefect)):
             raise _silent(owner)
 
-    def _has_own_postgres(self) -> bool:
-        return (self._home / "postgres" / "postmaster.pid").exists()
+    def _is_still_served(self) -> bool:
+        return (self._home / "postgres" / "postmaster.pid").exists() and self._database_answers()
 
     def _database_answers(self) -> bool:
         saved = saved_variables(self._home).get("SWEEPYARD_DATABASE_URL")

@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine, Update, case, func, select
 from sqlalchemy.exc import DBAPIError
 
 from orchestrator.model.codec import decode, encode
+from orchestrator.model.run import Status
 from orchestrator.model.site import Allocation, ClusterSite
 from orchestrator.store import dialects
 from orchestrator.store.lease import LEASE_SECONDS
@@ -20,9 +21,10 @@ from orchestrator.store.schema import allocations, runs, trials
 
 def begin(engine: Engine, run_id: str, site: ClusterSite) -> bool:
     """Give a run its site, unless it has one. Earlier jobs are no longer wanted."""
+    anew = {"finished": None, "status": Status.INTERRUPTED, "given_up": False}
     siteless = runs.update().where(runs.c.id == run_id, runs.c.site.is_(None))
     with engine.begin() as connection:
-        if is_ours := connection.execute(siteless.values(site=encode(site))).rowcount == 1:
+        if is_ours := connection.execute(siteless.values(site=encode(site), **anew)).rowcount == 1:
             connection.execute(_ending(connection, run_id))
     return is_ours
 

@@ -5,6 +5,7 @@ No result, measurement or event ever goes, so trends reach back to the first nig
 
 import contextlib
 import itertools
+import json
 import math
 import os
 import re
@@ -16,9 +17,9 @@ from pathlib import Path
 from sqlalchemy import Engine, func, select
 
 from orchestrator.model.run import RunState, Status
-from orchestrator.model.settings import SQLITE_FILE
+from orchestrator.model.settings import SQLITE_FILE, saved_variables
 from orchestrator.store import footprint, history, listings, queries
-from orchestrator.store.schema import events, nights, runs, trials
+from orchestrator.store.schema import events, nights, results, runs, trials
 from workers.errors import InputError
 from workers.process.artifacts import Artifacts
 
@@ -83,7 +84,7 @@ def collect(
             beyond[run.id] = paths
             released = dict.fromkeys(paths, when) | released
     # A file that no run here names may be another store's, if the home folder has served one.
-    is_shared = not every_run or (engine.dialect.name != "sqlite" and (home / SQLITE_FILE).exists())
+    is_shared = not every_run or _has_another_store(engine, home)
     files = room.files
     for path in sorted(
         files.keys() - room.kept - released.keys(), key=lambda p: -files[p].st_mtime
@@ -113,6 +114,12 @@ def collect(
     return Freed(purged, len(doomed), freed, before - freed, thinned)
 
 
+def _has_another_store(engine: Engine, home: Path) -> bool:
+    if engine.dialect.name != "sqlite":
+        return (home / SQLITE_FILE).exists()
+    return (home / "postgres").exists() or "SWEEPYARD_DATABASE_URL" in saved_variables(home)
+
+
 def over_quota(freed: Freed) -> str:
     return (
         f"{freed.bytes_left / 2**20:,.1f} MiB stay, which is over the quota; results, and runs "
@@ -123,6 +130,8 @@ def over_quota(freed: Freed) -> str:
 def bytes_in(text: str, name: str) -> float:
     if not (found := re.fullmatch(r"(\d++\.?\d*) ?(?:([kmgt])i?)?b?", text.strip().lower())):
         raise InputError(f"{name}: `{text}` is not a size", "write it like 500M or 200G")
+    if name in ("--quota", QUOTA) and not text.strip()[-1].isalpha():
+        raise InputError(f"{name}: `{text}` has no unit", "write it like 500M or 200G")
     return float(found[1]) * 2.0 ** (10 * " kmgt".index(found[2] or " "))
 
 
@@ -219,4 +228,7 @@ def _needed_by(engine: Engine, run: RunState) -> set[str]:
     with engine.connect() as connection:
         for digests in connection.execution_options(yield_per=queries.PAGE).scalars(added):
             needed.update(digests.split())
+        named = select(results.c.artifacts).where(results.c.run == run.number)
+        for artifacts in connection.scalars(named.where(results.c.artifacts != "{}")):
+            needed.update(json.loads(artifacts).values())
     return needed

@@ -163,8 +163,10 @@ def test_the_budget_shortens_the_last_job_and_ends_it(chain, site):
     chain.begin(dataclasses.replace(site(), node_hours=60), print)
     serve(chain, 1)
     chain.note(1, started=1.0, ended=1.0 + 24 * HOUR)
-    serve(chain, 2)
-    assert [job.seconds / HOUR for job in chain.notebook.jobs] == [24, 6]
+    serve(chain, 2)  # it is pre-empted at once, and its hours go to another
+    with shift_of(chain, 3).serving():
+        chain.note(3, started=time.time() - 6 * HOUR)
+    assert [round(job.seconds / HOUR) for job in chain.notebook.jobs] == [24, 6, 6]
     assert chain.state().status == "interrupted"
 
 
@@ -231,3 +233,11 @@ def test_a_job_gets_its_variables_from_a_private_file_and_no_needless_secret(
     assert (file.stat().st_mode | file.parent.stat().st_mode) & 0o077 == 0
     chain.cancel()
     assert not file.exists()
+
+
+def test_another_user_cannot_take_a_queued_job_for_ended(chain, site, monkeypatch):
+    chain.begin(site(), print)
+    monkeypatch.setattr("getpass.getuser", lambda: "teammate")
+    with pytest.raises(BusyError, match="alone can ask"):
+        chain.reconcile()
+    assert chain.state().status == "running"

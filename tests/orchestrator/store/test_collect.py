@@ -3,14 +3,19 @@ import os
 import time
 from datetime import UTC, datetime
 
+import pytest
+
 from orchestrator.model.event import Change, Event, Verdict
 from orchestrator.model.night import Night
 from orchestrator.model.result import Measurement, Result
 from orchestrator.model.run import Status
+from orchestrator.model.settings import Settings
 from orchestrator.store import history, nights, queries, triage
-from orchestrator.store.collect import collect
+from orchestrator.store.collect import bytes_in, collect
+from orchestrator.store.database import open_store
 from orchestrator.store.verify import find_damage
 from tests.support.stored import add_trial, new_run, stored_results
+from workers.errors import InputError
 from workers.process.artifacts import Artifacts
 
 DAY = 86400
@@ -87,3 +92,27 @@ def test_a_quota_keeps_every_result_and_all_of_what_events_and_references_need(s
     assert [stored_results(store, run)[0].metrics["seconds"].value for run in runs] == [*range(12)]
     assert queries.machines_of(store, ids[1]) == queries.machines_of(store, ids[0])
     assert list(find_damage(store, Artifacts.in_home(home))) == []
+
+
+def test_a_file_that_only_a_result_names_stays_with_its_run(store, settings):
+    artifacts, writer = Artifacts.in_home(settings.home), new_run(store)
+    os.utime(artifacts.path(digest := artifacts.keep(b"report")), (0, 0))
+    writer.add_result(1, Result({}, "ok", artifacts={"report.json": digest}))
+    writer.close(Status.COMPLETE)
+    collect(store, settings.home, 90 * DAY, None, dry_run=False)
+    assert digest in artifacts
+
+
+def test_a_personal_store_frees_nothing_of_the_teams_beside_it(tmp_path):
+    artifacts = Artifacts.in_home(tmp_path)
+    os.utime(artifacts.path(digest := artifacts.keep(b"the team's")), (0, 0))
+    (tmp_path / "postgres").mkdir()
+    with open_store(Settings(tmp_path)) as store:
+        new_run(store).close(Status.COMPLETE)
+        collect(store, tmp_path, DAY, None, dry_run=False)
+    assert digest in artifacts
+
+
+def test_a_quota_needs_its_unit():
+    with pytest.raises(InputError, match="no unit"):
+        bytes_in("500", "--quota")

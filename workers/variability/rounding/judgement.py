@@ -72,7 +72,8 @@ def judge(noise: Noise, expected: Reading, actual: Reading) -> Judgement:
             Rounding.WITHIN, "no value has moved by as much as a double's last bit", 0.0
         )
         return max(filter(None, found), key=Judgement.severity, default=same)
-    despite = (_despite_decisions(noise.fields[key], was, now) for key, was, now in pairs)
+    known = (each for each in pairs if noise.fields[each[0]].is_known)
+    despite = (_despite_decisions(noise.fields[key], was, now) for key, was, now in known)
     return max([*decisions, *filter(None, despite)], key=Judgement.severity)
 
 
@@ -116,7 +117,10 @@ def _changed_decisions(noise: Noise, expected: Reading, actual: Reading) -> Iter
         is_a_count = (
             has_recounted or noise.steady < noise.samples or _COUNTS_WORK.search(field.label)
         )
-        if changes[index] <= BEYOND * reach:
+        if key in noise.fields and not noise.fields[key].is_known:
+            reason = f"{what}, and under other rounding the test does not get that far"
+            yield Judgement(Rounding.UNDECIDED, reason, field=field.name)
+        elif changes[index] <= BEYOND * reach:
             yield Judgement(
                 Rounding.UNDECIDED, f"{what}, and rounding alone changes it too", field=field.name
             )

@@ -19,6 +19,8 @@ from workers.variability.rounding.fields import Field, Reading
 
 JUMP = 1000.0
 """A sample that moves this many times more than most has tipped a decision, though unseen."""
+MIN_COVER = 0.9
+"""A sample that stops before this share of a field says nothing of it."""
 MAX_DRIFT = 6.0
 RANDOM_OVER_NEAREST = math.sqrt(5)
 """An operation errs by 0.29 ulp to nearest and by 0.58 at random, and the two runs' errors add."""
@@ -39,6 +41,10 @@ class FieldNoise:
     """The most that any sample has moved one of its integers."""
     drift: float = 0.0
     """The most that it moves when nearly every operation errs the same way."""
+
+    @property
+    def is_known(self) -> bool:
+        return bool(self.steady or self.unsteady)
 
     @property
     def largest(self) -> float:
@@ -64,7 +70,7 @@ class FieldNoise:
         moves = self.steady or self.unsteady  # where few bits are left, every move is a jump
         error = math.hypot(*moves) / math.sqrt(len(moves) or 1) / RANDOM_OVER_NEAREST
         if not error:
-            return most
+            return most * self.is_known
         return (
             min(max(math.log10(self.size / error), 0.0), most)
             if self.size and error < math.inf
@@ -140,7 +146,8 @@ def noise_of(
         count += is_steady
         for key, (real, whole) in moved.items():
             ranges[key] = max(ranges[key], float(whole.max(initial=0.0)))
-            (steady if is_steady else unsteady)[key].append(norm_of(real))
+            if len(real) >= MIN_COVER * len(entries[key]):
+                (steady if is_steady else unsteady)[key].append(norm_of(real))
             if is_steady:
                 np.maximum(entries[key][: len(real)], real, out=entries[key][: len(real)])
     fields = {
