@@ -86,7 +86,7 @@ class Places:
         """Yield the calls through which an instruction's line was inlined, from the innermost."""
         location = self._location(instruction)
         while location := self._outside_system(location and location.caller):
-            if location.file in self._names:
+            if location.file in self._names and location.line:
                 yield Place(self._names[location.file], location.line)
 
     def _location(self, instruction: Instruction) -> Location | None:

@@ -84,6 +84,8 @@ class Remedies:
         swapped = self._after_swap(access) if self._kernel.reads_y else None
         if swapped and 2 * swapped.worst_counts[0] <= taken:
             result = _sectors(swapped.worst_counts[0])
+            if not self._kernel.shape:
+                result += ", if the index that is now threadIdx.y can span 32 lanes"
             if self._does_swap_pay():
                 return f"swap the roles of threadIdx.x and threadIdx.y in the kernel: {result}"
             if swapped.worst_counts[1] >= fewest:
