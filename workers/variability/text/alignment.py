@@ -131,9 +131,11 @@ class Alignment:
     def pair_stars(self, stars: Tokens, is_free: Mask, literals: Collection[str]) -> None:
         """Pair fields of asterisks.
 
-        One run of them may be several fields, so the last in a gap takes all that is left.
+        One run of them may be several fields, so the last in a gap takes all that is left. A run
+        that is wider than those together is a rule.
         """
         free = self._of_fortran(is_free)
+        widths_before = np.cumsum([0, *self._log.fortran_widths[free].tolist()])
         place = 0
         last_in_gap = {}
         self._is_anchor |= self.entries != NONE
@@ -142,7 +144,8 @@ class Alignment:
             place = max(place, bisect.bisect_left(free, floor))
             if place == len(free) or free[place] >= ceiling:
                 continue
-            if text not in literals or self._log.fortran_widths[free[place]] >= len(text):
+            end = place + 1 if text in literals else bisect.bisect_left(free, ceiling)
+            if widths_before[end] - widths_before[place] >= len(text):
                 self.entries[token], place = free[place], place + 1
                 last_in_gap[ceiling] = token, place
         for ceiling, (token, place) in last_in_gap.items():
