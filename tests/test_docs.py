@@ -45,7 +45,7 @@ BESIDE_IT = {
     "include/empty.h": "",
     "slow.c": '#include <stdio.h>\n#include <unistd.h>\nint main() { usleep(99999), puts("1.5"); }',
     "results/one.json": '{"context": {"date": "2025-01-31"}, '
-    '"benchmarks": [{"name": "a", "real_time": 1, "cpu_time": 1}]}',
+    '"benchmarks": [{"name": "a", "real_time": 1, "cpu_time": 1, "time_unit": "s"}]}',
     "history.csv": "commit,date,benchmark,seconds\n4f2a91c,2025-01-30,a,1\n",
     "server.c": "int main(void) { return 0; }",
     "tool/main.c": "int main(void) { return 0; }",

@@ -21,6 +21,7 @@ _NO_COUNTERS = {
     *("threads", "iterations", "real_time", "cpu_time"),
 }
 _NAME_COLUMNS = ("benchmark", "name", "test")
+_NO_VALUE = ("", "n/a", "na", "-")
 _FORMATS = "give Google Benchmark's or hyperfine's JSON, or a CSV file with a `benchmark` column"
 
 
@@ -41,7 +42,7 @@ class _GoogleRun:
     name: str
     real_time: float
     cpu_time: float
-    time_unit: str = "ns"
+    time_unit: str
     run_name: str = ""
 
 
@@ -158,13 +159,14 @@ def _from_csv(text: str, name: str) -> Iterator[Record]:
         skipinitialspace=True,
     )
     filled = ([cell.strip() for cell in row] for row in rows if any(map(str.strip, row)))
+    metrics = set[str]()
     try:
-        if heads := [each.lower() for each in next(filled, [])]:
+        if heads := ["_".join(each.lower().split()) for each in next(filled, [])]:
             _check_heads(heads)
         for row in filled:
             if any(row[len(heads) :]) or len(row) < len(heads):
                 raise InputError(f"this row has {len(row)} fields, not {len(heads)}", "mend it")
-            yield _from_row(dict(zip(heads, row, strict=False)))
+            yield _from_row(dict(zip(heads, row, strict=False)), metrics)
     except csv.Error as error:
         raise InputError(f"this is not CSV: {error}", _FORMATS, f"{name}:{rows.line_num}") from None
     except InputError as error:
@@ -178,13 +180,23 @@ def _check_heads(heads: list[str]) -> None:
         raise InputError(f"there are two columns `{head}`", "rename one")
 
 
-def _from_row(cells: dict[str, str]) -> Record:
+def _from_row(cells: dict[str, str], metrics: set[str]) -> Record:
+    """`metrics` are the columns that have had a number. Words in any other are a remark."""
     if not (benchmark := "".join(cells.pop(each, "") for each in _NAME_COLUMNS)):
         raise InputError("this row names no benchmark", "fill that in")
     commit, date, samples = cells.pop("commit", ""), cells.pop("date", ""), {}
-    for metric, text in ((metric, text) for metric, text in cells.items() if text):
-        if (value := read_number(text)) is None or not metric:
+    for metric, text in (
+        (metric, text) for metric, text in cells.items() if text.lower() not in _NO_VALUE
+    ):
+        if (value := read_number(text)) is None and text[0].isalpha() and metric not in metrics:
+            continue
+        metrics.add(metric)
+        if value is None or not metric:
             remedy = "write it with a decimal point, and with no unit or grouping"
             raise InputError(f"`{text}` under `{metric}` is no number", remedy)
         samples[metric] = [value]
+    if not samples and any(text.lower() not in _NO_VALUE for text in cells.values()):
+        raise InputError("this row has no number", "write each with no unit or remark")
+    if not commit.isprintable():
+        raise InputError(f"{commit!r} is no commit", "mend it")
     return Record(benchmark, samples, commit=commit, date=read_date(date) if date else None)

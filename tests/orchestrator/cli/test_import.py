@@ -91,6 +91,11 @@ def test_a_spreadsheets_csv_reads_like_a_clean_one():
     assert read_records(saved.encode(), "f") == read_records(clean.encode(), "f")
 
 
+def test_remarks_and_missing_values_are_passed_over():
+    (record,) = read_records(b"name,Items per second,remarks,bytes\na,5,checked,n/a", "f")
+    assert record.samples == {"items_per_second": [5]}
+
+
 def test_a_personal_store_is_merged_into_the_teams(alone, postgres, tmp_path):
     alone.environment["SWEEPYARD_LOCAL"] = "1"
     for text in "ab":
