@@ -68,6 +68,8 @@ class CalibrationRequest:
     """Two runs under clocks that count readings, the second twice as fast."""
     unasked: tuple[str, ...] = ()
     """Files that nobody named. One whose words or bytes vary is left out."""
+    known_timers: tuple[Role, ...] = ()
+    """Those of the tests whose files it is given. If it repeats them, they do not vary here."""
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,8 @@ def calibrate(request: CalibrationRequest, attempt: Attempt) -> Calibration:
         evidence.append(rules.read(request.under_jumping_clocks, attempt.artifacts, chatter))
     paced = [rules.read(each, attempt.artifacts, chatter) for each in request.paced]
     timers = _timers(expected, evidence, paced, rules)
+    for name, role, token in _repeated(expected, request.known_timers):
+        timers.setdefault(name, {})[role] = token
     ignored = {name: (*timers.get(name, ()), *chatter.get(name, ())) for name in timers | chatter}
     if any(each.unclaimed != expected.unclaimed for each in evidence):
         ignored[UNCLAIMED] = (WHOLE_PART,)
@@ -229,6 +233,17 @@ def _timers(
             if rules.judge or is_clock or (name == STDERR and found.is_whole):
                 timers.setdefault(name, {})[found.role] = found.token
     return timers
+
+
+def _repeated(expected: Parts, known: Sequence[Role]) -> Iterator[tuple[str, Role, int]]:
+    """Find the values that stand in lines like those of these timers, under any heading."""
+    lines = {role[1:] for role in known if _is_timer(role)}
+    for name, part in expected.by_name.items() if lines else ():
+        for block in part.compared(()) if isinstance(part, Text) else ():
+            indices, firsts = np.unique(block["role"], return_index=True)
+            for index, token in zip(indices.tolist(), block["token"][firsts].tolist(), strict=True):
+                if isinstance(part, Text) and (role := part.lines.role(index))[1:] in lines:
+                    yield name, role, token
 
 
 class _Census:

@@ -139,7 +139,11 @@ class BaselineRuns:
         """Calibrate, with runs under other clocks where they may tell. Count those runs."""
         own, outputs = self._request.test.own, tuple(each.outputs for each in reruns)
         unasked = (own and own.written) or ()
-        evidence = CalibrationRequest((*outputs, first.outputs), self._plan.rules, unasked=unasked)
+        ignored = (each.calibration.ignored.values() for each in self._earlier or ())
+        known = tuple(sorted({role for parts in ignored for roles in parts for role in roles}))
+        evidence = CalibrationRequest(
+            (*outputs, first.outputs), self._plan.rules, unasked=unasked, known_timers=known
+        )
         calibration, runs = self._calibration(evidence), 0
         if calibration.has_steady_timers:
             jumped, runs = self._under_other_clocks(first), 1

@@ -344,3 +344,29 @@ def test_each_execution_under_a_script_is_a_test(local):
     }
     shown = [results[name].artifacts["stdout"] for name in ("tool show deck", "tool show deck #2")]
     assert [local.artifacts.read(each).split() for each in shown] == [[b"49"], [b"98"]]
+
+
+def test_a_summary_of_other_tests_does_not_compare_their_timers(local):
+    source = r"""
+        #include <stdio.h>
+        #include <time.h>
+        int main(void) {
+            struct timespec now;
+            FILE *log = fopen("timed.txt", "w");
+            clock_gettime(CLOCK_MONOTONIC, &now);
+            fprintf(log, "Total time used = %.9f seconds\n", now.tv_nsec / 1e9);
+        }
+    """
+    cmake = """
+        project(timed C)
+        enable_testing()
+        add_executable(timed timed.c)
+        add_executable(summary summary.c)
+        add_test(NAME timed COMMAND timed)
+        add_test(NAME summary COMMAND summary)
+        set_tests_properties(summary PROPERTIES DEPENDS timed)
+    """
+    summary = '#include <stdlib.h>\nint main(void) { return system("cat timed.txt"); }'
+    local.write({"timed.c": source, "summary.c": summary, "CMakeLists.txt": cmake})
+    local(CAMPAIGN)
+    assert {*local.outcomes} <= {"equal", "equal_as_printed"}, local.findings

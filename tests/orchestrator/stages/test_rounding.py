@@ -365,3 +365,18 @@ def test_a_fused_cross_product_of_parallel_vectors_is_not_beyond(local):
     program(local, body, top)
     local(campaign("gcc -O2 -mfma"))
     assert judged(local) == ["undecided"]
+
+
+def test_a_zero_with_an_exponent_is_not_paired_with_a_small_number(local):
+    source = """
+        program zero
+          character(20) :: unseen
+          real(8) :: x
+          x = command_argument_count()
+          write (unseen, '(f12.2)') SMALL + x
+          write (*, '(d12.3)') x
+        end program
+    """
+    local.write({"a.F90": source})
+    local(campaign("gcc -DSMALL=6d-4", baseline="gcc -DSMALL=2d-4", program="a.F90"))
+    assert local.outcomes == ["equal_as_printed"]

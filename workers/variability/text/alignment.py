@@ -188,6 +188,8 @@ def _fits(text: str, exact: float) -> bool:
 def _is_printed_as(exact: float, text: str) -> bool:
     """Tell whether some rounding mode and scale factor print that value so."""
     printed, size = abs(read_number(text) or 0.0), abs(float(exact))
+    if not printed and re.search("[eEdDqQ]", text):  # only zero itself has no leading digit
+        return not size
     slack = last_place(text) + 1e-15 * printed
     if abs(printed - size) <= slack:
         return True
