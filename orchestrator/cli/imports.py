@@ -44,7 +44,7 @@ def import_(
     if json:
         print_json({"runs": new, "unreadable": unreadable})
     else:
-        print(printable(f"Imported {counted(new, 'run')}{f'; {known} were here' * bool(known)}."))
+        print(printable(f"Added or updated {counted(new, 'run')}; {known} were as they are."))
     if unreadable:
         say(f"{counted(len(unreadable), 'artifact')} could not be read, such as {unreadable[0]}")
     return ExitStatus.FOUND if unreadable else ExitStatus.FINISHED

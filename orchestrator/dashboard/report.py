@@ -11,6 +11,7 @@ from orchestrator.dashboard.page import Page, Source
 from orchestrator.dashboard.render import PageSite, render
 from orchestrator.dashboard.routes import ROUTES, address
 from orchestrator.model.codec import short_digest
+from orchestrator.store import series
 from workers.process.files import published
 
 MAX_ROWS = 5000
@@ -63,7 +64,8 @@ def _drafts(source: Source) -> list[_Draft]:
     drafts = [draft("/"), events := draft("/events"), campaigns := draft("/history")]
     for event in events.read().document["events"]:
         drafts.append(draft("/events/{number:int}", number=event["event"]))
-        drafts.append(draft("/history/{key}", key=event["series"]))
+        if series.entries_of(source.store, [event["series"]], 1):  # a failed night has none
+            drafts.append(draft("/history/{key}", key=event["series"]))
     for run in campaigns.read().document["campaigns"]:
         drafts.append(draft("/runs/{name:path}", name=run["run"]))
         drafts.append(campaign := _Draft(source, "/history", {}, campaign=run["name"]))

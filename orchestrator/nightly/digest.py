@@ -60,7 +60,7 @@ def tell(store: Store, campaign: str) -> tuple[Digest | None, str]:
 
 def line_about(change: Change) -> str:
     what = " ".join(filter(None, [change.metric, change.message]))
-    return f"{change.verdict}: {describe(change.parameters)}: {what}"
+    return ": ".join(filter(None, [change.verdict, describe(change.parameters), what]))
 
 
 def _account(store: Store, night: Night) -> list[str]:

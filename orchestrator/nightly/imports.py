@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -11,16 +11,20 @@ from orchestrator import __version__
 from orchestrator.kinds.command.benchmarks import USUAL_METRICS, results_of
 from orchestrator.kinds.command.summary import CommandSummary
 from orchestrator.model.codec import encode, short_digest
+from orchestrator.model.event import Event, Verdict
 from orchestrator.model.result import Direction, Metric, Result
 from orchestrator.model.run import Definition, Provenance, Status
-from orchestrator.store import listings, queries
+from orchestrator.store import history, listings, queries
 from orchestrator.store.database import Store
 from orchestrator.store.writer import Writer, create_run
+from orchestrator.trends.pair import verdict_on
 from workers.command import Ending
 from workers.errors import InputError
 from workers.history.benchmark_files import MAX_BYTES, Record, read_records
 from workers.process.machine import this_machine
 from workers.repository import Checkout
+
+_MOVED = (Verdict.REGRESSION, Verdict.IMPROVEMENT)
 
 
 @dataclass(frozen=True)
@@ -60,7 +64,19 @@ def store_records(store: Store, records: Iterable[Record], origin: Origin) -> tu
         when = each.date and (each.date.date() if each.commit else each.date).isoformat()
         runs[each.commit, str(when)].append(each)
     new = sum(_store_run(store, key, each, origin) for key, each in runs.items())
+    history.record_events(store, _turned_round(store, origin))
     return new, len(runs) - new
+
+
+def _turned_round(store: Store, origin: Origin) -> Iterator[Event]:
+    """Judge the events again of a metric that is only now known to be better when higher."""
+    for event in history.list_events(store, origin.campaign):
+        change = event.change
+        if change.metric.lower() in map(str.lower, origin.higher) and change.verdict in _MOVED:
+            verdict = verdict_on(
+                change.before or 0, change.after or 0, _metric(change.metric, origin)
+            )
+            yield dataclasses.replace(event, change=dataclasses.replace(change, verdict=verdict))
 
 
 def _store_run(store: Store, key: object, records: list[Record], origin: Origin) -> bool:

@@ -164,7 +164,7 @@ def _check_empty(engine: Engine) -> None:
         for table in metadata.sorted_tables:
             if connection.execute(select(sql.literal(1)).select_from(table).limit(1)).first():
                 remedy = "restore into a new SWEEPYARD_HOME and an empty database"
-                raise InputError(f"{describe(engine)} already holds {table.name}", remedy)
+                raise InputError(f"{describe(engine)} is not empty", remedy)
 
 
 def _read_manifest(archive: zipfile.ZipFile) -> Manifest:

@@ -26,10 +26,10 @@ def differences(store: Store, before: str, after: str) -> list[Difference]:
     ]
 
 
-def machine_differences(store: Store, before: str, after: str) -> list[Difference]:
-    """Keep those of the node type and of compilers that both runs used."""
+def compiler_differences(store: Store, before: str, after: str) -> list[Difference]:
+    """Keep those of the compilers that both runs used."""
     unlike = (each for each in differences(store, before, after) if each.before and each.after)
-    return [each for each in unlike if each.what.startswith(("node type", "compiler "))]
+    return [each for each in unlike if each.what.startswith("compiler ")]
 
 
 def _facts(store: Store, run_id: str) -> dict[str, str]:

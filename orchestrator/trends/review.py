@@ -24,7 +24,7 @@ from orchestrator.store import history, queries
 from orchestrator.store.database import Store
 from orchestrator.trends.causes import incidents
 from orchestrator.trends.contrast import Found, excuser_of, with_contrast
-from orchestrator.trends.origins import machine_differences
+from orchestrator.trends.origins import Difference, compiler_differences
 from orchestrator.trends.pair import compare_results, is_exact, parameters_of, verdict_on
 from workers.errors import InputError
 from workers.history.steps import NIGHTS_READ, find_steps
@@ -125,7 +125,15 @@ class Reviewer:
                 yield Event(self._campaign, change, earlier, run, run)
 
     def _other_machine(self, earlier: str, run: str) -> Iterator[Event]:
-        if unlike := machine_differences(self._store, earlier, run):
+        was, now = (
+            ", ".join(sorted({each.node_type for each in self.results(of).values()} - {""}))
+            for of in (earlier, run)
+        )
+        unlike = compiler_differences(self._store, earlier, run)
+        if (
+            unlike := [Difference("node type", was, now)] * bool(was and now and was != now)
+            + unlike
+        ):
             message, series = "; ".join(map(str, unlike)), machine_series(self._campaign)
             change = Change({}, RESULT, Verdict.MACHINE, message=message, series=series)
             yield Event(self._campaign, change, earlier, run, run, cause=Cause.MACHINE)

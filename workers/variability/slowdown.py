@@ -133,7 +133,7 @@ def _explained(function: Function, share: float, before: _Side, after: _Side) ->
     sampled = after.lines[function]
     named = re.compile(rf"\b{re.escape(name.partition('(')[0].split('::')[-1])}\b", re.IGNORECASE)
     heads = (n for n, line in enumerate(new[: min(sampled)]) if named.search(line))
-    lines = range(max(heads, default=min(sampled)) - 3, max(sampled) + 3)
+    lines = range(max(heads, default=min(sampled)) - 1, max(sampled) + 3)
     lost = []
     if (was := before.remarks_on(file)) is not None and (now := after.remarks_on(file)) is not None:
         lost = [*_lost_loops(was, now, matcher, file, lines), *_lost_inlining(was, now)]
@@ -145,8 +145,8 @@ def _hunks(
     old: list[str], new: list[str], matcher: "difflib.SequenceMatcher[str]", lines: range
 ) -> list[str]:
     diff = []
-    for group in matcher.get_grouped_opcodes():
-        if group[0][3] < lines.stop and group[-1][4] >= lines.start:
+    for group in matcher.get_grouped_opcodes(1):
+        if any(t != "equal" and a < lines.stop and b > lines.start for t, _, _, a, b in group):
             diff.append(f"@@ -{group[0][1] + 1} +{group[0][3] + 1} @@")
             for tag, first, end, new_first, new_end in group:
                 diff += (f"{' ' if tag == 'equal' else '-'}{each}" for each in old[first:end])

@@ -5,20 +5,26 @@ from typing import Literal
 from orchestrator.campaign.fields import suggest
 from orchestrator.dashboard.filters import Filter, Paged
 from orchestrator.dashboard.page import Page, Source, portion
-from orchestrator.model.event import RESULT
+from orchestrator.model.event import HARMLESS, RESULT, Verdict
 from orchestrator.reporting.describe import event_document, run_document
-from orchestrator.store import history, listings, queries, series
+from orchestrator.store import history, listings, queries, series, triage
 from orchestrator.store.queries import MissingError
 from orchestrator.trends.origins import differences
 from orchestrator.trends.patches import between, patches
 
 RUNS_READ = 400
 RUNS_AROUND = 30
+_HEADINGS = {
+    Verdict.CHANGED: "The result changed",
+    Verdict.GONE: "The result is gone",
+    Verdict.NIGHT_FAILED: "A night failed",
+    Verdict.MACHINE: "The machine changed",
+}
 
 
 class EventFilter(Paged):
     campaign: str = ""
-    verdict: Literal["", "regression", "changed", "improvement"] = ""
+    verdict: Literal[""] | Verdict = ""
     first_bad: str = ""
     show: Literal["open", "all"] = "open"
 
@@ -31,7 +37,7 @@ def events(source: Source, asked: EventFilter) -> Page:
             f"there is no campaign `{asked.campaign}`", suggest(asked.campaign, names)
         )
     first_bad = asked.first_bad and queries.find_run(store, asked.first_bad).id
-    only_open = asked.show == "open" and asked.verdict != "improvement"
+    only_open = asked.show == "open" and asked.verdict not in HARMLESS
     like = {"campaign": asked.campaign, "verdict": asked.verdict, "first_bad": first_bad}
     found = portion(
         asked, lambda offset, limit: listings.events_like(store, offset, limit, only_open, **like)
@@ -55,9 +61,12 @@ def event(source: Source, asked: Filter, number: int) -> Page:
         **event_document(found),
         "sides": [{**run_document(runs[each]), "result": numbers[each]} for each in pair],
         "outputs": between(source.artifacts, *kept) if is_shown else [],
+        "notes": triage.notes_on(store, [number])[number],
         "provenance": differences(store, *pair),
         "patches": patches(store, source.artifacts, *pair),
         "history": entries[max(first - RUNS_AROUND, 0) : first + RUNS_AROUND],
     }
     metric = queries.definition_of(store, found.first_bad).metrics.get(found.change.metric)
-    return Page("event", f"Event {number}", document, {"unit": metric.unit if metric else ""})
+    extras: dict[str, object] = {"unit": metric.unit if metric else "", "headings": _HEADINGS}
+    extras |= {"standing": found.standing, "is_open": found.is_open}
+    return Page("event", f"Event {number}", document, extras)

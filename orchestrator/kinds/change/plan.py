@@ -57,6 +57,9 @@ def make_plan(section: CommitsCampaign, campaign: Campaign, attempt: Attempt) ->
         head = own.commit_of(section.head or "HEAD")
     with campaign.at("base"):
         base = own.merge_base(own.commit_of(section.base), head)
+    if section.head and base == head:
+        problem = f"`{section.base}` already holds `{section.head}`, so there is nothing to compare"
+        raise InputError(problem, "name the target branch first")
     reader = VariantReader(campaign, section.toolchains, attempt)
     if section.variant or not section.variants:
         variants = [reader.one(section.variant or section.baseline, campaign.place("variant"))]
@@ -101,6 +104,11 @@ def _moved(
     def there(path: object) -> str:
         return in_copy(os.path.expanduser(str(path)), str(top), checkout)
 
+    file = Path(os.path.realpath(campaign.file))
+    if file.is_relative_to(top) and (theirs := Path(there(file))).is_file():
+        # With `sources`, the file itself says how the program is built.
+        program = Campaign(theirs, campaign.options).validate(CommitsCampaign).program
+        section = section.model_copy(update={"program": program})
     program, folder = section.program, folder_of(section.program, campaign)
     sources = [
         there(os.path.normpath(folder / os.path.expanduser(e))) for e in program.sources or ()

@@ -48,7 +48,12 @@ def view_of(summary: SweepSummary) -> Iterator[Block]:
             yield from _test(name, test, summary.baseline)
     if causes := [(e.test, e.outcome, e.least, len(e.variants)) for e in summary.interactions]:
         heads = ("test", "outcome", "it takes only", "variants")
-        yield Table("The flags behind each", heads, causes[:ROWS_SHOWN], _more(len(causes)).strip())
+        hidden = (
+            "A combination that occurs only beside these is untested; take them out and run again."
+        )
+        yield Table(
+            "The flags behind each", heads, causes[:ROWS_SHOWN], hidden + _more(len(causes))
+        )
     for bisection in summary.bisections:
         yield Note("")
         yield from bisection_view(bisection)

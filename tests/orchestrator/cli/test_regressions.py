@@ -159,3 +159,23 @@ def test_under_a_tolerance_of_rounding_only_more_is_an_event(serviceless, projec
         serviceless("run", "campaign.yaml")
         counts.append(len(serviceless.json("events", "heat")))
     assert counts == [0, 0, 1]
+
+
+def test_each_side_is_built_as_its_own_campaign_file_says(serviceless, project):
+    campaign = CAMPAIGN.replace("{budget: 0.5s}", "false").replace("link", "flags: -DN=1.0, link")
+    serviceless.write({"campaign.yaml": campaign})
+    project.commit("by a flag", total="N")
+    serviceless.write({"campaign.yaml": campaign.replace("1.0", "2.0")})
+    assert serviceless.json("compare-commits", "campaign.yaml", "HEAD")["verdicts"] == {
+        "changed": 1
+    }
+
+
+def test_a_failed_night_is_an_event_that_a_report_can_show(serviceless, project):
+    serviceless.write({"campaign.yaml": CAMPAIGN.replace("{budget: 0.5s}", "false")})
+    serviceless("run", "campaign.yaml")
+    project.commit("broken", body="}")
+    serviceless("night", "campaign.yaml", status=2)
+    assert [each["verdict"] for each in serviceless.json("events")] == ["night_failed"]
+    serviceless("report", "--site", "pages")
+    assert (serviceless.folder / "pages/index.html").exists()

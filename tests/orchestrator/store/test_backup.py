@@ -73,7 +73,7 @@ def test_every_row_and_file_comes_back_as_it_was(store, empty, tmp_path):
     assert not (home / "environment").exists()
     assert (file.stat().st_mode | Artifacts.in_home(home).path(private).stat().st_mode) & 0o77 == 0
     assert queries.find_run(empty, new_run(empty).id).number == 3
-    with pytest.raises(InputError, match="already holds"):
+    with pytest.raises(InputError, match="is not empty"):
         backup.restore(empty, home, file)
 
 
