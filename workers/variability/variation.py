@@ -76,7 +76,7 @@ def following_the_clock(slow: Part | None, fast: Part | None) -> set[Role]:
     """
     if not (isinstance(slow, Text) and isinstance(fast, Text)) or words_differ(slow, fast):
         return set()
-    scaled, unchanged, others = set[int](), set[int](), set[int]()
+    scaled, unchanged, results, others = (set[int]() for _ in range(4))
     for ours, theirs, changed in changes(slow, fast):
         before, after = ours["number"], theirs["number"]
         is_whole = ours["origin"] == Origin.WHOLE
@@ -93,10 +93,11 @@ def following_the_clock(slow: Part | None, fast: Part | None) -> set[Role]:
         for roles, chosen in (
             (scaled, is_scaled),
             (unchanged, is_same),
+            (results, is_same & (before != 0)),
             (others, ~is_scaled & ~is_same),
         ):
             roles.update(np.unique(ours["role"][chosen]).tolist())
-    timers = set(map(slow.lines.role, scaled - others))
+    timers = set(map(slow.lines.role, scaled - others - results))
     beside = {role[:2] for role in timers}
     steady = map(slow.lines.role, unchanged - others - scaled)
     return timers | {r for r in steady if r[:2] in beside or "%" in r[0] + r[1]}

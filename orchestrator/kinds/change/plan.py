@@ -116,11 +116,9 @@ def _moved(
     keys = {
         "directory": there(folder),
         "sources": [os.path.relpath(each, there(folder)) for each in sources] or None,
-        **{
-            key: there(text)
-            for key in ("flags", "link", "build")
-            if (text := getattr(program, key))
-        },
+        "flags": there(program.flags),
+        "link": there(program.link),
+        "build": program.build and list(map(there, program.build)),
     }
     moved = copy.copy(campaign)
     moved.folder = Path(there(campaign.folder))

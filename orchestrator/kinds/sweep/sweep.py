@@ -74,9 +74,7 @@ class Sweep:
         rows = run.stage("check", self._check_variants)
         by_test = [cell for column in zip(*rows, strict=True) for cell in column]
         conditions, bisections = [], []
-        if plan.subject.rounding_budget:
-            run.stage("rounding", lambda: self._judge(by_test))
-        run.stage("rounding", lambda: self._keep_noise(by_test))
+        run.stage("rounding", lambda: self._judge(by_test))
         if plan.is_covering:
             self._interactions = run.stage("flags", lambda: self._find_interactions(rows))
         if policy := plan.timing:
@@ -121,22 +119,17 @@ class Sweep:
 
     def _judge(self, cells: list[_Cell]) -> None:
         checks = dict.fromkeys(cell.check for cell in cells if cell.check)
-        judged = set(judge_checks(self._run, checks, self._plan.subject.rounding_budget))
-        self._report(cell for cell in cells if cell.check in judged)
-
-    def _keep_noise(self, cells: list[_Cell]) -> None:
-        """Under `tolerance: rounding`, another night is held against these results by it."""
+        budget = self._plan.subject.rounding_budget
+        judged = judge_checks(self._run, checks, budget) if budget else []
+        # Under `tolerance: rounding`, a later night is held against agreeing results by it too.
         agreeing = [
-            cell
-            for cell in cells
-            if cell.check
-            and cell.reference.plan.rules.by_rounding
-            and cell.check.verdict
-            and cell.check.verdict.agrees
+            each
+            for each in checks
+            if each.reference.plan.rules.by_rounding and each.verdict and each.verdict.agrees
         ]
-        checks = list(dict.fromkeys(cell.check for cell in agreeing if cell.check))
-        self._run.side_by_side(lambda check: judge_check(self._run, check), checks)
-        self._report(agreeing)
+        self._run.side_by_side(lambda check: judge_check(self._run, check), agreeing)
+        changed = {*judged, *agreeing}
+        self._report(cell for cell in cells if cell.check in changed)
 
     def _find_interactions(self, rows: list[list[_Cell]]) -> list[Interaction]:
         def of_test(cells: tuple[_Cell, ...]) -> list[Interaction]:
@@ -183,7 +176,7 @@ class Sweep:
                 cell.bisection = bisection
             self._report(groups[index])
 
-        most = MAX_CAUSES if self._plan.subject.suite else len(groups)
+        most = MAX_CAUSES if self._plan.subject.suite else None
         return find_causes(self._run, differences, inquiry, most, on_blamed)
 
     def _report(self, cells: Iterable[_Cell]) -> None:

@@ -84,9 +84,7 @@ def _winner(best: Best, summary: TuneSummary) -> Iterator[Block]:
         ]
         yield Table("The flags that matter", ("flags", "share of their gain"), shares)
     if best.files:
-        yield Note(
-            f"\nThose flags are for {some(best.files, 20)}, and for the link; the other files get -O2."
-        )
+        yield Note(f"\nThose flags are for {some(best.files, 20)} and the link; the rest get -O2.")
     if best.strict_files:
         yield Note(f"\n{some(best.strict_files, 20)} must have only `{best.strict_flags}`.")
     if best.fragment:

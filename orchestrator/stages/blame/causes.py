@@ -35,14 +35,19 @@ def find_causes(
     run: Run,
     differences: Sequence[Difference],
     inquiry: Inquiry,
-    most: int,
+    most: int | None,
     on_blamed: Callable[[int, Bisection], None],
 ) -> list[Bisection]:
-    """Return at most `most` bisections. `on_blamed` is told the index of each that one explains."""
+    """Return at most `most` bisections. `on_blamed` is told the index of each that one explains.
+
+    With no such limit, each difference gets its own.
+    """
     costs = [each.cost for each in differences]
     by_variant: dict[str, list[int]] = {}
     for index in sorted(range(len(differences)), key=costs.__getitem__):
         by_variant.setdefault(differences[index].build.variant.name, []).append(index)
+    queues = list(by_variant.values()) if most else [[each] for each in range(len(differences))]
+    most = most or len(differences)
 
     def descent(index: int) -> Descent:
         return Descent(run, differences[index].reference, differences[index].build)
@@ -59,7 +64,7 @@ def find_causes(
         return dataclasses.replace(bisection, also_explains=also)
 
     bisections: list[Bisection] = []
-    while waiting := [each for each in by_variant.values() if each][: most - len(bisections)]:
+    while waiting := [each for each in queues if each][: most - len(bisections)]:
         bisections += run.side_by_side(bisect_first, waiting)
     return bisections
 

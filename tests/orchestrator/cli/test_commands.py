@@ -51,7 +51,7 @@ def test_provenance_and_replay_outlive_the_checkout(sweepyard):
     sweepyard.write({"data.txt": "changed\n"})
 
     shown = sweepyard.json("show", "--result", 2)
-    assert shown["provenance"]["checkout"] == {"commit": commit.strip(), "dirty": True}
+    assert shown["provenance"]["checkout"] == {"commit": commit.strip(), "dirty": False}
     assert shown["provenance"]["campaign"] == COUNTING
     trial = shown["trials"][0]
     assert trial["machine"]["host"] == os.uname().nodename

@@ -170,7 +170,9 @@ def test_gc_keeps_results_and_references_and_leaves_no_damage(sweepyard):
     runs = []
     for text in "abc":
         sweepyard.write({"data": text})
-        runs.append(sweepyard.run("kind: command\ncommand: cp data out\nfiles: out")["run"])
+        runs.append(
+            sweepyard.run(f"kind: command\nname: {text}\ncommand: cp data out\nfiles: out")["run"]
+        )
     sweepyard("accept", runs[0], "--reason", "right")
     assert sweepyard.json("gc", "--older-than", "1d")["runs"] == []
     assert sweepyard.json("gc", "--keep-size", "2")["runs"] == [runs[1]]

@@ -63,7 +63,7 @@ def test_a_run_is_a_flow_with_a_task_for_each_stage(sweepyard, services):
         ).json()
 
     assert [flow["state_type"] for flow in ask("flow_runs")] == ["COMPLETED"]
-    stages = {"baseline", "check", "time"}
+    stages = {"baseline", "check", "rounding", "time"}
     wait_until(lambda: {task["name"] for task in ask("task_runs")} == stages, seconds=30)
 
 
