@@ -62,6 +62,8 @@ class RaceTimes:
     surprises: tuple[Surprise, ...] = ()
     """The baseline's, then each variant's."""
     saw_bits: bool = False
+    cpu_seconds: tuple[tuple[float, ...], ...] = ()
+    """Of the baseline's timed runs, then of each variant's."""
 
 
 @trial_function("test.race", revision=2)
@@ -79,7 +81,8 @@ def race(request: Race, attempt: Attempt) -> RaceTimes:
     bench = Bench(request.cores, attempt)
     timings = interleave(baseline, variants, request.policy)
     surprises = tuple(each.surprise for each in runners)
-    return RaceTimes(tuple(timings), bench.conditions(), surprises, saw_bits)
+    cpu_seconds = tuple(tuple(each.cpu_seconds[1:]) for each in runners)  # the first warms up
+    return RaceTimes(tuple(timings), bench.conditions(), surprises, saw_bits, cpu_seconds)
 
 
 def _is_cheap_to_watch(expectation: Expectation, attempt: Attempt) -> bool:
@@ -105,6 +108,7 @@ class _Runner:
         attempt: Attempt,
     ) -> None:
         self.surprise = Surprise()
+        self.cpu_seconds: list[float] = []
         self._race = race
         self._standard = standard
         self._kept = Artifacts(attempt.folder / "outputs")
@@ -130,4 +134,5 @@ class _Runner:
             verdicts = [self._standard.verdict(seen.outputs, self._kept), self.surprise.verdict]
             self.surprise = Surprise(verdict=max(filter(None, verdicts), key=Verdict.severity))
         remove_folder(self._kept.root)
+        self.cpu_seconds.append(seen.exit.cpu_seconds)
         return seen.exit.seconds

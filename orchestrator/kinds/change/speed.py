@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.model.event import Verdict
@@ -22,6 +23,7 @@ CERTAINTY = 1.7
 """Half-widths of the 95% interval by which a change must stand out, since there are many looks."""
 PROFILE_SHARE = 6
 """Sampling may take this many times what one race may."""
+_MOVED = (Verdict.REGRESSION, Verdict.IMPROVEMENT)
 
 
 @dataclass(frozen=True)
@@ -55,33 +57,65 @@ def compare_speed(run: Run, pair: Pair, policy: Policy, seconds: float = math.in
     request = Race(
         before.built, (after.built,), after.test, needs.cores, timeout, policy, None, before.test
     )
-    old, new, singly, keys = list[float](), list[float](), list[float](), list[bytes]()
+    elapsed, used, keys = _Turns("time"), _Turns("CPU time"), list[bytes]()
     for repeat in range(MAX_RACES):
         finished = run.one(Trial(race, request, needs, repeat))
-        if not (timing := finished.answer and finished.answer.timings[0]):
+        if not ((times := finished.answer) and (timing := times.timings[0])):
             why = finished.fault.strip().rpartition("\n")[2] or "one of the runs failed"
             return SpeedChange(Verdict.INCONCLUSIVE, f"they could not be timed in turn: {why}")
         keys.append(finished.key)
-        old += timing.baseline_seconds
-        new += timing.seconds
-        singly.append(-math.log(timing.speedup.value))
-        verdict = _verdict(ratio := estimate(paired(new, old)), singly)
-        is_last = sum([*old, *new]) * (repeat + 2) / (repeat + 1) > seconds
-        if verdict != Verdict.INCONCLUSIVE or is_last:
+        elapsed.add(timing.baseline_seconds, timing.seconds)
+        deciding = elapsed
+        # On one core, more work is more time, though a neighbour's time slices may blur that.
+        if needs.cores == 1 and all(map(all, times.cpu_seconds)):
+            used.add(*times.cpu_seconds)
+            if elapsed.verdict not in _MOVED and used.verdict != Verdict.UNCHANGED:
+                deciding = used
+        is_last = sum([*elapsed.old, *elapsed.new]) * (repeat + 2) / (repeat + 1) > seconds
+        if deciding.verdict in _MOVED or is_last:
             break
-    span = f"{ratio.low - 1:+.1%} to {ratio.high - 1:+.1%}"
-    message = f"{ratio.value - 1:+.1%} ({span}) in {len(old)} turns of each build"
-    return SpeedChange(verdict, message, ratio, typical(old), trials=tuple(keys))
+        if elapsed.verdict == deciding.verdict == Verdict.UNCHANGED:
+            break
+    if deciding.verdict not in _MOVED and elapsed.verdict == Verdict.UNCHANGED:
+        deciding = elapsed
+    ratio = deciding.ratio
+    return SpeedChange(
+        deciding.verdict, str(deciding), ratio, typical(elapsed.old), trials=tuple(keys)
+    )
 
 
-def _verdict(ratio: Estimate, singly: list[float]) -> Verdict:
-    """`singly` are the logarithms of each race's own ratio."""
-    size, margin = abs(math.log(ratio.value)), math.log(ratio.high / ratio.value)
-    agreeing = sum(each * math.log(ratio.value) > size**2 / 2 for each in singly)
-    if size >= MIN_STEP and size > CERTAINTY * margin and agreeing >= 2:
-        return Verdict.REGRESSION if ratio.value > 1 else Verdict.IMPROVEMENT
-    is_small = size < MIN_STEP and size + margin < 1.5 * MIN_STEP
-    return Verdict.UNCHANGED if is_small else Verdict.INCONCLUSIVE
+class _Turns:
+    """One measure of the two builds' runs, over all races so far."""
+
+    def __init__(self, measure: str) -> None:
+        self.old, self.new = list[float](), list[float]()
+        self._measure = measure
+        self._races: list[float] = []
+        """The logarithm of each one's own ratio."""
+
+    def add(self, old: Sequence[float], new: Sequence[float]) -> None:
+        self.old += old
+        self.new += new
+        self._races.append(math.log(estimate(paired(new, old)).value))
+
+    @property
+    def ratio(self) -> Estimate:
+        return estimate(paired(self.new, self.old))
+
+    @property
+    def verdict(self) -> Verdict:
+        ratio = self.ratio
+        change, margin = math.log(ratio.value), math.log(ratio.high / ratio.value)
+        agreeing = sum(each * change > change**2 / 2 for each in self._races)
+        if abs(change) >= MIN_STEP and abs(change) > CERTAINTY * margin and agreeing >= 2:
+            return Verdict.REGRESSION if change > 0 else Verdict.IMPROVEMENT
+        is_small = abs(change) < MIN_STEP and abs(change) + margin < 1.5 * MIN_STEP
+        return Verdict.UNCHANGED if is_small else Verdict.INCONCLUSIVE
+
+    def __str__(self) -> str:
+        ratio = self.ratio
+        span = f"{ratio.low - 1:+.1%} to {ratio.high - 1:+.1%}"
+        return f"{ratio.value - 1:+.1%} ({span}) of {self._measure} in {len(self.old)} turns"
 
 
 def explained(run: Run, pair: Pair, change: SpeedChange, seconds: float) -> SpeedChange:
