@@ -3,6 +3,7 @@
 import bisect
 import functools
 import shutil
+import time
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,6 +18,9 @@ from workers.process.attempt import Attempt
 from workers.registry import trial_function
 from workers.variability.launch import Test
 from workers.variability.observe import SAMPLER, ObservationRequest, Observer
+
+ENOUGH_SAMPLES, MAX_SECONDS = 400, 3.0
+"""A short test is repeated until one of these is reached."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +37,13 @@ class Profile:
 @trial_function("test.profile")
 def profile(request: ObservationRequest, attempt: Attempt) -> Profile:
     observer = Observer(request.built, attempt, Artifacts(attempt.folder / "outputs"), [SAMPLER])
-    observer.observe(request.test, request.timeout)
+    places, deadline = Counter[str](), time.monotonic() + MAX_SECONDS
+    while places.total() < ENOUGH_SAMPLES and time.monotonic() < deadline:
+        observer.observe(request.test, request.timeout, record=not places)
+        places.update(observer.events.details["sample"])
     table = functools.cache(functions)
     counts = Counter[str]()
-    for place, count in Counter(observer.events.details["sample"]).items():
+    for place, count in places.items():
         offset, _, module = place.partition(" ")
         known = table(Path(module))
         if index := bisect.bisect_right(known, int(offset, 16), key=lambda each: each[0]):
