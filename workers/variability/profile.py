@@ -19,7 +19,7 @@ from workers.registry import trial_function
 from workers.variability.launch import Test
 from workers.variability.observe import SAMPLER, ObservationRequest, Observer
 
-ENOUGH_SAMPLES, MAX_SECONDS = 400, 3.0
+ENOUGH_SAMPLES, MAX_SECONDS = 2000, 3.0
 """A short test is repeated until one of these is reached."""
 
 

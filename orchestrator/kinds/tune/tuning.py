@@ -28,7 +28,7 @@ from workers.variability.profile import profile
 MIN_SECONDS = 0.008
 MAX_NOISE = 0.25
 """The half-width of the interval between two copies of one build."""
-MIN_SAMPLES, HOT_SHARE = 10, 0.01
+MIN_SAMPLES, HOT_SHARE = 200, 0.01
 FRESH = 2
 """The `repeat` of races that took no part in the search."""
 

@@ -1,21 +1,28 @@
 /* Preloaded to profile a program, with no hardware counter and no privilege: logs where it is after
- * each millisecond or so of CPU time, as events.
+ * each quarter of a millisecond on a CPU, as events.
  *
  *     sample OFFSET MODULE    the innermost frame that is in the program or its own libraries
+ *
+ * A timer of CPU time fires only on the kernel's ticks, which are too few, and fall on the same
+ * places in every short run. So it only starts a thread's own fine timer, which stops when the
+ * thread waits. That can cut one wait short, as any signal can.
  */
 #include "preload.h"
 
 #include <signal.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
+#include <time.h>
 
 #include "frames.h"
 
-enum { MAX_SAMPLES = 1 << 20, MICROSECONDS = 1000 };
+enum { MAX_SAMPLES = 1 << 20, MICROSECONDS = 250 };
 
 static void *samples[MAX_SAMPLES];
 static int count;
 static struct { uintptr_t start, end; } built[256];
 static int built_count;
+static __thread __attribute__((tls_model("initial-exec"))) struct { int timer, is_made; long armed_at; } own;
 
 /* Neither dladdr nor a file may be used in a signal handler, so the ranges are found first. */
 static int note_range(struct dl_phdr_info *module, size_t size, void *installation) {
@@ -42,22 +49,44 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *depth) {
     return ++*(int *)depth < MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-static void on_tick(int number) {
+static long cpu_microseconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec * 1000000L + now.tv_nsec / 1000;
+}
+
+static void arm(void) {
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMAX};
+    if (!own.is_made) {
+        event._sigev_un._tid = syscall(SYS_gettid);
+        own.is_made = !syscall(SYS_timer_create, CLOCK_MONOTONIC, &event, &own.timer);
+    }
+    own.armed_at = cpu_microseconds();
+    struct itimerspec once = {.it_value.tv_nsec = MICROSECONDS * 1000};
+    if (own.is_made) syscall(SYS_timer_settime, own.timer, 0, &once, NULL);
+}
+
+static void on_signal(int number) {
     int depth = 0, saved = errno;
-    (void)number, _Unwind_Backtrace(visit, &depth);
+    long used = cpu_microseconds() - own.armed_at;
+    if (number != SIGPROF && used > MICROSECONDS / 2) _Unwind_Backtrace(visit, &depth);
+    if (number == SIGPROF ? used > 2 * MICROSECONDS : used > MICROSECONDS / 8) arm();
     errno = saved;
 }
 
 __attribute__((constructor)) static void start(void) {
     if (!is_built_program()) return;
-    on_tick(0); /* loads the unwinder */
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    _Unwind_Backtrace(visit, &(int){0}); /* loads the unwinder */
     dl_iterate_phdr(note_range, getenv("SWEEPYARD_INSTALLATION"));
-    sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_tick, .sa_flags = SA_RESTART}, NULL);
+    sigfillset(&action.sa_mask);
+    sigaction(SIGPROF, &action, NULL), sigaction(SIGRTMAX, &action, NULL);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, MICROSECONDS}, {0, MICROSECONDS}}, NULL);
+    arm();
 }
 
 __attribute__((destructor)) static void report(void) {
-    if (built_count) setitimer(ITIMER_PROF, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+    if (built_count) signal(SIGPROF, SIG_IGN), signal(SIGRTMAX, SIG_IGN);
     for (int i = 0; i < count && i < MAX_SAMPLES; i++) {
         struct frame frame;
         if (is_in_built_module((uintptr_t)samples[i], &frame)) log_frame("sample", &frame);
