@@ -1,7 +1,7 @@
 """How long pages take: python -m benchmarks.dashboard [--database URL]
 
-The store is a year of three nightly campaigns, of 1,000,000 results in all, and one further run
-with 1,000,000 of its own. The results are made up, and stored by the real writer. A database that
+The store is a year of three nightly campaigns, with 10,000 series in all, and one further run
+of 1,000,000 results. The results are made up, and stored by the real writer. A database that
 is given is filled only if it is empty.
 """
 
@@ -36,7 +36,7 @@ from tests.support.postgres import running_postgres
 from tests.support.stored import add_trial, new_run
 
 NIGHTS = 365
-NIGHTLY = {"solver": 1200, "kernels": 1000, "mesh": 540}
+NIGHTLY = {"solver": 5000, "kernels": 3000, "mesh": 2000}
 LARGE = 1_000_000
 METRICS = {"seconds": Metric("s", Direction.LOWER), "residual": Metric()}
 METHODS = ("cg", "gmres", "bicgstab", "minres")

@@ -28,6 +28,8 @@ from workers.variability.compare import Agreement
 from workers.variability.observe import ObservationRequest
 
 SECONDS = "seconds"
+MIN_PROFILE_SECONDS = 15.0
+"""Sampling stops sooner once a function stands out."""
 
 
 class CommitsKind(ProgramKind[CommitsCampaign, CommitsPlan, Comparison]):
@@ -129,9 +131,8 @@ class _Compared:
             pair = Pair(next(sides), next(sides), reference.needs)
             speed = run.stage("time", lambda: compare_speed(run, pair, policy))
             if self._plan.finds_functions:
-                speed = run.stage(
-                    "profile", lambda: explained(run, pair, speed, PROFILE_SHARE * policy.budget)
-                )
+                seconds = max(PROFILE_SHARE * policy.budget, MIN_PROFILE_SECONDS)
+                speed = run.stage("profile", lambda: explained(run, pair, speed, seconds))
         figures = (speed.before, speed.after, speed.message)
         change = Change(parameters, SECONDS, speed.verdict, *figures, functions=speed.functions)
         yield self._reported(change, speed.trials)
