@@ -27,7 +27,7 @@ def results(run: str | Mapping[str, Any] = "last") -> "pandas.DataFrame":
         state = queries.find_run(store, name_of_run(run))
         found = list(queries.results_of(store, state))
         export = Export(state, queries.definition_of(store, state.id), lambda: iter(found))
-    columns, headings = columns_of(export)
+    columns, headings, _ = columns_of(export)
     rows = [list(map(row.get, columns)) for row in itertools.starmap(cells_of, found)]
     return _frame(rows, headings).set_index("result")
 

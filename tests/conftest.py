@@ -17,7 +17,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SERVICES = {"services", "alone", "either_way", "postgres", "cluster"}
+SERVICES = {"services", "alone", "either_way", "postgres", "cluster", "browser"}
 """The fixtures that start one."""
 
 

@@ -13,7 +13,12 @@ from orchestrator.cli.output import RunName
 from orchestrator.dashboard.page import Source
 from orchestrator.dashboard.report import run_report, write_site
 from orchestrator.model.listener import listen, url_of
-from orchestrator.model.settings import DASHBOARD_PORT, DASHBOARD_TOKEN, Settings
+from orchestrator.model.settings import (
+    DASHBOARD_PORT,
+    DASHBOARD_TOKEN,
+    DASHBOARD_WRITE_TOKEN,
+    Settings,
+)
 from orchestrator.model.terminal import say
 from orchestrator.store.database import open_store
 from orchestrator.store.queries import find_run
@@ -34,17 +39,24 @@ def dashboard(
         ),
     ] = DASHBOARD_PORT,
 ) -> None:
+    from orchestrator.dashboard.access import Tokens
     from orchestrator.dashboard.server import serve
 
-    given = os.environ.get(DASHBOARD_TOKEN, "").strip()
+    given, given_to_write = (
+        os.environ.get(name, "").strip() for name in (DASHBOARD_TOKEN, DASHBOARD_WRITE_TOKEN)
+    )
+    if given and given == given_to_write:
+        problem = f"{DASHBOARD_WRITE_TOKEN} is the token that readers have"
+        raise InputError(problem, "give it another value")
     token = given or secrets.token_urlsafe(24)
+    made_to_write = "" if given or given_to_write else secrets.token_urlsafe(24)
     with listen(host, port, "--port") as listener, contextlib.suppress(KeyboardInterrupt):
         url = url_of(host, listener.getsockname()[1])
-        print(
-            f"{url}/, with the token in {DASHBOARD_TOKEN}" if given else f"{url}/?token={token}",
-            flush=True,
-        )
-        serve(Settings.from_environment(), listener, token)
+        link = f"{url}/, with the token in {DASHBOARD_TOKEN}" if given else f"{url}/?token={token}"
+        to_act = f"\nTo triage and start runs, sign in with {made_to_write}" * bool(made_to_write)
+        print(link + to_act, flush=True)
+        tokens = Tokens(token, given_to_write or made_to_write)
+        serve(Settings.from_environment(), listener, tokens)
 
 
 def report(

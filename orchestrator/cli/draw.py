@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
+from orchestrator.model.phrases import figure
 from orchestrator.model.terminal import printable
 from orchestrator.model.view import Block, Cell, Code, Note, Scatter, Table
 
@@ -54,7 +55,7 @@ def _table(table: Table) -> RichTable:
 
 def _cell(cell: Cell) -> str:
     if isinstance(cell, float):
-        return f"{cell:.0f}" if 1e4 <= abs(cell) < 1e12 else f"{cell:.4g}"
+        return figure(cell)
     return "" if cell is None else printable(str(cell))
 
 

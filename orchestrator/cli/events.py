@@ -8,7 +8,7 @@ from cyclopts import Parameter
 from orchestrator.cli.draw import draw
 from orchestrator.cli.output import Json, RunName, Where, print_json
 from orchestrator.launcher.launcher import Launcher
-from orchestrator.model.event import EventNote, Incident
+from orchestrator.model.event import Action, EventNote, Incident
 from orchestrator.model.run import Status
 from orchestrator.model.site import ANYWHERE
 from orchestrator.model.terminal import printable, say
@@ -80,7 +80,7 @@ def acknowledge(*event: int, reason: Reason = "") -> None:
         raise InputError("no event is named", "give the numbers that `sweepyard events` lists")
     with open_store() as store:
         numbers = with_their_like(store, list(event))
-        triage.decide(store, numbers, getpass.getuser(), triage.Action.ACKNOWLEDGE, reason)
+        triage.decide(store, numbers, getpass.getuser(), Action.ACKNOWLEDGE, reason)
     say(f"closed: {', '.join(map(str, event))}")
 
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from orchestrator.model.codec import decode
+from orchestrator.model.phrases import figure
 from orchestrator.model.result import Measurement, Metric, Result
 from orchestrator.model.run import Definition
 from orchestrator.model.terminal import printable
@@ -17,7 +18,7 @@ from workers.process.limits import UMASK
 
 
 def one_line(number: int, result: Result) -> str:
-    metrics = describe({name: f"{each.value:.4g}" for name, each in result.metrics.items()})
+    metrics = describe({name: figure(each.value) for name, each in result.metrics.items()})
     words = describe({**result.parameters, **result.verdicts})
     line = f"{number:>5}  {result.outcome:<16}  {words}  {metrics}"
     return printable(line).replace("\n", " ").rstrip()
@@ -54,7 +55,7 @@ def _limit(name: str, value: int) -> str:
 
 
 def _measurement(measurement: Measurement, metric: Metric) -> str:
-    text = f"{measurement.value:.6g} {metric.unit}".rstrip()
+    text = f"{figure(measurement.value, 6)} {metric.unit}".rstrip()
     if measurement.interval:
         text += " ({:.4g} to {:.4g})".format(*measurement.interval)
     return text

@@ -13,6 +13,7 @@ from orchestrator.model.phrases import counted
 from orchestrator.model.settings import (
     DASHBOARD_PORT,
     DASHBOARD_TOKEN,
+    DASHBOARD_WRITE_TOKEN,
     SAVED_VARIABLES,
     SQLITE_FILE,
     Settings,
@@ -64,9 +65,8 @@ def up(
     else:
         team.bring_up(home, ownership, addresses, take_over)
         print(f"Prefect is at {addresses.prefect.removesuffix('/api')}.")
-        print(
-            f"The dashboard is at {url_of(host, dashboard_port)}; its token is {DASHBOARD_TOKEN}."
-        )
+        print(f"The dashboard is at {url_of(host, dashboard_port)}.")
+        print(f"Its tokens are {DASHBOARD_TOKEN} and, to act, {DASHBOARD_WRITE_TOKEN}.")
         print(f"Commands find the services, and their passwords, in {home / SAVED_VARIABLES}.")
 
 

@@ -1,131 +1,214 @@
-"""Answers requests: with a page, its JSON, an artifact or an asset, or with what went wrong."""
+"""Answers requests: with a page or its JSON, by acting on a form, or with what went wrong."""
 
+import dataclasses
 import functools
-import re
-import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from http import HTTPStatus
-from typing import IO
+from typing import TypeVar
+from urllib.parse import parse_qsl, unquote
 
 from starlette import routing
 from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import FileResponse, HTMLResponse, Response, StreamingResponse
+from starlette.responses import HTMLResponse, RedirectResponse, Response
 from starlette.types import ASGIApp
 
-from orchestrator.dashboard import assets
-from orchestrator.dashboard.access import Guard
-from orchestrator.dashboard.filters import Filter, bad_filter
+from orchestrator.dashboard import actions, assets, downloads
+from orchestrator.dashboard.access import (
+    SIGN_IN,
+    Access,
+    ForbiddenError,
+    Guard,
+    LockedError,
+    Tokens,
+)
+from orchestrator.dashboard.actions import Form, SignIn, Start, Starter, Triage
+from orchestrator.dashboard.filters import Filter
 from orchestrator.dashboard.page import Page, Source
 from orchestrator.dashboard.pages.run import RunFilter, export
 from orchestrator.dashboard.render import PageSite, render
-from orchestrator.dashboard.routes import ROUTES, Route, address
+from orchestrator.dashboard.routes import RESULT_PAGE, ROUTES, Route, address
 from orchestrator.model.codec import to_json
 from orchestrator.model.settings import Settings
-from orchestrator.reporting.formats import Export, write_csv
-from orchestrator.store.database import Reader, UnusableError
+from orchestrator.store.database import Store, UnusableError
 from orchestrator.store.queries import MissingError
+from orchestrator.store.served import ServedStore
+from orchestrator.store.triage import ConflictError
 from workers.errors import InputError
-from workers.process.artifacts import Artifacts, digest_of
+from workers.process.artifacts import Artifacts
+
+FormT = TypeVar("FormT", bound=Form)
 
 RETRY_SECONDS = 5
+MAX_FORM_BYTES = 2**18
 PAGES_AT_ONCE = 3
 """More threads would only take the interpreter from each other at every query."""
-_SERVED = PageSite(address, served=True)
+_STATUSES: dict[type[Exception], HTTPStatus] = {
+    LockedError: HTTPStatus.UNAUTHORIZED,
+    ForbiddenError: HTTPStatus.FORBIDDEN,
+    MissingError: HTTPStatus.NOT_FOUND,
+    ConflictError: HTTPStatus.CONFLICT,
+    UnusableError: HTTPStatus.SERVICE_UNAVAILABLE,
+}
 
 
 class Dashboard:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, tokens: Tokens) -> None:
         self._home = settings.home
-        self._reader = Reader(settings)
+        self._access = Access(tokens)
+        self._store = ServedStore(settings)
+        self._starter = Starter(settings, self._store)
         self._artifacts = Artifacts.in_home(settings.home)
         self._turns = threading.Semaphore(PAGES_AT_ONCE)
 
-    def application(self, token: str) -> ASGIApp:
+    def application(self) -> ASGIApp:
+        partial = functools.partial
         routes = [
-            *(routing.Route(p, functools.partial(self._page, each)) for p, each in ROUTES.items()),
-            routing.Route("/artifacts/{digest}", self._artifact),
-            routing.Route("/static/{name}", self._asset),
+            _posted(SIGN_IN, SignIn, self._sign_in),
+            _posted("/sign-out", Form, self._sign_out),
+            _posted("/events", Triage, self._triage),
+            _posted(RESULT_PAGE, Start, self._start),
+            *(routing.Route(path, partial(self._page, each)) for path, each in ROUTES.items()),
+            routing.Route(SIGN_IN, self._sign_in_page),
+            routing.Route("/artifacts/{digest}", partial(downloads.artifact, self._artifacts)),
+            routing.Route("/static/{name}", partial(downloads.asset, self._home)),
         ]
         handlers = dict.fromkeys([InputError, HTTPException, Exception], self._explain)
-        return Guard(Starlette(routes=routes, exception_handlers=handlers), token, self._refuse)
+        application = Starlette(routes=routes, exception_handlers=handlers)
+        application.router.redirect_slashes = False  # that would lead out of a proxy's sub-path
+        return Guard(application, self._access, self._explain)
 
     def _page(self, route: Route, request: Request) -> Response:
         pairs = request.query_params.multi_items()
-        for name, value in pairs:
-            if "\0" in value:
-                raise bad_filter(name, "it holds a NUL character")
         if "\0" in request.scope["path"]:
             raise HTTPException(HTTPStatus.NOT_FOUND)
         if "format" not in request.query_params and _wants_json(request):
             pairs.append(("format", "json"))
         asked = route.filter.read(pairs)
-        with self._reader.reading() as store:
-            source = Source(store, self._artifacts)
+
+        def answer(store: Store) -> Response:
+            source = Source(store, self._artifacts, frozenset(self._starter.under_way))
             if isinstance(asked, RunFilter) and asked.format == "csv":
-                return _as_csv(export(source, asked, **request.path_params))
+                return downloads.as_csv(export(source, asked, **request.path_params))
             with self._turns:
                 page = route.make(source, asked, **request.path_params)
                 if asked.format == "json":
-                    return Response(to_json(page.document), media_type="application/json")
-                return HTMLResponse(render(page, _SERVED, request.scope["path"], asked))
+                    return _json(page.document)
+                return HTMLResponse(render(page, self._site(request), request.scope["path"], asked))
 
-    def _artifact(self, request: Request) -> Response:
-        digest = request.path_params["digest"]
-        if not (re.fullmatch("[0-9a-f]{64}", digest) and digest in self._artifacts):
-            raise MissingError(f"there is no artifact `{digest}`", "`gc` may have freed it")
-        return FileResponse(self._artifacts.path(digest), media_type="text/plain")
+        return self._store.read(answer)
 
-    def _asset(self, request: Request) -> Response:
-        if (name := request.path_params["name"]) not in assets.TYPES:
-            raise HTTPException(HTTPStatus.NOT_FOUND)
-        text = assets.asset(name, self._home)
-        headers = {"ETag": f'"{digest_of(text)[:16]}"'}
-        if request.headers.get("If-None-Match") == headers["ETag"]:
-            return Response(status_code=HTTPStatus.NOT_MODIFIED, headers=headers)
-        return Response(text, headers=headers, media_type=assets.TYPES[name])
+    def _sign_in_page(self, request: Request) -> Response:
+        document = {"back": request.query_params.get("back", "/"), "error": None}
+        page = Page("sign_in", "Sign in", document)
+        return HTMLResponse(render(page, self._site(request), SIGN_IN, Filter()))
 
-    def _refuse(self, request: Request, was_tried: bool) -> Response:
-        remedy = "open the link that `sweepyard dashboard` printed, or give its token here"
-        error = InputError("that token is wrong" if was_tried else "this needs a token", remedy)
-        return self._problem(
-            request, HTTPStatus.UNAUTHORIZED, error, {"WWW-Authenticate": "Bearer"}
+    def _sign_in(self, request: Request, form: SignIn) -> Response:
+        return _done(request, form.back, {}, self._access.sign_in(request, form.token, form.author))
+
+    def _sign_out(self, request: Request, form: Form) -> Response:
+        return _done(request, form.back, {}, self._access.sign_out(request))
+
+    def _triage(self, request: Request, form: Triage) -> Response:
+        author = self._author(request, form)
+        numbers = self._store.write(lambda store: actions.note(store, form, author))
+        return _done(request, form.back, {"events": numbers})
+
+    def _start(self, request: Request, form: Start) -> Response:
+        start = functools.partial(
+            self._starter.start, form=form, author=self._author(request, form)
         )
+        if "\0" in request.scope["path"]:
+            raise HTTPException(HTTPStatus.NOT_FOUND)
+        run = self._store.write(lambda store: start(store, **request.path_params))
+        return _done(request, f"/runs/{run}", {"run": run})
+
+    def _author(self, request: Request, form: Form) -> str:
+        self._access.check_writer(request, form.nonce)
+        if not (author := request.user.name or form.author):
+            raise InputError("what you decide is kept with your name", "give the field `author`")
+        return str(author)
+
+    def _site(self, request: Request) -> PageSite:
+        top = _top(request)
+
+        def url(path: str, /, **query: object) -> str:
+            return top + address(path, **query)
+
+        return PageSite(url, True, None, request.user, self._access.allows_writing)
 
     def _explain(self, request: Request, error: Exception) -> Response:
-        match error:
-            case UnusableError():
-                again = dict.fromkeys(["Retry-After", "Refresh"], str(RETRY_SECONDS))
-                return self._problem(request, HTTPStatus.SERVICE_UNAVAILABLE, error, again)
-            case MissingError():
-                return self._problem(request, HTTPStatus.NOT_FOUND, error, {})
-            case InputError():
-                return self._problem(request, HTTPStatus.BAD_REQUEST, error, {})
-            case HTTPException(status_code=HTTPStatus.METHOD_NOT_ALLOWED):
-                only_reads = InputError("the dashboard only reads", "use GET")
-                return self._problem(
-                    request, HTTPStatus.METHOD_NOT_ALLOWED, only_reads, {"Allow": "GET"}
-                )
-            case HTTPException():
-                nowhere = InputError("there is no page at this address")
-                return self._problem(request, HTTPStatus.NOT_FOUND, nowhere, {})
-        fault = InputError("this page could not be made", "the dashboard's own output says why")
-        return self._problem(request, HTTPStatus.INTERNAL_SERVER_ERROR, fault, {})
-
-    def _problem(
-        self, request: Request, status: HTTPStatus, error: InputError, headers: dict[str, str]
-    ) -> Response:
+        status, problem = _problem(error)
+        headers = {"WWW-Authenticate": "Bearer"} if status == HTTPStatus.UNAUTHORIZED else {}
+        if status == HTTPStatus.METHOD_NOT_ALLOWED:
+            headers = {"Allow": "GET"}
+        if status == HTTPStatus.SERVICE_UNAVAILABLE and request.method == "GET":
+            headers = dict.fromkeys(["Retry-After", "Refresh"], str(RETRY_SECONDS))
         if _wants_json(request):
-            return Response(to_json({"error": str(error)}), status, headers, "application/json")
-        # One who has no token cannot load the style sheet.
-        site = PageSite(address, True, functools.partial(assets.asset, home=self._home))
-        is_locked = status == HTTPStatus.UNAUTHORIZED
-        document = {"status": status, "error": error, "kept": request.query_params.multi_items()}
+            return _json({"error": str(problem)}, status, headers)
+        site, path = self._site(request), request.scope["path"]
+        sent = dict(getattr(request.state, "fields", ()))
+        back = f"{address(path)}?{request.url.query}".removesuffix("?")
+        document = {
+            "status": status,
+            "error": problem,
+            "back": back if request.method == "GET" else sent.get("back", "/"),
+            "was_sent": request.method == "POST",
+            "text": sent.get("text", ""),
+        }
         page = Page("problem", status.phrase, document)
-        html = render(page, site if is_locked else _SERVED, request.scope["path"], Filter())
-        return HTMLResponse(html, status, headers)
+        if status == HTTPStatus.UNAUTHORIZED:  # one who has no token cannot load the style sheet
+            page = Page("sign_in", "Sign in", document)
+            site = dataclasses.replace(
+                site, inline=functools.partial(assets.asset, home=self._home)
+            )
+        return HTMLResponse(render(page, site, path, Filter()), status, headers)
+
+
+def _problem(error: Exception) -> tuple[HTTPStatus, InputError]:
+    match error:
+        case InputError():
+            return _STATUSES.get(type(error), HTTPStatus.BAD_REQUEST), error
+        case HTTPException(status_code=HTTPStatus.METHOD_NOT_ALLOWED):
+            return HTTPStatus.METHOD_NOT_ALLOWED, InputError("this address only reads", "use GET")
+        case HTTPException():
+            return HTTPStatus.NOT_FOUND, InputError("there is no page at this address")
+    fault = InputError("this page could not be made", "the dashboard's own output says why")
+    return HTTPStatus.INTERNAL_SERVER_ERROR, fault
+
+
+def _posted(
+    path: str, shape: type[FormT], act: Callable[[Request, FormT], Response]
+) -> routing.Route:
+    async def endpoint(request: Request) -> Response:
+        body = b""
+        async for chunk in request.stream():
+            if len(body := body + chunk) > MAX_FORM_BYTES:
+                raise InputError(f"that form is over {MAX_FORM_BYTES // 2**10} KiB", "shorten it")
+        request.state.fields = parse_qsl(body.decode(errors="replace"))
+        return await run_in_threadpool(act, request, shape.read(request.state.fields))
+
+    return routing.Route(path, endpoint, methods=["POST"])
+
+
+def _top(request: Request) -> str:
+    """Return the way up to the overview. Links are relative, so any sub-path of a proxy works."""
+    return "/".join([".."] * (request.scope["raw_path"].count(b"/") - 1)) or "."
+
+
+def _done(request: Request, back: str, document: object, cookies: Sequence[str] = ()) -> Response:
+    is_ours = back.startswith("/") and ".." not in unquote(back.partition("?")[0])
+    response: Response = RedirectResponse(
+        _top(request) + (back if is_ours else "/"), HTTPStatus.SEE_OTHER
+    )
+    if _wants_json(request):
+        response = _json(document)
+    for each in cookies:
+        response.headers.append("Set-Cookie", each)
+    return response
 
 
 def _wants_json(request: Request) -> bool:
@@ -133,15 +216,7 @@ def _wants_json(request: Request) -> bool:
     return request.query_params.get("format", "json" * accepted) == "json"
 
 
-def _as_csv(rows: Export) -> Response:
-    """Write the CSV whole before sending it, so that a fault is no short file."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115 (the response closes it)
-    write_csv(rows, file)
-    file.seek(0)
-    saved_as = {"Content-Disposition": f'attachment; filename="{rows.run.id}.csv"'}
-    return StreamingResponse(_chunks(file), headers=saved_as, media_type="text/csv")
-
-
-def _chunks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        yield from iter(lambda: file.read(2**16), b"")
+def _json(
+    document: object, status: int = HTTPStatus.OK, headers: dict[str, str] | None = None
+) -> Response:
+    return Response(to_json(document), status, headers, "application/json")

@@ -1,78 +1,103 @@
 """From a filter box's text, as people type it, to conditions on a run's results."""
 
-import functools
 import re
 from collections.abc import Iterator
 
 from orchestrator.campaign.fields import suggest
 from orchestrator.dashboard.filters import MAX_CONDITIONS, ResultFilter, bad_filter
 from orchestrator.dashboard.tones import tones_of
+from orchestrator.model.result import text_of
 from orchestrator.model.run import RunState
-from orchestrator.store import queries
+from orchestrator.store import selection
 from orchestrator.store.database import Store
-from orchestrator.store.selection import CONTAINS, Column, Condition, Group, Selection, has_column
+from orchestrator.store.selection import CONTAINS, Column, Condition, Group
 
-_SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "\xa0": " "})
-_START = re.compile(r"(?:^|,\s*|\s+and\s+|\s+)([^\W\d][\w.-]*) *(<=|>=|!=|==?|<|>|~) *")
-_NAMES_READ = 20
+MAX_WORDS = 100
+_SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "\xa0": " ", "“": '"', "”": '"'})
+_NAME = r"[^\W\d][\w.-]*"
+_SEPARATORS = re.compile(r"(?i)(?:[\s,;&]|and(?=\s|$))*")
+_UNSUPPORTED = re.compile(r"(?i)(?:or|not|in|\|\|?)(?=\s)")
+_BOUND = re.compile(rf"([-+]?\.?\d[\w.+-]*) *(<=|>=|<|>) *(?=({_NAME}))")
+_COMPARISON = re.compile(rf"({_NAME}) *(<=|>=|!=|<>|==?|<|>|~) *")
+_QUOTED = re.compile(r"""(["'])(.*?)\1""")
+_WORD_END = re.compile(rf"[,;]?(?=\s|$)|[,;&](?=&?{_NAME} *[<>=!~])")
+_MIRRORED = str.maketrans("<>", "><")
 
 
 class Columns:
     def __init__(self, store: Store, run: RunState) -> None:
         self._store, self._run = store, run
+        self.parameters = selection.column_names(store, run, Group.PARAMETERS)
+        self.metrics = selection.column_names(store, run, Group.METRICS)
+        metrics = {name: Column(Group.METRICS, name) for name in self.metrics}
+        parameters = {name: Column(Group.PARAMETERS, name) for name in self.parameters}
+        own = {each.value: Column(each) for each in (Group.RESULT, Group.OUTCOME)}
+        self._plain = metrics | parameters | own
+        prefixed = {f"{e.group}.{e.name}": e for e in (*metrics.values(), *parameters.values())}
+        self._named = self._plain | prefixed
 
-    def selection(self, asked: ResultFilter) -> Selection:
+    def where(self, asked: ResultFilter) -> list[Condition]:
+        if sum(len(text.split()) for text in asked.where) > MAX_WORDS:
+            raise bad_filter("where", f"it has over {MAX_WORDS} words")
         conditions = [each for text in asked.where for each in self._conditions(text)]
         if len(conditions) > MAX_CONDITIONS:
             raise bad_filter("where", f"it has over {MAX_CONDITIONS} conditions")
-        if asked.outcome:
-            conditions.append(
-                Condition(Column(Group.OUTCOME), "=", self._outcome(asked.outcome, "outcome"))
-            )
-        order = self.named(asked.sort.removeprefix("-"), "sort")
-        return Selection(conditions, order, asked.sort.startswith("-"))
+        return conditions
 
     def named(self, text: str, filter_name: str) -> Column:
+        """Find a column by name. A prefix of `parameters.` or `metrics.` settles a clash."""
         if column := self._find(text):
             return column
         problem = f"run {self._run.id} has no parameter or metric `{text}`"
         as_text = ", or begin with ~ to look for that text" if filter_name == "where" else ""
-        raise bad_filter(filter_name, problem, suggest(text, self._names) + as_text)
+        raise bad_filter(filter_name, problem, suggest(text, self._plain) + as_text)
+
+    def outcome(self, text: str, filter_name: str) -> str:
+        known = {each.lower(): each for each in (*tones_of(self._run.kind), *self._run.outcomes)}
+        if text.lower() not in known:
+            problem = f"kind `{self._run.kind}` has no outcome `{text}`"
+            raise bad_filter(filter_name, problem, suggest(text, known))
+        return known[text.lower()]
 
     def _find(self, text: str) -> Column | None:
-        """Find a column by name. A prefix of `parameters.` or `metrics.` settles a clash."""
-        if text in (Group.RESULT, Group.OUTCOME):
-            return Column(Group(text))
-        for group in (Group.PARAMETERS, Group.METRICS):
-            if has_column(
-                self._store, self._run, column := Column(group, text.removeprefix(f"{group}."))
-            ):
-                return column
-        alike = [each for each in self._names if each.lower() == text.lower() and each != text]
-        return self._find(alike[0]) if len(alike) == 1 else None
-
-    @functools.cached_property
-    def _names(self) -> set[str]:
-        first = queries.results_numbered(self._store, self._run, range(1, _NAMES_READ)).values()
-        return {"result", "outcome", *(name for e in first for name in (*e.parameters, *e.metrics))}
+        alike = [column for name, column in self._named.items() if name.lower() == text.lower()]
+        return self._named.get(text) or (alike[0] if len(alike) == 1 else None)
 
     def _conditions(self, text: str) -> Iterator[Condition]:
-        """Split text into conditions at columns' names, so that `flags=-O2 x=1` may be one."""
         if (text := text.translate(_SIGNS)).startswith(CONTAINS):
             yield Condition(None, CONTAINS, text[1:].strip())
             return
-        candidates = list(_START.finditer(text))[: 2 * MAX_CONDITIONS]
-        starts = [each for each in candidates if each.start() == 0 or self._find(each[1])]
-        ends = [*(each.start() for each in starts), len(text)]
-        yield from (Condition(None, CONTAINS, word) for word in text[: ends[0]].split())
-        for start, end in zip(starts, ends[1:], strict=True):
-            value = re.sub(r"""^(["'])(.*)\1$""", r"\2", text[start.end() : end].strip())
-            yield self._condition(start[1], start[2].replace("==", "="), value)
+        while text := _SEPARATORS.sub("", text, count=1):
+            if word := _UNSUPPORTED.match(text):
+                remedy = "every condition must hold; use `!=` to leave some out, or quote the word"
+                raise bad_filter("where", f"`{word[0]}` is not understood", remedy)
+            if bound := _BOUND.match(text):
+                yield self._condition(bound[3], bound[2].translate(_MIRRORED), bound[1])
+                text = text[bound.end() :]
+                text = text if _COMPARISON.match(text) else text.removeprefix(bound[3])
+            elif start := _COMPARISON.match(text):
+                comparison = {"==": "=", "<>": "!="}.get(start[2], start[2])
+                value, text = self._value(self.named(start[1], "where"), text[start.end() :])
+                yield self._condition(start[1], comparison, value)
+            else:
+                value, text = self._value(None, text)
+                yield Condition(None, CONTAINS, value)
+
+    def _value(self, column: Column | None, text: str) -> tuple[str, str]:
+        """Split off a quotation, the most words that are a value of the column, or one word."""
+        if quoted := _QUOTED.match(text):
+            return quoted[2], text[quoted.end() :]
+        first, *later = (each.start() for each in _WORD_END.finditer(text))
+        if column and column.group == Group.PARAMETERS:
+            for end in reversed(later):
+                if selection.has_value(self._store, self._run, column, text[:end]):
+                    return text[:end], text[end:]
+        return text[:first], text[first:]
 
     def _condition(self, name: str, comparison: str, value: str) -> Condition:
         column, is_equality = self.named(name, "where"), comparison in ("=", "!=")
         if column.group == Group.OUTCOME and is_equality:
-            return Condition(column, comparison, self._outcome(value, "where"))
+            return Condition(column, comparison, self.outcome(value, "where"))
         is_text = column.group in (Group.OUTCOME, Group.PARAMETERS)
         if is_text and (is_equality or comparison == CONTAINS):
             return Condition(column, comparison, value)
@@ -86,9 +111,10 @@ class Columns:
         except ValueError:
             raise bad_filter("where", f"`{value}` is not a number, as `{name}` needs") from None
 
-    def _outcome(self, text: str, filter_name: str) -> str:
-        known = {each.lower(): each for each in (*tones_of(self._run.kind), *self._run.outcomes)}
-        if text.lower() not in known:
-            problem = f"kind `{self._run.kind}` has no outcome `{text}`"
-            raise bad_filter(filter_name, problem, suggest(text, known))
-        return known[text.lower()]
+
+def in_words(condition: Condition) -> str:
+    column, value = condition.column, text_of(condition.value)
+    if column is None:
+        return f"the text `{value}` is somewhere in it"
+    verb = {CONTAINS: "contains", "=": "is", "!=": "is not"}.get(condition.comparison)
+    return f"{column.name or column.group} {verb or condition.comparison} `{value}`"

@@ -1,10 +1,11 @@
 """What every page is made from, and what it comes to."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from orchestrator.dashboard.filters import Paged
+from orchestrator.model.run import RunState, Status
 from orchestrator.store.database import Store
 from workers.process.artifacts import Artifacts
 
@@ -15,6 +16,13 @@ Row = TypeVar("Row")
 class Source:
     store: Store
     artifacts: Artifacts
+    started: frozenset[str] = frozenset()
+    """The runs that this server has started a driver for."""
+
+    def as_now(self, run: RunState) -> RunState:
+        """Count a run as running while its driver starts up."""
+        is_starting = run.id in self.started and run.status == Status.INTERRUPTED
+        return replace(run, status=Status.RUNNING, message="starting") if is_starting else run
 
 
 @dataclass(frozen=True)

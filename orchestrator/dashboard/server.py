@@ -6,6 +6,7 @@ import socket
 import uvicorn
 
 from orchestrator.dashboard import assets, render
+from orchestrator.dashboard.access import Tokens
 from orchestrator.dashboard.application import Dashboard
 from orchestrator.dashboard.tones import tones_of
 from orchestrator.model.settings import Settings
@@ -15,8 +16,8 @@ OBJECTS_BETWEEN_COLLECTIONS = 100_000
 """A page makes tens of thousands, and frees them without the collector."""
 
 
-def serve(settings: Settings, listener: socket.socket, token: str) -> None:
-    application = Dashboard(settings).application(token)
+def serve(settings: Settings, listener: socket.socket, tokens: Tokens) -> None:
+    application = Dashboard(settings, tokens).application()
     # Connections wait in the listener's backlog meanwhile, and no page then pays for these.
     assets.asset("vega.js", settings.home)
     render.compile_templates()

@@ -12,5 +12,5 @@ from orchestrator.model.view import Block
 
 
 def page_of(title: str, blocks: Sequence[Block], home: Path) -> str:
-    site = PageSite(lambda path, **query: "", False, functools.partial(assets.asset, home=home))
+    site = PageSite(lambda path, /, **query: "", False, functools.partial(assets.asset, home=home))
     return render(Page("standalone", title, {"blocks": blocks}), site, "/", Filter())

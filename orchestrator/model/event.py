@@ -30,6 +30,7 @@ class Verdict(StrEnum):
 
 HARMLESS = (Verdict.MACHINE, Verdict.IMPROVEMENT, Verdict.UNCHANGED)
 """An event with one of these needs no acknowledging."""
+_RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
 class Cause(StrEnum):
@@ -76,7 +77,7 @@ def gravest_first(changes: Iterable[Change]) -> list[Change]:
 
 
 def gravity(change: Change) -> tuple[int, float]:
-    return list(Verdict).index(change.verdict), -change.size
+    return _RANKS[change.verdict], -change.size
 
 
 def counts_of(changes: Iterable[Change]) -> dict[str, int]:
@@ -84,15 +85,45 @@ def counts_of(changes: Iterable[Change]) -> dict[str, int]:
     return {verdict: counts[verdict] for verdict in Verdict if counts[verdict]}
 
 
+class Action(StrEnum):
+    """What a note does to its event."""
+
+    ACKNOWLEDGE = "acknowledge"
+    EXPECTED = "expected"
+    FALSE_ALARM = "false_alarm"
+    REOPEN = "reopen"
+    ASSIGN = "assign"
+    TICKET = "ticket"
+    COMMENT = "comment"
+
+    @property
+    def in_words(self) -> str:
+        return _ACTIONS[self]
+
+
+RESOLUTIONS = (Action.ACKNOWLEDGE, Action.EXPECTED, Action.FALSE_ALARM)
+"""Those that close it."""
+_ACTIONS = {
+    Action.ACKNOWLEDGE: "acknowledged it",
+    Action.EXPECTED: "marked it as expected",
+    Action.FALSE_ALARM: "marked it as a false alarm",
+    Action.REOPEN: "reopened it",
+    Action.ASSIGN: "assigned it",
+    Action.TICKET: "set its ticket",
+    Action.COMMENT: "commented",
+}
+
+
 @dataclass(frozen=True)
 class EventNote:
     at: datetime
     by: str
-    action: str
+    action: Action
     text: str
 
     def __str__(self) -> str:
-        return f"{self.at:%Y-%m-%d} {self.by}: {self.text or self.action}"
+        text = f": {self.text}" * bool(self.text)
+        return f"{self.at:%Y-%m-%d} {self.by} {self.action.in_words}{text}"
 
 
 @dataclass(frozen=True)
@@ -100,6 +131,7 @@ class Acknowledgement:
     at: datetime
     by: str
     reason: str
+    resolution: Action = Action.ACKNOWLEDGE
 
     def __str__(self) -> str:
         return f"{self.by}: {self.reason}" if self.reason else self.by
@@ -133,6 +165,8 @@ class Event:
     culprit: Culprit | None = None
     cause: Cause = Cause.UNKNOWN
     evidence: Evidence = Evidence.EXACT
+    assignee: str = ""
+    ticket: str = ""
 
     @property
     def is_open(self) -> bool:

@@ -1,5 +1,6 @@
 """Pieces of text that several kinds' reports share."""
 
+import math
 import statistics
 from collections.abc import Sequence
 
@@ -24,6 +25,18 @@ def interval_text(interval: tuple[float, float] | None) -> str:
     return (
         f"{interval[0]:.2f} to {interval[1]:.2f}" if interval and interval[0] < interval[1] else ""
     )
+
+
+def figure(value: float, digits: int = 4) -> str:
+    """Write these digits, or as many more as keep it from passing for a round number."""
+    is_large = 10 ** (digits - 1) <= abs(value) + 0.5 < 1e12
+    text = f"{value:.0f}" if is_large else f"{value:.{digits}g}"
+    if not math.isfinite(value) or float(text) == value:
+        return text
+    if (roundest := float(f"{value:.1g}")) != float(text):
+        return text if is_large else f"{value:#.{digits}g}"
+    telling = next(n for n in range(digits, 18) if float(f"{value:.{n}g}") != roundest)
+    return f"{value:.{min(telling + 1, 17)}g}"
 
 
 def counted(count: int, noun: str) -> str:

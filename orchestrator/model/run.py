@@ -64,6 +64,9 @@ class Definition:
     """The kind's, when the run began."""
     parent: str | None = None
     """The run that it helps to explain. It is then no campaign of its own."""
+    parent_result: int | None = None
+    started_by: str = ""
+    """If it follows up one result of that run: which, and who asked."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +110,9 @@ class RunState:
     """What its batch jobs have used, if it had any."""
     idle_share: float | None = None
     """The part of those in which no trial held the cores."""
+    parent: str | None = None
+    parent_result: int | None = None
+    started_by: str = ""
 
     @property
     def result_count(self) -> int:

@@ -12,6 +12,7 @@ from workers.process.home import home_folder
 SAVED_VARIABLES = "environment"
 SQLITE_FILE = "sweepyard.sqlite"
 DASHBOARD_TOKEN = "SWEEPYARD_DASHBOARD_TOKEN"
+DASHBOARD_WRITE_TOKEN = "SWEEPYARD_DASHBOARD_WRITE_TOKEN"
 DASHBOARD_PORT = 8470
 OWN_COMMAND = (sys.executable, "-P", "-m", "sweepyard")
 """For crontabs and job scripts, which have no PATH of ours, and may start in any folder."""

@@ -43,6 +43,9 @@ class Point:
     y: float
     label: str
     marked: bool = False
+    outcome: str = ""
+    result: int | None = None
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,11 @@ class Scatter:
     points: Sequence[Point]
     logarithmic_x: bool = False
     marked_label: str = "marked"
+    best: str = ""
+    """The label of the point to choose."""
+    limit: float | None = None
+    noise: float | None = None
+    """Along x: the tolerance, and how far rounding alone reaches."""
 
 
 @dataclass(frozen=True)
@@ -93,6 +101,7 @@ class Square:
     value: float | str | None
     """A number sets the depth of one colour; a word picks a colour of its own."""
     text: str = ""
+    result: int | None = None
 
 
 @dataclass(frozen=True)

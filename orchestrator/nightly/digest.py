@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 
 from orchestrator.model.codec import short_digest
-from orchestrator.model.event import RESULT, Change, Event, Verdict, counts_of
+from orchestrator.model.event import RESULT, Action, Change, Event, Verdict, counts_of
 from orchestrator.model.night import Night
 from orchestrator.model.phrases import counted
 from orchestrator.model.run import Status
@@ -97,9 +97,9 @@ def _failed(store: Store, night: Night, why: str) -> str:
 
 
 def _close_failure(store: Store, night: Night) -> None:
-    failures = listings.events_like(store, 0, None, only_open=True, series=_series_of(night))
+    failures = listings.events_like(store, only_open=True, series=_series_of(night))
     numbers, why = [each.number for each in failures], f"it has run since, as {night.run}"
-    triage.decide(store, numbers, "sweepyard", triage.Action.ACKNOWLEDGE, why)
+    triage.decide(store, numbers, "sweepyard", Action.ACKNOWLEDGE, why)
 
 
 def _details(store: Store, review: Review) -> Iterator[str]:

@@ -32,6 +32,8 @@ def run_document(run: RunState) -> dict[str, Any]:
         "progress": run.progress,
         "node_hours": run.node_hours,
         "idle_share": run.idle_share,
+        "parent": run.parent,
+        "parent_result": run.parent_result,
         "outcomes": run.outcomes,
         "summary": decode_plainly(run.summary) if run.summary else {},
     }

@@ -1,5 +1,6 @@
 """The formats that `export` writes. Each streams, so a run of any size fits in memory."""
 
+import codecs
 import csv
 import io
 import itertools
@@ -57,18 +58,24 @@ def cells_of(number: int, result: Result) -> dict[Column, Parameter]:
     return cells
 
 
-def columns_of(export: Export) -> tuple[dict[Column, type], list[str]]:
-    """Find every column with its type, and their headings, in one pass over the results."""
+def columns_of(export: Export) -> tuple[dict[Column, type], list[str], bool]:
+    """Find every column with its type, their headings, and whether all text is ASCII."""
+    is_ascii = True
     types: dict[Column, type] = {("", "result"): int, ("", "outcome"): str, ("", "findings"): str}
     for row in itertools.starmap(cells_of, export.results()):
         for column, value in row.items():
             if types.setdefault(column, type(value)) is not type(value):
                 types[column] = str
+            is_ascii = is_ascii and (not isinstance(value, str) or value.isascii())
     ranks = {("", "result"): 0, "parameters": 1, ("", "outcome"): 2, ("", "findings"): 4}
     order = sorted(types, key=lambda column: ranks.get(column, ranks.get(column[0], 3)))
     uses = Counter(name for _, name in order)
     headings = [f"{group}.{name}" if group and uses[name] > 1 else name for group, name in order]
-    return {column: types[column] for column in order}, headings
+    return (
+        {column: types[column] for column in order},
+        headings,
+        is_ascii and "".join(headings).isascii(),
+    )
 
 
 def write_jsonl(export: Export, stream: BinaryIO) -> None:
@@ -77,7 +84,9 @@ def write_jsonl(export: Export, stream: BinaryIO) -> None:
 
 
 def write_csv(export: Export, stream: BinaryIO) -> None:
-    columns, headings = columns_of(export)
+    columns, headings, is_ascii = columns_of(export)
+    # Without a byte-order mark, Excel reads the file in its own code page.
+    stream.write(b"" if is_ascii else codecs.BOM_UTF8)
     text = io.TextIOWrapper(stream, encoding="utf-8", newline="")
     writer = csv.writer(text)
     writer.writerow(map(_inert, headings))
@@ -100,7 +109,7 @@ def write_parquet(export: Export, stream: BinaryIO) -> None:
     except ImportError:
         raise InputError("Parquet needs pyarrow", "install Sweepyard's `parquet` extra") from None
 
-    columns, headings = columns_of(export)
+    columns, headings, _ = columns_of(export)
     arrow_types = {int: pyarrow.int64(), float: pyarrow.float64(), str: pyarrow.string()}
     schema = pyarrow.schema(zip(headings, map(arrow_types.get, columns.values()), strict=True))
     rows = itertools.starmap(cells_of, export.results())

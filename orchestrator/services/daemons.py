@@ -9,7 +9,13 @@ from pathlib import Path
 
 from orchestrator.flows import launch
 from orchestrator.model.listener import is_loopback, listen, url_of
-from orchestrator.model.settings import DASHBOARD_TOKEN, Settings, save_variables, saved_variables
+from orchestrator.model.settings import (
+    DASHBOARD_TOKEN,
+    DASHBOARD_WRITE_TOKEN,
+    Settings,
+    save_variables,
+    saved_variables,
+)
 from orchestrator.store.database import open_store
 from orchestrator.store.server import PostgresServer, room_for_prefect
 from workers.errors import InputError
@@ -59,6 +65,7 @@ def starters_of(home: Path, addresses: Addresses) -> dict[str, Callable[[], Serv
     password = os.environ.get("PREFECT_API_AUTH_STRING") or f"sweepyard:{secrets.token_hex(24)}"
     os.environ["PREFECT_API_AUTH_STRING"] = password
     launch.point_at(addresses.prefect, home)
+    own_home = ["env", f"HOME={Path.home()}"]  # runs need it, for ssh keys and the like
 
     def prefect() -> Service:
         own = {
@@ -89,21 +96,21 @@ def starters_of(home: Path, addresses: Addresses) -> dict[str, Callable[[], Serv
         return service
 
     def runner() -> Service:
-        # Nights need the user's own HOME, for ssh keys and the like.
         service = Service("The schedule runner", home)
         environment = os.environ | {"SWEEPYARD_HOME": str(home)}
-        service.start("orchestrator.flows.runner", [], environment, ["env", f"HOME={Path.home()}"])
+        service.start("orchestrator.flows.runner", [], environment, own_home)
         return service
 
     def dashboard() -> Service:
         listen(addresses.host, addresses.dashboard_port, "--dashboard-port").close()
-        if not os.environ.get(DASHBOARD_TOKEN):
-            os.environ[DASHBOARD_TOKEN] = secrets.token_urlsafe(24)
-            save_variables(home, {DASHBOARD_TOKEN: os.environ[DASHBOARD_TOKEN]})
+        for name in (DASHBOARD_TOKEN, DASHBOARD_WRITE_TOKEN):
+            if not os.environ.get(name):
+                os.environ[name] = secrets.token_urlsafe(24)
+                save_variables(home, {name: os.environ[name]})
         service = Service("The dashboard", home)
         where = [f"--host={addresses.host}", f"--port={addresses.dashboard_port}"]
         environment = os.environ | {"SWEEPYARD_HOME": str(home)}
-        service.start("sweepyard", ["dashboard", *where], environment)
+        service.start("sweepyard", ["dashboard", *where], environment, own_home)
         return service
 
     return {"The dashboard": dashboard, "Prefect": prefect, "The schedule runner": runner}

@@ -1,6 +1,5 @@
 """Opens the store, and brings its schema up to date."""
 
-import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -33,10 +32,10 @@ class UnusableError(InputError):
 @contextmanager
 def open_store(settings: Settings | None = None, patience: float = 0) -> Iterator[Engine]:
     """Open and migrate the store, waiting `patience` seconds for a database that is away."""
-    engine = _engine(settings or Settings.from_environment())
+    engine = engine_of(settings or Settings.from_environment())
     try:
-        with _explaining(engine):
-            retry_for(patience, lambda: _bring_up_to_date(engine))
+        with explaining(engine):
+            retry_for(patience, lambda: bring_up_to_date(engine))
             yield engine
     finally:
         engine.dispose()
@@ -58,26 +57,7 @@ def is_outage(error: DBAPIError) -> bool:
     return isinstance(error, OperationalError) or error.connection_invalidated
 
 
-class Reader:
-    """The store for a server, which only reads, and which starts and lives on without it."""
-
-    def __init__(self, settings: Settings) -> None:
-        self._engine = _engine(settings)
-        self._is_current = False
-        self._lock = threading.Lock()
-
-    @contextmanager
-    def reading(self) -> Iterator[Engine]:
-        with _explaining(self._engine):
-            with self._lock:
-                if not self._is_current:
-                    _bring_up_to_date(self._engine)
-                    dialects.only_read(self._engine)
-                    self._is_current = True
-            yield self._engine
-
-
-def _engine(settings: Settings) -> Engine:
+def engine_of(settings: Settings) -> Engine:
     try:
         settings.home.mkdir(parents=True, exist_ok=True)
     except OSError as error:
@@ -89,7 +69,7 @@ def _engine(settings: Settings) -> Engine:
 
 
 @contextmanager
-def _explaining(engine: Engine) -> Iterator[None]:
+def explaining(engine: Engine) -> Iterator[None]:
     try:
         yield
     except DBAPIError as error:
@@ -101,7 +81,7 @@ def _explaining(engine: Engine) -> Iterator[None]:
         raise UnusableError(f"cannot use {describe(engine)}: {cause(error)}", remedy) from None
 
 
-def _bring_up_to_date(engine: Engine) -> None:
+def bring_up_to_date(engine: Engine) -> None:
     with engine.connect() as connection:
         revision = _revision(connection)
     if revision != REVISION:

@@ -23,6 +23,10 @@ _SERVER_PATIENCE = """
     SET LOCAL tcp_user_timeout = 120000; SET LOCAL idle_in_transaction_session_timeout = 120000
 """
 """And the server would keep the run of a driver that died in mid-batch locked for as long."""
+_FOR_PAGES = """
+    SET TRANSACTION READ ONLY; SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1;
+    SET LOCAL lock_timeout = 3000; SET LOCAL timezone = 'UTC'
+"""
 _COPY_TYPES = {
     "INTEGER": "int4",
     "BIGINT": "int8",
@@ -54,9 +58,7 @@ def only_read(engine: Engine) -> None:
     """Make every later transaction refuse to write."""
     settings = "PRAGMA query_only = ON"
     if engine.dialect.name == "postgresql":
-        settings = (
-            "SET TRANSACTION READ ONLY; SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1"
-        )
+        settings = _FOR_PAGES
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(settings))
 
 

@@ -7,12 +7,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-from sqlalchemy import ColumnElement, Connection, Engine, select
+from sqlalchemy import ColumnElement, Connection, Engine, func, select
 
 from orchestrator.model.event import (
     HARMLESS,
     RESULT,
     Acknowledgement,
+    Action,
     Cause,
     Change,
     Culprit,
@@ -33,10 +34,11 @@ from orchestrator.store.schema import (
     runs,
     storable,
 )
-from orchestrator.store.triage import Action, note_events
+from orchestrator.store.triage import note_events
 from workers.history.functions import SlowFunction
 
 IS_OPEN = events.c.acknowledged_at.is_(None) & events.c.verdict.not_in(HARMLESS)
+_read_functions = msgspec.json.Decoder(tuple[SlowFunction, ...]).decode
 
 
 @dataclass(frozen=True)
@@ -137,23 +139,21 @@ def events_where(
     """List the matching events, newest first."""
     query = select(events).where(*conditions).order_by(events.c.number.desc())
     with engine.connect() as connection:
-        return list(map(_event, connection.execute(query.limit(limit).offset(offset))))
+        return list(map(_event, connection.execute(query.limit(limit).offset(offset)).all()))
 
 
 def _event(row: Any) -> Event:
-    verdict, parameters = Verdict(row.verdict), json.loads(row.parameters)
-    functions = msgspec.json.decode(row.functions, type=tuple[SlowFunction, ...])
-    figures = (row.before, row.after, row.message)
-    change = Change(parameters, row.metric, verdict, *figures, row.series, functions)
-    where = (row.last_good, row.first_bad, row.found_in)
-    seen = row.acknowledged_at and Acknowledgement(
-        in_utc(row.acknowledged_at), row.acknowledged_by, row.reason
-    )
-    culprit = row.culprit and Culprit(
-        row.culprit, row.culprit_subject, tuple(row.culprit_skipped.split())
-    )
-    known = (Cause(row.cause), Evidence(row.evidence))
-    return Event(row.campaign, change, *where, row.number, seen, culprit, *known)
+    """Unpack by position, since a page may read thousands and a row's names are slow."""
+    number, campaign, series, metric, parameters, verdict, before, after, message = row[:9]
+    at, by, reason, commit, subject, skipped, cause, evidence, functions = row[12:21]
+    resolution, *owners = row[21:]
+    what = (json.loads(parameters), metric, Verdict(verdict), before, after, message)
+    change = Change(*what, series, _read_functions(functions))
+    seen = at and Acknowledgement(in_utc(at), by, reason, Action(resolution))
+    culprit = commit and Culprit(commit, subject, tuple(skipped.split()))
+    last_good, first_bad, found_in = row[9:12]
+    known = (number, seen, culprit, Cause(cause), Evidence(evidence))
+    return Event(campaign, change, last_good, first_bad, found_in, *known, *owners)
 
 
 def blame(engine: Engine, number: int, culprit: Culprit) -> None:
@@ -186,3 +186,11 @@ def references(engine: Engine) -> dict[str, Acceptance]:
             row.name: Acceptance(row.run, row.reason, row.author, in_utc(row.created))
             for row in connection.execute(query)
         }
+
+
+def run_places(engine: Engine) -> dict[str, int]:
+    """Number each campaign's complete runs in order."""
+    place = func.row_number().over(partition_by=runs.c.name, order_by=IN_TIME)
+    query = select(runs.c.id, place).where(runs.c.status == Status.COMPLETE)
+    with engine.connect() as connection:
+        return dict(connection.execute(query).all())

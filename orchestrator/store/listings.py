@@ -1,10 +1,9 @@
 """Runs and events, a page at a time, and without the runs' summaries."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from sqlalchemy import Engine, func, select
+from sqlalchemy import ColumnElement, Engine, Text, cast, func, or_, select
 
 from orchestrator.model.event import Cause, Event
 from orchestrator.model.run import RunState, Status
@@ -13,19 +12,22 @@ from orchestrator.store.queries import states
 from orchestrator.store.schema import IN_TIME, events, runs
 
 
-@dataclass(frozen=True)
-class Cluster:
-    """The open events that began between the same two runs, and so probably for one reason."""
+def runs_like(
+    engine: Engine, offset: int, limit: int | None, text: str = "", **values: str | int
+) -> list[RunState]:
+    """List the matching runs, newest first. An empty value stands for any.
 
-    campaign: str
-    last_good: str
-    first_bad: str
-    count: int
-
-
-def runs_like(engine: Engine, offset: int, limit: int | None, **values: str) -> list[RunState]:
-    """List the matching runs, newest first. An empty value stands for any."""
+    Each word of `text` is in a run's name or kind, or begins its id, its commit or its date.
+    """
     conditions = [runs.c[name] == value for name, value in values.items() if value]
+    starts = (runs.c.id, runs.c.git_commit, cast(runs.c.created, Text))
+    conditions += (
+        or_(
+            *(each.icontains(word, autoescape=True) for each in (runs.c.name, runs.c.kind)),
+            *(each.istartswith(word, autoescape=True) for each in starts),
+        )
+        for word in text.split()
+    )
     with engine.connect() as connection:
         return states(connection, *conditions, limit=limit, offset=offset, summaries=False)
 
@@ -66,21 +68,32 @@ def complete_before(engine: Engine, campaign: str, time: datetime) -> RunState |
         return next(iter(states(connection, *earlier, limit=1, summaries=False)), None)
 
 
-def open_clusters(engine: Engine) -> list[Cluster]:
-    """List the groups of open events, newest first."""
-    pair = events.c["campaign", "last_good", "first_bad"]
-    query = select(*pair, func.count().label("count")).where(IS_OPEN).group_by(*pair)
-    with engine.connect() as connection:
-        rows = connection.execute(query.order_by(func.max(events.c.number).desc()))
-        return [Cluster(**row._asdict()) for row in rows]
-
-
 def events_like(
-    engine: Engine, offset: int, limit: int | None, only_open: bool, **values: str
+    engine: Engine, only_open: bool, limit: int | None = None, **values: str
 ) -> list[Event]:
     """List the matching events, newest first. An empty value stands for any."""
-    conditions = [events.c[name] == value for name, value in values.items() if value]
-    return events_where(engine, [*conditions, *[IS_OPEN] * only_open], limit, offset)
+    return events_where(engine, _like(values) + [IS_OPEN] * only_open, limit)
+
+
+def events_by_run(engine: Engine, offset: int, limit: int, **values: str) -> list[list[Event]]:
+    """List the matching events by the run that they began in, the newest run first."""
+    begun = select(events.c.first_bad).where(*_like(values))
+    newest = select(runs.c.id).where(runs.c.id.in_(begun)).order_by(*(e.desc() for e in IN_TIME))
+    with engine.connect() as connection:
+        ids = connection.scalars(newest.offset(offset).limit(limit))
+        found: dict[str, list[Event]] = {each: [] for each in ids}
+    for event in events_where(engine, [*_like(values), events.c.first_bad.in_(found)]):
+        found[event.first_bad].append(event)
+    return list(found.values())
+
+
+def _like(values: Mapping[str, str]) -> list[ColumnElement[bool]]:
+    return [events.c[name] == value for name, value in values.items() if value]
+
+
+def events_with_functions(engine: Engine, run_id: str) -> list[Event]:
+    """List the slowdowns that were profiled in this run's sources."""
+    return events_where(engine, [events.c.found_in == run_id, events.c.functions != "[]"])
 
 
 def events_of_series(engine: Engine, series: Collection[str]) -> list[Event]:

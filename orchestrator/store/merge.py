@@ -10,6 +10,7 @@ from typing import Any
 
 from sqlalchemy import Connection, Engine, Table, select
 
+from orchestrator.model.event import Action
 from orchestrator.model.settings import SQLITE_FILE, Settings
 from orchestrator.store import dialects
 from orchestrator.store.backup import (
@@ -32,7 +33,7 @@ from orchestrator.store.schema import (
     trials,
 )
 from orchestrator.store.sqlite import copy_sqlite
-from orchestrator.store.triage import Action, note_events
+from orchestrator.store.triage import note_events
 from workers.errors import InputError
 
 

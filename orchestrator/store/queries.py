@@ -110,6 +110,9 @@ def _state(row: Any) -> RunState:
         thinned=row.thinned,
         node_hours=row.node_hours,
         idle_share=row.idle_share,
+        parent=row.parent,
+        parent_result=row.parent_result,
+        started_by=row.started_by,
     )
 
 

@@ -22,7 +22,7 @@ from sqlalchemy import (
 
 from orchestrator.model.result import Measurement, Parameter, text_of
 
-REVISION = "0005"
+REVISION = "0006"
 """The newest migration. Named here so that opening a current store need not import Alembic."""
 
 MAX_INDEXED_LENGTH = 400
@@ -70,6 +70,8 @@ runs = Table(
     Column("node_hours", Double),
     Column("idle_share", Double),
     Column("thinned", Boolean, nullable=False, server_default=false()),
+    Column("parent_result", BigInteger),
+    Column("started_by", Text, nullable=False, server_default=""),
 )
 
 IN_TIME = (runs.c.created, runs.c.number)
@@ -177,6 +179,9 @@ events = Table(
     Column("cause", Text, nullable=False, server_default=""),
     Column("evidence", Text, nullable=False, server_default="exact"),
     Column("functions", Text, nullable=False, server_default="[]"),
+    Column("resolution", Text, nullable=False, server_default=""),
+    Column("assignee", Text, nullable=False, server_default=""),
+    Column("ticket", Text, nullable=False, server_default=""),
     UniqueConstraint("series", "metric", "first_bad"),
 )
 

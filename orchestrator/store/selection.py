@@ -58,18 +58,39 @@ class Selection:
     descending: bool = False
 
 
-def has_column(engine: Engine, run: RunState, column: Column) -> bool:
-    query = _rows(run, column).order_by(*_keys(column)).limit(1)
-    with engine.connect() as connection:
-        return connection.scalar(query) is not None
-
-
 def some_matches(
     engine: Engine, run: RunState, conditions: Sequence[Condition], most: int
 ) -> list[int]:
     """Return whichever matching results the database finds first."""
     with engine.connect() as connection:
         return list(connection.scalars(_meeting(connection, run, conditions).limit(most)))
+
+
+def count_outcomes(
+    engine: Engine, run: RunState, conditions: Sequence[Condition], most: int
+) -> dict[str, int] | None:
+    """Count the matching results by outcome, unless they are more than `most`."""
+    if len(found := some_matches(engine, run, conditions, most + 1)) > most:
+        return None
+    with engine.connect() as connection:
+        ours = results.c.run == run.number, is_among(connection, results.c.number, found)
+        query = select(results.c.outcome, func.count()).where(*ours).group_by(results.c.outcome)
+        return dict(connection.execute(query).all())
+
+
+def column_names(engine: Engine, run: RunState, group: Group) -> list[str]:
+    """List all the run's parameters or metrics, by one step along the index for each."""
+    name = parameter_index.c.name if group == Group.PARAMETERS else measurements.c.metric
+    ours = select(name).where(name.table.c.run == run.number).order_by(name).limit(1)
+    names = select(ours.scalar_subquery().label("name")).cte(recursive=True)
+    following = ours.where(name > names.c.name).scalar_subquery()
+    names = names.union_all(select(following).where(names.c.name.is_not(None)))
+    with engine.connect() as connection:
+        return list(connection.scalars(select(names).where(names.c.name.is_not(None))))
+
+
+def has_value(engine: Engine, run: RunState, column: Column, text: str) -> bool:
+    return bool(some_matches(engine, run, [Condition(column, "=", text)], 1))
 
 
 def among(numbers: Iterable[int]) -> Condition:

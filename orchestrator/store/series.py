@@ -1,6 +1,7 @@
 """One series, or a page of them, over the runs of its campaign."""
 
 import dataclasses
+import math
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -31,7 +32,7 @@ class Entry:
 def entries_of(
     engine: Engine, series: Collection[str], most: int, until: datetime | None = None
 ) -> list[Entry]:
-    """Return the newest entries of these series, oldest first."""
+    """Return the newest entries of these series up to a time, oldest first."""
     about = (
         *runs.c["id", "created", "git_commit"],
         *results.c["number", "outcome", "node_type", "run"],
@@ -58,6 +59,40 @@ def entries_of(
             if metric is not None:
                 entries[run].metrics[metric] = from_bits(bits, has_interval)
     return list(entries.values())
+
+
+@dataclass(frozen=True, slots=True)
+class DatedValue:
+    run: str
+    created: datetime
+    result: int
+    value: float
+
+
+def values_of(engine: Engine, series: str, metric: str, most: int) -> list[DatedValue]:
+    """Return one metric's newest finite values, oldest first."""
+    of_result = (measurements.c.run == results.c.run) & (measurements.c.result == results.c.number)
+    value = select(measurements.c.value).where(of_result, measurements.c.metric == metric)
+    query = (
+        select(runs.c.id, runs.c.created, results.c.number, value.scalar_subquery())
+        .join_from(results, runs, runs.c.number == results.c.run)
+        .where(results.c.series == series)
+        .order_by(*(each.desc() for each in IN_TIME))
+    )
+    with engine.connect() as connection:
+        rows = connection.execute(query.limit(most)).all()
+    return [
+        DatedValue(run, in_utc(created), number, value)
+        for run, created, number, value in reversed(rows)
+        if value is not None and math.isfinite(value)
+    ]
+
+
+def entries_around(engine: Engine, series: str, run: RunState, each_way: int) -> list[Entry]:
+    later = select(runs.c.created).where(runs.c.name == run.name, runs.c.created >= run.created)
+    with engine.connect() as connection:
+        times = connection.scalars(later.order_by(*IN_TIME).limit(each_way)).all()
+    return entries_of(engine, [series], each_way + len(times), in_utc(times[-1]))
 
 
 def on_any_node(engine: Engine, campaign: str, result: Result) -> set[str]:

@@ -302,6 +302,8 @@ def create_run(
                 git_commit=checkout.commit if checkout and not checkout.dirty else None,
                 dirty=bool(checkout and checkout.dirty),
                 parent=definition.parent,
+                parent_result=definition.parent_result,
+                started_by=storable(definition.started_by),
             )
         )
     return run_id

@@ -1,7 +1,9 @@
 """Stored events, as one incident for each cause."""
 
-from orchestrator.model.event import Incident
-from orchestrator.store import history
+from collections.abc import Iterable
+
+from orchestrator.model.event import Event, Incident
+from orchestrator.store import history, listings
 from orchestrator.store.database import Store
 from orchestrator.trends.causes import incidents
 
@@ -9,26 +11,29 @@ from orchestrator.trends.causes import incidents
 def list_incidents(
     store: Store, campaign: str | None = None, only_open: bool = False
 ) -> list[Incident]:
-    events = history.list_events(store, campaign, only_open)
-    places = {
-        run: place
-        for name in {each.campaign for each in events}
-        for place, run in enumerate(history.complete_runs(store, name))
+    return gathered(store, history.list_events(store, campaign, only_open))
+
+
+def gathered(store: Store, events: Iterable[Event]) -> list[Incident]:
+    return incidents(events, history.run_places(store))
+
+
+def incidents_of(store: Store, numbers: Iterable[int]) -> dict[int, Incident]:
+    """Return the incident of each of these events."""
+    asked = [history.find_event(store, each) for each in numbers]
+    alike = {
+        event.number: event
+        for campaign, verdict, is_open in {(e.campaign, e.change.verdict, e.is_open) for e in asked}
+        for event in listings.events_like(store, is_open, campaign=campaign, verdict=verdict)
     }
-    return incidents(events, places)
+    found = {e.number: each for each in gathered(store, alike.values()) for e in each.events}
+    return {each.number: found.get(each.number, Incident(each, [])) for each in asked}
 
 
-def incident_of(store: Store, number: int) -> Incident:
-    event = history.find_event(store, number)
-    candidates = list_incidents(store, event.campaign, event.is_open)
-    return next(each for each in candidates if number in (e.number for e in each.events))
-
-
-def with_their_like(store: Store, numbers: list[int]) -> list[int]:
+def with_their_like(store: Store, numbers: Iterable[int]) -> list[int]:
     """Add the other events of each incident that one of these stands for."""
     found = []
-    for number in numbers:
-        incident = incident_of(store, number)
+    for number, incident in incidents_of(store, numbers).items():
         is_leader = incident.event.number == number
         found += [each.number for each in incident.events] if is_leader else [number]
     return list(dict.fromkeys(found))

@@ -13,6 +13,10 @@ class Difference:
     before: str
     after: str
 
+    @property
+    def is_of_a_file(self) -> bool:
+        return self.what.startswith("file ")
+
     def __str__(self) -> str:
         return f"{self.what}: {self.before or 'none'} -> {self.after or 'none'}"
 

@@ -18,6 +18,7 @@ from orchestrator.model.event import (
     gravity,
     machine_series,
 )
+from orchestrator.model.phrases import figure
 from orchestrator.model.result import ABANDONED, Result
 from orchestrator.model.view import describe
 from orchestrator.store import history, queries
@@ -233,7 +234,7 @@ class Reviewer:
         for step in find_steps(values, np.array([stepped.get(key, 0) for key in keys]), count):
             series, metric = keys[step.series]
             verdict = verdict_on(step.before, step.after, metrics[metric])
-            message = f"from {step.before:.4g} to {step.after:.4g}"
+            message = f"from {figure(step.before)} to {figure(step.after)}"
             if step.before > 0 and step.after > 0:
                 message = f"{step.after / step.before - 1:+.1%}"
             if not step.sure and verdict == Verdict.IMPROVEMENT:

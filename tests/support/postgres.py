@@ -55,6 +55,21 @@ class Postgres:
         wait_until(lambda: all(map(is_gone, children)))
         self.start()
 
+    @contextmanager
+    def frozen(self):
+        server = psutil.Process(self._server.pid)
+        server.suspend()
+        processes = [server, *server.children()]
+        try:
+            for process in processes:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.suspend()
+            yield
+        finally:
+            for process in processes:
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    process.resume()
+
     def new_database(self):
         name = f"test_{uuid.uuid4().hex}"
         with psycopg.connect(self._url("postgres"), autocommit=True) as connection:

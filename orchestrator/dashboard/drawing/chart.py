@@ -5,9 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from orchestrator.dashboard.drawing.text import number
+from orchestrator.model.view import Lines, Point, Scatter
+
 Spec = dict[str, Any]
 
 HEIGHT = 280
+TICKS = 6
 POINT = {"type": "point", "filled": True, "size": 55, "opacity": 0.9}
 TOLD = {"tooltip": {"field": "tip"}, "description": {"field": "tip"}}
 """Each row of data has a `tip`, for the pointer and for screen readers."""
@@ -15,10 +19,22 @@ LINKED = {**TOLD, "href": {"field": "link"}}
 
 
 @dataclass(frozen=True)
+class KeyEntry:
+    """A point whose name is too long to stand beside it."""
+
+    tag: str
+    name: str
+    point: Point
+
+
+@dataclass(frozen=True)
 class Chart:
     title: str
     spec: Spec
     caption: str = ""
+    key: Sequence[KeyEntry] = ()
+    choice: str = ""
+    """What to copy."""
 
 
 def layered(rows: Sequence[Mapping[str, Any]], *layers: Spec, height: int = HEIGHT) -> Spec:
@@ -50,6 +66,16 @@ def coloured(names: Iterable[str], title: str | None = None, tones: Sequence[str
     if tones:
         colour["scale"]["range"] = [f"tone:{each}" for each in tones]
     return colour | ({} if any(colour["scale"]["domain"]) else {"legend": None})
+
+
+def in_common(shared: str) -> str:
+    """Write the caption for labels that have lost these words."""
+    return f"All also have `{shared}`." * bool(shared)
+
+
+def point_tip(chart: Scatter | Lines, point: Point) -> str:
+    place = f"{chart.x_label} {number(point.x)}, {chart.y_label} {number(point.y)}"
+    return "\n".join(filter(None, [point.label, place, point.outcome, point.remark]))
 
 
 def can_place(value: float, logarithmic: bool = False) -> bool:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from orchestrator.dashboard.drawing.text import number
+from orchestrator.dashboard.drawing.text import number, told_apart
 from orchestrator.dashboard.tones import tone
 from orchestrator.model.view import Grid, Square
 
@@ -15,6 +15,7 @@ class Tile:
     tone: str
     depth: float
     """From 0 to 1."""
+    result: int | None
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Tiling:
     rows: dict[str, dict[str, Tile]]
     key: dict[str, str]
     """The tone of each word."""
+    caption: str
 
 
 def tiling(grid: Grid, kind: str) -> Tiling:
@@ -34,7 +36,7 @@ def tiling(grid: Grid, kind: str) -> Tiling:
     def tile(square: Square) -> Tile:
         value = square.value
         if isinstance(value, str):
-            return Tile(square.text or value, value, tone(value, kind), 0.6)
+            return Tile(square.text or value, value, tone(value, kind), 0.6, square.result)
         meaning = "" if value is None else f"{grid.value_label} {number(value)}"
         offset = (value or 0) - centre if value in figures else 0
         return Tile(
@@ -42,12 +44,16 @@ def tiling(grid: Grid, kind: str) -> Tiling:
             meaning,
             "orange" if offset < 0 else "blue",
             abs(offset) / reach,
+            square.result,
         )
 
+    in_rows, row_names = told_apart(each.row for each in grid.squares)
+    in_columns, columns = told_apart(each.column for each in grid.squares)
     rows: dict[str, dict[str, Tile]] = {}
     for square in grid.squares:
-        rows.setdefault(square.row, {})[square.column] = tile(square)
-    columns = list(dict.fromkeys(each.column for each in grid.squares))
-    return Tiling(
-        columns, rows, {word: tone(word, kind) for word in values if isinstance(word, str)}
+        rows.setdefault(row_names[square.row], {})[columns[square.column]] = tile(square)
+    key = {word: tone(word, kind) for word in values if isinstance(word, str)}
+    shared = (
+        f"All {n} also have `{w}`." for n, w in (("rows", in_rows), ("columns", in_columns)) if w
     )
+    return Tiling(list(columns.values()), rows, key, " ".join([grid.caption, *shared]))

@@ -31,10 +31,16 @@ class Excerpt:
     left_out: int
 
 
+def lines_of(digest: str, artifacts: Artifacts) -> list[bytes]:
+    """Read a source's lines, unless it is gone, too large or binary."""
+    if digest not in artifacts or artifacts.path(digest).stat().st_size > MAX_FILE_BYTES:
+        return []
+    return [] if b"\0" in (text := artifacts.read(digest)) else text.splitlines()
+
+
 def excerpt_of(listing: Listing, sources: Mapping[str, str], artifacts: Artifacts) -> Excerpt:
-    digest, texts = sources.get(listing.path), []
-    if digest and digest in artifacts and artifacts.path(digest).stat().st_size <= MAX_FILE_BYTES:
-        texts = artifacts.read(digest).splitlines()
+    digest = sources.get(listing.path)
+    texts = lines_of(digest, artifacts) if digest else []
     remarks = defaultdict(list)
     for remark in sorted(listing.remarks, key=lambda each: -each.weight):
         remarks[remark.line].append(remark)

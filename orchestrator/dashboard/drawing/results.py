@@ -1,6 +1,7 @@
 """Charts whose points are stored results, and link to them."""
 
 import math
+import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -24,10 +25,11 @@ from orchestrator.dashboard.tones import tone
 from orchestrator.model.event import RESULT
 from orchestrator.model.result import Parameter, text_of
 from orchestrator.store.schema import index_key
-from orchestrator.store.series import Entry
+from orchestrator.store.series import DatedValue, Entry
 
 LOGARITHMIC_FROM = 100
 """The ratio of an axis's ends."""
+FIRST_VALUES = 5
 SPARK_WIDTH, SPARK_HEIGHT = 140, 24
 
 Locate = Callable[[str], str]
@@ -81,6 +83,46 @@ def history_chart(
         "encoding": {"x": x, "y": {**y, "field": "low"}, "y2": {"field": "high"}},
     }
     return Chart(metric, layered(rows, band, *layers), "The band is each run's 95% interval.")
+
+
+def together_chart(
+    lines: Sequence[Mapping[str, Any]], metric: str, unit: str, is_relative: bool, url: Locate
+) -> Chart:
+    """Chart several series: as they are, or each as a multiple of its first values' median."""
+    runs = url("/runs")
+    rows, left_out = list[dict[str, Any]](), []
+    for line in lines:
+        values: list[DatedValue] = line["values"]
+        start = statistics.median([each.value for each in values[:FIRST_VALUES]] or [0])
+        if not values or (is_relative and not start):
+            left_out.append(line["label"])
+            continue
+        rows += [
+            {
+                "time": round(each.created.timestamp() * 1000),
+                "value": each.value / start if is_relative else each.value,
+                "group": line["label"],
+                "tip": f"{line['label']}\n{each.value:.6g}\n{each.created.date()}",
+                "link": f"{runs}/{each.run}/results/{each.result}",
+            }
+            for each in values
+        ]
+    times = [each.created for line in lines for each in line["values"]]
+    labels = [line["label"] for line in lines]
+    title = f"{metric}, as a multiple of its start" if is_relative else with_unit(metric, unit)
+    encoding = {
+        "x": _time_axis(max(times) - min(times) if times else timedelta()),
+        "y": quantity("value", title, _spans_orders([row["value"] for row in rows])),
+        "color": coloured(labels),
+    }
+    points = {**POINT, "size": 40 if len(rows) < 100 * len(lines) else 10, "aria": False}
+    spec = layered(
+        rows,
+        {"mark": {"type": "line", "strokeWidth": 1.5, "aria": False}, "encoding": encoding},
+        {"mark": points, "encoding": {**encoding, **LINKED, "shape": category("group", labels)}},
+        height=360,
+    )
+    return Chart(metric, spec, unplaced(left_out))
 
 
 def _time_axis(span: timedelta) -> Spec:

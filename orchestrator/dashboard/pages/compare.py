@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from orchestrator.dashboard.drawing.text import briefly
-from orchestrator.dashboard.filters import Paged, bad_filter
+from orchestrator.dashboard.filters import Paged, RunSearch, bad_filter
 from orchestrator.dashboard.page import Page, Source, portion
 from orchestrator.model.event import Change, Verdict
 from orchestrator.model.result import Result
@@ -20,7 +20,7 @@ from orchestrator.trends.pair import compare_runs
 from orchestrator.trends.patches import patches
 from orchestrator.trends.review import MAX_RESULTS
 
-RUNS_OFFERED = 60
+RUNS_OFFERED = 15
 BARS_SHOWN = 12
 
 
@@ -28,6 +28,7 @@ class CompareFilter(Paged):
     before: str = ""
     after: str = ""
     verdict: Verdict | None = None
+    find: RunSearch = ""
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,19 @@ class _Comparison:
 
 
 def compare(source: Source, asked: CompareFilter) -> Page:
-    """Compare two runs. `before` is by default the complete run before `after`."""
+    """Compare two runs, old to new. With one, the other is the complete run before it."""
     store = source.store
-    after = queries.find_run(store, asked.after) if asked.after else None
-    before = queries.find_run(store, asked.before) if asked.before else None
-    before = before or (after and listings.complete_before(store, after.name, after.created))
-    offered = listings.runs_like(store, 0, RUNS_OFFERED, name=after.name if after else "")
-    choices = {each.id: each for each in [*offered, *filter(None, [after, before])]}
+    named = [queries.find_run(store, each) for each in (asked.before, asked.after) if each]
+    named.sort(key=lambda run: (run.created, run.number))
+    after = named.pop() if named else None
+    before = (
+        named[0] if named else after and listings.complete_before(store, after.name, after.created)
+    )
+    campaign = after.name if after and not asked.find else ""
+    offered = listings.runs_like(store, 0, RUNS_OFFERED + 1, asked.find, name=campaign)
+    choices = {each.id: each for each in [*filter(None, [after, before]), *offered[:RUNS_OFFERED]]}
     extras: dict[str, object] = {"choices": choices.values(), "first": before, "second": after}
+    extras |= {"offered": len(offered), "most_offered": RUNS_OFFERED}
     if not (before and after):
         return Page("compare", "Compare", {"changes": [], "has_more": False}, extras)
     for name, run in (("before", before), ("after", after)):

@@ -1,30 +1,35 @@
-"""The events that have been found, and one of them with what may have caused it."""
+"""The events that have been found, one for each cause."""
 
-from typing import Literal
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any, Literal
 
 from orchestrator.campaign.fields import suggest
 from orchestrator.dashboard.filters import Filter, Paged
-from orchestrator.dashboard.page import Page, Source, portion
-from orchestrator.model.event import HARMLESS, RESULT, Verdict
-from orchestrator.reporting.describe import event_document, run_document
-from orchestrator.store import history, listings, queries, series, triage
+from orchestrator.dashboard.page import Page, Portion, Source, portion
+from orchestrator.model.event import HARMLESS, Evidence, Incident, Verdict, gravity
+from orchestrator.reporting.describe import event_document, incident_document
+from orchestrator.store import listings, queries, triage
+from orchestrator.store.database import Store
 from orchestrator.store.queries import MissingError
-from orchestrator.trends.origins import differences
-from orchestrator.trends.patches import between, patches
+from orchestrator.trends.listing import gathered
 
-RUNS_READ = 400
-RUNS_AROUND = 30
-_HEADINGS = {
-    Verdict.CHANGED: "The result changed",
-    Verdict.GONE: "The result is gone",
-    Verdict.NIGHT_FAILED: "A night failed",
-    Verdict.MACHINE: "The machine changed",
-}
+
+class Topic(StrEnum):
+    """Each is ranked by itself, so that many events of one never hide a large one of another."""
+
+    CONFIRMED = "confirmed"
+    CHANGED = "changed"
+    SUSPECTED = "suspected"
+    NIGHTS = "nights"
+    GONE = "gone"
 
 
 class EventFilter(Paged):
     campaign: str = ""
     verdict: Literal[""] | Verdict = ""
+    topic: Literal[""] | Topic = ""
+    assignee: str = ""
     first_bad: str = ""
     show: Literal["open", "all"] = "open"
 
@@ -32,41 +37,57 @@ class EventFilter(Paged):
 def events(source: Source, asked: EventFilter) -> Page:
     store = source.store
     names = sorted(run.name for run in listings.newest_runs(store, None))
-    if asked.campaign and asked.campaign not in names:
-        raise MissingError(
-            f"there is no campaign `{asked.campaign}`", suggest(asked.campaign, names)
-        )
-    first_bad = asked.first_bad and queries.find_run(store, asked.first_bad).id
-    only_open = asked.show == "open" and asked.verdict not in HARMLESS
-    like = {"campaign": asked.campaign, "verdict": asked.verdict, "first_bad": first_bad}
-    found = portion(
-        asked, lambda offset, limit: listings.events_like(store, offset, limit, only_open, **like)
+    if asked.campaign and not listings.runs_like(store, 0, 1, name=asked.campaign):
+        problem = f"there is no campaign `{asked.campaign}`"
+        raise MissingError(problem, suggest(asked.campaign, names))
+    like = {name: getattr(asked, name) for name in ("campaign", "verdict", "assignee")}
+    like["first_bad"] = asked.first_bad and queries.find_run(store, asked.first_bad).id
+
+    def on_topic(incidents: list[Incident]) -> list[Incident]:
+        return [each for each in by_size(incidents) if asked.topic in ("", topic_of(each))]
+
+    if asked.show == "open" and asked.verdict not in HARMLESS:
+        ranked = on_topic(gathered(store, listings.events_like(store, True, **like)))
+        found = portion(asked, lambda offset, limit: ranked[offset : offset + limit])
+    else:
+        runs = portion(asked, lambda *window: listings.events_by_run(store, *window, **like))
+        places = {each[0].first_bad: place for place, each in enumerate(runs.rows) if each}
+        ranked = on_topic(gathered(store, (event for each in runs.rows for event in each)))
+        found = Portion(sorted(ranked, key=lambda e: places[e.event.first_bad]), runs.has_more)
+    document = {"events": incident_rows(store, found.rows, asked), "has_more": found.has_more}
+    verdicts = [each for each in Verdict if each != Verdict.NEW]
+    return Page("events", "Events", document, {"names": names, "verdicts": verdicts})
+
+
+def topic_of(incident: Incident) -> Topic:
+    event, change = incident.event, incident.event.change
+    if change.verdict in (Verdict.NIGHT_FAILED, Verdict.GONE):
+        return Topic.GONE if change.verdict == Verdict.GONE else Topic.NIGHTS
+    if event.evidence == Evidence.SUSPECTED or change.verdict == Verdict.INCONCLUSIVE:
+        return Topic.SUSPECTED
+    return Topic.CONFIRMED if change.metric else Topic.CHANGED
+
+
+def by_size(incidents: list[Incident]) -> list[Incident]:
+    """Rank them by their largest change, and then by the series that they reach."""
+    return sorted(
+        incidents, key=lambda e: (min(gravity(x.change) for x in e.events), -len(e.others))
     )
-    runs = listings.runs_with_ids(source.store, {each.first_bad for each in found.rows})
-    rows = [{**event_document(e), "since": runs[e.first_bad].created} for e in found.rows]
-    return Page("events", "Events", {"events": rows, "has_more": found.has_more}, {"names": names})
 
 
-def event(source: Source, asked: Filter, number: int) -> Page:
-    store = source.store
-    found = history.find_event(store, number)
-    key, pair = found.change.series, (found.last_good, found.first_bad)
-    runs = listings.runs_with_ids(store, pair)
-    entries = series.entries_of(store, [key], RUNS_READ)
-    first = next((i for i, each in enumerate(entries) if each.run == found.first_bad), 0)
-    numbers = {each: series.result_in(store, runs[each], key) for each in pair}
-    kept = [queries.result_of(store, runs[run], n).artifacts for run, n in numbers.items() if n]
-    is_shown = len(kept) == len(pair) and found.change.metric == RESULT
-    document = {
-        **event_document(found),
-        "sides": [{**run_document(runs[each]), "result": numbers[each]} for each in pair],
-        "outputs": between(source.artifacts, *kept) if is_shown else [],
-        "notes": triage.notes_on(store, [number])[number],
-        "provenance": differences(store, *pair),
-        "patches": patches(store, source.artifacts, *pair),
-        "history": entries[max(first - RUNS_AROUND, 0) : first + RUNS_AROUND],
-    }
-    metric = queries.definition_of(store, found.first_bad).metrics.get(found.change.metric)
-    extras: dict[str, object] = {"unit": metric.unit if metric else "", "headings": _HEADINGS}
-    extras |= {"standing": found.standing, "is_open": found.is_open}
-    return Page("event", f"Event {number}", document, extras)
+def incident_rows(
+    store: Store, incidents: Sequence[Incident], asked: Filter
+) -> list[dict[str, Any]]:
+    """Only JSON lists each incident's other events, which may be thousands."""
+    runs = listings.runs_with_ids(store, {each.event.first_bad for each in incidents})
+    notes = triage.notes_on(store, [each.event.number for each in incidents])
+    return [
+        {
+            **(incident_document(each) if asked.format == "json" else event_document(each.event)),
+            "since": runs[each.event.first_bad].created,
+            "others": len(each.others),
+            "is_open": each.event.is_open,
+            "notes": notes[each.event.number],
+        }
+        for each in incidents
+    ]

@@ -25,7 +25,7 @@ def explore(store: Store, run: RunState, table: ResultTable, axes: Explorer, col
     if colour not in ("", NO_COLOUR):
         named["colour"] = Column(Group.PARAMETERS, colour)
     for name, column in named.items():
-        if not selection.has_column(store, run, column):
+        if column.name not in (table.metrics if name == "y" else table.parameters):
             raise bad_filter(name, f"`{column.name}` is none of the run's {column.group}")
 
     draw, numbers = random.Random(0), table.found

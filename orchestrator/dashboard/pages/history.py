@@ -1,23 +1,28 @@
 """A campaign's series side by side, and one of them over time."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from orchestrator.campaign.fields import suggest
-from orchestrator.dashboard.conditions import Columns
+from orchestrator.dashboard.drawing.text import briefly
 from orchestrator.dashboard.filters import Filter, ResultFilter, bad_filter
 from orchestrator.dashboard.page import Page, Source
+from orchestrator.dashboard.pages.events import incident_rows
 from orchestrator.dashboard.pages.table import result_table
-from orchestrator.model.event import machine_series
-from orchestrator.model.result import Direction, Metric
-from orchestrator.model.run import Status
+from orchestrator.model.event import Incident, machine_series
+from orchestrator.model.result import Direction, Metric, Result
+from orchestrator.model.run import RunState, Status
+from orchestrator.model.view import describe
 from orchestrator.reporting.describe import event_document, run_document
 from orchestrator.store import history, listings, queries, series
+from orchestrator.store.database import Store
 from orchestrator.store.queries import MissingError
 
 RECENT_RUNS = 30
-MAX_RUNS = 5000
+RUNS_IN_A_YEAR, MAX_RUNS = 366, 5000
+MAX_TOGETHER = 8
+"""Series on one chart, as there are colours."""
 
 
 class CampaignFilter(ResultFilter):
@@ -27,7 +32,12 @@ class CampaignFilter(ResultFilter):
 
 class SeriesFilter(Filter):
     metric: str = ""
-    last: Annotated[int, Field(ge=1, le=MAX_RUNS)] = 366
+    last: Annotated[int, Field(ge=1, le=MAX_RUNS)] = RUNS_IN_A_YEAR
+
+
+class TogetherFilter(SeriesFilter):
+    series: tuple[str, ...] = ()
+    scale: Literal["own", "relative"] = "own"
 
 
 def campaign(source: Source, asked: CampaignFilter) -> Page:
@@ -44,13 +54,14 @@ def campaign(source: Source, asked: CampaignFilter) -> Page:
     run = found[0]
     definition = queries.definition_of(store, run.id)
     table = result_table(store, run, definition, asked)
-    if asked.metric:
-        Columns(store, run).named(f"metrics.{asked.metric}", "metric")
+    if asked.metric and asked.metric not in table.metrics:
+        problem = f"this campaign has no metric `{asked.metric}`"
+        raise bad_filter("metric", problem, suggest(asked.metric, table.metrics))
     metric = asked.metric or next(iter(_watched_first(table.metrics, definition.metrics)), "")
     keys = [result.series(run.name) for result in table.results.values()]
     recent = series.recent_values(store, run, keys, metric, RECENT_RUNS)
-    events = listings.events_like(store, 0, None, only_open=True, campaign=run.name)
-    open_events = {each.change.series: event_document(each) for each in reversed(events)}
+    events = reversed(listings.events_of_series(store, keys))
+    open_events = {each.change.series: event_document(each) for each in events if each.is_open}
     document = {"campaign": run.name, "run": run.id, "metric": metric, **table.document}
     document["accepted"] = history.references(store).get(run.name)
     for key, row in zip(keys, document["results"], strict=True):
@@ -61,11 +72,7 @@ def campaign(source: Source, asked: CampaignFilter) -> Page:
 
 def one_series(source: Source, asked: SeriesFilter, key: str) -> Page:
     store = source.store
-    if not (entries := series.entries_of(store, [key], 1)):
-        raise MissingError(f"there is no series `{key}`", "each result's page links to its own")
-    newest = entries[-1]
-    run = listings.runs_with_ids(store, [newest.run])[newest.run]
-    result = queries.result_of(store, run, newest.result)
+    run, result = _newest(store, key)
     keys = series.on_any_node(store, run.name, result)
     entries = series.entries_of(store, keys, asked.last)
     units = queries.definition_of(store, run.id).metrics
@@ -80,11 +87,46 @@ def one_series(source: Source, asked: SeriesFilter, key: str) -> Page:
         "parameters": result.parameters,
         "metrics": metrics,
         "history": entries,
-        "events": list(map(event_document, events)),
+        "events": incident_rows(store, [Incident(each, []) for each in events], asked),
     }
     constant = [name for name in metrics if _is_constant(name, entries)]
     extras = {"kind": run.kind, "units": units, "constant": constant}
     return Page("series", f"{run.name}: a series", document, extras)
+
+
+def together(source: Source, asked: TogetherFilter) -> Page:
+    """Put one metric of several series on one time chart."""
+    store, keys = source.store, list(dict.fromkeys(asked.series))
+    if not 0 < len(keys) <= MAX_TOGETHER:
+        raise bad_filter("series", f"there are {len(keys)}", f"tick from 1 to {MAX_TOGETHER}")
+    newest = {key: _newest(store, key) for key in keys}
+    units = queries.definition_of(store, newest[keys[0]][0].id).metrics
+    measured = {name: None for _, result in newest.values() for name in result.metrics}
+    metrics = _watched_first(list(measured), units)
+    if (metric := asked.metric or next(iter(metrics), "")) not in metrics:
+        raise bad_filter("metric", f"these series have no `{metric}`", suggest(metric, metrics))
+    about = [
+        {"campaign": run.name, **briefly(result.parameters)} for run, result in newest.values()
+    ]
+    lines = [
+        {
+            "series": key,
+            "label": describe({n: v for n, v in own.items() if any(e.get(n) != v for e in about)})
+            or describe(own),
+            "values": series.values_of(store, key, metric, asked.last),
+        }
+        for key, own in zip(keys, about, strict=True)
+    ]
+    shared = {name: v for name, v in about[0].items() if all(e.get(name) == v for e in about)}
+    document = {"metric": metric, "metrics": metrics, "shared": shared, "lines": lines}
+    return Page("together", f"{metric} over time", document, {"units": units})
+
+
+def _newest(store: Store, key: str) -> tuple[RunState, Result]:
+    if not (entries := series.entries_of(store, [key], 1)):
+        raise MissingError(f"there is no series `{key}`", "each result's page links to its own")
+    run = listings.runs_with_ids(store, [entries[0].run])[entries[0].run]
+    return run, queries.result_of(store, run, entries[0].result)
 
 
 def _is_constant(metric: str, entries: list[series.Entry]) -> bool:

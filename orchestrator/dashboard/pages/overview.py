@@ -1,44 +1,40 @@
 """What a team looks at in the morning: what changed, what did not run, and what is running."""
 
-import functools
 from collections import Counter
 from datetime import UTC, datetime, timedelta
-from typing import Any
 
 from orchestrator.dashboard.filters import Filter
 from orchestrator.dashboard.page import Page, Source
-from orchestrator.model.event import Event
+from orchestrator.dashboard.pages.events import Topic, by_size, incident_rows, topic_of
+from orchestrator.model.event import Incident
 from orchestrator.model.run import RunState, Status
 from orchestrator.nightly.calendar import missed_nights
-from orchestrator.reporting.describe import event_document, run_document
+from orchestrator.reporting.describe import run_document
 from orchestrator.store import listings, nights
-from orchestrator.store.database import Store
-from orchestrator.trends.origins import differences
+from orchestrator.trends.listing import list_incidents
 
 CAMPAIGNS_SHOWN = 100
-CLUSTERS_SHOWN = 6
-EVENTS_SHOWN = 4
-EVENTS_RANKED = 200
+EVENTS_SHOWN = 8
 MISSED_DAYS = 7
-
-_differences = functools.lru_cache(2 * CLUSTERS_SHOWN)(differences)
-"""Events lie between complete runs, which do not change."""
 
 
 def overview(source: Source, asked: Filter) -> Page:
     store, now = source.store, datetime.now(UTC)
-    clusters = listings.open_clusters(store)
-    open_events = Counter[str]()
-    for cluster in clusters:
-        open_events[cluster.campaign] += cluster.count
+    incidents = by_size(list_incidents(store, only_open=True))
+    open_events = Counter(each.event.campaign for each in incidents)
+    topics: dict[Topic, list[Incident]] = {each: [] for each in Topic}
+    for incident in incidents:
+        topics[topic_of(incident)].append(incident)
     schedules = nights.list_schedules(store)
     newest = listings.newest_runs(store, None)
     newest.sort(key=lambda run: run.name not in schedules and run.name not in open_events)
-    shown = clusters[:CLUSTERS_SHOWN]
-    first_bad = listings.runs_with_ids(store, [each.first_bad for each in shown])
     document = {
         "open_events": open_events.total(),
-        "changes": [_change(store, each, first_bad[each.first_bad]) for each in shown],
+        "topics": {
+            topic: {"count": len(all_), "events": incident_rows(store, all_[:EVENTS_SHOWN], asked)}
+            for topic, all_ in topics.items()
+        },
+        "unfinished": [run_document(each) for each in newest if _has_stopped(each, now)],
         "missed": [
             {"campaign": each.campaign, "due": each.due, "problem": each.problem}
             for each in missed_nights(store, now - timedelta(MISSED_DAYS))
@@ -56,30 +52,11 @@ def overview(source: Source, asked: Filter) -> Page:
     extras = {
         "missed_days": MISSED_DAYS,
         "campaign_count": len(newest),
-        "more_changes": len(clusters) > len(shown),
         "unreviewed": [e.name for e in newest if e.status == Status.COMPLETE and not e.reviewed],
     }
     return Page("overview", "Overview", document, extras)
 
 
-def _change(store: Store, cluster: listings.Cluster, first_bad: RunState) -> dict[str, Any]:
-    pair = {"last_good": cluster.last_good, "first_bad": cluster.first_bad}
-    events = listings.events_like(store, 0, EVENTS_RANKED, only_open=True, **pair)
-    return {
-        **vars(cluster),
-        "since": first_bad.created,
-        "events": list(map(event_document, _gravest(events))),
-        "provenance": _differences(store, cluster.last_good, cluster.first_bad),
-    }
-
-
-def _gravest(events: list[Event]) -> list[Event]:
-    """Pick the worst events. Verdicts take turns, so that many of one do not hide another."""
-    turns = Counter[str]()
-
-    def turn(event: Event) -> int:
-        turns[event.change.verdict] += 1
-        return turns[event.change.verdict]
-
-    ranked = sorted(events, key=lambda event: -event.change.size)
-    return sorted(ranked, key=turn)[:EVENTS_SHOWN]
+def _has_stopped(run: RunState, now: datetime) -> bool:
+    is_recent = now - run.created < timedelta(MISSED_DAYS)
+    return is_recent and run.status in (Status.FAILED, Status.INTERRUPTED) and not run.given_up

@@ -8,7 +8,9 @@ from orchestrator.dashboard.drawing.listing import excerpt_of
 from orchestrator.dashboard.filters import ResultFilter
 from orchestrator.dashboard.page import Page, Source
 from orchestrator.dashboard.pages.explorer import explore
+from orchestrator.dashboard.pages.leads import MAX_FOLLOW_UPS, follow_up_row, origin_of
 from orchestrator.dashboard.pages.table import result_table
+from orchestrator.launcher.follow_up import follow_ups_for
 from orchestrator.model.result import Result
 from orchestrator.model.view import Explorer, Listing, Table
 from orchestrator.reporting import describe
@@ -27,7 +29,7 @@ class RunFilter(ResultFilter):
 
 def run(source: Source, asked: RunFilter, name: str) -> Page:
     store = source.store
-    state = queries.find_run(store, name)
+    state = source.as_now(queries.find_run(store, name))
     definition = queries.definition_of(store, state.id)
     table = result_table(store, state, definition, asked)
     view = list(describe.summary_view(state))
@@ -41,6 +43,8 @@ def run(source: Source, asked: RunFilter, name: str) -> Page:
     default = next((block for block in view if isinstance(block, Explorer)), Explorer("", ""))
     axes = Explorer(asked.x or default.parameter, asked.y or default.metric)
     previous = listings.complete_before(store, state.name, state.created)
+    first = queries.results_numbered(store, state, [1]).get(1)
+    children = listings.runs_like(store, 0, MAX_FOLLOW_UPS, parent=state.id)
     document = {
         **describe.run_document(state if asked.format == "json" else replace(state, summary=None)),
         **table.document,
@@ -48,14 +52,21 @@ def run(source: Source, asked: RunFilter, name: str) -> Page:
         if any(vars(axes).values())
         else None,
         "events": [
-            each.number
-            for each in listings.events_like(store, 0, MAX_EVENTS, False, first_bad=state.id)
+            e.number for e in listings.events_like(store, False, MAX_EVENTS, first_bad=state.id)
         ],
+        "origin": origin_of(store, state, first),
+        "follow_ups": [follow_up_row(source, each) for each in children],
         "accepted": history.references(store).get(state.name),
         "previous": previous and previous.id,
         "provenance": definition.provenance,
     }
-    extras = {"blocks": blocks, "table": table, "units": definition.metrics, "purged": state.purged}
+    extras: dict[str, object] = {
+        "blocks": blocks,
+        "table": table,
+        "units": definition.metrics,
+        "state": state,
+    }
+    extras["offered"] = follow_ups_for(state, first) if first and state.result_count == 1 else []
     return Page("run", f"{state.name}: run {state.id[:8]}", document, extras)
 
 

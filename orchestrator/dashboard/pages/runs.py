@@ -1,6 +1,6 @@
 """Every run, newest first."""
 
-from orchestrator.dashboard.filters import Paged
+from orchestrator.dashboard.filters import Paged, RunSearch
 from orchestrator.dashboard.page import Page, Source, portion
 from orchestrator.reporting.describe import run_document
 from orchestrator.store import listings
@@ -9,13 +9,14 @@ from orchestrator.store import listings
 class RunsFilter(Paged):
     campaign: str = ""
     kind: str = ""
+    find: RunSearch = ""
 
 
 def runs(source: Source, asked: RunsFilter) -> Page:
     found = portion(
         asked,
         lambda offset, limit: listings.runs_like(
-            source.store, offset, limit, name=asked.campaign, kind=asked.kind.lower()
+            source.store, offset, limit, asked.find, name=asked.campaign, kind=asked.kind.lower()
         ),
     )
     newest = listings.newest_runs(source.store, None)

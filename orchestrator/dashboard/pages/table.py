@@ -1,10 +1,10 @@
 """One page of a run's results, filtered and sorted."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from orchestrator.dashboard.conditions import Columns
+from orchestrator.dashboard.conditions import Columns, in_words
 from orchestrator.dashboard.filters import ResultFilter
 from orchestrator.dashboard.page import portion
 from orchestrator.model.result import Result
@@ -12,18 +12,25 @@ from orchestrator.model.run import Definition, RunState
 from orchestrator.reporting.describe import result_document
 from orchestrator.store import queries, selection
 from orchestrator.store.database import Store
+from orchestrator.store.selection import Column, Condition, Group, Selection
 
 MAX_COUNTED = 1000
+SMALL_RUN = 20_000
+"""Results. In a run of no more, all that match are counted."""
 
 
 @dataclass(frozen=True)
 class ResultTable:
-    chosen: selection.Selection
+    chosen: Selection
+    meaning: list[str]
+    """How the filter box was read."""
     results: dict[int, Result]
     found: Sequence[int]
     """The numbers of all that match or, if those are too many, of some."""
     is_whole: bool
     matching: int | None
+    outcomes: Mapping[str, int] | None
+    """Of those that `where` leaves, unless they are too many to count."""
     has_more: bool
     parameters: list[str]
     metrics: list[str]
@@ -33,6 +40,7 @@ class ResultTable:
         return {
             "results": [result_document(*each) for each in self.results.items()],
             "matching": self.matching,
+            "matching_outcomes": self.outcomes,
             "has_more": self.has_more,
         }
 
@@ -40,28 +48,46 @@ class ResultTable:
 def result_table(
     store: Store, run: RunState, definition: Definition, asked: ResultFilter
 ) -> ResultTable:
-    chosen = Columns(store, run).selection(asked)
+    columns = Columns(store, run)
+    where, outcome = (
+        columns.where(asked),
+        asked.outcome and columns.outcome(asked.outcome, "outcome"),
+    )
+    conditions = [*where, *[Condition(Column(Group.OUTCOME), "=", outcome)] * bool(outcome)]
+    order = columns.named(asked.sort.removeprefix("-"), "sort")
+
     found = queries.result_numbers(store, run)
-    if chosen.conditions:
-        found = selection.some_matches(store, run, chosen.conditions, MAX_COUNTED + 1)
-    is_whole = not chosen.conditions or len(found) <= MAX_COUNTED
-    if chosen.conditions and is_whole:
-        chosen = replace(chosen, conditions=[selection.among(found)])
+    if conditions:
+        found = selection.some_matches(store, run, conditions, MAX_COUNTED + 1)
+    if (is_whole := not conditions or len(found) <= MAX_COUNTED) and conditions:
+        conditions = [selection.among(found)]
+    chosen = Selection(conditions, order, asked.sort.startswith("-"))
     numbers = portion(
         asked, lambda offset, limit: selection.pick(store, run, chosen, offset, limit)
     )
     results = queries.results_numbered(store, run, numbers.rows)
+
+    outcomes: Mapping[str, int] | None = run.outcomes
+    if where:
+        most = SMALL_RUN if run.result_count <= SMALL_RUN else MAX_COUNTED
+        outcomes = selection.count_outcomes(store, run, where if outcome else conditions, most)
     matching = len(found) if is_whole else None
-    if asked.outcome and not asked.where:
-        matching = run.outcomes.get(asked.outcome.lower(), 0)
-    measured = dict.fromkeys(name for each in results.values() for name in each.metrics)
+    if outcomes is not None and not is_whole:
+        matching = outcomes.get(outcome, 0) if outcome else sum(outcomes.values())
+    as_given = [name for each in results.values() for name in each.parameters]
     return ResultTable(
         chosen,
+        list(map(in_words, where)),
         results,
         found,
         is_whole,
         matching,
+        outcomes,
         numbers.has_more,
-        parameters=list(dict.fromkeys(n for each in results.values() for n in each.parameters)),
-        metrics=[name for name in {**definition.metrics, **measured} if name in measured],
+        parameters=list(dict.fromkeys([*as_given, *columns.parameters])),
+        metrics=[
+            e
+            for e in dict.fromkeys([*definition.metrics, *columns.metrics])
+            if e in columns.metrics
+        ],
     )

@@ -31,7 +31,7 @@ function chartStyle() {
     font: getComputedStyle(document.body).fontFamily,
     view: { stroke: null },
     axis: { ...labels, gridColor: colour("line"), domain: false, ticks: false, labelPadding: 8 },
-    legend: { ...labels, orient: "top", titleOrient: "left", columns: 4, symbolOpacity: 1 },
+    legend: { ...labels, orient: "top", titleOrient: "left", columns: innerWidth < 700 ? 2 : 4, symbolOpacity: 1 },
     range: { category: tones.map(colour) },
     text: { color: colour("muted"), fontSize: 12 },
   };
@@ -78,29 +78,60 @@ function showLocalTimes() {
 
 function searchRows(box) {
   const words = box.value.toLowerCase().split(/\s+/);
-  for (const row of all("tbody tr", box.closest("[data-rows]"))) {
+  for (const row of all("tbody tr, .events li", box.closest("[data-rows]"))) {
     const text = row.textContent.toLowerCase();
     row.hidden = !words.every((word) => text.includes(word));
   }
 }
 
-// A part that is marked live is fetched again, after as many seconds as its mark says.
-function stayLive() {
-  const shown = document.querySelector("[data-live]");
-  if (!shown?.dataset.live) return;
+// Parts that are marked live are fetched again, after as many seconds as their mark says.
+function stayLive(shownAt = Date.now()) {
+  const parts = all("[data-live]").filter((part) => part.dataset.live);
+  if (!parts.length) return;
   setTimeout(async () => {
-    const answer = document.hidden ? null : await fetch(location).catch(() => null);
-    if (answer) {
-      const page = new DOMParser().parseFromString(await answer.text(), "text/html");
-      const fresh = page.querySelector("[data-live]");
-      if (!fresh?.dataset.live) return location.reload();
-      const focused = all("a", shown).indexOf(document.activeElement);
-      shown.replaceWith(fresh);
-      all("a", fresh)[focused]?.focus({ preventScroll: true });
+    if (document.hidden) return stayLive(shownAt);
+    const warning = document.getElementById("stale");
+    try {
+      const page = await fetchAgain();
+      const fresh = parts.map((part) => page.getElementById(part.id));
+      if (!fresh.every((part) => part?.dataset.live)) return location.reload();
+      parts.forEach((part, index) => replaceUnlessInUse(part, fresh[index]));
       showLocalTimes();
+      warning.hidden = true;
+      stayLive();
+    } catch (error) {
+      warning.textContent = `This page is ${age(shownAt)} old, since it could not be refreshed. ${error.message}`;
+      warning.hidden = false;
+      stayLive(shownAt);
     }
-    stayLive();
-  }, shown.dataset.live * 1000);
+  }, parts[0].dataset.live * 1000);
+}
+
+async function fetchAgain() {
+  const answer = await fetch(location, { signal: AbortSignal.timeout(10_000) }).catch(() => {
+    throw new Error("The dashboard does not answer.");
+  });
+  const page = new DOMParser().parseFromString(await answer.text(), "text/html");
+  if (answer.ok) return page;
+  throw new Error(page.getElementById("problem")?.textContent ?? `The answer was ${answer.status}.`);
+}
+
+function replaceUnlessInUse(part, fresh) {
+  const isEdited = (box) => box.checked || box.value !== box.defaultValue || box === document.activeElement;
+  const selection = getSelection();
+  if (all("input", part).some(isEdited) || (!selection.isCollapsed && part.contains(selection.anchorNode))) return;
+  const stops = "a, button, [tabindex]";
+  const focused = all(stops, part).indexOf(document.activeElement);
+  const offsets = all(".scroll", part).map((box) => box.scrollLeft);
+  part.replaceWith(fresh);
+  all(".scroll", fresh).forEach((box, index) => (box.scrollLeft = offsets[index] ?? 0));
+  all(stops, fresh)[focused]?.focus({ preventScroll: true });
+}
+
+function age(time) {
+  const seconds = (Date.now() - time) / 1000;
+  if (seconds < 120) return `${Math.round(seconds)} seconds`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} minutes` : `${Math.round(seconds / 3600)} hours`;
 }
 
 function changeTheme() {
@@ -115,16 +146,20 @@ document.addEventListener("click", ({ target }) => {
   } else if (target.matches("[data-copy]")) {
     // The clipboard is not offered over plain HTTP to another host, so the text is selected too.
     getSelection().selectAllChildren(target.previousElementSibling);
-    navigator.clipboard?.writeText(target.previousElementSibling.textContent);
+    navigator.clipboard?.writeText(target.previousElementSibling.textContent).then(() => {
+      target.textContent = "Copied";
+      setTimeout(() => (target.textContent = "Copy"), 1500);
+    }, () => {});
   } else if (target.matches("[data-back]")) {
     history.back();
   }
 });
 document.addEventListener("input", ({ target }) => {
   if (target.matches("[data-search]")) searchRows(target);
+  if (target.matches("[data-all]")) all("[name=event][form=bulk]").forEach((box) => (box.checked = target.checked));
 });
 document.addEventListener("keydown", (event) => {
-  if (event.key === "/" && !event.target.matches("input, select")) {
+  if (event.key === "/" && !event.target.matches("input, select, textarea")) {
     event.preventDefault();
     (document.querySelector("[name=where][type=search]") ?? all("[data-search]").at(-1))?.focus();
   }

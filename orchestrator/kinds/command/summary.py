@@ -1,8 +1,10 @@
 """What a `command` run comes to. It is gathered result by result, and stays small."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import chain, islice, zip_longest
 
 from orchestrator.model.result import Metric, Parameter, Result
 from orchestrator.model.view import Block, Explorer, Note, Table, describe
@@ -43,15 +45,20 @@ class CommandSummary:
     spreads: dict[str, Spread] = field(default_factory=dict)
     first_results: list[Row] = field(default_factory=list)
     first_problems: list[Row] = field(default_factory=list)
+    """The first few of each outcome. One that is `ok` is here for its findings."""
     not_finite: dict[str, dict[str, int]] = field(default_factory=dict)
     """By metric, how many of its values were `nan` and how many `infinite`."""
+    problems: dict[str, int] = field(default_factory=dict)
+    """How many each outcome has in all."""
 
     def add(self, result: Result) -> None:
         self.results += 1
         if len(self.first_results) < ROWS_SHOWN:
             self.first_results.append(self._row(result))
-        if result.findings and len(self.first_problems) < ROWS_SHOWN:
-            self.first_problems.append(self._row(result))
+        if result.findings or result.outcome != Ending.OK:
+            count = self.problems[result.outcome] = self.problems.get(result.outcome, 0) + 1
+            if count <= ROWS_SHOWN:
+                self.first_problems.append(self._row(result))
         if result.outcome == Ending.OK:
             for name, measurement in result.metrics.items():
                 if math.isfinite(measurement.value):
@@ -90,13 +97,23 @@ def view_of(summary: CommandSummary) -> list[Block]:
                 "infinite are in no mean, lowest or highest."
             )
         )
-    if summary.first_problems:
-        rows = [
-            (row.result, describe(row.parameters), row.outcome, row.remark)
-            for row in summary.first_problems
-        ]
-        blocks.append(Table("Problems", ("#", "parameters", "outcome", "why"), rows))
-    return [*blocks, *_explorer(summary)]
+    return [*blocks, *_problems(summary), *_explorer(summary)]
+
+
+def _problems(summary: CommandSummary) -> Iterator[Table]:
+    by_outcome = defaultdict(list)
+    for row in summary.first_problems:
+        by_outcome[row.outcome].append(row)
+    remarked = {Ending.OK: by_outcome.pop(Ending.OK, [])}
+    for title, groups in (("Problems", by_outcome), ("Remarks on results that are ok", remarked)):
+        in_turn = filter(None, chain.from_iterable(zip_longest(*groups.values())))
+        shown = sorted(islice(in_turn, ROWS_SHOWN), key=lambda row: row.result)
+        counts = {each: summary.problems.get(each, len(rows)) for each, rows in groups.items()}
+        told = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
+        caption = f"These are {len(shown)} of {told}; `sweepyard export` gives them all."
+        caption *= sum(counts.values()) > len(shown)
+        if cells := [(e.result, describe(e.parameters), e.outcome, e.remark) for e in shown]:
+            yield Table(title, ("#", "parameters", "outcome", "why"), cells, caption)
 
 
 def _explorer(summary: CommandSummary) -> list[Explorer]:

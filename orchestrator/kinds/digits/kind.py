@@ -8,11 +8,11 @@ from orchestrator.campaign.campaign import Campaign
 from orchestrator.campaign.fields import Count
 from orchestrator.kinds.digits.losses import Losses, TestDigits
 from orchestrator.model.result import Direction, Finding, Measurement, Metric, Result
-from orchestrator.model.view import Block, Note, Table
+from orchestrator.model.view import Bar, Bars, Block, Note, Table
 from orchestrator.plugin.contract import Forecast, Run
 from orchestrator.stages.blame.answer import Culprit
 from orchestrator.stages.blame.question import only_test
-from orchestrator.stages.blame.view import short_name
+from orchestrator.stages.blame.view import listings, short_name
 from orchestrator.stages.build.variants import VariantReader
 from orchestrator.stages.test.baseline import establish
 from orchestrator.stages.test.kind import ProgramKind
@@ -112,6 +112,11 @@ class DigitsKind(ProgramKind[DigitsCampaign, DigitsPlan, DigitsSummary]):
         caption = "A double holds 16 and a float 7. A residual near zero rightly has none."
         title = f"Significant digits under `{summary.baseline}`"
         yield Table(title, ("test", "output", "digits"), rows[:ROWS_SHOWN], caption, headline=True)
+        is_one_test = len({each.test for each in summary.outputs}) == 1
+        bars = [Bar(name if is_one_test else f"{test}: {name}", n) for test, name, n in rows]
+        if bars:
+            yield Bars("The outputs with the fewest", "significant digits", bars[:ROWS_SHOWN])
+        yield from listings(summary.culprits, lambda each: f"{each.effect:.0%} of the noise")
         if len(rows) > ROWS_SHOWN:
             yield Table("Every output", ("test", "output", "digits"), rows, lengthy=True)
         for noun, culprits in (("Functions", summary.functions), ("Lines", summary.culprits)):

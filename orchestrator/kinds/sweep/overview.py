@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping
 from orchestrator.kinds.sweep.results import ACCEPTED, Outcome
 from orchestrator.kinds.sweep.summary import SweepSummary, TestSummary, badness
 from orchestrator.model.phrases import counted, some
-from orchestrator.model.view import Block, Cell, Code, Note, Table
+from orchestrator.model.view import Block, Cell, Code, Grid, Note, Square, Table
 from orchestrator.stages.test.baseline import ignore_lines
 
 ROWS_SHOWN = 10
+GRID_ROWS, GRID_COLUMNS = 100, 16
 _WIDEST_REMARK = 240
 
 
@@ -46,6 +47,26 @@ def overview(summary: SweepSummary) -> Iterator[Block]:
         count = counted(len(dict(left_out)), "test")
         yield Note(f"\nTimers and the like are left out of {count}, such as {left_out[0][1]}.")
         yield Table("Not compared", ("test", "value"), left_out, lengthy=True)
+
+
+def tests_by_variants(summary: SweepSummary) -> Grid:
+    """Variants with one effect share a column, and the worst tests come first."""
+    tests = summary.tests
+    alike = [each.variants for each in summary.effects]
+    alike = alike or [[each.variant] for each in next(iter(tests.values())).standings]
+    columns = {names[0]: some(names, 1) for names in alike[:GRID_COLUMNS]}
+    ranked = sorted(tests, key=lambda name: max(map(badness, tests[name].standings)), reverse=True)
+    squares = [
+        Square(name, columns[each.variant], each.outcome, each.label, each.result)
+        for name in ranked[:GRID_ROWS]
+        for each in tests[name].standings
+        if each.variant in columns
+    ]
+    cuts = ((GRID_ROWS, len(tests), "tests"), (GRID_COLUMNS, len(alike), "effects"))
+    caption = " ".join(
+        f"These are the worst {n} of {of:,} {noun}." for n, of, noun in cuts if of > n
+    )
+    return Grid("Tests by variants", "outcome", squares, caption)
 
 
 def _worst(tests: Mapping[str, TestSummary]) -> Iterator[Table]:

@@ -87,6 +87,9 @@ class TestSummary:
     """If it is unstable, all that varies, and what would leave that out."""
     digits: dict[str, float] = field(default_factory=dict)
     """If its noise was measured, the significant digits of the fields that have the fewest."""
+    tolerance: float | None = None
+    noise: float | None = None
+    """Both in the error's measure."""
 
 
 @dataclass(frozen=True)
@@ -141,13 +144,14 @@ def summarise_test(reference: Reference, reported: Sequence[Reported]) -> TestSu
     standings = list(map(_standing, reported))
     baseline = reference.baseline.variant.name
     rules, calibration = reference.plan.rules, reference.calibration
+    measure = "your command's" if rules.judge else error_measure(rules.tolerance)
     return TestSummary(
         standings=standings,
         groups=[] if calibration.instability else _groups(reported),
         pareto_front=pareto_front(with_baseline(standings, baseline)),
         fastest_equal=fastest(with_baseline(standings, baseline), _EQUAL),
         fastest_within_tolerance=fastest(with_baseline(standings, baseline), _TRUSTED),
-        error_measure="your command's" if rules.judge else error_measure(rules.tolerance),
+        error_measure=measure,
         values_compared=calibration.values,
         ignored=reference.left_out,
         ignored_on_request=list(rules.ignore),
@@ -157,6 +161,8 @@ def summarise_test(reference: Reference, reported: Sequence[Reported]) -> TestSu
         digits={each.name: each.digits for each in reversed(reference.noise.digits[:WORST_KEPT])}
         if reference.noise
         else {},
+        tolerance=getattr(rules.tolerance, measure, None),
+        noise=getattr(reference.noise and reference.noise.errors, measure, None),
         unsteady=list(calibration.unsteady),
         ignore_patterns=list(calibration.ignore_patterns),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from orchestrator.kinds.sweep.overview import overview
+from orchestrator.kinds.sweep.overview import overview, tests_by_variants
 from orchestrator.kinds.sweep.results import Outcome
 from orchestrator.kinds.sweep.summary import (
     Group,
@@ -13,7 +13,18 @@ from orchestrator.kinds.sweep.summary import (
     with_baseline,
 )
 from orchestrator.model.phrases import NAMES_SHOWN, conditions_note, counted, interval_text, some
-from orchestrator.model.view import Block, Code, Grid, Note, Point, Scatter, Square, Table
+from orchestrator.model.view import (
+    Bar,
+    Bars,
+    Block,
+    Code,
+    Grid,
+    Note,
+    Point,
+    Scatter,
+    Square,
+    Table,
+)
 from orchestrator.stages.blame.view import bisection_view
 from orchestrator.stages.test.baseline import ignore_lines
 from workers.variability.rounding.judgement import Rounding
@@ -41,6 +52,8 @@ def view_of(summary: SweepSummary) -> Iterator[Block]:
         yield Table(
             "Tests set aside", ("test", "why"), aside[:ROWS_SHOWN], _more(len(aside)).strip()
         )
+    if len(summary.tests) > 1:
+        yield tests_by_variants(summary)
     if len(summary.tests) > TESTS_IN_FULL:
         yield from overview(summary)
     else:
@@ -132,6 +145,8 @@ def _test(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
         fewest = sorted(test.digits.items(), key=lambda each: each[1])[:NAMES_SHOWN]
         listed = ", ".join(f"`{field}` {digits:.0f}" for field, digits in fewest)
         yield Note(f"The fields with the fewest significant digits: {listed}.")
+        bars = [Bar(field, round(digits, 1)) for field, digits in reversed(test.digits.items())]
+        yield Bars(f"Test {name}: the fewest significant digits", "digits", bars)
     for rounding in (Rounding.BEYOND, Rounding.UNDECIDED):
         if judged := [each for each in test.standings if each.rounding == rounding]:
             yield Note(f"`{judged[0].variant}`: {judged[0].remark}.")
@@ -156,7 +171,8 @@ def _map(name: str, test: TestSummary) -> Grid:
         sign = _SIGNS.get(standing.outcome)
         verdict = f"{sign} {standing.error or 0:.1g}" if sign else standing.outcome
         speedup = f", {standing.speedup:.2f}x" if standing.speedup else ""
-        return Square(flags or "no flags", toolchain, standing.outcome, verdict + speedup)
+        place = (flags or "no flags", toolchain)
+        return Square(*place, standing.outcome, verdict + speedup, standing.result)
 
     caption = "≈ is an error within the tolerance, and ≠ one beyond it."
     squares = list(map(square, test.standings))
@@ -205,14 +221,23 @@ def _speeds(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
         caption += " The test is so short that starting it is much of its time."
     yield Table(f"Test {name}: speed", columns, rows, caption)
     if len({each.error for each in timed}) > 1:
-        points = [
-            Point(each.error or 0, each.speedup or 0, each.variant, each.variant in front)
-            for each in timed
-        ]
-        title = f"Test {name}: speed-up against error"
         yield Scatter(
-            title, "error", "speed-up", points, logarithmic_x=True, marked_label="Pareto front"
+            f"Test {name}: speed-up against error",
+            f"error ({test.error_measure})",
+            "speed-up",
+            [_point(each, each.variant in front) for each in timed],
+            logarithmic_x=True,
+            marked_label="Pareto front",
+            best=test.fastest_within_tolerance.variant if test.fastest_within_tolerance else "",
+            limit=test.tolerance,
+            noise=test.noise,
         )
+
+
+def _point(each: Standing, on_front: bool) -> Point:
+    place = (each.error or 0, each.speedup or 0)
+    remark = each.rounding and f"rounding: {each.rounding}"
+    return Point(*place, each.variant, on_front, each.outcome, each.result, remark)
 
 
 def _speed(each: Standing, on_front: bool) -> tuple[str | int | float | None, ...]:

@@ -1,7 +1,7 @@
 """What tuning comes to, and how it is shown."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from orchestrator.model.phrases import counted, interval_text, some
 from orchestrator.model.view import Block, Code, Note, Point, Scatter, Table
@@ -46,6 +46,9 @@ class TuneSummary:
     points: list[Point]
     """Each candidate's error, and its speed-up in the search."""
     remarks: list[str]
+    tolerance: float | None = None
+    noise: float | None = None
+    """Both as norms, like the errors."""
 
 
 def view_of(summary: TuneSummary) -> Iterator[Block]:
@@ -56,13 +59,36 @@ def view_of(summary: TuneSummary) -> Iterator[Block]:
         yield Note(f"`{best.variant}` is the fastest right build ({best.outcome}), in {tried}.")
         yield from _winner(best, summary)
     if len({(each.x, each.y) for each in summary.points}) > 1:
-        title = "Speed-up in the search against error"
-        yield Scatter(title, "error", "speed-up", summary.points, True, "within the tolerance")
+        yield from _charts(summary)
     if summary.hot_files:
         yield Note(
             f"\nThe time goes to {some([f'{n} ({s:.0%})' for n, s in summary.hot_files.items()])}."
         )
     yield from (Note(f"\nNote that {remark}.") for remark in summary.remarks)
+
+
+def _charts(summary: TuneSummary) -> Iterator[Block]:
+    right = [each for each in summary.points if each.marked]
+    front = _records(sorted(right, key=lambda each: (each.x, -each.y)))
+    yield Scatter(
+        "Speed-up in the search against error",
+        "error (norm)",
+        "speed-up",
+        [replace(each, marked=each in front) for each in summary.points],
+        logarithmic_x=True,
+        marked_label="Pareto front of the right builds",
+        best=summary.best.variant if summary.best else "",
+        limit=summary.tolerance,
+        noise=summary.noise,
+    )
+    leaders = _records(right)
+    in_turn = [replace(e, x=e.result or 0, marked=e in leaders) for e in summary.points]
+    yield Scatter("The search", "build", "speed-up", in_turn, marked_label="the best so far")
+
+
+def _records(points: list[Point]) -> list[Point]:
+    """Keep those that are faster than all before them."""
+    return [each for n, each in enumerate(points) if all(each.y > e.y for e in points[:n])]
 
 
 def _winner(best: Best, summary: TuneSummary) -> Iterator[Block]:

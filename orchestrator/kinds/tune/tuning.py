@@ -57,6 +57,8 @@ class Tuning:
         tried = track.tried.values()
         for each in tried:
             run.report(_result(each, track.references[0]))
+        limits = (getattr(each.plan.rules.tolerance, "norm", None) for each in track.references)
+        noises = (each.noise for each in track.references)
         return TuneSummary(
             baseline=self._plan.subject.baseline.name,
             release=release.build.variant.name,
@@ -65,10 +67,12 @@ class Tuning:
             distinct_builds=len({each.code for each in tried if each.checks}),
             hot_files=hot_files,
             points=[
-                Point(each.error or 0, each.speedup, each.build.variant.name, each.is_right)
-                for each in tried
-                if each.speedup
+                Point(e.error or 0, e.speedup, e.build.variant.name, e.is_right, e.outcome, number)
+                for number, e in enumerate(tried, 1)
+                if e.speedup
             ],
+            tolerance=min(filter(None, limits), default=None),
+            noise=max((each.errors.norm for each in noises if each and each.errors), default=None),
             remarks=self._remarks,
         )
 

@@ -64,7 +64,9 @@ def only_test(subject: Subject, name: str, campaign: Campaign) -> Subject:
     known = {each.title or each.name for each in subject.tests}
     if name and not subject.suite and name not in known:
         raise InputError(f"there is no test `{name}`", suggest(name, known), campaign.place("test"))
-    alone = dataclasses.replace(
-        subject, tests=tuple(dataclasses.replace(e, leader="") for e in subject.tests)
-    )
-    return alone.with_only(name) if name else alone
+    return on_its_own(subject).with_only(name) if name else on_its_own(subject)
+
+
+def on_its_own(subject: Subject) -> Subject:
+    tests = tuple(dataclasses.replace(each, leader="") for each in subject.tests)
+    return dataclasses.replace(subject, tests=tests)

@@ -1,7 +1,7 @@
 """A bisection as text and tables."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from orchestrator.model.phrases import counted, some
 from orchestrator.model.view import Bar, Bars, Block, Cell, Listing, Note, Remark, Table
@@ -38,6 +38,7 @@ def bisection_view(bisection: Bisection) -> Iterator[Block]:
         yield Table("The error", ("place", "function", "source"), rows)
     for level in bisection.levels:
         yield from _level(level)
+    yield from _reconciled(bisection.levels)
     counts = ", ".join(f"{level} {count}" for level, count in bisection.executions_by_level.items())
     yield Note(f"\n{bisection.executions} executions: {counts}.")
 
@@ -45,17 +46,37 @@ def bisection_view(bisection: Bisection) -> Iterator[Block]:
 def _on_the_source(bisection: Bisection) -> Iterator[Block]:
     culprits = [each for level in bisection.levels for each in level.culprits]
     culprits = culprits or list(bisection.culprits)
-    largest = sorted(bisection.culprits, key=lambda each: -each.effect)[:BARS_SHOWN]
+    # A file's error holds its functions', so one chart does not have both.
+    finest = max((each.level for each in bisection.culprits), key=list(Level).index, default=None)
+    alike = [e for e in bisection.culprits if e.level in (finest, Level.LINK, Level.ENVIRONMENT)]
+    largest = sorted(alike, key=lambda each: -each.effect)[:BARS_SHOWN]
     if bars := [Bar(_name(e), e.effect, "with others" if e.joint else "alone") for e in largest]:
-        yield Bars(f"The error that each culprit causes in {bisection.variant}", "error", bars)
+        which = "each culprit" if len(alike) == len(bars) else f"each of the {len(bars)} largest"
+        yield Bars(f"The error that {which} causes in {bisection.variant}", "error", bars)
+    yield from listings(
+        culprits, lambda e: f"an error of {e.effect:.3g}{', with others' * e.joint}"
+    )
+
+
+def listings(culprits: Iterable[Culprit], effect: Callable[[Culprit], str]) -> Iterator[Listing]:
     remarks: dict[str, list[Remark]] = {}
     for each in culprits:
         if each.file and each.line:
-            what = "This line" if each.level == Level.LINE else short_name(each.function or "")
-            text = f"{what} causes an error of {each.effect:.3g}{', with others' * each.joint}"
-            weight = 1 if each.level == Level.LINE else 0.3
-            remarks.setdefault(each.file, []).append(Remark(each.line, text, weight))
+            is_line = each.level == Level.LINE
+            what = "This line" if is_line else short_name(each.function or "")
+            text = f"{what} causes {effect(each)}"
+            remarks.setdefault(each.file, []).append(Remark(each.line, text, 1 if is_line else 0.3))
     yield from (Listing(file, found, "Blame in") for file, found in remarks.items())
+
+
+def _reconciled(levels: Sequence[LevelAnswer]) -> Iterator[Note]:
+    """Say why the table of files and that of functions name different files."""
+    named = {e.level: {each.file for each in e.culprits if each.file} for e in levels}
+    files, homes = named.get(Level.FILE), named.get(Level.FUNCTION)
+    if files and homes and (included := sorted(homes - files)):
+        yield Note(f"\nThe functions of {some(included)} are compiled into the blamed files.")
+    elif files and homes and (without := sorted(files - homes)):
+        yield Note(f"\nThe search named no function of {some(without)}.")
 
 
 def _name(culprit: Culprit) -> str:

@@ -1,5 +1,6 @@
 """What the server answers, over a small store and with no browser."""
 
+import codecs
 import csv
 import io
 import math
@@ -9,7 +10,9 @@ import pytest
 from starlette.testclient import TestClient
 
 import sweepyard as notebook
+from orchestrator.dashboard.access import Tokens
 from orchestrator.dashboard.application import Dashboard
+from orchestrator.dashboard.drawing.text import number
 from orchestrator.model.night import Cron, Schedule
 from orchestrator.model.result import Measurement, Result
 from orchestrator.model.run import Progress, Status
@@ -20,12 +23,12 @@ from tests.support.postgres import running_postgres
 from tests.support.stored import new_run
 from workers.process.artifacts import Artifacts
 
-TOKEN = "open sesame"
+TOKEN, WRITE_TOKEN = "open sesame", "mightier"
 TIMES = {"=1+1": 3.0, "<b>cg</b>": math.nan, "lu": math.inf, "qr": 1.0}
 
 
 def client_of(settings):
-    application = Dashboard(settings).application(TOKEN)
+    application = Dashboard(settings, Tokens(TOKEN, WRITE_TOKEN)).application()
     return TestClient(application, headers={"Authorization": f"Bearer {TOKEN}"})
 
 
@@ -33,10 +36,10 @@ def client_of(settings):
 def run(tmp_path):
     with open_store(Settings(tmp_path)) as store:
         writer = new_run(store, "heat")
-        for number, (method, time) in enumerate(TIMES.items(), 1):
+        for place, (method, time) in enumerate(TIMES.items(), 1):
             outcome = "ok" if math.isfinite(time) else "failed"
             writer.add_result(
-                number, Result({"method": method}, outcome, {"time": Measurement(time)})
+                place, Result({"method": method}, outcome, {"time": Measurement(time)})
             )
         writer.close(Status.COMPLETE)
     return writer.id
@@ -72,6 +75,13 @@ def test_nothing_is_served_without_the_token(client, run):
         ("where=QR  ok time<2", [4]),
         ("where=time=nan&sort=time", [2]),
         ("where=time!=NaN", [1, 3, 4]),
+        ("where=method=qr ok", [4]),
+        ("where=method=qr lu", []),
+        ("where=ok AND qr", [4]),
+        ("where=1<time<=3", [1]),
+        ("where=2>time", [4]),
+        ("where=time>0,time<2", [4]),
+        ("where=method<>lu; outcome=failed", [2]),
     ],
 )
 def test_filters_choose_the_results(client, run, query, numbers):
@@ -81,6 +91,7 @@ def test_filters_choose_the_results(client, run, query, numbers):
 
 def test_a_bad_filter_is_named_and_what_is_unknown_is_not_found(client, run):
     bad = ["page=0", "size=many", "sort=speed", "where=time>soon", "where=a%00", "outcome=fine"]
+    bad += ["where=method=qr tmie<2", "where=qr OR lu", "where=1<tmie<3"]
     for query in [*bad, "where=outcome=okk", "x=n", "sotr=time", "format=pdf", "page=1&page=2"]:
         answer = client.get(f"/runs/{run}?{query}")
         assert answer.status_code == 400
@@ -107,6 +118,41 @@ def test_text_stays_text_and_special_values_keep_their_names(client, run, tmp_pa
     headers = client.get(f"/artifacts/{digest}").headers
     assert headers["Content-Type"].startswith("text/plain")
     assert headers["X-Content-Type-Options"] == "nosniff"
+
+
+def test_counts_follow_the_filter_and_columns_cover_the_run(client, tmp_path):
+    with open_store(Settings(tmp_path)) as store:
+        writer = new_run(store, "mesh")
+        for n in range(1, 1101):
+            late = {"late": Measurement(1.000012)} if n == 1100 else {}
+            flags = "gcc -O2" if n % 2 else "gcc -O2 -g \N{MICRO SIGN}"
+            writer.add_result(
+                n, Result({"n": n, "with": flags}, "ok" if n % 10 else "failed", late)
+            )
+        writer.close(Status.COMPLETE)
+    found = client.get("/runs/mesh?where=n>50&outcome=failed&format=json").json()
+    assert (found["matching"], found["matching_outcomes"]) == (105, {"ok": 945, "failed": 105})
+    assert client.get("/runs/mesh?where=with=gcc -O2 n<5&format=json").json()["matching"] == 2
+    assert ">late</a>" in client.get("/history?campaign=mesh").text
+    assert ">1.000012<" in client.get("/runs/mesh?sort=-late").text
+    assert client.get("/runs/mesh?format=csv").content.startswith(codecs.BOM_UTF8)
+
+
+@pytest.mark.parametrize(
+    ("value", "text"),
+    [
+        (1.000012, "1.000012"),
+        (0.99999, "0.99999"),
+        (2.50003, "2.500"),
+        (2.5, "2.5"),
+        (1 + 2**-52, "1.0000000000000002"),
+        (1000.02, "1,000.02"),
+        (12345.67, "12,346"),
+        (-1.23456e-9, "-1.235e-09"),
+    ],
+)
+def test_no_number_passes_for_a_rounder_one(value, text):
+    assert number(value) == text
 
 
 def test_an_empty_store_says_what_to_run(client):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from orchestrator.model.event import Change, Event, Verdict
+from orchestrator.model.event import Action, Change, Event, Verdict
 from orchestrator.model.night import Night
 from orchestrator.model.result import Measurement, Result
 from orchestrator.model.run import Status
@@ -85,7 +85,7 @@ def test_a_quota_keeps_every_result_and_all_of_what_events_and_references_need(s
 
     collect(store, home, None, None, dry_run=False, quota=0)
     assert whole() == [0, 2, 3, 4, 11]
-    triage.decide(store, [1], "me", triage.Action.ACKNOWLEDGE, "seen")
+    triage.decide(store, [1], "me", Action.ACKNOWLEDGE, "seen")
     collect(store, home, None, None, dry_run=False, quota=0)
     assert whole() == [0, 11]
     assert len(list(home.glob("artifacts/*/*"))) == 2

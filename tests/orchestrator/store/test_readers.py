@@ -7,8 +7,9 @@ from sqlalchemy import text
 from orchestrator.model.result import Measurement, Result
 from orchestrator.model.run import Status
 from orchestrator.model.settings import Settings
-from orchestrator.store.database import Reader, UnusableError, open_store
+from orchestrator.store.database import UnusableError, open_store
 from orchestrator.store.readers import VIEWS, add_reader
+from orchestrator.store.served import ServedStore
 from tests.support.stored import new_run
 from workers.errors import InputError
 
@@ -26,8 +27,8 @@ def test_the_views_join_a_metric_to_its_run(store):
 
 
 def test_the_dashboards_connection_cannot_write(settings):
-    with pytest.raises(UnusableError, match=r"read-?only"), Reader(settings).reading() as store:
-        new_run(store)
+    with pytest.raises(UnusableError, match=r"read-?only"):
+        ServedStore(settings).read(new_run)
 
 
 def test_a_reader_sees_the_views_and_nothing_else(postgres, tmp_path):

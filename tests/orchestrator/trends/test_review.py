@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from orchestrator.model.event import Change, Event, Evidence, Verdict
+from orchestrator.model.event import Action, Change, Event, Evidence, Verdict
 from orchestrator.model.night import Night
 from orchestrator.model.result import Direction, Measurement, Metric, Result
 from orchestrator.model.run import Status
@@ -146,7 +146,7 @@ def test_a_series_goes_on_across_node_types(campaign):
 
 def test_an_acknowledged_suspicion_is_reopened_once_it_is_confirmed(campaign):
     campaign.run(*noisy([1] * 12 + [3]))
-    triage.decide(campaign.store, [1], "someone", triage.Action.ACKNOWLEDGE, "probably noise")
+    triage.decide(campaign.store, [1], "someone", Action.ACKNOWLEDGE, "probably noise")
     campaign.run(*noisy([3], 1))
     assert campaign.events == []
     campaign.run(*noisy([3], 2))

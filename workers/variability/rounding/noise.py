@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 
 from workers.process.artifacts import Artifacts
-from workers.variability.errors import Floats, euclidean_norm
+from workers.variability.errors import Deviation, Errors, Floats, euclidean_norm
 from workers.variability.rounding.fields import Field, Reading
 
 JUMP = 1000.0
@@ -166,3 +166,16 @@ def noise_of(
         for key, field in expected.fields.items()
     }
     return Noise(fields, len(samples) + failed, count, sorted(reworded))
+
+
+def errors_of(noise: Noise, expected: Reading) -> Errors:
+    """Express the noise in the measures that a variant's error has."""
+    deviation = Deviation(None)
+    for key, field in expected.fields.items():
+        values, moved = field.values, np.frombuffer(noise.fields[key].entries)
+        deviation.add_baseline(values[~field.is_integer])
+        if moved.any():
+            with np.errstate(all="ignore"):
+                ulps = moved / np.spacing(np.abs(values)) * (np.finfo(float).eps / field.epsilon)
+            deviation.add(values, values + moved, ulps)
+    return deviation.errors

@@ -13,13 +13,14 @@ from workers.process.attempt import Attempt
 from workers.process.machine import this_machine
 from workers.registry import trial_function
 from workers.variability.compare import Comparer, Rules
+from workers.variability.errors import Errors
 from workers.variability.launch import Test
 from workers.variability.mixing import switches
 from workers.variability.observe import BITS, EVENTS, ROUNDING, Observer
 from workers.variability.outputs import Ignored, Outputs
 from workers.variability.rounding.fields import Reading
 from workers.variability.rounding.judgement import RESIDUAL, Judgement, Rounding, judge
-from workers.variability.rounding.noise import Noise, moves, noise_of, norm_of
+from workers.variability.rounding.noise import Noise, errors_of, moves, noise_of, norm_of
 
 MAX_RUN_TO_RUN = 1e-5
 """A program whose own runs differ by more than this share has a race or a seed, not rounding."""
@@ -127,6 +128,8 @@ class Measured:
     """Of the real-valued fields, those with the fewest first."""
     run_to_run: Judgement | None = None
     """Of the baseline's own runs, if they differ."""
+    errors: Errors | None = None
+    """The largest that rounding alone has caused."""
 
 
 @trial_function("rounding.measure")
@@ -168,7 +171,8 @@ def measure(request: NoiseRequest, attempt: Attempt) -> Measured:
         if own.size or any(own.steady)
     ]
     digits.sort(key=lambda each: each.digits)
-    return Measured(noise.keep(attempt.artifacts), "", digits[:DIGITS_KEPT], run_to_run)
+    errors = errors_of(noise, expected) if noise.steady else None
+    return Measured(noise.keep(attempt.artifacts), "", digits[:DIGITS_KEPT], run_to_run, errors)
 
 
 def _unless_too_large(judgement: Judgement, among_reruns: Noise) -> Judgement:
