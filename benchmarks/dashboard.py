@@ -38,6 +38,8 @@ from tests.support.stored import add_trial, new_run
 NIGHTS = 365
 NIGHTLY = {"solver": 5000, "kernels": 3000, "mesh": 2000}
 LARGE = 1_000_000
+WIDE_EVENT = 1000
+"""Series that the last night slows down. No event is ever closed."""
 METRICS = {"seconds": Metric("s", Direction.LOWER), "residual": Metric()}
 METHODS = ("cg", "gmres", "bicgstab", "minres")
 REQUESTS = 60
@@ -63,6 +65,15 @@ def store_run(store, name, size, draw):
     return writer.id
 
 
+def slow_down(store, last_good, run, numbers):
+    state, events = queries.find_run(store, run), []
+    for result in queries.results_numbered(store, state, numbers).values():
+        figures = (1, 1.1, "+10%", result.series(state.name))
+        slower = Change(result.parameters, "seconds", Verdict.REGRESSION, *figures)
+        events.append(Event(state.name, slower, last_good, run, run))
+    history.record_review(store, run, events)
+
+
 def fill(store, draw):
     last = {}
     for night in range(NIGHTS):
@@ -71,20 +82,8 @@ def fill(store, draw):
             when = datetime.now(UTC) - timedelta(NIGHTS - night)
             with store.begin() as connection:
                 connection.execute(runs.update().where(runs.c.id == run).values(created=when))
-            state, events = queries.find_run(store, run), []
-            for number in draw.sample(range(1, size), 3 * (night % 7 == 6)):
-                result = queries.result_of(store, state, number)
-                slower = Change(
-                    result.parameters,
-                    "seconds",
-                    Verdict.REGRESSION,
-                    1,
-                    1.1,
-                    "+10%",
-                    result.series(name),
-                )
-                events.append(Event(name, slower, last[name], run, run))
-            history.record_review(store, run, events)
+            count = WIDE_EVENT if (night, name) == (NIGHTS - 1, "solver") else 3 * (night % 7 == 6)
+            slow_down(store, last.get(name), run, draw.sample(range(1, size), count))
             last[name] = run
     store_run(store, "large", LARGE, draw)
     with store.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
@@ -116,11 +115,17 @@ def pages(store, draw):
     return {
         "overview": lambda: "/",
         "runs": lambda: f"/runs?page={draw.randint(1, 20)}",
-        "events": lambda: f"/events?page={draw.randint(1, 9)}",
+        "events": lambda: f"/events?page={draw.randint(1, 3)}",
+        "all events": lambda: f"/events?show=all&page={draw.randint(1, 3)}",
+        "a commit": lambda: f"/commits/{draw.choice(nightly).commit}",
         "an event": lambda: f"/events/{draw.choice(events).number}",
         "campaigns": lambda: "/history",
-        "a campaign's series": lambda: f"/history?campaign=solver&page={draw.randint(1, 24)}",
+        "a campaign's series": lambda: f"/history?campaign=solver&page={draw.randint(1, 100)}",
         "a year of one series": lambda: f"/history/{draw.choice(series)}",
+        "a year of eight series": lambda: (
+            f"/chart?series={'&series='.join(draw.sample(series, 8))}"
+        ),
+        "the run picker": lambda: f"/compare?find={draw.choice(nightly).created.date()}",
         "compare": lambda: f"/compare?after={draw.choice(nightly[:-3]).id}",
         **tables("a night's run", lambda: draw.choice(nightly).id, min(NIGHTLY.values())),
         **tables("the large run", lambda: "large", LARGE),
@@ -161,6 +166,7 @@ def percentile_95(times):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--database")
+    parser.add_argument("--only", default="", help="pages whose names have this text")
     options, draw = parser.parse_args(), random.Random(0)
     print_machine()
     with contextlib.ExitStack() as stack:
@@ -169,7 +175,7 @@ def main():
         with open_store(Settings(home, url)) as store:
             if not listings.runs_like(store, 0, 1):
                 fill(store, draw)
-            addresses = pages(store, draw)
+            addresses = {n: each for n, each in pages(store, draw).items() if options.only in n}
         variables = {"SWEEPYARD_HOME": str(home), "SWEEPYARD_DATABASE_URL": url}
         with serving(
             Sweepyard(home, os.environ | variables | {"SWEEPYARD_DASHBOARD_TOKEN": ""})

@@ -154,6 +154,19 @@ def results_of(engine: Engine, run: RunState) -> Iterator[tuple[int, Result]]:
         yield from results_numbered(engine, run, numbers[start : start + PAGE]).items()
 
 
+def figures_of(engine: Engine, run: RunState) -> list[Result]:
+    """Read a whole run at once, without the findings, artifacts and trials that comparing skips."""
+    columns = results.c["number", "parameters", "outcome", "definition", "node_type", "numbers"]
+    with engine.connect() as connection:
+        query = select(*columns).where(results.c.run == run.number).order_by(results.c.number)
+        rows = connection.execute(query).all()
+        metrics = _metrics(connection, run)
+    return [
+        Result(msgspec.json.decode(parameters), outcome, metrics[number], (), {}, (), *rest)
+        for number, parameters, outcome, *rest in rows
+    ]
+
+
 def result_of(engine: Engine, run: RunState, number: int) -> Result:
     found = results_numbered(engine, run, [number]) if 0 < number < 2**63 else {}
     if not found:
@@ -164,22 +177,28 @@ def result_of(engine: Engine, run: RunState, number: int) -> Result:
 
 def results_numbered(engine: Engine, run: RunState, numbers: Sequence[int]) -> dict[int, Result]:
     """Read results in the order of `numbers`, without any that are missing."""
-
-    figures = measurements.c["result", "metric", "bits", "has_interval"]
-    metrics: dict[int, dict[str, Measurement]] = defaultdict(dict)
     with engine.connect() as connection:
         is_wanted = functools.partial(dialects.is_among, connection, numbers=numbers)
         rows = connection.execute(
             select(results).where(results.c.run == run.number, is_wanted(results.c.number))
         ).all()
-        for number, name, bits, has_interval in connection.execute(
-            select(*figures)
-            .where(measurements.c.run == run.number, is_wanted(measurements.c.result))
-            .order_by(measurements.c.result, measurements.c.metric)
-        ).all():
-            metrics[number][name] = from_bits(bits, has_interval)
+        metrics = _metrics(connection, run, is_wanted(measurements.c.result))
     found = {row[1]: _result(row, metrics[row[1]]) for row in rows}
     return {number: found[number] for number in numbers if number in found}
+
+
+def _metrics(
+    connection: Connection, run: RunState, *conditions: ColumnElement[bool]
+) -> dict[int, dict[str, Measurement]]:
+    query = (
+        select(*measurements.c["result", "metric", "bits", "has_interval"])
+        .where(measurements.c.run == run.number, *conditions)
+        .order_by(measurements.c.result, measurements.c.metric)
+    )
+    metrics: dict[int, dict[str, Measurement]] = defaultdict(dict)
+    for number, name, bits, has_interval in connection.execute(query).all():
+        metrics[number][name] = from_bits(bits, has_interval)
+    return metrics
 
 
 def _result(row: Any, metrics: dict[str, Measurement]) -> Result:

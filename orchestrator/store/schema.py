@@ -269,7 +269,7 @@ def to_bits(measurement: Measurement) -> bytes:
 
 
 def from_bits(bits: bytes, has_interval: bool) -> Measurement:
-    value, *rest = struct.unpack(f"<{len(bits) // 8}d", bits)
+    numbers = struct.unpack(f"<{len(bits) // 8}d", bits)
     if has_interval:
-        return Measurement(value, (rest[0], rest[1]), tuple(rest[2:]))
-    return Measurement(value, None, tuple(rest))
+        return Measurement(numbers[0], (numbers[1], numbers[2]), numbers[3:])
+    return Measurement(numbers[0], None, numbers[1:])

@@ -7,9 +7,10 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import datetime
 
+import msgspec
 from sqlalchemy import Engine, select
 
-from orchestrator.model.result import Measurement, Result
+from orchestrator.model.result import Measurement, Parameter, Result
 from orchestrator.model.run import RunState
 from orchestrator.store import dialects
 from orchestrator.store.queries import in_utc
@@ -69,23 +70,35 @@ class DatedValue:
     value: float
 
 
-def values_of(engine: Engine, series: str, metric: str, most: int) -> list[DatedValue]:
-    """Return one metric's newest finite values, oldest first."""
+@dataclass(frozen=True)
+class Line:
+    """One metric of one series."""
+
+    series: str
+    campaign: str
+    parameters: dict[str, Parameter]
+    values: list[DatedValue]
+    """The finite ones, oldest first."""
+
+
+def lines_of(engine: Engine, series: Collection[str], metric: str, most: int) -> dict[str, Line]:
     of_result = (measurements.c.run == results.c.run) & (measurements.c.result == results.c.number)
     value = select(measurements.c.value).where(of_result, measurements.c.metric == metric)
+    about = (results.c.series, runs.c.name, results.c.parameters)
     query = (
-        select(runs.c.id, runs.c.created, results.c.number, value.scalar_subquery())
+        select(*about, runs.c.id, runs.c.created, results.c.number, value.scalar_subquery())
         .join_from(results, runs, runs.c.number == results.c.run)
-        .where(results.c.series == series)
-        .order_by(*(each.desc() for each in IN_TIME))
+        .where(results.c.series.in_(series))
     )
     with engine.connect() as connection:
-        rows = connection.execute(query.limit(most)).all()
-    return [
-        DatedValue(run, in_utc(created), number, value)
-        for run, created, number, value in reversed(rows)
-        if value is not None and math.isfinite(value)
-    ]
+        rows = connection.execute(query.order_by(*IN_TIME)).all()
+    lines: dict[str, Line] = {}
+    for key, campaign, parameters, run, created, number, figure in rows:
+        if key not in lines:
+            lines[key] = Line(key, campaign, msgspec.json.decode(parameters), [])
+        if figure is not None and math.isfinite(figure):
+            lines[key].values.append(DatedValue(run, in_utc(created), number, figure))
+    return {key: dataclasses.replace(e, values=e.values[-most:]) for key, e in lines.items()}
 
 
 def entries_around(engine: Engine, series: str, run: RunState, each_way: int) -> list[Entry]:

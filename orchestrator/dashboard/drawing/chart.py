@@ -70,7 +70,7 @@ def coloured(names: Iterable[str], title: str | None = None, tones: Sequence[str
 
 def in_common(shared: str) -> str:
     """Write the caption for labels that have lost these words."""
-    return f"All also have `{shared}`." * bool(shared)
+    return f"The dots stand for `{shared}`." * bool(shared)
 
 
 def point_tip(chart: Scatter | Lines, point: Point) -> str:

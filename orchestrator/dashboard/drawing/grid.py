@@ -54,6 +54,8 @@ def tiling(grid: Grid, kind: str) -> Tiling:
         rows.setdefault(row_names[square.row], {})[columns[square.column]] = tile(square)
     key = {word: tone(word, kind) for word in values if isinstance(word, str)}
     shared = (
-        f"All {n} also have `{w}`." for n, w in (("rows", in_rows), ("columns", in_columns)) if w
+        f"In the {n}, the dots stand for `{w}`."
+        for n, w in (("rows", in_rows), ("columns", in_columns))
+        if w
     )
     return Tiling(list(columns.values()), rows, key, " ".join([grid.caption, *shared]))

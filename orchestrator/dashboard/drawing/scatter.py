@@ -127,21 +127,20 @@ def _limits(chart: Scatter, place_of: dict[float, float], x: Spec) -> Iterator[S
     """Shade the noise and rule the tolerance. One is named below, and the other above."""
     middle = (min(place_of.values(), default=0) + max(place_of.values(), default=0)) / 2
 
-    def at(value: float, mark: Spec, **more: Spec) -> Spec:
+    def at(value: float, mark: Spec, /, **more: Spec) -> Spec:
         data = {"values": [{"x": place_of[value]}]}
         return {"data": data, "mark": {**mark, "aria": False}, "encoding": {"x": x, **more}}
 
-    def name(value: float, words: str, height: Spec) -> Spec:
-        is_left = place_of[value] < middle
-        side = {"align": "left" if is_left else "right", "dx": 5 if is_left else -5}
-        return at(value, {"type": "text", "text": f"{words} {number(value)}", **side, **height})
-
     if noise := chart.noise:
-        yield at(noise, {"type": "rect", "color": "tone:grey", "opacity": 0.16}, x2={"value": 0})
-        yield name(noise, "rounding noise", {"y": HEIGHT - 8})
+        yield at(noise, {"type": "rect", "color": "tone:grey", "opacity": 0.12}, x2={"value": 0})
+        label = {"type": "text", "text": f"rounding noise, to {noise:.2g}", "align": "left"}
+        yield at(noise, {**label, "y": HEIGHT - 8}, x={"value": 4})
     if limit := chart.limit:
         yield at(limit, {"type": "rule", "strokeDash": [5, 3], "color": "tone:text"})
-        yield name(limit, "tolerance", {"y": -6})
+        label = {"type": "text", "text": f"tolerance {number(limit)}"}
+        yield at(
+            limit, {**label, "y": -6, "align": "left" if place_of[limit] < middle else "right"}
+        )
 
 
 def _with_ends(values: Sequence[float], title: str) -> tuple[list[float], Spec]:

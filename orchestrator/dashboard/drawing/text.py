@@ -12,7 +12,8 @@ from orchestrator.model.phrases import figure
 from orchestrator.model.result import Parameter
 from orchestrator.model.terminal import printable
 
-SHORT_NAME = 32
+WORTH_SHORTENING = 16
+"""Characters."""
 
 
 def number(value: float | None) -> str:
@@ -56,15 +57,16 @@ def briefly(parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:
 def told_apart(names: Iterable[str]) -> tuple[str, dict[str, str]]:
     """Take from long names the words that all of them have. Return those, and each one's rest."""
     words = {name: name.split() for name in names}
-    if len(words) < 2 or max(map(len, words)) <= SHORT_NAME:
-        return "", {name: name for name in words}
-    shared = [w for w in next(iter(words.values())) if all(w in each for each in words.values())]
+    first = next(iter(words.values()), [])
+    shared = " ".join(word for word in first if all(word in each for each in words.values()))
     rests = {
-        n: " ".join(w for w in own if w not in shared) or "no more" for n, own in words.items()
+        name: " ".join(["…", *(word for word in own if word not in shared.split())])
+        for name, own in words.items()
     }
-    if len(set(rests.values())) < len(rests):  # they differ in the order of their flags
-        return "", {name: name for name in words}
-    return " ".join(shared), rests
+    is_telling = len(set(rests.values())) == len(rests) > 1  # not if only their order differs
+    if is_telling and len(shared) >= WORTH_SHORTENING:
+        return shared, {name: "… alone" if rest == "…" else rest for name, rest in rests.items()}
+    return "", {name: name for name in words}
 
 
 def is_web_address(text: str) -> bool:

@@ -85,10 +85,8 @@ def compare(source: Source, asked: CompareFilter) -> Page:
 def _compared(store: Store, *sides: tuple[str, int]) -> _Comparison:
     """Compare two runs, each cached by its id and its count of batches."""
     runs = [queries.find_run(store, run_id) for run_id, _ in sides]
-    old, new = ([result for _, result in queries.results_of(store, run)] for run in runs)
+    old, new = (queries.figures_of(store, run) for run in runs)
     changes = compare_runs(old, new, queries.definition_of(store, runs[1].id).metrics)
-    order = list(Verdict)
-    changes.sort(key=lambda each: (order.index(each.verdict), -each.size))
     origins = {
         id(result.parameters): (result, run.name)
         for run, results in zip(runs, (old, new), strict=True)

@@ -99,32 +99,30 @@ def together(source: Source, asked: TogetherFilter) -> Page:
     store, keys = source.store, list(dict.fromkeys(asked.series))
     if not 0 < len(keys) <= MAX_TOGETHER:
         raise bad_filter("series", f"there are {len(keys)}", f"tick from 1 to {MAX_TOGETHER}")
-    newest = {key: _newest(store, key) for key in keys}
-    units = queries.definition_of(store, newest[keys[0]][0].id).metrics
-    measured = {name: None for _, result in newest.values() for name in result.metrics}
-    metrics = _watched_first(list(measured), units)
-    if (metric := asked.metric or next(iter(metrics), "")) not in metrics:
+    run, first = _newest(store, keys[0])
+    units = queries.definition_of(store, run.id).metrics
+    metrics = _watched_first(list(first.metrics), units)
+    metric = asked.metric or next(iter(metrics), "")
+    found = series.lines_of(store, keys, metric, asked.last)
+    for key in set(keys) - found.keys():
+        raise _no_series(key)
+    if not any(each.values for each in found.values()):
         raise bad_filter("metric", f"these series have no `{metric}`", suggest(metric, metrics))
-    about = [
-        {"campaign": run.name, **briefly(result.parameters)} for run, result in newest.values()
-    ]
-    lines = [
-        {
-            "series": key,
-            "label": describe({n: v for n, v in own.items() if any(e.get(n) != v for e in about)})
-            or describe(own),
-            "values": series.values_of(store, key, metric, asked.last),
-        }
-        for key, own in zip(keys, about, strict=True)
-    ]
+    about = [{"campaign": found[key].campaign, **briefly(found[key].parameters)} for key in keys]
     shared = {name: v for name, v in about[0].items() if all(e.get(name) == v for e in about)}
+    labels = [describe({n: v for n, v in e.items() if n not in shared} or e) for e in about]
+    lines = [{**vars(found[key]), "label": label} for key, label in zip(keys, labels, strict=True)]
     document = {"metric": metric, "metrics": metrics, "shared": shared, "lines": lines}
     return Page("together", f"{metric} over time", document, {"units": units})
 
 
+def _no_series(key: str) -> MissingError:
+    return MissingError(f"there is no series `{key}`", "each result's page links to its own")
+
+
 def _newest(store: Store, key: str) -> tuple[RunState, Result]:
     if not (entries := series.entries_of(store, [key], 1)):
-        raise MissingError(f"there is no series `{key}`", "each result's page links to its own")
+        raise _no_series(key)
     run = listings.runs_with_ids(store, [entries[0].run])[entries[0].run]
     return run, queries.result_of(store, run, entries[0].result)
 

@@ -85,7 +85,7 @@ def test_a_changed_result_is_followed_to_its_line_repaired_and_closed(team, brow
         tile = page.locator("figure:has-text('Tests by variants') td:has-text('differs')").first
         tone = tile.evaluate("cell => getComputedStyle(cell).getPropertyValue('--tone')")
         assert point.get_attribute("fill") == tone
-        assert "All columns also have" in browser.text and "significant digits" in browser.text
+        assert "… -ffast-math" in browser.text and "significant digits" in browser.text
         browser.check_accessible()
 
         browser.follow("figure:has-text('Tests by variants') a:has-text('differs')")
