@@ -171,7 +171,8 @@ def main():
     print_machine()
     with contextlib.ExitStack() as stack:
         home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        url = options.database or stack.enter_context(running_postgres()).new_database()
+        server = None if options.database else stack.enter_context(running_postgres())
+        url = options.database or server.new_database()
         with open_store(Settings(home, url)) as store:
             if not listings.runs_like(store, 0, 1):
                 fill(store, draw)
@@ -181,6 +182,16 @@ def main():
             Sweepyard(home, os.environ | variables | {"SWEEPYARD_DASHBOARD_TOKEN": ""})
         ) as link:
             measure(link, addresses, draw)
+            if server:
+                with server.frozen():
+                    answer = httpx.get(link, timeout=60, trust_env=False)
+                assert answer.status_code == httpx.codes.SERVICE_UNAVAILABLE
+                report(
+                    "Saying that the database is frozen",
+                    answer.elapsed.total_seconds(),
+                    "s",
+                    at_most=5,
+                )
 
 
 if __name__ == "__main__":

@@ -27,7 +27,7 @@ def draw(blocks: Iterable[Block]) -> None:
         elif isinstance(block, Code):
             console.print(f"\n{printable(block.title)}", style="bold")
             console.print(printable(block.text), soft_wrap=True)
-        elif isinstance(block, Scatter):
+        elif isinstance(block, Scatter) and not block.lengthy:
             _titled(console, block.title, _scatter(block))
         elif isinstance(block, Table) and not block.lengthy:
             _titled(console, block.title, _table(block))

@@ -8,11 +8,13 @@ import re
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
+from http import HTTPStatus
 from typing import Any
 from urllib.parse import urlencode
 
 from itsdangerous import BadData, URLSafeTimedSerializer
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -81,7 +83,7 @@ class _Credential:
         scheme = request.headers.get("X-Forwarded-Proto", request.scope["scheme"])
         value, seconds = (self._signer.dumps(contents), self._seconds) if contents else ("", 0)
         terms = f"Max-Age={seconds}; Path={path}; HttpOnly; SameSite=Lax"
-        return f"{self.name}={value}; {terms}{'; Secure' * (scheme == 'https')}"
+        return f"{self.name}={value}; {terms}{'; Secure' if scheme == 'https' else ''}"
 
 
 class Access:
@@ -92,7 +94,7 @@ class Access:
 
     def visitor(self, request: Request) -> Visitor:
         scheme, _, bearer = request.headers.get("Authorization", "").partition(" ")
-        bearer *= scheme.lower() == "bearer"
+        bearer = bearer if scheme.lower() == "bearer" else ""
         linked = request.query_params.get("token", "")
         if self._writer.is_token(bearer):
             return Visitor(may_write=True)
@@ -109,7 +111,7 @@ class Access:
 
     def cookies_for_link(self, request: Request) -> list[str]:
         is_linked = self._reader.is_token(request.query_params.get("token", ""))
-        return [self._reader.cookie(request, True)] * is_linked
+        return [self._reader.cookie(request, True)] if is_linked else []
 
     def sign_in(self, request: Request, token: str, name: str) -> list[str]:
         """Return the cookies that this token earns."""
@@ -165,6 +167,8 @@ class Guard:
                 raise ForbiddenError("another site sent that request", "nothing was changed")
             if (request.method, scope["path"]) != ("POST", SIGN_IN):
                 scope["user"] = self._access.visitor(request)
-        except (LockedError, ForbiddenError) as error:
+            if "\0" in scope["path"]:
+                raise HTTPException(HTTPStatus.NOT_FOUND)
+        except (LockedError, ForbiddenError, HTTPException) as error:
             answer = self._refuse(Request(scope), error)
         await answer(scope, receive, send_with_headers)

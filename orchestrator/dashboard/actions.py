@@ -21,6 +21,7 @@ from orchestrator.model.settings import OWN_COMMAND, Settings
 from orchestrator.store import listings, nights, queries, triage
 from orchestrator.store.database import Store, UnusableError
 from orchestrator.store.served import ServedStore
+from orchestrator.store.triage import Seen
 from orchestrator.store.writer import create_run, revoke
 from orchestrator.trends.listing import with_their_like
 from workers.errors import InputError
@@ -45,11 +46,9 @@ class SignIn(Form):
 
 
 class Triage(Form):
-    event: Annotated[
-        tuple[Annotated[str, Field(pattern=r"^[0-9]{1,9}(:[0-9]{1,9})?$")], ...],
-        Field(max_length=MAX_PAGE_ROWS),
-    ] = ()
-    """Each number, and after a colon how many notes its page showed."""
+    event: Annotated[tuple[int, ...], Field(max_length=MAX_PAGE_ROWS)] = ()
+    seen: Annotated[str, Field(pattern=r"^([0-9]{1,9}:[0-9]{1,9})?$")] = ""
+    """The `Seen` of the form's page."""
     action: Action
     text: Annotated[str, Field(max_length=MAX_TEXT)] = ""
 
@@ -64,9 +63,9 @@ def note(store: Store, form: Triage, author: str) -> list[int]:
         raise InputError("no event is chosen", "tick some")
     if form.action == Action.COMMENT and not form.text:
         raise InputError("the comment is empty", "write one")
-    named = [each.partition(":") for each in form.event]
-    numbers = with_their_like(store, [int(number) for number, _, _ in named])
-    seen = {int(number): int(count) for number, _, count in named if count}
+    numbers = with_their_like(store, form.event)
+    if seen := Seen(*map(int, form.seen.split(":"))) if form.seen else None:
+        numbers = [each for each in numbers if each <= seen.event or each in form.event]
     triage.decide(store, numbers, author, form.action, form.text, seen)
     return numbers
 

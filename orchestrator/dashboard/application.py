@@ -1,9 +1,10 @@
 """Answers requests: with a page or its JSON, by acting on a form, or with what went wrong."""
 
+import contextlib
 import dataclasses
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from http import HTTPStatus
 from typing import TypeVar
 from urllib.parse import parse_qsl, unquote
@@ -44,6 +45,7 @@ FormT = TypeVar("FormT", bound=Form)
 
 RETRY_SECONDS = 5
 MAX_FORM_BYTES = 2**18
+TURN_SECONDS = 2
 PAGES_AT_ONCE = 3
 """More threads would only take the interpreter from each other at every query."""
 _STATUSES: dict[type[Exception], HTTPStatus] = {
@@ -83,8 +85,6 @@ class Dashboard:
 
     def _page(self, route: Route, request: Request) -> Response:
         pairs = request.query_params.multi_items()
-        if "\0" in request.scope["path"]:
-            raise HTTPException(HTTPStatus.NOT_FOUND)
         if "format" not in request.query_params and _wants_json(request):
             pairs.append(("format", "json"))
         asked = route.filter.read(pairs)
@@ -93,13 +93,23 @@ class Dashboard:
             source = Source(store, self._artifacts, frozenset(self._starter.under_way))
             if isinstance(asked, RunFilter) and asked.format == "csv":
                 return downloads.as_csv(export(source, asked, **request.path_params))
-            with self._turns:
+            with self._turn():
                 page = route.make(source, asked, **request.path_params)
                 if asked.format == "json":
                     return _json(page.document)
                 return HTMLResponse(render(page, self._site(request), request.scope["path"], asked))
 
         return self._store.read(answer)
+
+    @contextlib.contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Wait for a turn, but not for pages that are stuck."""
+        has_turn = self._turns.acquire(timeout=TURN_SECONDS)
+        try:
+            yield
+        finally:
+            if has_turn:
+                self._turns.release()
 
     def _sign_in_page(self, request: Request) -> Response:
         document = {"back": request.query_params.get("back", "/"), "error": None}
@@ -110,6 +120,8 @@ class Dashboard:
         return _done(request, form.back, {}, self._access.sign_in(request, form.token, form.author))
 
     def _sign_out(self, request: Request, form: Form) -> Response:
+        if request.user.nonce:
+            self._access.check_writer(request, form.nonce)
         return _done(request, form.back, {}, self._access.sign_out(request))
 
     def _triage(self, request: Request, form: Triage) -> Response:
@@ -121,8 +133,6 @@ class Dashboard:
         start = functools.partial(
             self._starter.start, form=form, author=self._author(request, form)
         )
-        if "\0" in request.scope["path"]:
-            raise HTTPException(HTTPStatus.NOT_FOUND)
         run = self._store.write(lambda store: start(store, **request.path_params))
         return _done(request, f"/runs/{run}", {"run": run})
 
@@ -212,8 +222,9 @@ def _done(request: Request, back: str, document: object, cookies: Sequence[str] 
 
 
 def _wants_json(request: Request) -> bool:
-    accepted = request.headers.get("Accept", "").startswith("application/json")
-    return request.query_params.get("format", "json" * accepted) == "json"
+    if "format" in request.query_params:
+        return request.query_params["format"] == "json"
+    return request.headers.get("Accept", "").startswith("application/json")
 
 
 def _json(

@@ -1,7 +1,7 @@
 """From a filter box's text, as people type it, to conditions on a run's results."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from orchestrator.campaign.fields import suggest
 from orchestrator.dashboard.filters import MAX_CONDITIONS, ResultFilter, bad_filter
@@ -13,14 +13,17 @@ from orchestrator.store.database import Store
 from orchestrator.store.selection import CONTAINS, Column, Condition, Group
 
 MAX_WORDS = 100
+VALUES_SHOWN = 8
 _SIGNS = str.maketrans({"≤": "<=", "≥": ">=", "≠": "!=", "\xa0": " ", "“": '"', "”": '"'})
 _NAME = r"[^\W\d][\w.-]*"
 _SEPARATORS = re.compile(r"(?i)(?:[\s,;&]|and(?=\s|$))*")
 _UNSUPPORTED = re.compile(r"(?i)(?:or|not|in|\|\|?)(?=\s)")
 _BOUND = re.compile(rf"([-+]?\.?\d[\w.+-]*) *(<=|>=|<|>) *(?=({_NAME}))")
-_COMPARISON = re.compile(rf"({_NAME}) *(<=|>=|!=|<>|==?|<|>|~) *")
+_COMPARISON = re.compile(rf"({_NAME}) *(<=|>=|=<|=>|!=|<>|==?|<|>|~) *")
 _QUOTED = re.compile(r"""(["'])(.*?)\1""")
 _WORD_END = re.compile(rf"[,;]?(?=\s|$)|[,;&](?=&?{_NAME} *[<>=!~])")
+_SPELLINGS = {"==": "=", "<>": "!=", "=<": "<=", "=>": ">="}
+_ATTEMPT = re.compile(rf"[(\[!]*({_NAME})[:=<>]")
 _MIRRORED = str.maketrans("<>", "><")
 
 
@@ -59,6 +62,18 @@ class Columns:
             raise bad_filter(filter_name, problem, suggest(text, known))
         return known[text.lower()]
 
+    def why_none(self, conditions: Sequence[Condition]) -> str:
+        """Say which of these conditions, that nothing meets together, nothing meets alone."""
+        for each in conditions:
+            if len(conditions) > 1 and selection.some_matches(self._store, self._run, [each], 1):
+                continue
+            advice = f"There is no result where {in_words(each)}."
+            if each.column and each.column.group == Group.PARAMETERS:
+                values = selection.first_values(self._store, self._run, each.column, VALUES_SHOWN)
+                advice += f" Its values include {', '.join(f'`{value}`' for value in values)}."
+            return advice
+        return "Each condition has results, but no result meets them all."
+
     def _find(self, text: str) -> Column | None:
         alike = [column for name, column in self._named.items() if name.lower() == text.lower()]
         return self._named.get(text) or (alike[0] if len(alike) == 1 else None)
@@ -76,9 +91,12 @@ class Columns:
                 text = text[bound.end() :]
                 text = text if _COMPARISON.match(text) else text.removeprefix(bound[3])
             elif start := _COMPARISON.match(text):
-                comparison = {"==": "=", "<>": "!="}.get(start[2], start[2])
+                comparison = _SPELLINGS.get(start[2], start[2])
                 value, text = self._value(self.named(start[1], "where"), text[start.end() :])
                 yield self._condition(start[1], comparison, value)
+            elif (attempt := _ATTEMPT.match(text)) and self._find(attempt[1]):
+                remedy = f"write `{attempt[1]}=VALUE` with no brackets, or put text in quotes"
+                raise bad_filter("where", f"`{text.split()[0]}` is not understood", remedy)
             else:
                 value, text = self._value(None, text)
                 yield Condition(None, CONTAINS, value)

@@ -25,7 +25,7 @@ class _Draft:
         route = ROUTES[pattern]
         self.path = re.sub(r":\w+", "", pattern).format(**parts)
         self.address = address(self.path, **query)
-        whole = {"size": MAX_ROWS} if "size" in route.filter.model_fields else {}
+        whole = dict.fromkeys(route.filter.model_fields.keys() & {"size", "last"}, MAX_ROWS)
         self.asked = route.filter.read(query.items()).model_copy(update=whole)
         self.read: Callable[[], Page] = functools.partial(route.make, source, self.asked, **parts)
 

@@ -12,7 +12,7 @@ from orchestrator.model.codec import decode, encode
 from orchestrator.model.result import ABANDONED, Result
 from orchestrator.model.run import Definition, RunState
 from orchestrator.plugin.contract import Kind
-from orchestrator.plugin.registry import installed_kinds, load_kind
+from orchestrator.plugin.registry import load_kind
 from orchestrator.stages.blame.answer import Status
 from orchestrator.stages.blame.question import Question, on_its_own
 from orchestrator.stages.test.section import TimingSection
@@ -32,14 +32,17 @@ _TRACEABLE = (Outcome.DIFFERS, Outcome.TEST_FAILED, Outcome.CRASHED, Outcome.TIM
 _RERUN_NAME = "run again"
 
 
-def follow_ups_for(run: RunState, result: Result) -> list[FollowUp]:
-    if run.purged or run.kind not in installed_kinds().names:
+def follow_ups_for(run: RunState, definition: Definition, result: Result) -> list[FollowUp]:
+    try:
+        check_whole(run)
+        kind = kind_of(definition)
+    except InputError:
         return []
     is_traceable = run.kind == "sweep" and result.outcome in _TRACEABLE
     applies = {
         FollowUp.BISECT: is_traceable,
         FollowUp.REPAIR: is_traceable or (run.kind, result.outcome) == ("bisect", Status.FOUND),
-        FollowUp.RERUN: type(load_kind(run.kind)).narrowed is not Kind.narrowed,
+        FollowUp.RERUN: type(kind).narrowed is not Kind.narrowed,
     }
     return [each for each in FollowUp if applies[each]]
 
@@ -58,11 +61,11 @@ def define(
 ) -> Definition:
     check_whole(run)
     result = queries.result_of(store, run, number)
-    if follow_up not in follow_ups_for(run, result):
-        problem = f"`{follow_up}` is not for a `{run.kind}` result that is `{result.outcome}`"
-        raise InputError(problem, "its page offers what is")
     definition = queries.definition_of(store, run.id)
     kind, kind_name = kind_of(definition), run.kind
+    if follow_up not in follow_ups_for(run, definition, result):
+        problem = f"`{follow_up}` is not for a `{run.kind}` result that is `{result.outcome}`"
+        raise InputError(problem, "its page offers what is")
     plan = kind.narrowed(decode(definition.plan, kind.plan), result.parameters)
     if follow_up != FollowUp.RERUN:
         kind, kind_name = load_kind(follow_up), follow_up

@@ -1,7 +1,7 @@
 """A summary as things to draw. Kinds make them, and whatever shows a run draws them.
 
-Pages draw all of them. A terminal draws notes, code, scatter plots and all but lengthy tables,
-so what a reader must know goes in one of those.
+Pages draw all of them. A terminal draws notes, code, and the scatter plots and tables that are not
+lengthy, so what a reader must know goes in one of those.
 """
 
 from collections.abc import Mapping, Sequence
@@ -63,6 +63,8 @@ class Scatter:
     limit: float | None = None
     noise: float | None = None
     """Along x: the tolerance, and how far rounding alone reaches."""
+    lengthy: bool = False
+    """Only pages show it."""
 
 
 @dataclass(frozen=True)

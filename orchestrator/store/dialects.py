@@ -25,8 +25,10 @@ _SERVER_PATIENCE = """
 """And the server would keep the run of a driver that died in mid-batch locked for as long."""
 _FOR_PAGES = """
     SET TRANSACTION READ ONLY; SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1;
-    SET LOCAL lock_timeout = 3000; SET LOCAL timezone = 'UTC'
+    SET LOCAL timezone = 'UTC';
 """
+_LOCK_PATIENCE = "SET LOCAL lock_timeout = 3000"
+_IMPATIENCE = {"keepalives_idle": 1, "keepalives_interval": 1, "tcp_user_timeout": 4000}
 _COPY_TYPES = {
     "INTEGER": "int4",
     "BIGINT": "int8",
@@ -54,11 +56,13 @@ def postgres_engine(address: str) -> Engine:
     )
 
 
-def only_read(engine: Engine) -> None:
-    """Make every later transaction refuse to write."""
-    settings = "PRAGMA query_only = ON"
+def for_a_server(engine: Engine, only_reads: bool) -> None:
+    """Give up within seconds on a lock or a silent host, and perhaps refuse to write."""
     if engine.dialect.name == "postgresql":
-        settings = _FOR_PAGES
+        settings = _FOR_PAGES + _LOCK_PATIENCE if only_reads else _LOCK_PATIENCE
+        event.listen(engine, "do_connect", lambda *given: given[-1].update(_IMPATIENCE))
+    else:
+        settings = f"PRAGMA query_only = {only_reads}"
     event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(settings))
 
 

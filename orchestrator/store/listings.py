@@ -1,6 +1,6 @@
 """Runs and events, a page at a time, and without the runs' summaries."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Engine, Text, cast, func, or_, select
@@ -68,23 +68,32 @@ def complete_before(engine: Engine, campaign: str, time: datetime) -> RunState |
         return next(iter(states(connection, *earlier, limit=1, summaries=False)), None)
 
 
-def events_like(
-    engine: Engine, only_open: bool, limit: int | None = None, **values: str
-) -> list[Event]:
+def events_like(engine: Engine, only_open: bool, **values: str) -> list[Event]:
     """List the matching events, newest first. An empty value stands for any."""
-    return events_where(engine, _like(values) + [IS_OPEN] * only_open, limit)
+    return events_where(engine, _like(values) + [IS_OPEN] * only_open)
 
 
-def events_by_run(engine: Engine, offset: int, limit: int, **values: str) -> list[list[Event]]:
-    """List the matching events by the run that they began in, the newest run first."""
+def runs_with_events(engine: Engine, offset: int, limit: int, **values: str) -> Sequence[str]:
+    """List the runs in which matching events began, newest first."""
     begun = select(events.c.first_bad).where(*_like(values))
     newest = select(runs.c.id).where(runs.c.id.in_(begun)).order_by(*(e.desc() for e in IN_TIME))
     with engine.connect() as connection:
-        ids = connection.scalars(newest.offset(offset).limit(limit))
-        found: dict[str, list[Event]] = {each: [] for each in ids}
-    for event in events_where(engine, [*_like(values), events.c.first_bad.in_(found)]):
-        found[event.first_bad].append(event)
-    return list(found.values())
+        return connection.scalars(newest.offset(offset).limit(limit)).all()
+
+
+def events_begun_in(engine: Engine, ids: Collection[str], **values: str) -> list[Event]:
+    return events_where(engine, [events.c.first_bad.in_(ids), *_like(values)])
+
+
+def numbers_begun_in(engine: Engine, run_id: str, most: int) -> Sequence[int]:
+    query = select(events.c.number).where(events.c.first_bad == run_id).order_by(events.c.number)
+    with engine.connect() as connection:
+        return connection.scalars(query.limit(most)).all()
+
+
+def events_begun_at(engine: Engine, commit: str) -> list[Event]:
+    of_commit = select(runs.c.id).where(runs.c.git_commit == commit)
+    return events_where(engine, [events.c.first_bad.in_(of_commit)])
 
 
 def _like(values: Mapping[str, str]) -> list[ColumnElement[bool]]:

@@ -50,12 +50,15 @@ def list_runs(engine: Engine, limit: int | None = None, name: str | None = None)
 
 
 def find_run(engine: Engine, name: str) -> RunState:
-    """Find a run by id, by the start of one, by its campaign's name (the newest), or `last`."""
+    """Find a run by id, by the start of one, by its campaign's name (the newest), or `last`.
+
+    `last` skips the runs that only help to explain another.
+    """
     name = name.strip()
     with engine.connect() as connection:
         found = states(connection, runs.c.name == name, limit=1)
         if not found and name.lower() == "last":
-            found = states(connection, limit=1)
+            found = states(connection, runs.c.parent.is_(None), limit=1)
         if not found and name:
             found = states(connection, runs.c.id.startswith(name.lower(), autoescape=True), limit=2)
     if not found:

@@ -89,6 +89,13 @@ def column_names(engine: Engine, run: RunState, group: Group) -> list[str]:
         return list(connection.scalars(select(names).where(names.c.name.is_not(None))))
 
 
+def first_values(engine: Engine, run: RunState, parameter: Column, most: int) -> list[str]:
+    keys = _keys(parameter)
+    query = _rows(run, parameter).with_only_columns(*keys).distinct().order_by(*keys).limit(most)
+    with engine.connect() as connection:
+        return [text for _, text in connection.execute(query)]
+
+
 def has_value(engine: Engine, run: RunState, column: Column, text: str) -> bool:
     return bool(some_matches(engine, run, [Condition(column, "=", text)], 1))
 

@@ -76,15 +76,16 @@ class Line:
 
     series: str
     campaign: str
+    node_type: str
     parameters: dict[str, Parameter]
     values: list[DatedValue]
     """The finite ones, oldest first."""
 
 
-def lines_of(engine: Engine, series: Collection[str], metric: str, most: int) -> dict[str, Line]:
+def time_lines(engine: Engine, series: Collection[str], metric: str, most: int) -> dict[str, Line]:
     of_result = (measurements.c.run == results.c.run) & (measurements.c.result == results.c.number)
     value = select(measurements.c.value).where(of_result, measurements.c.metric == metric)
-    about = (results.c.series, runs.c.name, results.c.parameters)
+    about = (results.c.series, runs.c.name, results.c.node_type, results.c.parameters)
     query = (
         select(*about, runs.c.id, runs.c.created, results.c.number, value.scalar_subquery())
         .join_from(results, runs, runs.c.number == results.c.run)
@@ -93,9 +94,9 @@ def lines_of(engine: Engine, series: Collection[str], metric: str, most: int) ->
     with engine.connect() as connection:
         rows = connection.execute(query.order_by(*IN_TIME)).all()
     lines: dict[str, Line] = {}
-    for key, campaign, parameters, run, created, number, figure in rows:
+    for key, campaign, node_type, parameters, run, created, number, figure in rows:
         if key not in lines:
-            lines[key] = Line(key, campaign, msgspec.json.decode(parameters), [])
+            lines[key] = Line(key, campaign, node_type, msgspec.json.decode(parameters), [])
         if figure is not None and math.isfinite(figure):
             lines[key].values.append(DatedValue(run, in_utc(created), number, figure))
     return {key: dataclasses.replace(e, values=e.values[-most:]) for key, e in lines.items()}

@@ -30,7 +30,8 @@ SECONDS_BETWEEN_PROBES, PROBE_SECONDS = 1.0, 3.0
 class ServedStore:
     def __init__(self, settings: Settings) -> None:
         self._reader, self._writer = engine_of(settings), engine_of(settings)
-        dialects.only_read(self._reader)
+        dialects.for_a_server(self._reader, only_reads=True)
+        dialects.for_a_server(self._writer, only_reads=False)
         self._is_current = False
         self._migrating, self._probing = threading.Lock(), threading.Lock()
         self._probe: Future[None] | None = None

@@ -1,11 +1,12 @@
 """What people decide and say about events. Every note is kept; the event holds where they lead."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from typing import NamedTuple
 
-from sqlalchemy import Connection, Engine, select
+from sqlalchemy import Connection, Engine, func, select
 
 from orchestrator.model.event import RESOLUTIONS, Action, EventNote
 from orchestrator.store import dialects
@@ -18,30 +19,48 @@ class ConflictError(InputError):
     """Someone else has decided the same thing meanwhile."""
 
 
+class Seen(NamedTuple):
+    """The newest event and the newest note that there were when someone looked."""
+
+    event: int
+    note: int
+
+
+def seen_now(engine: Engine) -> Seen:
+    newest = (select(func.max(each.c.number)).scalar_subquery() for each in (events, event_notes))
+    with engine.connect() as connection:
+        event, note = connection.execute(select(*newest)).one()
+    return Seen(event or 0, note or 0)
+
+
 def decide(
     engine: Engine,
     numbers: Sequence[int],
     author: str,
     action: Action,
     text: str,
-    seen: Mapping[int, int] | None = None,
+    seen: Seen | None = None,
 ) -> None:
-    """Note it on all the events or on none. `seen` counts the notes that the author knew of."""
+    """Note it on all the events or on none."""
     with engine.begin() as connection:
         dialects.end_if_abandoned(connection)
-        for number, count in sorted((seen or {}).items()):
-            _check_unopposed(connection, number, count, action)
+        if seen:
+            _check_unopposed(connection, numbers, action, seen.note)
         note_events(connection, numbers, author, action, text)
 
 
-def _check_unopposed(connection: Connection, number: int, seen: int, action: Action) -> None:
-    locking = events.update().where(events.c.number == number).values(ticket=events.c.ticket)
-    connection.execute(locking)
-    for note in _notes(connection, [number])[number][seen:]:
-        if _changes(note).keys() & _changes(replace(note, action=action)).keys():
-            problem = f"while you had event {number} open, {note.by} {note.action.in_words}"
-            said = f" ({note.text})" * bool(note.text)
-            raise ConflictError(problem + said, "nothing was changed; look at it again")
+def _check_unopposed(
+    connection: Connection, numbers: Sequence[int], action: Action, last_seen: int
+) -> None:
+    """Lock the events, and refuse to overwrite what a later note has set."""
+    ours = dialects.is_among(connection, events.c.number, numbers)
+    connection.execute(events.update().where(ours).values(ticket=events.c.ticket))
+    for number, unseen in _notes(connection, numbers, last_seen).items():
+        for note in unseen:
+            if _changes(note).keys() & _changes(replace(note, action=action)).keys():
+                said = f" ({note.text})" if note.text else ""
+                problem = f"while you had event {number} open, {note.by} {note.action.in_words}"
+                raise ConflictError(problem + said, "nothing was changed; look at it again")
 
 
 def _changes(note: EventNote) -> dict[str, object]:
@@ -83,10 +102,14 @@ def notes_on(engine: Engine, numbers: Collection[int]) -> dict[int, list[EventNo
         return _notes(connection, list(numbers))
 
 
-def _notes(connection: Connection, numbers: Sequence[int]) -> dict[int, list[EventNote]]:
+def _notes(
+    connection: Connection, numbers: Sequence[int], after: int = 0
+) -> dict[int, list[EventNote]]:
     ours = select(event_notes).where(dialects.is_among(connection, event_notes.c.event, numbers))
     found = defaultdict(list)
-    for row in connection.execute(ours.order_by(event_notes.c.number)):
+    for row in connection.execute(
+        ours.where(event_notes.c.number > after).order_by(event_notes.c.number)
+    ):
         note = EventNote(in_utc(row.created), row.author, Action(row.action), row.text)
         found[row.event].append(note)
     return found

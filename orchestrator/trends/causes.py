@@ -1,7 +1,8 @@
 """Gathers the events of single series into one for each cause.
 
 Events have one cause if they began in the same run with the same verdict, unless profiles blame
-different functions. Noise misplaces a few of a cause's many steps by a run or two; those join it.
+different functions or people closed them differently. Noise misplaces a few of a cause's many steps
+by a run or two; those join it.
 """
 
 from collections import defaultdict
@@ -16,9 +17,11 @@ def incidents(events: Iterable[Event], places: Mapping[str, int]) -> list[Incide
     """Return them gravest first. `places` numbers each campaign's runs in order."""
     groups: dict[tuple[object, str], list[Event]] = defaultdict(list)
     for each in events:
-        groups[
-            (each.campaign, each.change.verdict, each.cause, each.is_open), each.first_bad
-        ].append(each)
+        closed = each.acknowledged
+        decision = closed and (closed.by, closed.resolution, closed.reason)
+        groups[(each.campaign, each.change.verdict, each.cause, decision), each.first_bad].append(
+            each
+        )
     _gather_misplaced(groups, places)
     found = [incident for group in groups.values() for incident in _by_function(group)]
     return sorted(

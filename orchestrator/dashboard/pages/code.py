@@ -18,7 +18,7 @@ from orchestrator.store.selection import CONTAINS, Condition
 from orchestrator.trends.listing import gathered
 from orchestrator.trends.patches import Patch, diffed
 
-MAX_RUNS = 50
+RUNS_SHOWN = 50
 MAX_RESULTS = 200
 LINES_AT_ONCE = 5000
 
@@ -46,13 +46,11 @@ class Mention:
 
 def commit(source: Source, asked: Filter, commit: str) -> Page:
     store = source.store
-    runs = listings.runs_like(store, 0, MAX_RUNS, git_commit=commit)
+    runs = listings.runs_like(store, 0, RUNS_SHOWN, git_commit=commit)
     traced = listings.events_like(store, False, culprit=commit)
     if not (runs or traced):
         raise MissingError(f"no run or event is of commit `{commit}`", "give its whole hash")
-    nights = (each for each in runs if not each.parent)
-    begun = [e for each in nights for e in listings.events_like(store, False, first_bad=each.id)]
-    untraced = (each for each in begun if not each.culprit)
+    untraced = (each for each in listings.events_begun_at(store, commit) if not each.culprit)
     document = {
         "commit": commit,
         "subject": next((each.culprit.subject for each in traced if each.culprit), ""),
@@ -95,7 +93,7 @@ def _mentions(store: Store, run: RunState, path: str) -> Iterator[Mention]:
     for block in summary_view(run):
         if isinstance(block, Listing) and block.path == path:
             yield from (Mention(e.line, e.text, f"/runs/{run.id}", run.kind) for e in block.remarks)
-    for each in (run, *listings.runs_like(store, 0, MAX_RUNS, parent=run.id)):
+    for each in (run, *listings.runs_like(store, 0, RUNS_SHOWN, parent=run.id)):
         numbers = selection.some_matches(
             store, each, [Condition(None, CONTAINS, path)], MAX_RESULTS
         )

@@ -48,9 +48,9 @@ def compare(source: Source, asked: CompareFilter) -> Page:
     named = [queries.find_run(store, each) for each in (asked.before, asked.after) if each]
     named.sort(key=lambda run: (run.created, run.number))
     after = named.pop() if named else None
-    before = (
-        named[0] if named else after and listings.complete_before(store, after.name, after.created)
-    )
+    before = named.pop() if named else None
+    if after and not before:
+        before = listings.complete_before(store, after.name, after.created)
     campaign = after.name if after and not asked.find else ""
     offered = listings.runs_like(store, 0, RUNS_OFFERED + 1, asked.find, name=campaign)
     choices = {each.id: each for each in [*filter(None, [after, before]), *offered[:RUNS_OFFERED]]}

@@ -2,7 +2,7 @@
 
 from orchestrator.dashboard.filters import Filter
 from orchestrator.dashboard.page import Page, Source
-from orchestrator.dashboard.pages.history import MAX_TOGETHER, RUNS_IN_A_YEAR
+from orchestrator.dashboard.pages.history import MAX_RUNS, MAX_TOGETHER, RUNS_IN_A_YEAR
 from orchestrator.dashboard.pages.leads import follow_ups_of
 from orchestrator.model.event import RESULT, Verdict
 from orchestrator.reporting.describe import event_document, run_document
@@ -23,6 +23,7 @@ _HEADINGS = {
 
 def event(source: Source, asked: Filter, number: int) -> Page:
     store = source.store
+    seen = triage.seen_now(store)
     found = history.find_event(store, number)
     change, pair = found.change, (found.last_good, found.first_bad)
     incident = incidents_of(store, [number])[number]
@@ -52,6 +53,8 @@ def event(source: Source, asked: Filter, number: int) -> Page:
     }
     metric = queries.definition_of(store, first_bad.id).metrics.get(change.metric)
     alike = [e.change.series for e in (found, *others) if e.change.metric == change.metric]
+    a_year_ago = listings.runs_like(store, RUNS_IN_A_YEAR - RUNS_AROUND, 1, name=found.campaign)
+    is_old = any(first_bad.created <= each.created for each in a_year_ago)
     extras = {
         "unit": metric.unit if metric else "",
         "heading": _HEADINGS.get(change.verdict, change.verdict),
@@ -60,8 +63,7 @@ def event(source: Source, asked: Filter, number: int) -> Page:
         "others": len(others),
         "leads": incident.event.number == number,
         "together": alike[:MAX_TOGETHER] if change.metric and len(alike) > 1 else [],
-        "is_old": bool(
-            listings.runs_like(store, RUNS_IN_A_YEAR - RUNS_AROUND, 1, name=found.campaign)
-        ),
+        "period": {"last": MAX_RUNS} if is_old else {},
+        "seen": seen,
     }
     return Page("event", f"Event {number}", document, extras)

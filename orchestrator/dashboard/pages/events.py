@@ -1,13 +1,14 @@
 """The events that have been found, one for each cause."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, Literal
 
 from orchestrator.campaign.fields import suggest
 from orchestrator.dashboard.filters import Filter, Paged
 from orchestrator.dashboard.page import Page, Portion, Source, portion
-from orchestrator.model.event import HARMLESS, Evidence, Incident, Verdict, gravity
+from orchestrator.model.event import HARMLESS, Event, Evidence, Incident, Verdict, gravity
 from orchestrator.reporting.describe import event_document, incident_document
 from orchestrator.store import listings, queries, triage
 from orchestrator.store.database import Store
@@ -25,6 +26,15 @@ class Topic(StrEnum):
     GONE = "gone"
 
 
+_TOPICS = {
+    Verdict.REGRESSION: Topic.CONFIRMED,
+    Verdict.CHANGED: Topic.CHANGED,
+    Verdict.INCONCLUSIVE: Topic.SUSPECTED,
+    Verdict.NIGHT_FAILED: Topic.NIGHTS,
+    Verdict.GONE: Topic.GONE,
+}
+
+
 class EventFilter(Paged):
     campaign: str = ""
     verdict: Literal[""] | Verdict = ""
@@ -40,32 +50,38 @@ def events(source: Source, asked: EventFilter) -> Page:
     if asked.campaign and not listings.runs_like(store, 0, 1, name=asked.campaign):
         problem = f"there is no campaign `{asked.campaign}`"
         raise MissingError(problem, suggest(asked.campaign, names))
-    like = {name: getattr(asked, name) for name in ("campaign", "verdict", "assignee")}
-    like["first_bad"] = asked.first_bad and queries.find_run(store, asked.first_bad).id
+    seen = triage.seen_now(store)
+    first_bad = asked.first_bad and queries.find_run(store, asked.first_bad).id
+    of_a_cause = {"campaign": asked.campaign, "verdict": asked.verdict}
 
-    def on_topic(incidents: list[Incident]) -> list[Incident]:
-        return [each for each in by_size(incidents) if asked.topic in ("", topic_of(each))]
+    def chosen(found: Iterable[Event]) -> list[Incident]:
+        """Filter whole incidents, so that a tick means what its row says."""
+        return [
+            each
+            for each in by_size(gathered(store, found))
+            if asked.topic in ("", topic_of(each))
+            and asked.assignee in ("", *(event.assignee for event in each.events))
+            and first_bad in ("", *(event.first_bad for event in each.events))
+        ]
 
     if asked.show == "open" and asked.verdict not in HARMLESS:
-        ranked = on_topic(gathered(store, listings.events_like(store, True, **like)))
-        found = portion(asked, lambda offset, limit: ranked[offset : offset + limit])
+        ranked = chosen(listings.events_like(store, True, **of_a_cause))
+        shown = portion(asked, lambda offset, limit: ranked[offset : offset + limit])
     else:
-        runs = portion(asked, lambda *window: listings.events_by_run(store, *window, **like))
-        places = {each[0].first_bad: place for place, each in enumerate(runs.rows) if each}
-        ranked = on_topic(gathered(store, (event for each in runs.rows for event in each)))
-        found = Portion(sorted(ranked, key=lambda e: places[e.event.first_bad]), runs.has_more)
-    document = {"events": incident_rows(store, found.rows, asked), "has_more": found.has_more}
+        like = {**of_a_cause, "assignee": asked.assignee, "first_bad": first_bad}
+        runs = portion(asked, functools.partial(listings.runs_with_events, store, **like))
+        ranked = chosen(listings.events_begun_in(store, runs.rows, **of_a_cause))
+        shown = Portion(
+            sorted(ranked, key=lambda e: runs.rows.index(e.event.first_bad)), runs.has_more
+        )
+    document = {"events": incident_rows(store, shown.rows, asked), "has_more": shown.has_more}
     verdicts = [each for each in Verdict if each != Verdict.NEW]
-    return Page("events", "Events", document, {"names": names, "verdicts": verdicts})
+    return Page("events", "Events", document, {"names": names, "verdicts": verdicts, "seen": seen})
 
 
-def topic_of(incident: Incident) -> Topic:
-    event, change = incident.event, incident.event.change
-    if change.verdict in (Verdict.NIGHT_FAILED, Verdict.GONE):
-        return Topic.GONE if change.verdict == Verdict.GONE else Topic.NIGHTS
-    if event.evidence == Evidence.SUSPECTED or change.verdict == Verdict.INCONCLUSIVE:
-        return Topic.SUSPECTED
-    return Topic.CONFIRMED if change.metric else Topic.CHANGED
+def topic_of(incident: Incident) -> Topic | None:
+    topic = _TOPICS.get(incident.event.change.verdict)
+    return Topic.SUSPECTED if topic and incident.event.evidence == Evidence.SUSPECTED else topic
 
 
 def by_size(incidents: list[Incident]) -> list[Incident]:

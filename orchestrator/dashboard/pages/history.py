@@ -103,14 +103,19 @@ def together(source: Source, asked: TogetherFilter) -> Page:
     units = queries.definition_of(store, run.id).metrics
     metrics = _watched_first(list(first.metrics), units)
     metric = asked.metric or next(iter(metrics), "")
-    found = series.lines_of(store, keys, metric, asked.last)
+    found = series.time_lines(store, keys, metric, asked.last)
     for key in set(keys) - found.keys():
         raise _no_series(key)
     if not any(each.values for each in found.values()):
         raise bad_filter("metric", f"these series have no `{metric}`", suggest(metric, metrics))
-    about = [{"campaign": found[key].campaign, **briefly(found[key].parameters)} for key in keys]
+    about = [
+        {"campaign": line.campaign, **briefly(line.parameters), "node": line.node_type}
+        for line in (found[key] for key in keys)
+    ]
     shared = {name: v for name, v in about[0].items() if all(e.get(name) == v for e in about)}
     labels = [describe({n: v for n, v in e.items() if n not in shared} or e) for e in about]
+    if len(set(labels)) < len(labels):  # they were measured in different ways
+        labels = [f"{label} ({key[:6]})" for label, key in zip(labels, keys, strict=True)]
     lines = [{**vars(found[key]), "label": label} for key, label in zip(keys, labels, strict=True)]
     document = {"metric": metric, "metrics": metrics, "shared": shared, "lines": lines}
     return Page("together", f"{metric} over time", document, {"units": units})

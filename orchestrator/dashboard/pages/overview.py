@@ -24,7 +24,7 @@ def overview(source: Source, asked: Filter) -> Page:
     open_events = Counter(each.event.campaign for each in incidents)
     topics: dict[Topic, list[Incident]] = {each: [] for each in Topic}
     for incident in incidents:
-        topics[topic_of(incident)].append(incident)
+        topics[topic_of(incident) or Topic.CHANGED].append(incident)
     schedules = nights.list_schedules(store)
     newest = listings.newest_runs(store, None)
     newest.sort(key=lambda run: run.name not in schedules and run.name not in open_events)

@@ -37,7 +37,7 @@ def result(source: Source, asked: Filter, name: str, number: int) -> Page:
     }
     extras = {
         "state": state,
-        "offered": follow_ups_for(state, found),
+        "offered": follow_ups_for(state, definition, found),
         "verdicts": found.verdicts,
         "units": definition.metrics,
         "executions": [decode(each.record.executions, list[Execution]) for each in trials],

@@ -51,9 +51,7 @@ def run(source: Source, asked: RunFilter, name: str) -> Page:
         "plot": explore(store, state, table, axes, asked.colour)
         if any(vars(axes).values())
         else None,
-        "events": [
-            e.number for e in listings.events_like(store, False, MAX_EVENTS, first_bad=state.id)
-        ],
+        "events": listings.numbers_begun_in(store, state.id, MAX_EVENTS),
         "origin": origin_of(store, state, first),
         "follow_ups": [follow_up_row(source, each) for each in children],
         "accepted": history.references(store).get(state.name),
@@ -66,7 +64,9 @@ def run(source: Source, asked: RunFilter, name: str) -> Page:
         "units": definition.metrics,
         "state": state,
     }
-    extras["offered"] = follow_ups_for(state, first) if first and state.result_count == 1 else []
+    extras["offered"] = (
+        follow_ups_for(state, definition, first) if first and state.result_count == 1 else []
+    )
     return Page("run", f"{state.name}: run {state.id[:8]}", document, extras)
 
 

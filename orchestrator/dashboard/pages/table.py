@@ -24,6 +24,7 @@ class ResultTable:
     chosen: Selection
     meaning: list[str]
     """How the filter box was read."""
+    why_none: str
     results: dict[int, Result]
     found: Sequence[int]
     """The numbers of all that match or, if those are too many, of some."""
@@ -49,17 +50,17 @@ def result_table(
     store: Store, run: RunState, definition: Definition, asked: ResultFilter
 ) -> ResultTable:
     columns = Columns(store, run)
-    where, outcome = (
-        columns.where(asked),
-        asked.outcome and columns.outcome(asked.outcome, "outcome"),
-    )
-    conditions = [*where, *[Condition(Column(Group.OUTCOME), "=", outcome)] * bool(outcome)]
+    where = columns.where(asked)
+    outcome = asked.outcome and columns.outcome(asked.outcome, "outcome")
+    asked_for = [*where, Condition(Column(Group.OUTCOME), "=", outcome)] if outcome else where
+    conditions = asked_for
     order = columns.named(asked.sort.removeprefix("-"), "sort")
 
     found = queries.result_numbers(store, run)
     if conditions:
         found = selection.some_matches(store, run, conditions, MAX_COUNTED + 1)
-    if (is_whole := not conditions or len(found) <= MAX_COUNTED) and conditions:
+    is_whole = not conditions or len(found) <= MAX_COUNTED
+    if conditions and is_whole:
         conditions = [selection.among(found)]
     chosen = Selection(conditions, order, asked.sort.startswith("-"))
     numbers = portion(
@@ -78,6 +79,7 @@ def result_table(
     return ResultTable(
         chosen,
         list(map(in_words, where)),
+        columns.why_none(asked_for) if asked_for and not found else "",
         results,
         found,
         is_whole,

@@ -94,8 +94,10 @@ function stayLive(shownAt = Date.now()) {
     try {
       const page = await fetchAgain();
       const fresh = parts.map((part) => page.getElementById(part.id));
-      if (!fresh.every((part) => part?.dataset.live)) return location.reload();
-      parts.forEach((part, index) => replaceUnlessInUse(part, fresh[index]));
+      const hasEnded = !fresh.every((part) => part?.dataset.live);
+      if (hasEnded ? isEdited(document) : parts.some(isInUse)) throw new Error("It waits for you to finish typing or selecting.");
+      if (hasEnded) return location.reload();
+      parts.forEach((part, index) => replaceInPlace(part, fresh[index]));
       showLocalTimes();
       warning.hidden = true;
       stayLive();
@@ -116,11 +118,18 @@ async function fetchAgain() {
   throw new Error(page.getElementById("problem")?.textContent ?? `The answer was ${answer.status}.`);
 }
 
-function replaceUnlessInUse(part, fresh) {
-  const isEdited = (box) => box.checked || box.value !== box.defaultValue || box === document.activeElement;
+function isEdited(part) {
+  const boxes = all("input, textarea", part);
+  return boxes.some((box) => box.checked !== box.defaultChecked || (box.type !== "checkbox" && box.value !== box.defaultValue));
+}
+
+function isInUse(part) {
   const selection = getSelection();
-  if (all("input", part).some(isEdited) || (!selection.isCollapsed && part.contains(selection.anchorNode))) return;
-  const stops = "a, button, [tabindex]";
+  return isEdited(part) || (!selection.isCollapsed && part.contains(selection.anchorNode));
+}
+
+function replaceInPlace(part, fresh) {
+  const stops = "a, button, input, [tabindex]";
   const focused = all(stops, part).indexOf(document.activeElement);
   const offsets = all(".scroll", part).map((box) => box.scrollLeft);
   part.replaceWith(fresh);

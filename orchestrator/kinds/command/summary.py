@@ -112,6 +112,8 @@ def _problems(summary: CommandSummary) -> Iterator[Table]:
         told = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
         caption = f"These are {len(shown)} of {told}; `sweepyard export` gives them all."
         caption *= sum(counts.values()) > len(shown)
+        if not summary.problems and len(summary.first_problems) == ROWS_SHOWN:
+            caption = "This run's summary kept only its first few; `sweepyard export` has all."
         if cells := [(e.result, describe(e.parameters), e.outcome, e.remark) for e in shown]:
             yield Table(title, ("#", "parameters", "outcome", "why"), cells, caption)
 

@@ -1,6 +1,7 @@
 """A sweep's summary as tables and a chart."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from orchestrator.kinds.sweep.overview import overview, tests_by_variants
 from orchestrator.kinds.sweep.results import Outcome
@@ -56,6 +57,9 @@ def view_of(summary: SweepSummary) -> Iterator[Block]:
         yield tests_by_variants(summary)
     if len(summary.tests) > TESTS_IN_FULL:
         yield from overview(summary)
+        timed = [name for name, test in summary.tests.items() if test.pareto_front]
+        for name in timed[:TESTS_IN_FULL]:
+            yield _speed_chart(name, summary.tests[name], summary.baseline)
     else:
         for name, test in summary.tests.items():
             yield from _test(name, test, summary.baseline)
@@ -220,18 +224,23 @@ def _speeds(name: str, test: TestSummary, baseline: str) -> Iterator[Block]:
     if test.baseline_seconds < SHORT_TEST:
         caption += " The test is so short that starting it is much of its time."
     yield Table(f"Test {name}: speed", columns, rows, caption)
-    if len({each.error for each in timed}) > 1:
-        yield Scatter(
-            f"Test {name}: speed-up against error",
-            f"error ({test.error_measure})",
-            "speed-up",
-            [_point(each, each.variant in front) for each in timed],
-            logarithmic_x=True,
-            marked_label="Pareto front",
-            best=test.fastest_within_tolerance.variant if test.fastest_within_tolerance else "",
-            limit=test.tolerance,
-            noise=test.noise,
-        )
+    yield replace(_speed_chart(name, test, baseline), lengthy=len({e.error for e in timed}) == 1)
+
+
+def _speed_chart(name: str, test: TestSummary, baseline: str) -> Scatter:
+    standings = with_baseline(test.standings, baseline) or test.standings
+    return Scatter(
+        f"Test {name}: speed-up against error",
+        f"error ({test.error_measure})",
+        "speed-up",
+        [_point(each, each.variant in test.pareto_front) for each in standings if each.speedup],
+        logarithmic_x=True,
+        marked_label="Pareto front",
+        best=test.fastest_within_tolerance.variant if test.fastest_within_tolerance else "",
+        limit=test.tolerance,
+        noise=test.noise,
+        lengthy=True,
+    )
 
 
 def _point(each: Standing, on_front: bool) -> Point:

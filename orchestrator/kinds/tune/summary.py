@@ -80,10 +80,13 @@ def _charts(summary: TuneSummary) -> Iterator[Block]:
         best=summary.best.variant if summary.best else "",
         limit=summary.tolerance,
         noise=summary.noise,
+        lengthy=len({each.x for each in summary.points}) == 1,
     )
     leaders = _records(right)
     in_turn = [replace(e, x=e.result or 0, marked=e in leaders) for e in summary.points]
-    yield Scatter("The search", "build", "speed-up", in_turn, marked_label="the best so far")
+    yield Scatter(
+        "The search", "build", "speed-up", in_turn, marked_label="the best so far", lengthy=True
+    )
 
 
 def _records(points: list[Point]) -> list[Point]:

@@ -28,6 +28,8 @@ from workers.variability.profile import profile
 MIN_SECONDS = 0.008
 MAX_NOISE = 0.25
 """The half-width of the interval between two copies of one build."""
+NOISE_RACES = (0, 3, 4)
+"""Their `repeat`. One noisy moment does not stop a run."""
 MIN_SAMPLES, HOT_SHARE = 200, 0.01
 FRESH = 2
 """The `repeat` of races that took no part in the search."""
@@ -92,8 +94,9 @@ class Tuning:
         if (seconds := longest.observation.exit.seconds) < MIN_SECONDS:
             problem = f"test `{name}` is too short to tune: it takes {seconds * 1000:.1f} ms"
             raise InputError(problem, "give it a problem that takes about a second", place)
-        (same,) = self._track.race(self._baseline, [self._baseline])
-        if not same or (spread := same.high / same.value - 1) > MAX_NOISE:
+        races = (self._track.race(self._baseline, [self._baseline], n) for n in NOISE_RACES)
+        spreads = (same.high / same.value - 1 for (same,) in races if same)
+        if (spread := next((each for each in spreads if each <= MAX_NOISE), None)) is None:
             problem = f"the tests are too noisy to tune: times vary by over {MAX_NOISE:.0%}"
             raise InputError(problem, "use a quieter node, or raise `timing: budget`", place)
         if spread > 2 * self._plan.policy.precision:

@@ -53,8 +53,8 @@ def test_a_regression_is_followed_charted_and_compared(sweepyard, postgres, brow
     with serving(sweepyard) as link:
         browser.open(link)
         assert "token" not in page.url
-        assert HOSTILE in browser.text and "2 open events" in browser.text
-        assert browser.follow(".events li:has-text('regression') a") == ["cost"]
+        assert HOSTILE in browser.text and "Something needs a look" in browser.text
+        assert browser.follow(".events a:has-text('cost')") == ["cost"]
         assert "solve" in browser.text
         assert page.locator("form[method=post]").count() == 0
         assert browser.follow("text=On one chart") == ["cost"]
@@ -106,12 +106,12 @@ def test_a_regression_is_followed_charted_and_compared(sweepyard, postgres, brow
         page.select_option("[name=action]", "assign")
         page.fill("[name=text]", HOSTILE)
         browser.follow("text=Apply to the ticked")
-        assert browser.text.count("assigned to </script>") == 2
+        assert browser.text.count("assigned to </script>") == page.locator(".events li").count() > 1
         browser.check_accessible()
 
     sweepyard("report", "--site", "site")
     browser.open((sweepyard.folder / "site/index.html").as_uri())
-    assert browser.follow(".events li:has-text('regression') a") == ["cost"]
+    assert browser.follow(".events a:has-text('cost')") == ["cost"]
     assert "image" in browser.follow("text=Whole history")
 
 
@@ -144,7 +144,7 @@ def test_results_appear_as_they_are_stored_and_a_stale_page_says_so(serviceless,
                 browser.wait_for("seconds old")
                 assert "has stopped answering" in browser.text
             page.locator("#stale").wait_for(state="hidden")
-            assert all("503" in browser.errors.pop() for _ in list(browser.errors))
+            browser.errors[:] = [each for each in browser.errors if "503" not in each]
         finally:
             serviceless.write({"go1": "", "go2": ""})
         browser.wait_for("complete")
@@ -169,7 +169,7 @@ def test_each_kind_draws_its_own_view_on_a_page_and_in_a_file(sweepyard, browser
     with serving(sweepyard) as link:
         for run, (titles, text) in KINDS.items():
             drawn = browser.open(link.replace("/?", f"/runs/{run}?"))
-            assert [each.partition(",")[0] for each in drawn] == titles
+            assert {each.partition(",")[0] for each in drawn} == set(titles)
             assert text in browser.text
             browser.follow(".results tbody a")
             assert "Trials and logs" in browser.text

@@ -145,3 +145,16 @@ def test_a_changed_result_is_followed_to_its_line_repaired_and_closed(team, brow
         browser.follow("button:text('Expected')")
         browser.follow("nav >> text=Overview")
         assert "Changed results" not in page.locator("h2").all_inner_texts()
+
+
+def test_a_search_and_significant_digits_have_their_pictures(team, browser):
+    main = MAIN.replace("{ printf", "{ usleep(30000); printf")
+    team.write({"main.c": f"#include <unistd.h>\n{main}", "total.c": COMPENSATED})
+    subject = "program: {sources: '*.c'}\ntests: {t: '${exe} 99'}\nbaseline: gcc -O1\n"
+    tuned = team.run(f"kind: tune\n{subject}budget: 4 builds\ntiming: {{budget: 1s}}")
+    digits = team.run(f"kind: digits\n{subject}")
+    with serving(team) as link:
+        assert "The search" in browser.open(link.replace("/?", f"/runs/{tuned['run']}?"))
+        browser.check_accessible()
+        drawn = browser.open(link.replace("/?", f"/runs/{digits['run']}?"))
+        assert drawn == ["The outputs with the fewest"]

@@ -80,6 +80,7 @@ def test_nothing_is_served_without_the_token(client, run):
         ("where=ok AND qr", [4]),
         ("where=1<time<=3", [1]),
         ("where=2>time", [4]),
+        ("where=time=>3", [1, 3]),
         ("where=time>0,time<2", [4]),
         ("where=method<>lu; outcome=failed", [2]),
     ],
@@ -91,7 +92,7 @@ def test_filters_choose_the_results(client, run, query, numbers):
 
 def test_a_bad_filter_is_named_and_what_is_unknown_is_not_found(client, run):
     bad = ["page=0", "size=many", "sort=speed", "where=time>soon", "where=a%00", "outcome=fine"]
-    bad += ["where=method=qr tmie<2", "where=qr OR lu", "where=1<tmie<3"]
+    bad += ["where=method=qr tmie<2", "where=qr OR lu", "where=1<tmie<3", "where=method:qr"]
     for query in [*bad, "where=outcome=okk", "x=n", "sotr=time", "format=pdf", "page=1&page=2"]:
         answer = client.get(f"/runs/{run}?{query}")
         assert answer.status_code == 400
@@ -133,6 +134,7 @@ def test_counts_follow_the_filter_and_columns_cover_the_run(client, tmp_path):
     found = client.get("/runs/mesh?where=n>50&outcome=failed&format=json").json()
     assert (found["matching"], found["matching_outcomes"]) == (105, {"ok": 945, "failed": 105})
     assert client.get("/runs/mesh?where=with=gcc -O2 n<5&format=json").json()["matching"] == 2
+    assert "n is <code>1,2</code>. Its values include" in client.get("/runs/mesh?where=n=1,2").text
     assert ">late</a>" in client.get("/history?campaign=mesh").text
     assert ">1.000012<" in client.get("/runs/mesh?sort=-late").text
     assert client.get("/runs/mesh?format=csv").content.startswith(codecs.BOM_UTF8)

@@ -3,6 +3,7 @@
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -68,7 +69,7 @@ def signed_in(application, name, token=WRITE_TOKEN):
 
 def form_of(client, event=1):
     page = client.get(f"/events/{event}").text
-    return dict(re.findall(r'type="hidden" name="(nonce|back|event)" value="([^"]*)"', page))
+    return dict(re.findall(r'type="hidden" name="(nonce|back|event|seen)" value="([^"]*)"', page))
 
 
 def notes(client, event=1):
@@ -120,7 +121,8 @@ def test_a_form_names_only_what_is_stored(application):
     assert (ada.post("/events", data=sent).status_code, notes(ada)) == (404, [])
     for back in ("//example.invalid", "https://example.invalid", "/%2e%2e/elsewhere"):
         sent = form | {"action": "comment", "text": "x", "back": back}
-        assert ada.post("/events", data=sent).url.host == "testserver"
+        answer = ada.post("/events", data=sent, follow_redirects=False)
+        assert answer.headers["Location"] in ("./", ".//example.invalid")
     ticket = form | {"action": "ticket", "text": "javascript:alert(1)"}
     assert 'href="javascript' not in ada.post("/events", data=ticket).text
 
@@ -142,6 +144,29 @@ def test_of_two_who_decide_one_event_the_second_is_told(application):
     assert send(people[1], forms[1], "assign").is_success
     event = people[0].get("/events/1", headers=JSON).json()
     assert (event["acknowledged"]["reason"], event["assignee"]) == (reason, "for assign")
+
+
+def test_a_cause_is_decided_as_its_page_showed_it(application, settings):
+    def add_series(n):
+        with open_store(settings) as store:
+            first = history.find_event(store, 1)
+            change = replace(first.change, parameters={"n": n}, series=f"other {n}", after=1.2)
+            history.record_events(store, [replace(first, change=change)])
+
+    def rows(query=""):
+        listed = ada.get(f"/events?{query}", headers=JSON).json()["events"]
+        return [[each["event"], *(other["event"] for other in each["also"])] for each in listed]
+
+    add_series(3), add_series(4)
+    ada, bo = (signed_in(application, name) for name in ("Ada", "Bo"))
+    stale = form_of(ada)
+    bo.post("/events", data=form_of(bo, 3) | {"action": "assign", "text": "Bo"})
+    assert rows("assignee=Bo") == [[1, 3, 4]]
+    assert ada.post("/events", data=stale | {"action": "assign", "text": "Ada"}).status_code == 409
+    bo.post("/events", data=form_of(bo, 3) | {"action": "false_alarm"})
+    add_series(5)
+    ada.post("/events", data=stale | {"action": "expected"}).raise_for_status()
+    assert sorted(rows("show=all")) == [[1, 4], [2], [3], [5]]
 
 
 def test_cookies_expire_whatever_the_browser_does(application, monkeypatch):
