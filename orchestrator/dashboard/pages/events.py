@@ -1,6 +1,5 @@
 """The events that have been found, one for each cause."""
 
-import functools
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any, Literal
@@ -69,7 +68,7 @@ def events(source: Source, asked: EventFilter) -> Page:
         shown = portion(asked, lambda offset, limit: ranked[offset : offset + limit])
     else:
         like = {**of_a_cause, "assignee": asked.assignee, "first_bad": first_bad}
-        runs = portion(asked, functools.partial(listings.runs_with_events, store, **like))
+        runs = portion(asked, lambda at, most: listings.runs_with_events(store, at, most, **like))
         ranked = chosen(listings.events_begun_in(store, runs.rows, **of_a_cause))
         shown = Portion(
             sorted(ranked, key=lambda e: runs.rows.index(e.event.first_bad)), runs.has_more

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workers.variability.errors import Floats, euclidean_norm
 from workers.variability.rounding.fields import Field, Reading, Wording
@@ -154,7 +155,10 @@ def _of_field(noise: Noise, own: FieldNoise, expected: Field, actual: Field) -> 
             return verdict(
                 Rounding.UNDECIDED, f"rounding alone can make `{name}` a NaN or an infinity"
             )
-        return verdict(Rounding.BEYOND, f"`{name}` is a number in only one of the two", math.inf)
+        reason = f"`{name}` is a number in only one of the two"
+        if _have_no_digits(own, expected, np.flatnonzero(np.isinf(distances))):
+            return verdict(Rounding.UNDECIDED, f"{reason}, where rounding leaves it no digit")
+        return verdict(Rounding.BEYOND, reason, math.inf)
     step = max(expected.printed_step, actual.printed_step) * math.sqrt(np.count_nonzero(distances))
     if change <= 1.5 * step and max(own.ordinary, default=0) <= 0:
         return verdict(
@@ -192,6 +196,12 @@ def _of_field(noise: Noise, own: FieldNoise, expected: Field, actual: Field) -> 
         )
         return verdict(Rounding.UNDECIDED, reason, ratio)
     return verdict(Rounding.WITHIN if ratio <= WITHIN else Rounding.UNDECIDED, moved, ratio)
+
+
+def _have_no_digits(own: FieldNoise, expected: Field, places: NDArray[np.intp]) -> bool:
+    """Such values may as well have come out as 0, and a division by them as a NaN."""
+    moved, values = np.frombuffer(own.entries)[places], expected.values[places]
+    return bool((moved > CHAOTIC * np.abs(values)).all())
 
 
 def _among_unsteady(own: FieldNoise, change: float, floor: float) -> Judgement:
