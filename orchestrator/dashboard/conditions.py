@@ -52,7 +52,7 @@ class Columns:
         if column := self._find(text):
             return column
         problem = f"run {self._run.id} has no parameter or metric `{text}`"
-        as_text = ", or begin with ~ to look for that text" if filter_name == "where" else ""
+        as_text = " (~ before it looks for that text)" if filter_name == "where" else ""
         raise bad_filter(filter_name, problem, suggest(text, self._plain) + as_text)
 
     def outcome(self, text: str, filter_name: str) -> str:
@@ -71,6 +71,8 @@ class Columns:
             if each.column and each.column.group == Group.PARAMETERS:
                 values = selection.first_values(self._store, self._run, each.column, VALUES_SHOWN)
                 advice += f" Its values include {', '.join(f'`{value}`' for value in values)}."
+            elif each.column and each.column.group == Group.METRICS and each.comparison == "=":
+                advice += " The table rounds its numbers, so give a range."
             return advice
         return "Each condition has results, but no result meets them all."
 
@@ -90,7 +92,10 @@ class Columns:
                 yield self._condition(bound[3], bound[2].translate(_MIRRORED), bound[1])
                 text = text[bound.end() :]
                 text = text if _COMPARISON.match(text) else text.removeprefix(bound[3])
-            elif start := _COMPARISON.match(text):
+            elif (start := _COMPARISON.match(text)) and self._is_a_verdict(start[1], start[2]):
+                value, text = self._value(None, text[start.end() :])
+                yield Condition(Column(Group.VERDICTS), CONTAINS, f'"{start[1]}":"{value}"')
+            elif start:
                 comparison = _SPELLINGS.get(start[2], start[2])
                 value, text = self._value(self.named(start[1], "where"), text[start.end() :])
                 yield self._condition(start[1], comparison, value)
@@ -100,6 +105,13 @@ class Columns:
             else:
                 value, text = self._value(None, text)
                 yield Condition(None, CONTAINS, value)
+
+    def _is_a_verdict(self, name: str, comparison: str) -> bool:
+        """Tell whether it asks for a further answer, such as `rounding=within`."""
+        if self._find(name) or comparison not in ("=", "=="):
+            return False
+        has_it = Condition(Column(Group.VERDICTS), CONTAINS, f'"{name}":')
+        return bool(selection.some_matches(self._store, self._run, [has_it], 1))
 
     def _value(self, column: Column | None, text: str) -> tuple[str, str]:
         """Split off a quotation, the most words that are a value of the column, or one word."""
@@ -134,5 +146,7 @@ def in_words(condition: Condition) -> str:
     column, value = condition.column, text_of(condition.value)
     if column is None:
         return f"the text `{value}` is somewhere in it"
+    if column.group == Group.VERDICTS:
+        return "{} is `{}`".format(*value.replace('"', "").split(":", 1))
     verb = {CONTAINS: "contains", "=": "is", "!=": "is not"}.get(condition.comparison)
     return f"{column.name or column.group} {verb or condition.comparison} `{value}`"

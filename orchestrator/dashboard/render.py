@@ -34,6 +34,7 @@ _templates = jinja2.Environment(
 _templates.filters.update(
     number=text.number,
     prose=text.prose,
+    unbroken=text.unbroken,
     sentence=text.sentence,
     briefly=text.briefly,
     counted=counted,

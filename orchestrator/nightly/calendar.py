@@ -4,6 +4,7 @@ import itertools
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from orchestrator.model.codec import short_digest
 from orchestrator.model.night import Cron, Night, Schedule
 from orchestrator.model.run import Status
 from orchestrator.store import lease, nights, queries
@@ -42,6 +43,11 @@ def claim_night(store: Store, campaign: str, cron: Cron) -> tuple[Night, bool]:
     if is_free and nights.change(store, theirs, **vars(ours)):
         return ours, True
     return theirs, False
+
+
+def series_of(night: Night) -> str:
+    """Name the series of its event, should it fail."""
+    return short_digest((night.campaign, night.due.isoformat()))
 
 
 def is_under_way(store: Store, night: Night) -> bool:

@@ -14,6 +14,7 @@ from pathlib import Path
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.engine.prepare import prepare_new, read_section, workplace_of
 from orchestrator.kinds.change.commits import SECONDS
+from orchestrator.kinds.change.plan import CommitsPlan
 from orchestrator.kinds.change.view import Comparison
 from orchestrator.launcher.launcher import Launcher
 from orchestrator.model.codec import decode, encode
@@ -180,6 +181,8 @@ class _Tester:
         except InputError as error:
             raise _UntestableError(commit, str(error)) from None
         plan = prepared.kind.narrowed(prepared.plan, self._event.change.parameters)
+        if isinstance(plan, CommitsPlan):
+            plan = dataclasses.replace(plan, after=commit[:12])
         definition = dataclasses.replace(
             prepared.definition, name=self._name, plan=encode(plan), parent=self._event.first_bad
         )

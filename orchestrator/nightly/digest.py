@@ -7,13 +7,12 @@ import re
 from collections.abc import Iterator, Sized
 from dataclasses import dataclass
 
-from orchestrator.model.codec import short_digest
 from orchestrator.model.event import RESULT, Action, Change, Event, Verdict, counts_of
 from orchestrator.model.night import Night
 from orchestrator.model.phrases import counted
 from orchestrator.model.run import Status
 from orchestrator.model.view import describe
-from orchestrator.nightly.calendar import DIED, MAX_MISSED, is_under_way
+from orchestrator.nightly.calendar import DIED, MAX_MISSED, is_under_way, series_of
 from orchestrator.store import history, listings, nights, queries, triage
 from orchestrator.store.database import Store
 from orchestrator.trends.origins import differences
@@ -80,24 +79,18 @@ def _account(store: Store, night: Night) -> list[str]:
     return [f"{news}; run {state.id} has {outcomes}", *_details(store, review)]
 
 
-def _series_of(night: Night) -> str:
-    return short_digest((night.campaign, night.due.isoformat()))
-
-
 def _failed(store: Store, night: Night, why: str) -> str:
     """Make an event of it, if the campaign has ever run."""
     if before := listings.complete_before(store, night.campaign, night.claimed):
         last = before.id
         parameters, run = {"night": f"{night.due:%Y-%m-%d %H:%M} UTC"}, night.run or last
-        change = Change(
-            parameters, RESULT, Verdict.NIGHT_FAILED, None, None, why, _series_of(night)
-        )
+        change = Change(parameters, RESULT, Verdict.NIGHT_FAILED, None, None, why, series_of(night))
         history.record_events(store, [Event(night.campaign, change, last, run, run)])
     return why
 
 
 def _close_failure(store: Store, night: Night) -> None:
-    failures = listings.events_like(store, only_open=True, series=_series_of(night))
+    failures = listings.events_like(store, only_open=True, series=series_of(night))
     numbers, why = [each.number for each in failures], f"it has run since, as {night.run}"
     triage.decide(store, numbers, "sweepyard", Action.ACKNOWLEDGE, why)
 

@@ -14,6 +14,7 @@ from xml.sax.saxutils import escape, quoteattr
 from orchestrator.model.codec import to_json
 from orchestrator.model.result import Parameter, Result
 from orchestrator.model.run import Definition, RunState, Status
+from orchestrator.model.terminal import printable
 from orchestrator.model.view import describe
 from orchestrator.reporting.describe import result_document
 from workers.errors import InputError
@@ -54,7 +55,7 @@ def cells_of(number: int, result: Result) -> dict[Column, Parameter]:
             cells["intervals", f"{name}_low"], cells["intervals", f"{name}_high"] = (
                 measurement.interval
             )
-    cells["", "findings"] = "; ".join(finding.message for finding in result.findings)
+    cells["", "findings"] = printable("; ".join(finding.message for finding in result.findings))
     return cells
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, Engine, Text, cast, func, or_, select
+from sqlalchemy import ColumnElement, Engine, Text, cast, func, or_, select, union
 
 from orchestrator.model.event import Cause, Event
 from orchestrator.model.run import RunState, Status
@@ -30,6 +30,15 @@ def runs_like(
     )
     with engine.connect() as connection:
         return states(connection, *conditions, limit=limit, offset=offset, summaries=False)
+
+
+def whole_commit(engine: Engine, start: str) -> str:
+    """Complete a hash, if only one that is known starts so."""
+    known = (runs.c.git_commit, events.c.culprit)
+    query = union(*(select(e).where(e.startswith(start.lower(), autoescape=True)) for e in known))
+    with engine.connect() as connection:
+        found = connection.scalars(query.limit(2)).all()
+    return found[0] if len(found) == 1 else start
 
 
 def runs_with_ids(engine: Engine, ids: Collection[str]) -> dict[str, RunState]:
@@ -97,7 +106,13 @@ def events_begun_at(engine: Engine, commit: str) -> list[Event]:
 
 
 def _like(values: Mapping[str, str]) -> list[ColumnElement[bool]]:
-    return [events.c[name] == value for name, value in values.items() if value]
+    return [
+        events.c[name].icontains(value, autoescape=True)
+        if name == "assignee"
+        else events.c[name] == value
+        for name, value in values.items()
+        if value
+    ]
 
 
 def events_with_functions(engine: Engine, run_id: str) -> list[Event]:

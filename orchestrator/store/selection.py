@@ -32,6 +32,7 @@ COMPARISONS = {
 class Group(StrEnum):
     RESULT = "result"
     OUTCOME = "outcome"
+    VERDICTS = "verdicts"
     PARAMETERS = "parameters"
     METRICS = "metrics"
 
@@ -165,6 +166,7 @@ def _keys(column: Column) -> Sequence[ColumnElement[Any]]:
     return {
         Group.RESULT: [results.c.number],
         Group.OUTCOME: [results.c.outcome],
+        Group.VERDICTS: [results.c.verdicts],
         Group.PARAMETERS: [parameter_index.c.number, parameter_index.c.text],
         Group.METRICS: [measurements.c.value],
     }[column.group]

@@ -5,6 +5,7 @@ different functions or people closed them differently. Noise misplaces a few of 
 by a run or two; those join it.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -19,14 +20,21 @@ def incidents(events: Iterable[Event], places: Mapping[str, int]) -> list[Incide
     for each in events:
         closed = each.acknowledged
         decision = closed and (closed.by, closed.resolution, closed.reason)
-        groups[(each.campaign, each.change.verdict, each.cause, decision), each.first_bad].append(
-            each
-        )
+        groups[
+            (each.campaign, each.change.verdict, _outcomes(each), each.cause, decision),
+            each.first_bad,
+        ].append(each)
     _gather_misplaced(groups, places)
     found = [incident for group in groups.values() for incident in _by_function(group)]
     return sorted(
         found, key=lambda each: (min(gravity(e.change) for e in each.events), -each.event.number)
     )
+
+
+def _outcomes(event: Event) -> str:
+    """Tell a result that now fails from one that has only other numbers."""
+    found = re.match(r"[a-z_]+ in place of [a-z_]+(?=;|$)", event.change.message)
+    return found[0] if found else ""
 
 
 def _gather_misplaced(

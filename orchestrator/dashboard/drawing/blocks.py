@@ -89,6 +89,8 @@ def _bars(chart: Bars, kind: str) -> Chart:
         "order": {"field": "place"},
     }
     places["y"]["scale"]["paddingInner"] = 0.25
+    if not chart.stacked and any(bar.value < 0 for bar in chart.bars):
+        places["x"]["scale"]["padding"] = 50  # for the figures beside the bars
     if chart.stacked:
         places["x"]["scale"]["nice"] = False
     elif sum(bar.group == bar.label for bar in chart.bars) > len(rows) / 2:

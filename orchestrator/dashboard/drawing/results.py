@@ -29,7 +29,6 @@ from orchestrator.store.series import DatedValue, Entry
 
 LOGARITHMIC_FROM = 100
 """The ratio of an axis's ends."""
-FIRST_VALUES = 5
 SPARK_WIDTH, SPARK_HEIGHT = 140, 24
 
 Locate = Callable[[str], str]
@@ -88,12 +87,12 @@ def history_chart(
 def together_chart(
     lines: Sequence[Mapping[str, Any]], metric: str, unit: str, is_relative: bool, url: Locate
 ) -> Chart:
-    """Chart several series: as they are, or each as a multiple of its first values' median."""
+    """Chart several series: as they are, or each as a multiple of its start."""
     runs = url("/runs")
     rows, left_out = list[dict[str, Any]](), []
     for line in lines:
         values: list[DatedValue] = line["values"]
-        start = statistics.median([each.value for each in values[:FIRST_VALUES]] or [0])
+        start = statistics.median([each.value for each in values[: 1 + len(values) // 20]] or [0])
         if not values or (is_relative and not start):
             left_out.append(line["label"])
             continue
@@ -122,7 +121,8 @@ def together_chart(
         {"mark": points, "encoding": {**encoding, **LINKED, "shape": category("group", labels)}},
         height=360,
     )
-    return Chart(metric, spec, unplaced(left_out))
+    method = "A series' start is the median of its first twentieth. " if is_relative else ""
+    return Chart(metric, spec, method + unplaced(left_out))
 
 
 def _time_axis(span: timedelta) -> Spec:

@@ -12,6 +12,7 @@ from orchestrator.model.phrases import figure
 from orchestrator.model.result import Parameter
 from orchestrator.model.terminal import printable
 
+_FLAG = re.compile(r"(?<!\S)(-\S{1,30})(?!\S)")
 WORTH_SHORTENING = 16
 """Characters."""
 
@@ -32,12 +33,21 @@ def prose(text: str) -> Markup:
     if len(parts) % 2 == 0:
         return escape(text.strip())
     code = Markup("<code>{}</code>")
-    return Markup().join(code.format(part) if i % 2 else part for i, part in enumerate(parts))
+    return Markup().join(
+        code.format(unbroken(part)) if i % 2 else unbroken(part) for i, part in enumerate(parts)
+    )
+
+
+def unbroken(text: str) -> Markup:
+    """Keep a line from breaking at a flag's hyphens."""
+    parts = _FLAG.split(printable(text))
+    whole = Markup('<span class="whole">{}</span>')
+    return Markup().join(whole.format(part) if i % 2 else part for i, part in enumerate(parts))
 
 
 def sentence(message: object) -> str:
     text = str(message)
-    return text[:1].upper() + text[1:] + "." * (not text.endswith("?"))
+    return text[:1].upper() + text[1:] + "." * (not text.endswith(("?", ")")))
 
 
 def briefly(parameters: Mapping[str, Parameter]) -> dict[str, Parameter]:

@@ -46,10 +46,13 @@ class Mention:
 
 def commit(source: Source, asked: Filter, commit: str) -> Page:
     store = source.store
+    commit = listings.whole_commit(store, commit)
     runs = listings.runs_like(store, 0, RUNS_SHOWN, git_commit=commit)
     traced = listings.events_like(store, False, culprit=commit)
     if not (runs or traced):
-        raise MissingError(f"no run or event is of commit `{commit}`", "give its whole hash")
+        raise MissingError(
+            f"no run or event is of commit `{commit}`", "give enough of its hash to be the only one"
+        )
     untraced = (each for each in listings.events_begun_at(store, commit) if not each.culprit)
     document = {
         "commit": commit,
@@ -58,7 +61,10 @@ def commit(source: Source, asked: Filter, commit: str) -> Page:
         "begun": incident_rows(store, by_size(gathered(store, untraced)), asked),
         "runs": list(map(run_document, runs)),
     }
-    return Page("commit", f"Commit {commit[:10]}", document)
+    first = next((each for each in reversed(runs) if not each.parent), None)
+    before = first and listings.complete_before(store, first.name, first.created)
+    pair = {"before": before.id, "after": first.id} if first and before else None
+    return Page("commit", f"Commit {commit[:10]}", document, {"pair": pair})
 
 
 def source_file(source: Source, asked: SourceFilter) -> Page:
@@ -70,6 +76,11 @@ def source_file(source: Source, asked: SourceFilter) -> Page:
     mentions = defaultdict(list)
     for each in _mentions(source.store, run, asked.path):
         mentions[each.line].append(each)
+    for block in summary_view(run):
+        if isinstance(block, Listing) and block.path == asked.path:
+            for remark in [each for each in block.remarks if each.line not in mentions]:
+                mention = Mention(remark.line, remark.text, f"/runs/{run.id}", run.kind)
+                mentions[remark.line].append(mention)
     texts = lines_of(digest, source.artifacts)
     start = max(asked.start, 1)
     shown = enumerate(texts[start - 1 :][:LINES_AT_ONCE], start)
@@ -90,9 +101,6 @@ def _mentions(store: Store, run: RunState, path: str) -> Iterator[Mention]:
         page, label = f"/events/{event.number}", f"event {event.number}"
         blamed = (each for each in event.change.functions if each.file == path)
         yield from (Mention(each.line, str(each), page, label) for each in blamed)
-    for block in summary_view(run):
-        if isinstance(block, Listing) and block.path == path:
-            yield from (Mention(e.line, e.text, f"/runs/{run.id}", run.kind) for e in block.remarks)
     for each in (run, *listings.runs_like(store, 0, RUNS_SHOWN, parent=run.id)):
         numbers = selection.some_matches(
             store, each, [Condition(None, CONTAINS, path)], MAX_RESULTS

@@ -1,7 +1,7 @@
 """Two runs, result by result, with what differs in their provenance."""
 
 import functools
-import itertools
+import heapq
 import math
 from collections import Counter
 from dataclasses import dataclass
@@ -10,8 +10,9 @@ from orchestrator.dashboard.drawing.text import briefly
 from orchestrator.dashboard.filters import Paged, RunSearch, bad_filter
 from orchestrator.dashboard.page import Page, Source, portion
 from orchestrator.model.event import Change, Verdict
-from orchestrator.model.result import Result
-from orchestrator.model.view import Bar, Bars, describe
+from orchestrator.model.result import Result, text_of
+from orchestrator.model.view import Bar, Bars
+from orchestrator.nightly.confirm import RERUN
 from orchestrator.reporting.describe import run_document
 from orchestrator.store import listings, queries
 from orchestrator.store.database import Store
@@ -77,7 +78,8 @@ def compare(source: Source, asked: CompareFilter) -> Page:
         "patches": patches(store, source.artifacts, before.id, after.id),
     }
     sides = [run_document(each) for each in (before, after)]
-    extras |= {"sides": sides, "largest": _largest(chosen)}
+    extras |= {"sides": sides, "largest": _largest(chosen, with_unclear=bool(asked.verdict))}
+    extras["reruns"] = listings.runs_like(store, 0, 1, parent=after.id, kind=RERUN)
     return Page("compare", f"{after.name}: compare", document, extras)
 
 
@@ -95,15 +97,18 @@ def _compared(store: Store, *sides: tuple[str, int]) -> _Comparison:
     return _Comparison(changes, origins)
 
 
-def _largest(changes: list[Change]) -> Bars | None:
-    bars = (
-        Bar(
-            f"{e.metric}: {describe(briefly(e.parameters))}",
-            100 * (e.after / e.before - 1),
-            e.verdict,
-        )
-        for e in changes
-        if e.before and e.after and 0 < e.size < math.inf
+def _largest(changes: list[Change], with_unclear: bool) -> Bars | None:
+    sure = (e for e in changes if with_unclear or e.verdict != Verdict.INCONCLUSIVE)
+    largest = heapq.nlargest(
+        BARS_SHOWN, (e for e in sure if 0 < e.size < math.inf), key=lambda each: each.size
     )
-    shown = list(itertools.islice(bars, BARS_SHOWN))
-    return Bars("The largest changes", "change, %", shown) if shown else None
+    bars = [
+        Bar(
+            ", ".join([*map(text_of, briefly(each.parameters).values()), each.metric]),
+            100 * (each.after / each.before - 1),
+            each.verdict,
+        )
+        for each in largest
+        if each.before and each.after
+    ]
+    return Bars("The largest changes", "change, %", bars) if bars else None

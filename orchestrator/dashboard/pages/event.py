@@ -65,5 +65,7 @@ def event(source: Source, asked: Filter, number: int) -> Page:
         "together": alike[:MAX_TOGETHER] if change.metric and len(alike) > 1 else [],
         "period": {"last": MAX_RUNS} if is_old else {},
         "seen": seen,
+        "findings": after.findings if after else (),
+        "its_like": next((each for each in others if each.culprit), None),
     }
     return Page("event", f"Event {number}", document, extras)

@@ -59,7 +59,7 @@ def events(source: Source, asked: EventFilter) -> Page:
             each
             for each in by_size(gathered(store, found))
             if asked.topic in ("", topic_of(each))
-            and asked.assignee in ("", *(event.assignee for event in each.events))
+            and any(asked.assignee.casefold() in event.assignee.casefold() for event in each.events)
             and first_bad in ("", *(event.first_bad for event in each.events))
         ]
 

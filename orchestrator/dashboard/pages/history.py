@@ -60,12 +60,12 @@ def campaign(source: Source, asked: CampaignFilter) -> Page:
     metric = asked.metric or next(iter(_watched_first(table.metrics, definition.metrics)), "")
     keys = [result.series(run.name) for result in table.results.values()]
     recent = series.recent_values(store, run, keys, metric, RECENT_RUNS)
-    events = reversed(listings.events_of_series(store, keys))
-    open_events = {each.change.series: event_document(each) for each in events if each.is_open}
+    open_events = [each for each in listings.events_of_series(store, keys) if each.is_open]
     document = {"campaign": run.name, "run": run.id, "metric": metric, **table.document}
     document["accepted"] = history.references(store).get(run.name)
     for key, row in zip(keys, document["results"], strict=True):
-        row |= {"series": key, "recent": recent.get(key, []), "event": open_events.get(key)}
+        events = [event_document(each) for each in open_events if each.change.series == key]
+        row |= {"series": key, "recent": recent.get(key, []), "events": events}
     extras = {"state": run, "table": table, "units": definition.metrics, "recent_runs": RECENT_RUNS}
     return Page("campaign", f"{run.name}: history", document, extras)
 

@@ -8,7 +8,7 @@ from orchestrator.dashboard.page import Page, Source
 from orchestrator.dashboard.pages.events import Topic, by_size, incident_rows, topic_of
 from orchestrator.model.event import Incident
 from orchestrator.model.run import RunState, Status
-from orchestrator.nightly.calendar import missed_nights
+from orchestrator.nightly.calendar import missed_nights, series_of
 from orchestrator.reporting.describe import run_document
 from orchestrator.store import listings, nights
 from orchestrator.trends.listing import list_incidents
@@ -28,6 +28,8 @@ def overview(source: Source, asked: Filter) -> Page:
     schedules = nights.list_schedules(store)
     newest = listings.newest_runs(store, None)
     newest.sort(key=lambda run: run.name not in schedules and run.name not in open_events)
+    missed = {series_of(each): each for each in missed_nights(store, now - timedelta(MISSED_DAYS))}
+    have_events = {each.change.series for each in listings.events_of_series(store, missed)}
     document = {
         "open_events": open_events.total(),
         "topics": {
@@ -37,7 +39,8 @@ def overview(source: Source, asked: Filter) -> Page:
         "unfinished": [run_document(each) for each in newest if _has_stopped(each, now)],
         "missed": [
             {"campaign": each.campaign, "due": each.due, "problem": each.problem}
-            for each in missed_nights(store, now - timedelta(MISSED_DAYS))
+            for key, each in missed.items()
+            if key not in have_events
         ],
         "running": list(map(run_document, listings.running(store))),
         "campaigns": [

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from orchestrator.dashboard.conditions import Columns, in_words
+from orchestrator.dashboard.drawing.text import briefly
 from orchestrator.dashboard.filters import ResultFilter
 from orchestrator.dashboard.page import portion
 from orchestrator.model.result import Result
@@ -35,6 +36,13 @@ class ResultTable:
     has_more: bool
     parameters: list[str]
     metrics: list[str]
+
+    @property
+    def columns(self) -> list[str]:
+        """The parameters, without those that only spell another out in every row."""
+        rows = [each.parameters for each in self.results.values()]
+        spelled = [row.keys() - briefly(row).keys() for row in rows]
+        return [name for name in self.parameters if not all(name in each for each in spelled)]
 
     @property
     def document(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ function forgetToken() {
 
 function chartStyle() {
   const words = { labelColor: colour("muted"), titleColor: colour("muted"), labelFontSize: 12 };
-  const labelLimit = Math.min(320, innerWidth / 4);
+  const labelLimit = Math.min(320, innerWidth / 2.6);
   const labels = { ...words, titleFontSize: 12, titleFontWeight: 500, labelLimit };
   const tones = ["blue", "orange", "teal", "purple", "yellow", "pink", "brown", "grey"];
   return {
@@ -143,6 +143,13 @@ function age(time) {
   return seconds < 7200 ? `${Math.round(seconds / 60)} minutes` : `${Math.round(seconds / 3600)} hours`;
 }
 
+function restoreDraft() {
+  const draft = document.querySelector("textarea");
+  if (!draft) return;
+  draft.value ||= sessionStorage.getItem(location.pathname) ?? "";
+  sessionStorage.removeItem(location.pathname);
+}
+
 function changeTheme() {
   applyTheme();
   drawCharts();
@@ -167,6 +174,11 @@ document.addEventListener("input", ({ target }) => {
   if (target.matches("[data-search]")) searchRows(target);
   if (target.matches("[data-all]")) all("[name=event][form=bulk]").forEach((box) => (box.checked = target.checked));
 });
+// A comment in the making outlives the page's other forms.
+document.addEventListener("submit", ({ target }) => {
+  const draft = document.querySelector("textarea");
+  if (draft?.value && draft.form !== target) sessionStorage.setItem(location.pathname, draft.value);
+});
 document.addEventListener("keydown", (event) => {
   if (event.key === "/" && !event.target.matches("input, select, textarea")) {
     event.preventDefault();
@@ -174,6 +186,7 @@ document.addEventListener("keydown", (event) => {
   }
 });
 document.addEventListener("DOMContentLoaded", () => {
+  restoreDraft();
   showLocalTimes();
   changeTheme();
   stayLive();

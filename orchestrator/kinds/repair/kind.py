@@ -151,7 +151,8 @@ def _result(repair: Repair, descent: Descent) -> Result:
     if speed := repair.speeds.get(reference.plan.name):
         kept = speed.repaired
         metrics["speedup"] = Measurement(kept.value, (kept.low, kept.high))
-    findings = [Finding("needs the baseline's flags", name) for name in repair.files]
+    need = f"`{' '.join(repair.flags)}`" if repair.flags else "the baseline's flags"
+    findings = [Finding(f"needs {need}", name) for name in repair.files]
     return Result(
         parameters={"variant": repair.variant, "test": reference.plan.name},
         outcome=repair.status,

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from orchestrator.kinds.sweep.results import ACCEPTED, Outcome
-from orchestrator.kinds.sweep.summary import SweepSummary, TestSummary, badness
+from orchestrator.kinds.sweep.summary import Standing, SweepSummary, TestSummary, badness
 from orchestrator.model.phrases import counted, some
 from orchestrator.model.view import Block, Cell, Code, Grid, Note, Square, Table
 from orchestrator.stages.test.baseline import ignore_lines
@@ -57,7 +57,7 @@ def tests_by_variants(summary: SweepSummary) -> Grid:
     columns = {names[0]: some(names, 1) for names in alike[:GRID_COLUMNS]}
     ranked = sorted(tests, key=lambda name: max(map(badness, tests[name].standings)), reverse=True)
     squares = [
-        Square(name, columns[each.variant], each.outcome, each.label, each.result)
+        Square(name, columns[each.variant], each.outcome, _in_words(each), each.result)
         for name in ranked[:GRID_ROWS]
         for each in tests[name].standings
         if each.variant in columns
@@ -67,6 +67,10 @@ def tests_by_variants(summary: SweepSummary) -> Grid:
         f"These are the worst {n} of {of:,} {noun}." for n, of, noun in cuts if of > n
     )
     return Grid("Tests by variants", "outcome", squares, caption)
+
+
+def _in_words(standing: Standing) -> str:
+    return standing.label.replace("within)", "by rounding)").replace("beyond)", "beyond rounding)")
 
 
 def _worst(tests: Mapping[str, TestSummary]) -> Iterator[Table]:

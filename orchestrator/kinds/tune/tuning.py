@@ -162,7 +162,8 @@ class Tuning:
                 f"`{name}` led the search, but was not faster, or not right, when run again"
             )
             return None
-        over_release = self._timed_again(winner, release, track.tests)
+        is_baseline = release.code == self._baseline.code
+        over_release = speedup if is_baseline else self._timed_again(winner, release, track.tests)
         if over_release and over_release.low <= 1:
             self._remarks.append(f"it is not clearly faster than `{release.build.variant.name}`")
         fragment = fragment_of(self._run, self._plan.subject.program, track, winner)

@@ -8,6 +8,7 @@ from orchestrator.model.view import Bar, Bars, Block, Cell, Listing, Note, Remar
 from orchestrator.stages.blame.answer import Bisection, Culprit, Level, LevelAnswer, Status
 
 BARS_SHOWN = 6
+_MEASURE = "error: the norm over all values, or the tolerance's measure"
 _TITLES = {Level.FILE: "Files", Level.FUNCTION: "Functions", Level.LINE: "Lines"}
 _VERBS = {
     Status.UNEXPLAINED: ", is unexplained",
@@ -52,7 +53,7 @@ def _on_the_source(bisection: Bisection) -> Iterator[Block]:
     largest = sorted(alike, key=lambda each: -each.effect)[:BARS_SHOWN]
     if bars := [Bar(_name(e), e.effect, "with others" if e.joint else "alone") for e in largest]:
         which = "each culprit" if len(alike) == len(bars) else f"each of the {len(bars)} largest"
-        yield Bars(f"The error that {which} causes in {bisection.variant}", "error", bars)
+        yield Bars(f"The error that {which} causes in {bisection.variant}", _MEASURE, bars)
     yield from listings(
         culprits, lambda e: f"an error of {e.effect:.3g}{', with others' * e.joint}"
     )

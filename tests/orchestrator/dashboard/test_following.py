@@ -88,6 +88,9 @@ def test_a_changed_result_is_followed_to_its_line_repaired_and_closed(team, brow
         assert "… -ffast-math" in browser.text and "significant digits" in browser.text
         browser.check_accessible()
 
+        page.fill("[name=where]", "rounding=beyond test=long")
+        browser.follow("text=Add filter")
+        assert page.locator(".results tbody tr").count() == 1
         browser.follow("figure:has-text('Tests by variants') a:has-text('differs')")
         result = page.url
         assert page.locator("text=Bisect to the line").count() == 0
@@ -113,7 +116,7 @@ def test_a_changed_result_is_followed_to_its_line_repaired_and_closed(team, brow
         browser.follow(":target a:has-text('bisect result')")
         browser.follow(".trail a:has-text('result')")
         browser.follow("h2:text('Events in its history') + ul a")
-        diffs = page.locator("h3 .mono").all_inner_texts()
+        diffs = page.locator("main > section h3 .mono").all_inner_texts()
         assert diffs[:2] == ["total.c", "added0.c"]
         browser.follow(".files a:text('added7.c')")
         assert "+int unused7;" in browser.text
@@ -123,8 +126,9 @@ def test_a_changed_result_is_followed_to_its_line_repaired_and_closed(team, brow
 
         event = page.url
         page.fill("[placeholder^='Ticket']", "https://tracker.invalid/7")
-        with page.expect_navigation():
-            page.keyboard.press("Enter")
+        page.fill("textarea", "half a thought")
+        browser.follow("button:text('Link')")
+        assert page.input_value("textarea") == "half a thought"
         assert page.locator("a[href='https://tracker.invalid/7']").count() == 1
         for button, state in (("False alarm", "false alarm"), ("Reopen", "open")):
             page.fill("textarea", f"since <b>{button}</b>")
@@ -152,7 +156,7 @@ def test_a_search_and_significant_digits_have_their_pictures(team, browser):
     team.write({"main.c": f"#include <unistd.h>\n{main}", "total.c": COMPENSATED})
     subject = "program: {sources: '*.c'}\ntests: {t: '${exe} 99'}\nbaseline: gcc -O1\n"
     tuned = team.run(f"kind: tune\n{subject}budget: 4 builds\ntiming: {{budget: 1s}}")
-    digits = team.run(f"kind: digits\n{subject}")
+    digits = team.run(f"kind: digits\n{subject}biggest: 1")
     with serving(team) as link:
         assert "The search" in browser.open(link.replace("/?", f"/runs/{tuned['run']}?"))
         browser.check_accessible()

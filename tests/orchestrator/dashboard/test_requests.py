@@ -13,12 +13,13 @@ import sweepyard as notebook
 from orchestrator.dashboard.access import Tokens
 from orchestrator.dashboard.application import Dashboard
 from orchestrator.dashboard.drawing.text import number
-from orchestrator.model.night import Cron, Schedule
+from orchestrator.model.night import Cron, Night, Schedule
 from orchestrator.model.result import Measurement, Result
 from orchestrator.model.run import Progress, Status
 from orchestrator.model.settings import Settings
+from orchestrator.nightly.digest import tell
 from orchestrator.store.database import open_store
-from orchestrator.store.nights import put_schedule
+from orchestrator.store.nights import claim, put_schedule
 from tests.support.postgres import running_postgres
 from tests.support.stored import new_run
 from workers.process.artifacts import Artifacts
@@ -175,6 +176,16 @@ def test_the_overview_has_missed_nights_and_progress(client, tmp_path):
     assert [each["campaign"] for each in overview["missed"]] == ["heat"] * 2
     assert [each["name"] for each in overview["running"]] == ["mesh"]
     assert client.get("/?format=json").json()["running"] == []
+
+
+def test_a_missed_night_that_is_an_event_is_not_listed_again(client, run, tmp_path):
+    now = datetime.now(UTC)
+    with open_store(Settings(tmp_path)) as store:
+        claim(store, Night("heat", now, None, "it was skipped", "", now))
+        assert len(client.get("/?format=json").json()["missed"]) == 1
+        tell(store, "heat")
+    overview = client.get("/?format=json").json()
+    assert (overview["missed"], overview["topics"]["nights"]["count"]) == ([], 1)
 
 
 def test_it_says_when_the_database_is_down_and_recovers(tmp_path):
