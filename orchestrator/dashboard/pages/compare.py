@@ -78,7 +78,7 @@ def compare(source: Source, asked: CompareFilter) -> Page:
         "patches": patches(store, source.artifacts, before.id, after.id),
     }
     sides = [run_document(each) for each in (before, after)]
-    extras |= {"sides": sides, "largest": _largest(chosen, with_unclear=bool(asked.verdict))}
+    extras |= {"sides": sides, "largest": _largest(chosen)}
     extras["reruns"] = listings.runs_like(store, 0, 1, parent=after.id, kind=RERUN)
     return Page("compare", f"{after.name}: compare", document, extras)
 
@@ -97,11 +97,10 @@ def _compared(store: Store, *sides: tuple[str, int]) -> _Comparison:
     return _Comparison(changes, origins)
 
 
-def _largest(changes: list[Change], with_unclear: bool) -> Bars | None:
-    sure = (e for e in changes if with_unclear or e.verdict != Verdict.INCONCLUSIVE)
-    largest = heapq.nlargest(
-        BARS_SHOWN, (e for e in sure if 0 < e.size < math.inf), key=lambda each: each.size
-    )
+def _largest(changes: list[Change]) -> Bars | None:
+    sized = [each for each in changes if 0 < each.size < math.inf]
+    sure = [each for each in sized if each.verdict != Verdict.INCONCLUSIVE]
+    largest = heapq.nlargest(BARS_SHOWN, sure or sized, key=lambda each: each.size)
     bars = [
         Bar(
             ", ".join([*map(text_of, briefly(each.parameters).values()), each.metric]),

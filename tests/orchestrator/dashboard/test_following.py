@@ -148,7 +148,8 @@ def test_a_changed_result_is_followed_to_its_line_repaired_and_closed(team, brow
         browser.open(event)
         browser.follow("button:text('Expected')")
         browser.follow("nav >> text=Overview")
-        assert "Changed results" not in page.locator("h2").all_inner_texts()
+        still_open = page.locator(".events a.title").evaluate_all("all => all.map(a => a.href)")
+        assert len(still_open) == 1 and event not in still_open
 
 
 def test_a_search_and_significant_digits_have_their_pictures(team, browser):
