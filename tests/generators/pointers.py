@@ -237,7 +237,7 @@ def check(seeds, folder, home, headers=None):
     solver, faults, counts = Solver("cpu", home, threads=1), {}, Counter()
     for program, own in zip(programs, pieces, strict=True):
         summaries = summaries_of(own, library_of(program.clang), True, home)
-        translated = translate(summaries, Options(program.has_fields, models=RECORDER_MODELS))
+        translated = translate(summaries, Options(program.has_fields, models=RECORDER_MODELS), home)
         analysis = Analysis(translated, solver.solve(translated.system))
         counts[f"{program.language} programs"] += 1
         if denials := list(judge(program, analysis, seen[program.seed], counts)):

@@ -9,6 +9,22 @@ typedef void *Handle;
 
 #define LLVM_API(result, name, ...) extern "C" __attribute__((weak)) result LLVM##name(__VA_ARGS__)
 
+// Reading and passes
+LLVM_API(int, ParseIRInContext, Handle, Handle, Handle *, char **);
+LLVM_API(int, GetBitcodeModuleInContext2, Handle, Handle, Handle *);
+LLVM_API(int, VerifyModule, Handle, int, char **);
+LLVM_API(int, RunFunctionPassManager, Handle, Handle);
+LLVM_API(unsigned, GetModuleDebugMetadataVersion, Handle);
+LLVM_API(Handle, CreateMemoryBufferWithMemoryRange, const char *, size_t, const char *, int);
+LLVM_API(Handle, CreateFunctionPassManagerForModule, Handle);
+LLVM_API(Handle, CreatePassBuilderOptions);
+LLVM_API(Handle, RunPasses, Handle, const char *, Handle, Handle);
+LLVM_API(void, DisposePassManager, Handle);
+LLVM_API(void, DisposePassBuilderOptions, Handle);
+LLVM_API(void, SetIsNewDbgInfoFormat, Handle, int);
+// A method of C++'s `Function`, for what the C API stopped doing in LLVM 21.
+LLVM_API(void, RecordsToCalls, Handle) asm("_ZN4llvm8Function23convertFromNewDbgValuesEv");
+
 // Modules
 LLVM_API(Handle, GetModuleContext, Handle);
 LLVM_API(Handle, GetModuleDataLayout, Handle);
@@ -46,6 +62,7 @@ LLVM_API(int, GetInstructionOpcode, Handle);
 LLVM_API(int, GetConstOpcode, Handle);
 LLVM_API(int, GetNumOperands, Handle);
 LLVM_API(int, GetAtomicRMWBinOp, Handle);
+LLVM_API(int, GetVolatile, Handle);
 LLVM_API(int, IsConstantString, Handle);
 LLVM_API(unsigned, GetNumIndices, Handle);
 LLVM_API(const unsigned *, GetIndices, Handle);
@@ -66,6 +83,7 @@ LLVM_API(Handle, IsAInlineAsm, Handle);
 LLVM_API(Handle, IsAUndefValue, Handle);
 
 // Calls
+LLVM_API(int, IsTailCall, Handle);
 LLVM_API(unsigned, GetNumArgOperands, Handle);
 LLVM_API(unsigned, GetEnumAttributeKindForName, const char *, size_t);
 LLVM_API(Handle, GetCalledValue, Handle);
@@ -79,6 +97,7 @@ LLVM_API(int, IsDeclaration, Handle);
 LLVM_API(int, IsGlobalConstant, Handle);
 LLVM_API(int, GetLinkage, Handle);
 LLVM_API(int, GetVisibility, Handle);
+LLVM_API(int, GetUnnamedAddress, Handle);
 LLVM_API(unsigned, CountParams, Handle);
 LLVM_API(const char *, GetSection, Handle);
 LLVM_API(Handle, GlobalGetValueType, Handle);
@@ -98,6 +117,8 @@ LLVM_API(Handle, BuildLoad2, Handle, Handle, Handle, const char *);
 LLVM_API(void, PositionBuilderBefore, Handle, Handle);
 LLVM_API(void, SetVolatile, Handle, int);
 LLVM_API(void, DisposeBuilder, Handle);
+LLVM_API(void, InstructionEraseFromParent, Handle);
+LLVM_API(void, RemoveEnumAttributeAtIndex, Handle, unsigned, unsigned);
 
 // Metadata
 LLVM_API(int, GetMetadataKind, Handle);

@@ -43,7 +43,7 @@ _FUNCTIONS = {
         CountParams CountParamTypes CountStructElementTypes GetArrayLength GetIntTypeWidth
         GetMDNodeNumOperands GetNumArgOperands GetNumIndices GetNumSuccessors GetVectorSize
         PointerSize DISubprogramGetLine DIVariableGetLine DILocationGetLine DILocationGetColumn
-        GetByteTypeWidth GetModuleDebugMetadataVersion""",
+        GetByteTypeWidth""",
     "sp": "GetStructName GetTarget",
     "lp": "ConstByteGetSExtValue ConstIntGetSExtValue",
     "zp": "GetBufferSize DITypeGetOffsetInBits DITypeGetSizeInBits",

@@ -23,7 +23,6 @@ from workers.llvm.values import Value, Values
 _BITCODE = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _SIX_BIT_CHARACTERS = string.ascii_lowercase + string.ascii_uppercase + string.digits + "._"
 _RETURN_STATUS = 2
-_DEBUG_VERSION = 3
 _THE_FUNCTION_ITSELF = 2**32 - 1
 _Handler = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_void_p)
 
@@ -54,15 +53,6 @@ class Unit:
     @property
     def variables(self) -> Iterator[Value]:
         return self.values.chain(self._llvm.GetFirstGlobal(self.handle), self._llvm.GetNextGlobal)
-
-    def is_well_formed(self) -> bool:
-        # LLVM verifies a module with debug information as it reads it, and ends the process if not.
-        if self._llvm.GetModuleDebugMetadataVersion(self.handle) == _DEBUG_VERSION:
-            return True
-        self.hand_back()
-        is_broken = self._llvm.VerifyModule(self.handle, _RETURN_STATUS, None)
-        self.refresh()
-        return not is_broken
 
     def run_passes(self, pipeline: str) -> None:
         """Run passes, spelled as for `opt -passes=`, even on functions marked `optnone`."""

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <deque>
 #include <initializer_list>
 #include <optional>
 #include <string>
@@ -11,6 +12,7 @@
 #include <vector>
 
 #include "api.hpp"
+#include "map.hpp"
 
 // The numbers of `codes.py`. These kinds have the same number in every version.
 enum class ValueKind {
@@ -68,15 +70,17 @@ class Types {
           layout(LLVMGetModuleDataLayout(module)) {}
 
     const Type &operator[](Handle handle) {
-        auto [found, is_new] = described.try_emplace(handle);
-        Type &type = found->second;
-        if (is_new) describe(handle, type);
+        if (const Type **known = by_handle.find(handle)) return **known;
+        Type &type = described.emplace_back();
+        by_handle[handle] = &type;
+        describe(handle, type);
         return type;
     }
 
   private:
     Handle layout;
-    std::unordered_map<Handle, Type> described;
+    std::deque<Type> described;
+    Map<Handle, const Type *> by_handle;
 
     static TypeKind kind_of(Handle type) {
         switch (LLVMGetTypeKind(type)) {
@@ -167,8 +171,8 @@ struct Value {
     int operand_count() const { return LLVMGetNumOperands(handle); }
     Value operand(int position) const { return LLVMGetOperand(handle, position); }
     Values operands(int first = 0) const {
-        Values all;
-        for (int at = first, count = operand_count(); at < count; at++) all.push_back(operand(at));
+        Values all(std::max(0, operand_count() - first));
+        for (size_t at = 0; at < all.size(); at++) all[at] = operand(first + at);
         return all;
     }
 

@@ -10,7 +10,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
+from workers.pointsto.constraints import Acceptance
 from workers.pointsto.program import IndirectCallSite, Program, Storage
 from workers.pointsto.solution import Solution
 
@@ -73,19 +75,21 @@ class Resolved(NamedTuple):
 
 
 def resolve_sites(program: Program, solution: Solution) -> list[tuple[IndirectCallSite, Resolved]]:
-    functions = {each.address: each for each in program.system.functions}
-    is_function = np.zeros(program.system.variables, np.bool_)
-    is_function[list(functions)] = True
+    functions = program.system.functions
+    addresses = np.array([each.address for each in functions], np.int32)
+    columns = solution.columns.of_field[addresses]
+    taken = np.flatnonzero(columns >= 0)
+    addresses, columns = addresses[taken], columns[taken]
+    accepting = functools.cache(Acceptance([functions[each] for each in taken.tolist()]).of)
 
     @functools.cache
-    def held(row: int) -> list[int]:
-        fields = solution.fields_of_row(row)
-        return list(fields[is_function[fields]].tolist())
+    def held(row: int) -> NDArray[np.bool_]:
+        return solution.has_columns(row, columns)
 
     @functools.cache
     def resolved(row: int, arguments: int, signature: str) -> Resolved:
-        targets = [each for each in held(row) if functions[each].accepts(arguments, signature)]
-        return Resolved(tuple(targets), tuple(set(held(row)).difference(targets)))
+        fits = accepting(arguments, signature)
+        return Resolved(*(tuple(addresses[held(row) & each].tolist()) for each in (fits, ~fits)))
 
     found = []
     for site in program.sites:
@@ -118,8 +122,8 @@ def indirect_calls(program: Program, solution: Solution) -> list[IndirectCall]:
 
     @functools.cache
     def outcome(copies: tuple[Resolved, ...]) -> tuple[list[str], bool, int]:
-        targets = {address for each in copies for address in each.targets}
-        others = {address for each in copies for address in each.mismatched} - targets - unseen
+        targets = set[int]().union(*(each.targets for each in copies))
+        others = set[int]().union(*(each.mismatched for each in copies)) - targets - unseen
         names = sorted({program.origins[each].name for each in targets - unseen})
         return names, not targets.isdisjoint(unseen), len(others)
 

@@ -30,9 +30,9 @@ def violations(system: System, solution: Solution) -> Iterator[str]:
     for target, source in system.copies:
         if row_of[target] != row_of[source] and lacks(target, bits(row_of[source])):
             yield f"copy {target} {source}"
-    for target, source, step in system.offsets:
-        if lacks(target, check.moved(row_of[source], step)):
-            yield f"offset {target} {source} {step.shift} {step.stride} {step.times}"
+    for target, source, *step in system.offsets:
+        if lacks(target, check.moved(row_of[source], Step(*step))):
+            yield f"offset {target} {source} {' '.join(map(str, step))}"
     for target, pointer in system.loads:
         if lacks(target, check.read(row_of[pointer])):
             yield f"load {target} {pointer}"

@@ -36,16 +36,18 @@ class Columns:
 
 
 def lay_out(system: System) -> Columns:
-    first, size, is_constant = np.array(system.objects, np.int32).reshape(-1, 3).T
+    first, size, is_constant = system.object_columns()
     taken = np.zeros(system.variables + 1, np.int32)
-    taken[[field + 1 for _, field in system.addresses]] = 1
+    taken[system.addresses.array()[:, 1] + 1] = 1
     taken = taken.cumsum()
     is_function = np.isin(first, [each.address for each in system.functions])
     sort = np.where(is_function, _FUNCTION, np.where(is_constant, _CONSTANT, _WRITABLE))
     is_taken = taken[first + size] > taken[first]
 
     words, periods, writable = [np.zeros((0, WORD_BITS), np.int32)], [], []
-    for each_sort, period in sorted({*zip(sort[is_taken], size[is_taken], strict=True)}):
+    for each_sort, period in sorted(
+        {*zip(sort[is_taken].tolist(), size[is_taken].tolist(), strict=True)}
+    ):
         members = first[is_taken & (sort == each_sort) & (size == period)]
         words.append(_packed(members, int(period)))
         periods += [period] * len(words[-1])

@@ -149,7 +149,7 @@ class _Reader:
         elif statement == "offset":
             moves = (_number(each, -MAX_NUMBER) for each in words[2:4])
             step = Step(*moves, *(_number(each, 1) for each in words[4:]))
-            system.offsets.append((variable(words[0]), variable(words[1]), step))
+            system.offsets.append((variable(words[0]), variable(words[1]), *step))
         elif statement == "function":
             self._function(variable(words[0]), attributes)
         elif statement == "call":
@@ -161,7 +161,7 @@ class _Reader:
         elif statement == "entry":
             self.program.entries.add(self._callable(words[0]))
         elif statement == "direct":
-            self.program.direct_calls.add((self._callable(words[0]), self._callable(words[1])))
+            self.program.direct_calls.append((self._callable(words[0]), self._callable(words[1])))
         elif statement == "unmodelled":
             self.program.unmodelled[unquote(words[0])] = attributes.get("at", "")
 

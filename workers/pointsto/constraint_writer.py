@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
 from workers.pointsto.constraint_reader import HEADER, VERSION
@@ -24,17 +24,17 @@ def _attributes(**values: object) -> str:
 def _statements(program: Program) -> Iterator[str]:
     system, names = program.system, _names(program)
     yield from _declarations(program, names)
-    pairs = {
+    pairs: dict[str, Iterable[tuple[int, ...]]] = {
         "address": system.addresses,
         "copy": system.copies,
         "load": system.loads,
         "store": system.stores,
-        "direct": sorted(program.direct_calls),
+        "direct": sorted(set(program.direct_calls)),
     }
     for word, some in pairs.items():
         yield from (f"{word} {names[left]} {names[right]}" for left, right in some)
-    for target, source, step in system.offsets:
-        numbers = " ".join(map(str, step if step.times > 1 else step[:1]))
+    for target, source, *step in system.offsets:
+        numbers = " ".join(map(str, step if step[2] > 1 else step[:1]))
         yield f"offset {names[target]} {names[source]} {numbers}"
     for target, source, tested, if_empty in system.guards:
         word = "fallback" if if_empty else "rebase"

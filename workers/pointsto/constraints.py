@@ -8,9 +8,15 @@ Variables are numbered. A field is a variable too, and a variable's answer is a 
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workers.pointsto.rows import Rows
 
 MAX_FIELDS = 64
 """The fields of an object are bits of one machine word, which an offset rotates."""
@@ -70,6 +76,20 @@ def _listed(signatures: str) -> frozenset[str]:
     return frozenset(signatures.split("|"))
 
 
+class Acceptance:
+    """Asks `accepts` of many functions at once, and only once of those that are alike."""
+
+    def __init__(self, functions: Sequence[Function]) -> None:
+        numbers: dict[tuple[int, str], int] = {}
+        sorts = [numbers.setdefault(each[-2:], len(numbers)) for each in functions]
+        self._sorts = np.array(sorts, np.intp)
+        self._examples = [Function(NOTHING, NOTHING, (), NOTHING, *each) for each in numbers]
+
+    def of(self, arguments: int, signature: str) -> NDArray[np.bool_]:
+        answers = [each.accepts(arguments, signature) for each in self._examples]
+        return np.array(answers, np.bool_)[self._sorts]
+
+
 class Call(NamedTuple):
     result: int
     pointer: int
@@ -99,15 +119,15 @@ class System:
     variables: int = 1
     objects: list[Object] = field(default_factory=list)
     functions: list[Function] = field(default_factory=list)
-    addresses: list[tuple[int, int]] = field(default_factory=list)
+    addresses: Rows = field(default_factory=lambda: Rows(2))
     """p = &field"""
-    copies: list[tuple[int, int]] = field(default_factory=list)
+    copies: Rows = field(default_factory=lambda: Rows(2))
     """p = q"""
-    offsets: list[tuple[int, int, Step]] = field(default_factory=list)
-    """p = q + step"""
-    loads: list[tuple[int, int]] = field(default_factory=list)
+    offsets: Rows = field(default_factory=lambda: Rows(5))
+    """p = q + step, with the step's three numbers"""
+    loads: Rows = field(default_factory=lambda: Rows(2))
     """p = *q"""
-    stores: list[tuple[int, int]] = field(default_factory=list)
+    stores: Rows = field(default_factory=lambda: Rows(2))
     """*p = q"""
     calls: list[Call] = field(default_factory=list)
     guards: list[Guard] = field(default_factory=list)
@@ -124,6 +144,11 @@ class System:
         self.objects.append(made := Object(self.variables, fields, is_constant))
         self.variables += fields
         return made
+
+    def object_columns(self) -> NDArray[np.int32]:
+        """Return three rows: each object's first field, its fields, and whether it is constant."""
+        numbers = np.fromiter(chain.from_iterable(self.objects), np.int32, 3 * len(self.objects))
+        return numbers.reshape(-1, 3).T.copy()
 
     def copy(self, target: int, source: int) -> None:
         if target and source and target != source:

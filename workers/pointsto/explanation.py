@@ -109,7 +109,7 @@ class _Spread:
         return steps[::-1]
 
     def _search(self) -> None:
-        system, rows = self._program.system, self._trace.statements
+        system, rows = self._program.system, self._trace.statements()
         loads = rows[rows["operation"] == Operation.LOAD]
         stores = rows[rows["operation"] == Operation.STORE]
         copies = rows[~np.isin(rows["operation"], (Operation.LOAD, Operation.STORE))]
@@ -183,4 +183,6 @@ def _wording(action: int, source_field: str, target_field: str, callee: str | No
         return f"passed to {callee}" if callee else "passed as an argument"
     if action == Action.RETURN:
         return "returned"
+    if action == Action.EXPORT:
+        return "exported, so a caller may pass it back"
     return "passed on by a library function" if by_library else ""

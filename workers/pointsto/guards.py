@@ -1,5 +1,6 @@
 """Brings a system's guards into effect, in stages, around a solver that knows nothing of them."""
 
+import copy
 import dataclasses
 import functools
 from collections.abc import Callable
@@ -10,7 +11,7 @@ from workers.pointsto.solution import Solution
 
 def solve_in_stages(system: System, solve: Callable[[System], Solution]) -> Solution:
     """Solve, turn each guard whose condition holds into a copy, and repeat until none does."""
-    copies, waiting = list(system.copies), system.guards
+    copies, waiting = copy.deepcopy(system.copies), system.guards
     while True:
         solution = solve(dataclasses.replace(system, copies=copies, guards=[]))
         holds = _Conditions(solution)

@@ -34,8 +34,8 @@ def _inclusions(system: System, sets: list[set[int]]) -> Iterator[tuple[int, set
         yield target, {field}
     for target, source in system.copies:
         yield target, sets[source]
-    for target, source, step in system.offsets:
-        yield target, set().union(*(_moved(f, owners[f], step) for f in sets[source]))
+    for target, source, *step in system.offsets:
+        yield target, set().union(*(_moved(f, owners[f], Step(*step)) for f in sets[source]))
     for target, pointer in system.loads:
         yield target, set().union(*(sets[field] for field in sets[pointer]))
     for pointer, source in system.stores:

@@ -6,16 +6,14 @@ solver knows what a call or a constant is, and the call graph grows as part of t
 """
 
 import functools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from workers.pointsto.columns import BLOCK_BITS, Columns, Integers, lay_out
-from workers.pointsto.constraints import MAX_FIELDS, STAY, System
+from workers.pointsto.constraints import MAX_FIELDS, STAY, Acceptance, System
 from workers.pointsto.cpu.library import merge_equal_variables
 
 
@@ -65,22 +63,22 @@ def prepare(system: System, home: Path) -> Problem:
     columns = lay_out(system)
     tables = [columns.fields, np.where(columns.is_writable, columns.fields, 0)]
     steps, moves = _numbered_steps(system)
-    addresses = _array(system.addresses, 2)
+    addresses = system.addresses.array()
     addresses = np.column_stack([addresses * [1, 0], columns.of_field[addresses[:, 1]]])
     rules = np.concatenate(
         [
             _rules(Rule.ADDRESS, addresses),
-            _rules(Rule.MOVE, _array(system.copies, 2), 0),
+            _rules(Rule.MOVE, system.copies.array(), 0),
             _rules(Rule.MOVE, moves),
-            _rules(Rule.LOAD, _array(system.loads, 2), READING),
-            _rules(Rule.STORE, _array(system.stores, 2), WRITING),
+            _rules(Rule.LOAD, system.loads.array(), READING),
+            _rules(Rule.STORE, system.stores.array(), WRITING),
             _lowered_calls(system, columns, tables),
         ]
     )
     is_stored_to = np.zeros(system.variables, np.int32)
     for channel in np.unique(rules[rules[:, 0] == Rule.STORE, 3]):
         is_stored_to[tables[channel]] = 1
-    guards = _array(system.guards, 4)
+    guards = np.array(system.guards, np.int32).reshape(-1, 4)
     is_stored_to[guards[:, 0]] = 1
     is_stored_to[0] = 0
 
@@ -93,20 +91,25 @@ def prepare(system: System, home: Path) -> Problem:
 
 def _numbered_steps(system: System) -> tuple[Integers, Integers]:
     """Return the distinct steps, and each offset as a row of target, source and step."""
-    numbers = {STAY: 0}
-    moves = [(p, q, numbers.setdefault(step, len(numbers))) for p, q, step in system.offsets]
-    steps = np.array(list(numbers), np.int32)
-    steps[:, 2] = np.minimum(steps[:, 2], MAX_FIELDS)
-    return steps, _array(moves, 3)
-
-
-def _array(rows: Sequence[tuple[int, ...]], width: int) -> Integers:
-    return np.fromiter(chain.from_iterable(rows), np.int32, len(rows) * width).reshape(-1, width)
+    offsets = system.offsets.array()
+    given = np.concatenate([np.array([STAY], np.int32), offsets[:, 2:]])
+    given[:, 2] = np.minimum(given[:, 2], MAX_FIELDS)
+    # Rows are far quicker to tell apart as numbers, so each column is ranked first.
+    shifts, strides = (np.searchsorted(np.unique(each), each) for each in given.T[:2])
+    keys = (shifts * len(given) + strides) * (MAX_FIELDS + 1) + given[:, 2]
+    keys[keys == keys[0]] = -1
+    distinct = np.unique(keys)
+    numbers = np.searchsorted(distinct, keys)
+    steps = np.empty((len(distinct), 3), np.int32)
+    steps[numbers] = given
+    offsets[:, 2] = numbers[1:]
+    return steps, offsets[:, :3]
 
 
 def _rules(rule: Rule, rows: Integers, *detail: int) -> Integers:
-    filled = [np.full(len(rows), each) for each in (rule, *detail)]
-    return np.column_stack([filled[0], rows, *filled[1:]]).astype(np.int32)
+    rules = np.full((len(rows), 4), (rule, 0, 0, *(detail or [0])), np.int32)
+    rules[:, 1 : 1 + rows.shape[1]] = rows
+    return rules
 
 
 def _lowered_calls(system: System, columns: Columns, tables: list[Integers]) -> Integers:
@@ -115,9 +118,7 @@ def _lowered_calls(system: System, columns: Columns, tables: list[Integers]) -> 
     places = columns.of_field[[each.address for each in functions]]
     width = -(-len(functions) // BLOCK_BITS) * BLOCK_BITS
 
-    @functools.cache
-    def accepting(count: int, signature: str) -> Integers:
-        return np.array([each.accepts(count, signature) for each in functions], np.int32)
+    accepting = functools.cache(Acceptance(functions).of)
 
     @functools.cache
     def ports(position: int) -> Integers:

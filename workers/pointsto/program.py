@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from workers.pointsto.constraints import Step, System
+from workers.pointsto.rows import Rows
 
 
 class Storage(StrEnum):
@@ -33,15 +35,14 @@ class Member:
     None stands for a `*` that only picks an array's element."""
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(NamedTuple):
     """What an object is in the source."""
 
     name: str
     storage: Storage
     file: str = ""
     line: int = 0
-    members: Mapping[str, Member] = field(default_factory=dict)
+    members: Mapping[str, Member] = MappingProxyType({})
     """By path, such as `.next` or `[].name`."""
 
 
@@ -62,8 +63,7 @@ class Named:
     """Pointers to it, if its memory is not its own."""
 
 
-@dataclass(frozen=True, slots=True)
-class IndirectCallSite:
+class IndirectCallSite(NamedTuple):
     """Where a call goes through a pointer."""
 
     call: int
@@ -86,8 +86,8 @@ class SourceLine(NamedTuple):
 class Trace:
     """The assignments of a program with their places, from which an answer is explained."""
 
-    statements: NDArray[np.void]
-    """Rows like those of a summary, after linking."""
+    statements: Callable[[], NDArray[np.void]]
+    """Gives rows like those of a summary, after linking."""
     file_name: Callable[[int], str]
 
 
@@ -98,8 +98,8 @@ class Program:
     """By each object's first field."""
     names: list[Named] = field(default_factory=list)
     sites: list[IndirectCallSite] = field(default_factory=list)
-    direct_calls: set[tuple[int, int]] = field(default_factory=set)
-    """The addresses of caller and callee."""
+    direct_calls: Rows = field(default_factory=lambda: Rows(2))
+    """The addresses of caller and callee. A pair may be repeated."""
     unmodelled: dict[str, str] = field(default_factory=dict)
     """Each with the `file:line` of a use, if one is known."""
     entries: set[int] = field(default_factory=set)

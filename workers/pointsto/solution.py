@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from workers.pointsto.columns import BLOCK_WORDS, Columns, Integers
+from workers.pointsto.columns import BLOCK_WORDS, WORD_BITS, Columns, Integers
 
 Words = NDArray[np.uint64]
 
@@ -41,6 +41,10 @@ class Solution:
     def fields_of_row(self, row: int) -> Integers:
         bits = np.unpackbits(self.words(row).view(np.uint8), bitorder="little")
         return self.columns.fields[bits.view(np.bool_)]
+
+    def has_columns(self, row: int, columns: Integers) -> NDArray[np.bool_]:
+        words = self.words(row)[columns // WORD_BITS]
+        return (words >> (columns % WORD_BITS).astype(np.uint64) & np.uint64(1)).astype(np.bool_)
 
     @functools.cached_property
     def sizes(self) -> NDArray[np.int64]:

@@ -33,8 +33,9 @@ def random_system(seed, size=25, width=8):
         return Step(draw.randint(-70, 70), draw.randint(-3, 9), draw.choice([1, 1, 2, 3, 7, 64]))
 
     system.addresses += [(draw.choice(variables), field) for field in fields]
-    system.copies, system.loads, system.stores = pairs(), pairs(), pairs()
-    system.offsets = [(*pair, step()) for pair in pairs()]
+    for rows in (system.copies, system.loads, system.stores):
+        rows += pairs()
+    system.offsets += [(*pair, *step()) for pair in pairs()]
     system.calls = [
         Call(*optional(2), optional(draw.randint(0, 4)), draw.choice(["", "a"])) for _ in pairs()
     ]

@@ -43,7 +43,7 @@ def crowd(objects, fields, pointers, writable=1):
     for first in firsts[:pointers]:
         pointer, value, read = system.object(1).first, system.variable(), system.variable()
         system.addresses += [(value, first + fields - 1), (system.variable(), pointer)]
-        system.offsets.append((pointer, hub, Step(1)))
+        system.offsets.append((pointer, hub, *Step(1)))
         system.stores.append((pointer, value))
         system.loads.append((read, pointer))
     return system

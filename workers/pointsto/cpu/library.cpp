@@ -63,7 +63,7 @@ extern "C" bool merge(const Rule *rules, int count, const int *is_stored_to, int
 extern "C" bool solve(const Problem *problem, int threads, size_t bytes, Give give) try {
     size_t capacity = std::clamp<size_t>(bytes / Sets::BYTES_PER_NODE, 1, Set(-1));
     int table_bits = 10;
-    while ((1l << table_bits) < 8l * problem->rule_count) table_bits++;
+    while ((1l << table_bits) < 2l * problem->rule_count) table_bits++;
     Solver solver(*problem, threads, capacity, table_bits);
     solver.solve();
     if (solver.sets.is_full()) return false;

@@ -6,10 +6,9 @@
 #pragma once
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
-#include <string>
 #include <tuple>
-#include <unordered_map>
 #include <vector>
 
 #include "rules.hpp"
@@ -37,18 +36,26 @@ class Merger {
         int variable, next;
     };
     std::vector<char> is_apart;
+    std::vector<Rule> spare;
     std::vector<int> starts;  // of each target's rules
-    std::unordered_map<std::string, int> node_of_inputs;
+    // The inputs of each node that others may share, end to end, and a hash table of those nodes.
+    struct Numbered {
+        int node, first, count;
+    };
+    std::vector<Rule> all_inputs, inputs;
+    std::vector<Numbered> by_inputs;
 
     static bool before(const Rule &a, const Rule &b) {
         return std::tie(a.target, a.kind, a.source, a.detail) <
                std::tie(b.target, b.kind, b.source, b.detail);
     }
 
-    static void sort_uniquely(std::vector<Rule> &some) {
-        std::sort(some.begin(), some.end(), before);
-        auto same = [](const Rule &a, const Rule &b) { return !before(a, b); };
-        some.erase(std::unique(some.begin(), some.end(), same), some.end());
+    static bool same(const Rule &a, const Rule &b) { return !memcmp(&a, &b, sizeof a); }
+
+    template <typename Place> static Place sort_uniquely(Place begin, Place end) {
+        if (end - begin < 2) return end;
+        std::sort(begin, end, [](const Rule &a, const Rule &b) { return before(a, b); });
+        return std::unique(begin, end, [](const Rule &a, const Rule &b) { return same(a, b); });
     }
 
     static bool is_idle(const Rule &rule) {
@@ -56,14 +63,28 @@ class Merger {
         return rule.target == 0 || has_no_source || (rule.is_copy() && rule.target == rule.source);
     }
 
+    // Also sorts the rules by target, which is a counting sort.
     void rename(const std::vector<int> &name) {
-        for (Rule &rule : rules)
-            rule = {rule.kind, name[rule.target], name[rule.source], rule.detail};
-        rules.erase(std::remove_if(rules.begin(), rules.end(), is_idle), rules.end());
-        sort_uniquely(rules);
         starts.assign(node_of.size() + 1, 0);
-        for (const Rule &rule : rules) starts[rule.target + 1]++;
+        for (Rule &rule : rules) {
+            rule = {rule.kind, name[rule.target], name[rule.source], rule.detail};
+            starts[rule.target] += !is_idle(rule);
+        }
         std::partial_sum(starts.begin(), starts.end(), starts.begin());
+        spare.resize(starts.back());
+        for (const Rule &rule : rules)
+            if (!is_idle(rule)) spare[--starts[rule.target]] = rule;
+        rules.swap(spare);
+    }
+
+    void drop_repeats() {
+        auto kept = rules.begin();
+        for (size_t node = 0; node < levels.size(); node++) {
+            auto begin = rules.begin() + starts[node];
+            for (auto end = sort_uniquely(begin, rules.begin() + starts[node + 1]); begin < end;)
+                *kept++ = *begin++;
+        }
+        rules.erase(kept, rules.end());
     }
 
     std::vector<int> collapse_cycles() {
@@ -111,6 +132,7 @@ class Merger {
 
     void number_values() {
         node_of[0] = 0;
+        by_inputs.resize(std::min(node_of.size(), rules.size()) * 5 / 4 + 1);
         std::vector<Visit> path;
         for (int root = 1; root < (int)node_of.size(); root++) {
             if (node_of[root] == UNSEEN) path.push_back({root, starts[root]}), node_of[root] = OPEN;
@@ -133,7 +155,7 @@ class Merger {
     }
 
     void number(int variable) {
-        std::vector<Rule> inputs;
+        inputs.clear();
         int level = 1;
         for (int at = starts[variable]; at < starts[variable + 1]; at++) {
             const Rule &rule = rules[at];
@@ -141,31 +163,45 @@ class Merger {
             inputs.push_back({rule.kind, 0, node_of[rule.source], rule.detail});
             level = std::max(level, levels[node_of[rule.source]] + 1);
         }
-        sort_uniquely(inputs);
+        inputs.erase(sort_uniquely(inputs.begin(), inputs.end()), inputs.end());
         int &node = node_of[variable];
         if (node == OPEN && !is_apart[variable]) {
             if (inputs.empty() || (inputs.size() == 1 && inputs[0].is_copy())) {
                 node = inputs.empty() ? 0 : inputs[0].source;
                 return;
             }
-            std::string key((const char *)inputs.data(), inputs.size() * sizeof(Rule));
-            auto [found, is_new] = node_of_inputs.try_emplace(std::move(key), levels.size());
-            node = found->second;
-            if (!is_new) return;
-            new_node();
+            Numbered &known = entry_for_inputs();
+            if ((node = known.node)) return;
+            known = {node = new_node(), int(all_inputs.size()), int(inputs.size())};
+            all_inputs.insert(all_inputs.end(), inputs.begin(), inputs.end());
         }
         if (node == OPEN) node = new_node();
         levels[node] = level;
     }
 
+    Numbered &entry_for_inputs() {
+        unsigned long hash = 0;
+        for (const Rule &rule : inputs)
+            for (unsigned part : {rule.source, rule.detail * 4 + rule.kind})
+                hash = ((hash ^ hash >> 32) + part) * 0x9e3779b97f4a7c15;
+        for (size_t at = (hash >> 32) * by_inputs.size() >> 32;; at = (at + 1) % by_inputs.size()) {
+            Numbered &entry = by_inputs[at];
+            auto own = all_inputs.begin() + entry.first;
+            if (!entry.node || std::equal(own, own + entry.count, inputs.begin(), inputs.end(), same))
+                return entry;
+        }
+    }
+
     void order_by_level() {
-        std::vector<int> order(levels.size()), place(levels.size());
-        std::iota(order.begin(), order.end(), 0);
-        std::stable_sort(order.begin(), order.end(),
-                         [&](int a, int b) { return levels[a] < levels[b]; });
-        for (size_t at = 0; at < order.size(); at++) place[order[at]] = at;
+        std::vector<int> place(levels.size()), sorted(levels.size());
+        std::vector<int> firsts(*std::max_element(levels.begin(), levels.end()) + 2);
+        for (int level : levels) firsts[level + 1]++;
+        std::partial_sum(firsts.begin(), firsts.end(), firsts.begin());
+        for (size_t node = 0; node < levels.size(); node++)
+            sorted[place[node] = firsts[levels[node]]++] = levels[node];
         for (int &node : node_of) node = place[node];
-        std::sort(levels.begin(), levels.end());
+        levels.swap(sorted);
         rename(node_of);
+        drop_repeats();
     }
 };

@@ -38,12 +38,15 @@ template <typename Item> class Reserved {
         int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
         items = (Item *)mmap(nullptr, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
         if (items == MAP_FAILED) throw std::bad_alloc();
+        // A hash table is touched all over, and a fault for each small page would be slow.
+        if (bytes >= HUGE_PAGE) madvise(items, bytes, MADV_HUGEPAGE);
     }
     Reserved(const Reserved &) = delete;
     ~Reserved() { munmap(items, bytes); }
     Item &operator[](size_t at) const { return items[at]; }
 
   private:
+    static constexpr size_t HUGE_PAGE = 2 << 20;
     size_t bytes;
     Item *items;
 };

@@ -17,6 +17,7 @@ from workers.pointsto.summary.tables import (
     FROM_NULL,
     Argument,
     CallKind,
+    CallRow,
     Linkage,
 )
 
@@ -53,7 +54,10 @@ class Allocators:
     def __init__(self, linked: Linked, models: Models) -> None:
         self._linked = linked
         self._models = models
-        self._symbol_rows = linked.rows_by("symbols", "pointer")
+        symbols = linked["symbols"]
+        self._declared = dict(
+            symbols[symbols["linkage"] == Linkage.DECLARED][["pointer", "name"]].tolist()
+        )
         self._call_rows = linked.rows_by("calls", "result")
         self._returns: dict[int, list[tuple[int, int]]] = defaultdict(list)
         for owner, call_result, parameter in linked["returns"].tolist():
@@ -68,9 +72,10 @@ class Allocators:
     def _of(self, function: int, depth: int) -> Allocator | None:
         if function not in self._found and depth < _MAX_DEPTH:
             self._found[function] = None  # which is what a recursive call then finds
-            symbol = self._linked["symbols"][self._symbol_rows[function]]
-            if symbol["linkage"] == Linkage.DECLARED:
-                found = _of_model(self._models.of(self._linked.texts[symbol["name"]]) or ())
+            if function in self._declared:
+                found = _of_model(
+                    self._models.of(self._linked.texts[self._declared[function]]) or ()
+                )
             else:
                 found = self._of_body(function, depth)
             self._found[function] = found if found and found.sizes else None
@@ -83,13 +88,14 @@ class Allocators:
             return None
         for result in (result for result, _ in self._returns[function] if result):
             row = self._call_rows[result]
-            call = self._linked["calls"][row]
-            is_direct = row >= 0 and call["kind"] == CallKind.DIRECT
-            if not is_direct or not (inner := self._of(int(call["callee"]), depth + 1)):
+            if row < 0:
                 return None
-            found.calls.append((result, int(call["callee"])))
+            call = CallRow._make(self._linked["calls"].item(row))
+            if call.kind != CallKind.DIRECT or not (inner := self._of(call.callee, depth + 1)):
+                return None
+            found.calls.append((result, call.callee))
             found.element_fields = found.element_fields or inner.element_fields
-            arguments = self._linked.arguments(call["first_argument"], call["count"])
+            arguments = self._linked.arguments(call)
             for at, argument in enumerate(arguments):
                 if at in inner.returned:
                     parameters.append(argument.parameter)

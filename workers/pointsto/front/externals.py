@@ -9,17 +9,18 @@ import numpy as np
 from workers.demangle import without_templates
 from workers.pointsto.constraints import ANYWHERE, NOTHING, Function
 from workers.pointsto.front.library import Library, Use
-from workers.pointsto.front.linker import Linked, Table
+from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import Model, Models
 from workers.pointsto.front.sections import entries_at, is_section_marker
 from workers.pointsto.front.signatures import ANY, virtual_calls_among
+from workers.pointsto.front.tables import Table, call_rows, kept
 from workers.pointsto.program import IndirectCallSite, Origin, Storage
 from workers.pointsto.summary.tables import (
     UNKNOWN,
     Action,
     Argument,
-    CallKind,
+    CallRow,
     Linkage,
     ResultKind,
     SymbolKind,
@@ -41,6 +42,7 @@ class Externals:
         self._models = models
         self._may_escape = may_escape
         self._library = Library(memory, linked.word, linked.texts)
+        self.outside = self._library.shared("outside")
         self._functions = {each.address: each for each in self._system.functions}
         symbols = linked["symbols"]
         self._declared = symbols[symbols["linkage"] == Linkage.DECLARED]
@@ -70,7 +72,7 @@ class Externals:
         for symbol in self._declared[is_taken]:
             self._calls_through_pointers(symbol)
         idle = [pointer for pointer, name in self._names.items() if self._models.of(name) == ()]
-        for call in calls[~np.isin(calls["callee"], idle)]:
+        for call in call_rows(kept(calls, ~np.isin(calls["callee"], idle))):
             self._call(call)
         self._look_up_symbols(calls)
         addresses = (self._memory.field_at[pointer] for pointer in self._names)
@@ -105,10 +107,13 @@ class Externals:
         is_standard = self._linked.name(symbol["name"]).startswith(_STANDARD_NAMESPACES)
         if is_standard and symbol["linkage"] != Linkage.STRONG:
             return  # A caller has its own copy of the standard library's templates.
-        outside = self._library.shared("outside")
-        self._memory.place = (Action.LIBRARY, symbol["file"], symbol["line"], 0)
+        outside = self.outside
+        function = self._function_at(symbol["pointer"])
+        place = symbol["file"], symbol["line"], 0
+        self._memory.place = (Action.EXPORT if function else Action.LIBRARY, *place)
         self._memory.assign(outside, symbol["pointer"])
-        if function := self._function_at(symbol["pointer"]):
+        self._memory.place = (Action.LIBRARY, *place)
+        if function:
             self._program.entries.add(function.address)
             self._memory.assign(outside, function.result)
             for port in (*function.parameters, function.rest):
@@ -128,7 +133,7 @@ class Externals:
                 memory.assign(pointer, memory.moved(entry, step))
             if is_section_marker(name):
                 return
-            self._report(self._linked.name(symbol["name"]), symbol)
+            self._report(self._linked.name(symbol["name"]))
             model = self._models.assumed("escaped-variable" if self._may_escape else "unknown")
         held = self._system.variable()
         self._assume(model, self._linked.name(symbol["name"]), held, [pointer])
@@ -143,25 +148,22 @@ class Externals:
         name = linked.name(symbol["name"])
         result = self._as_scalar(function.result, row["result_kind"])
         use = Use(name, Origin(f"{name}()", Storage.HEAP), result, arguments)
-        model = self._model(self._names[pointer], use, row["result_kind"], symbol)
+        model = self._model(self._names[pointer], use, row["result_kind"])
         self._apply(model, use, function.address)
 
-    def _call(self, call: np.void) -> None:
-        linked = self._linked
-        _, caller, callee, result, kind, result_kind, _, _, first, count, *_ = call.item()
-        file, line, column = call.item()[-3:]
-        is_assembly = kind == CallKind.ASSEMBLY
-        name = "" if is_assembly else self._program.origins[self._memory.field_at[callee]].name
+    def _call(self, call: CallRow) -> None:
+        linked, field_at = self._linked, self._memory.field_at
+        symbol = self._names.get(call.callee, "")
+        name = symbol and self._program.origins[field_at[call.callee]].name
         action = Action.ASSIGN if name.startswith("llvm.") else Action.LIBRARY
-        self._memory.place = (action, file, line, column)
-        origin = Origin(f"{name}()", Storage.HEAP, linked.file_name(file), line)
-        use = Use(
-            name, origin, self._as_scalar(result, result_kind), linked.arguments(first, count)
-        )
-        model = self._model("" if is_assembly else self._names[callee], use, result_kind, call)
-        self._apply(model, use, self._memory.field_at[caller], column)
+        self._memory.place = (action, call.file, call.line, call.column)
+        origin = Origin(f"{name}()", Storage.HEAP, linked.file_name(call.file), call.line)
+        result = self._as_scalar(call.result, call.result_kind)
+        use = Use(name, origin, result, linked.arguments(call))
+        model = self._model(symbol, use, call.result_kind)
+        self._apply(model, use, field_at[call.caller], call.column)
 
-    def _model(self, symbol: str, use: Use, result_kind: int, place: np.void) -> Model:
+    def _model(self, symbol: str, use: Use, result_kind: int) -> Model:
         """Choose the model for a use of `symbol`, which is empty for inline assembly."""
         models, arguments = self._models, use.arguments
         is_mmap = symbol in ("mmap", "mmap64") and len(arguments) > _MMAP_FILE
@@ -174,9 +176,9 @@ class Externals:
             return models.assumed("assembly" if has_pointers else "computation")
         if not symbol:
             if has_pointers:
-                self._report("inline assembly", place)
+                self._report("inline assembly")
             return models.assumed("assembly")
-        self._report(use.name, place)
+        self._report(use.name)
         if symbol in _SYMBOL_LOOKUPS:
             return models.assumed("dlsym")
         if self._may_escape:
@@ -187,16 +189,16 @@ class Externals:
         """Let `dlsym` find the program's own symbols: one by its name, or any by its own handle."""
         linked = self._linked
 
-        def calls_of(*names: str) -> list[tuple[np.void, list[Argument]]]:
+        def calls_of(*names: str) -> list[tuple[CallRow, list[Argument]]]:
             pointers = [pointer for pointer, name in self._names.items() if name in names]
-            found = calls[np.isin(calls["callee"], pointers) & (calls["count"] >= 2)]
-            return [(each, linked.arguments(each["first_argument"], 2)) for each in found]
+            found = calls[np.isin(calls["callee"], pointers) & (calls["arguments"] >= 2)]
+            return [(each, linked.arguments(each)[:2]) for each in call_rows(found)]
 
         opens_itself = any(path.constant == 0 for _, (path, _) in calls_of("dlopen"))
         symbols = linked["symbols"]
         visible = symbols[(symbols["linkage"] != Linkage.LOCAL) & (symbols["is_hidden"] == 0)]
         for call, (handle, name) in calls_of(*_SYMBOL_LOOKUPS):
-            self._memory.place = (Action.LIBRARY, call["file"], call["line"], call["column"])
+            self._memory.place = (Action.LIBRARY, call.file, call.line, call.column)
             if name.literal:
                 found = visible[visible["name"] == name.literal]
             elif opens_itself or handle.constant != UNKNOWN:
@@ -204,13 +206,14 @@ class Externals:
             else:
                 continue
             for pointer in found["pointer"].tolist():
-                self._memory.assign(call["result"], pointer)
+                self._memory.assign(call.result, pointer)
 
-    def _report(self, name: str, use: np.void) -> None:
-        name = without_templates(name)
+    def _report(self, name: str) -> None:
+        """List something that has no model, as used at the place of the present statements."""
+        name, (_, file, line, _) = without_templates(name), self._memory.place
         if not self._program.unmodelled.get(name):
-            file = self._linked.file_name(use["file"])
-            self._program.unmodelled[name] = f"{file}:{use['line']}" if file else ""
+            path = self._linked.file_name(file)
+            self._program.unmodelled[name] = f"{path}:{line}" if path else ""
 
     def _as_scalar(self, result: int, kind: int) -> int:
         """To a model a result is one value, which may then be in any part of a struct."""
@@ -228,6 +231,6 @@ class Externals:
         """Apply a model, and count the callbacks that it makes as calls by `caller`."""
         before = len(self._system.calls)
         self._library.apply(model, use)
-        place = use.origin.file, use.origin.line, column
         for callback in range(before, len(self._system.calls)):
+            place = use.origin.file, use.origin.line, column
             self._program.sites.append(IndirectCallSite(callback, caller, *place, use.name))

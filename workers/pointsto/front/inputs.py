@@ -33,13 +33,13 @@ def pieces_in(file: Path) -> list[Piece]:
     if language_of(file.name) or file.suffix.lower() in (*_HEADERS, ".cu"):
         remedy = "give the files that include any headers; other languages can be given as IR"
         raise InputError("this is not a C or C++ source file", remedy, str(file))
-    content = contents_of(file, MAX_FILE_BYTES)
-    if not content.strip():
-        raise InputError("it is empty", "make it again", str(file))
-    if not content.startswith(b"\x7fELF"):
+    if not start_of(file).startswith(b"\x7fELF"):
+        content = contents_of(file, MAX_FILE_BYTES)
+        if not content or content.isspace():
+            raise InputError("it is empty", "make it again", str(file))
         return [Piece(str(file), content)]
     if found := embedded.embedded_bitcode(file):
-        return [Piece(str(file), each) for each in found]
+        return [Piece(str(file), each, is_trusted=True) for each in found]
     remedy = f"build it with `clang {' '.join(EMBED)}`"
     raise InputError("it holds machine code and no IR", remedy, str(file))
 
@@ -77,7 +77,7 @@ def read_pieces(
     home: Path,
 ) -> Program:
     summaries = summaries_of(pieces, library_of(clang), options.names, home)
-    return translate(summaries, options, source_name)
+    return translate(summaries, options, home, source_name)
 
 
 def from_folder(folder: Path) -> Callable[[str], str]:

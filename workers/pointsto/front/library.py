@@ -1,24 +1,27 @@
-"""Applies the model of a library function to a use of it."""
+"""Applies the model of a library function to a use of it.
+
+A program may call one function thousands of times, so each model is first compiled to closures.
+"""
 
 import ast
+import functools
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 
 from workers.pointsto.constraints import ANYWHERE, NOTHING, Call, Step
 from workers.pointsto.front.allocators import fields_of_allocation
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import BUILT_INS, Model, is_local, position_of
 from workers.pointsto.program import Origin, Storage
-from workers.pointsto.summary.tables import UNKNOWN, Argument
+from workers.pointsto.summary.tables import Argument
 
 _CONVERSION = re.compile(r"%(?:%|([^a-zA-Z\[%]*)[hlLqjztm]*([a-zA-Z]|\[\^?.[^\]]*\]))")
 _POINTERS_IN_VA_LIST = Step(0, 1, 3)
 _NO_ARGUMENT = Argument(NOTHING)
 
 
-@dataclass
-class Use:
+class Use(NamedTuple):
     """A call of a library function, or all calls of it through pointers."""
 
     name: str
@@ -26,15 +29,10 @@ class Use:
     """Of what it allocates."""
     result: int
     arguments: Sequence[Argument]
-    locals: dict[str, int] = field(default_factory=dict)
 
-    def argument(self, node: ast.expr) -> Argument:
-        position = position_of(node)
-        is_passed = position is not None and position < len(self.arguments)
-        return self.arguments[position or 0] if is_passed else _NO_ARGUMENT
 
-    def after(self, node: ast.expr) -> Sequence[Argument]:
-        return self.arguments[(position_of(node) or 0) + 1 :]
+_Expression = Callable[[Use], int]
+"""Makes the statements that it takes, and returns the variable that has its value."""
 
 
 class Library:
@@ -47,11 +45,11 @@ class Library:
         self._texts = texts
         self._shared: dict[str, int] = {}
         self._static: dict[str, int] = {}
+        self._locals: dict[str, int] = {}
+        self._compiled = functools.cache(lambda model: [self._statement(each) for each in model])
 
     def shared(self, name: str) -> int:
-        if name not in self._shared:
-            self._shared[name] = self._system.variable()
-        return self._shared[name]
+        return self._variable_in(self._shared, name)
 
     def static(self, name: str) -> int:
         """Return a pointer to `name`'s own memory, in which every pointer leads back to it."""
@@ -62,68 +60,95 @@ class Library:
         return self._static[name]
 
     def apply(self, model: Model, use: Use) -> None:
-        for statement in model:
-            value = self._evaluate(statement.value, use)
-            match statement:
-                case ast.Assign(targets=[ast.Subscript() as place]) if value:
-                    self._memory.store(self._address(place, use), value)
-                case ast.Assign(targets=[ast.Name() as target]):
-                    self._memory.assign(self._evaluate(target, use), value)
+        self._locals.clear()
+        for statement in self._compiled(model):
+            statement(use)
 
-    def _address(self, place: ast.Subscript, use: Use) -> int:
+    def _statement(self, statement: ast.Assign | ast.Expr) -> Callable[[Use], object]:
+        memory, value = self._memory, self._expression(statement.value)
+        match statement:
+            case ast.Assign(targets=[ast.Subscript() as place]):
+                address = self._address(place)
+                return lambda use: self._store(value(use), address, use)
+            case ast.Assign(targets=[name]):
+                target = self._expression(name)
+                return lambda use: memory.assign(source=value(use), target=target(use))
+        return value
+
+    def _store(self, value: int, address: _Expression, use: Use) -> None:
+        if value:
+            self._memory.store(address(use), value)
+
+    def _address(self, place: ast.Subscript) -> _Expression:
         match place.slice:
             case ast.Constant(int(word)):
-                step = Step(word)
+                return self._moved(place.value, Step(word))
             case ast.Slice(ast.Constant(int(first)), ast.Constant(int(end))):
-                step = Step(first, 1, end - first)
-            case _:
-                step = Step(0, 1, use.argument(place.value).extent)
-        return self._memory.moved(self._evaluate(place.value, use), step)
+                return self._moved(place.value, Step(first, 1, end - first))
+        pointer, argument = self._expression(place.value), _argument(place.value)
+        return lambda use: self._memory.moved(pointer(use), _first_words(argument(use).extent))
 
-    def _evaluate(self, node: ast.expr, use: Use) -> int:
+    def _moved(self, node: ast.expr, step: Step) -> _Expression:
+        pointer = self._expression(node)
+        return lambda use: self._memory.moved(pointer(use), step)
+
+    def _expression(self, node: ast.expr) -> _Expression:
         match node:
+            case ast.Name() if position_of(node) is not None:
+                argument = _argument(node)
+                return lambda use: argument(use).variable
             case ast.Name(name):
-                is_argument = position_of(node) is not None
-                return use.argument(node).variable if is_argument else self._named(name, use)
+                return self._named(name)
             case ast.Subscript():
-                return self._memory.load(self._address(node, use))
+                address = self._address(node)
+                return lambda use: self._memory.load(address(use))
             case ast.BinOp(pointer, ast.Add(), ast.Constant(int(words))):
-                return self._memory.moved(self._evaluate(pointer, use), Step(words))
+                return self._moved(pointer, Step(words))
             case ast.Call(ast.Name(name), arguments) if name in BUILT_INS:
-                return self._built_in(name, arguments, use)
+                return self._built_in(name, arguments)
+            case ast.Call(function, [*arguments, ast.Starred(ast.Call(_, [last]))]):
+                return self._call(function, arguments, _arguments_after(last))
             case ast.Call(function, arguments):
-                return self._call(self._evaluate(function, use), arguments, use)
-        return NOTHING
+                return self._call(function, arguments, lambda _: ())
+        raise AssertionError(f"`{ast.unparse(node)}` should have been refused")
 
-    def _call(self, pointer: int, arguments: Sequence[ast.expr], use: Use) -> int:
-        if pointer == NOTHING:
-            return NOTHING
-        passed = []
-        for argument in arguments:
-            match argument:
-                case ast.Starred(ast.Call(_, [last])):
-                    passed += [each.variable for each in use.after(last)]
-                case _:
-                    passed.append(self._evaluate(argument, use))
-        result = self._system.variable()
-        self._system.calls.append(Call(result, pointer, tuple(passed)))
-        return result
+    def _call(
+        self,
+        function: ast.expr,
+        arguments: Sequence[ast.expr],
+        rest: Callable[[Use], Sequence[Argument]],
+    ) -> _Expression:
+        callee, *values = map(self._expression, (function, *arguments))
 
-    def _named(self, name: str, use: Use) -> int:
+        def call(use: Use) -> int:
+            if (pointer := callee(use)) == NOTHING:
+                return NOTHING
+            passed = (*(value(use) for value in values), *(each.variable for each in rest(use)))
+            self._system.calls.append(Call(result := self._system.variable(), pointer, passed))
+            return result
+
+        return call
+
+    def _named(self, name: str) -> _Expression:
         match name:
             case "result":
-                return use.result
+                return lambda use: use.result
             case "_":
-                return NOTHING
+                return lambda _: NOTHING
             case "arguments":
-                return self._any_of(each.variable for each in use.arguments)
+                return lambda use: self._any_of(each.variable for each in use.arguments)
             case "numbers":
-                return self._any_of(each.variable for each in use.arguments if not each.is_pointer)
-        if not is_local(name):
-            return self.shared(name)
-        if name not in use.locals:
-            use.locals[name] = self._system.variable()
-        return use.locals[name]
+                return lambda use: self._any_of(
+                    each.variable for each in use.arguments if not each.is_pointer
+                )
+        if is_local(name):
+            return lambda _: self._variable_in(self._locals, name)
+        return lambda _: self.shared(name)
+
+    def _variable_in(self, variables: dict[str, int], name: str) -> int:
+        if name not in variables:
+            variables[name] = self._system.variable()
+        return variables[name]
 
     def _any_of(self, variables: Iterable[int]) -> int:
         sources = [each for each in variables if each]
@@ -134,27 +159,32 @@ class Library:
             self._memory.assign(union, source)
         return union
 
-    def _built_in(self, name: str, nodes: Sequence[ast.expr], use: Use) -> int:
-        match name, nodes:
-            case "static", _:
-                return self.static(use.name)
-            case "within", [pointer]:
-                return self._memory.moved(self._evaluate(pointer, use), ANYWHERE)
-            case "after", [last]:
-                return self._any_of(each.variable for each in use.after(last))
-            case "new", _:
-                fields = fields_of_allocation([use.argument(each) for each in nodes])
-                return self._memory.allocate(use.origin, fields if nodes else 1)
-            case "printed", [template]:
-                return self._printed(use.argument(template), use.after(template))
-            case "listed", [template, va_list]:
-                return self._listed(use.argument(template), use.argument(va_list))
-            case "scan", [template, text]:
-                self._scan(use.argument(template), use.after(template), self._evaluate(text, use))
-            case "copy", [target, source, *sized]:
-                size = use.argument(sized[0]).constant if sized else UNKNOWN
-                words = -(-size // self._word) if size > 0 else None
-                self._memory.copy(self._evaluate(target, use), self._evaluate(source, use), words)
+    def _built_in(self, name: str, nodes: Sequence[ast.expr]) -> _Expression:
+        values, given = list(map(self._expression, nodes)), list(map(_argument, nodes))
+        later = _arguments_after(nodes[0]) if nodes else lambda _: ()
+        match name:
+            case "static":
+                return lambda use: self.static(use.name)
+            case "within":
+                return self._moved(nodes[0], ANYWHERE)
+            case "after":
+                return lambda use: self._any_of(each.variable for each in later(use))
+            case "new":
+                return lambda use: self._new(use.origin, [each(use) for each in given])
+            case "printed":
+                return lambda use: self._printed(given[0](use), later(use))
+            case "listed":
+                return lambda use: self._listed(given[0](use), given[1](use))
+            case "scan":
+                return lambda use: self._scan(given[0](use), later(use), values[1](use))
+        size = given[2] if given[2:] else lambda _: _NO_ARGUMENT
+        return lambda use: self._copy(values[0](use), values[1](use), size(use).constant)
+
+    def _new(self, origin: Origin, factors: Sequence[Argument]) -> int:
+        return self._memory.allocate(origin, fields_of_allocation(factors) if factors else 1)
+
+    def _copy(self, target: int, source: int, size: int) -> int:
+        self._memory.copy(target, source, -(-size // self._word) if size > 0 else None)
         return NOTHING
 
     def _printed(self, template: Argument, values: Sequence[Argument]) -> int:
@@ -174,14 +204,15 @@ class Library:
         values = memory.load(memory.load(memory.moved(va_list.variable, _POINTERS_IN_VA_LIST)))
         return self._any_of([values, self._contents(Argument(values)), self._contents(template)])
 
-    def _scan(self, template: Argument, places: Sequence[Argument], text: int) -> None:
+    def _scan(self, template: Argument, places: Sequence[Argument], text: int) -> int:
         conversions = self._conversions(template, len(places), is_scanning=True)
         for place, conversion in zip(places, conversions, strict=True):
             words = place.extent if conversion in ("s", "c", "[", "") else 1
-            self._memory.store(self._memory.moved(place.variable, Step(0, 1, words)), text)
+            self._memory.store(self._memory.moved(place.variable, _first_words(words)), text)
+        return NOTHING
 
     def _contents(self, string: Argument) -> int:
-        return self._memory.load(self._memory.moved(string.variable, Step(0, 1, string.extent)))
+        return self._memory.load(self._memory.moved(string.variable, _first_words(string.extent)))
 
     def _conversions(self, template: Argument, count: int, is_scanning: bool) -> list[str]:
         """Return the letter of each argument's conversion, or an empty text if that is unknown."""
@@ -194,3 +225,20 @@ class Library:
             elif conversion and "*" not in flags:
                 letters.append(conversion[0])
         return letters if len(letters) == count else [""] * count
+
+
+def _argument(node: ast.expr) -> Callable[[Use], Argument]:
+    """Return a function that picks the argument which the node names, if it names one."""
+    if (position := position_of(node)) is None:
+        return lambda _: _NO_ARGUMENT
+    return lambda use: use.arguments[position] if position < len(use.arguments) else _NO_ARGUMENT
+
+
+def _arguments_after(node: ast.expr) -> Callable[[Use], Sequence[Argument]]:
+    first = (position_of(node) or 0) + 1
+    return lambda use: use.arguments[first:]
+
+
+@functools.cache
+def _first_words(count: int) -> Step:
+    return Step(0, 1, count)

@@ -14,25 +14,21 @@ from numpy.typing import NDArray
 from workers.demangle import qualified_name
 from workers.errors import InputError
 from workers.pointsto.constraints import NOTHING
+from workers.pointsto.front.tables import Table, joined, kept
 from workers.pointsto.summary.tables import (
     COLUMNS,
     SHARED_VARIABLES,
     TEXT_COLUMNS,
     VARIABLE_COLUMNS,
     Argument,
+    CallRow,
     Linkage,
     PlainMember,
     Summary,
 )
 
-Table = NDArray[np.void]
-
 _ALIAS_DOUBLINGS = 3
 """An alias may name a symbol that resolves to another alias. This follows eight such steps."""
-
-
-def row_type(table: str) -> np.dtype[np.void]:
-    return np.dtype([(column, np.int32) for column in COLUMNS[table].split()])
 
 
 class Linked:
@@ -44,7 +40,7 @@ class Linked:
             problem = "the files cannot be linked: their pointers differ in size"
             raise InputError(problem, "compile them all for one target")
         self.word = summaries[0].word
-        self.has_typed_pointers = summaries[0].has_typed_pointers
+        self.is_optimised = any(each.is_optimised for each in summaries)
         self.variables = SHARED_VARIABLES
         self.members: list[dict[str, PlainMember]] = []
         self._source_name = source_name
@@ -54,7 +50,9 @@ class Linked:
         for summary in summaries:
             self._append(summary)
         self.texts = list(self._text_numbers)
-        self._tables = {table: np.concatenate(parts) for table, parts in self._parts.items()}
+        self.name = functools.cache(lambda text: qualified_name(self.texts[text]))
+        """Gives the source's spelling of a symbol."""
+        self._tables = {table: joined(table, parts) for table, parts in self._parts.items()}
         self.all_symbols = self._tables["symbols"]
         """With each declaration and each definition that was not chosen."""
         self._resolve()
@@ -65,12 +63,9 @@ class Linked:
     def __getitem__(self, table: str) -> Table:
         return self._tables[table]
 
-    def name(self, text: int) -> str:
-        """Return the source's spelling of a symbol."""
-        return qualified_name(self.texts[text])
-
-    def arguments(self, first: int, count: int) -> list[Argument]:
-        return [Argument(*row) for row in self["arguments"][first : first + count].tolist()]
+    def arguments(self, call: CallRow) -> list[Argument]:
+        rows = self._tables["arguments"][call.first_argument : call.first_argument + call.arguments]
+        return list(map(Argument._make, rows.tolist()))
 
     def rows_by(self, table: str, column: str) -> NDArray[np.int32]:
         """Return the row of each variable that a column holds, and -1 for all others."""
@@ -97,8 +92,8 @@ class Linked:
         new_text = np.array([known.setdefault(text, len(known)) for text in texts], np.int32)
         new_variable = np.arange(summary.variables, dtype=np.int32)
         new_variable[SHARED_VARIABLES:] += self.variables - SHARED_VARIABLES
-        for table, content in summary.tables.items():
-            rows = np.frombuffer(content, row_type(table)).copy()
+        for table, content in zip(COLUMNS, summary.tables, strict=True):
+            rows = joined(table, [content])
             _renumber(rows, VARIABLE_COLUMNS, new_variable)
             _renumber(rows, TEXT_COLUMNS, new_text)
             for column in self._ends.keys() & set(COLUMNS[table].split()):
@@ -121,12 +116,15 @@ class Linked:
         resolved = np.arange(self.variables, dtype=np.int32)
         pointees = np.where(symbols["aliasee"], symbols["aliasee"], symbols["pointer"])
         resolved[symbols["pointer"]] = pointees[chosen]
+        records = self._tables["records"]
+        _, firsts, layouts = np.unique(records["layout"], return_index=True, return_inverse=True)
+        resolved[records["record"]] = records["record"][firsts][layouts]
         for _ in range(_ALIAS_DOUBLINGS):
             resolved = resolved[resolved]
 
         for table, rows in self._tables.items():
-            if "owner" in COLUMNS[table]:
-                rows = self._tables[table] = rows[~is_dropped[rows["owner"]]]
+            if "owner" in COLUMNS[table] and (is_gone := is_dropped[rows["owner"]]).any():
+                rows = self._tables[table] = kept(rows, ~is_gone)
             _renumber(rows, VARIABLE_COLUMNS, resolved)
         self._tables["symbols"] = symbols[is_chosen]
 
@@ -153,4 +151,4 @@ class Linked:
 def _renumber(rows: Table, columns: Sequence[str], numbers: NDArray[np.int32]) -> None:
     for column in rows.dtype.names or ():
         if column in columns:
-            rows[column] = numbers[rows[column]]
+            rows[column] = numbers.take(rows[column])

@@ -4,15 +4,22 @@ An access through the plain address of an object becomes a copy to or from its f
 whose address goes nowhere else takes no column in the solver.
 """
 
-from collections.abc import Callable
+from array import array
+from collections.abc import Callable, Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
 from workers.pointsto.columns import Integers
-from workers.pointsto.constraints import ANYWHERE, MAX_FIELDS, NOTHING, STAY, Guard, Step
-from workers.pointsto.front.linker import Table, row_type
+from workers.pointsto.constraints import ANYWHERE, MAX_FIELDS, NOTHING, STAY, Guard, Object, Step
+from workers.pointsto.front.tables import Table, joined, kept
 from workers.pointsto.program import Origin, Program, Trace
 from workers.pointsto.summary.tables import Action, Operation
+
+_COPY, _MOVE, _LOAD, _STORE = map(int, list(Operation)[:4])
+"""As plain numbers, since an enumeration's members are slow to look up."""
+_DROPPED = -1
+_WORDS = [Step(word) for word in range(MAX_FIELDS)]
 
 
 class Memory:
@@ -24,7 +31,7 @@ class Memory:
         self.place: tuple[int, int, int, int] = (Action.NONE, 0, 0, 0)
         """The action, file, line and column of the statements that are made next."""
         self._has_fields = has_fields
-        self._rows: list[tuple[int, ...]] = []
+        self._rows: list[int] = []
         self._tables: list[Table] = []
 
     def allocate(
@@ -37,105 +44,121 @@ class Memory:
         self.field_at[pointer] = made.first
         return pointer
 
+    def allocate_all(
+        self,
+        origins: Iterable[Origin],
+        fields: Integers,
+        is_constant: NDArray[np.bool_],
+        pointers: Integers,
+    ) -> None:
+        """Do as `allocate` does, for many objects at once."""
+        system, sizes = self.system, fields if self._has_fields else np.ones_like(fields)
+        firsts = (system.variables + np.cumsum(sizes) - sizes).tolist()
+        system.variables += int(sizes.sum())
+        system.objects += map(
+            Object._make, zip(firsts, sizes.tolist(), is_constant.tolist(), strict=True)
+        )
+        self.program.origins.update(zip(firsts, origins, strict=True))
+        self.field_at.update(zip(pointers.tolist(), firsts, strict=True))
+
     def assign(self, target: int, source: int) -> None:
         if target and source:
-            self._state(Operation.COPY, target, source)
+            self._state(_COPY, target, source)
 
     def moved(self, pointer: int, step: Step) -> int:
         if pointer == NOTHING or step == STAY:
             return pointer
-        return self._state(Operation.MOVE, self.system.variable(), pointer, step)
+        return self._state(_MOVE, self.system.variable(), pointer, step)
 
     def load(self, pointer: int) -> int:
-        return self._state(Operation.LOAD, self.system.variable(), pointer) if pointer else NOTHING
+        return self._state(_LOAD, self.system.variable(), pointer) if pointer else NOTHING
 
     def store(self, pointer: int, value: int) -> None:
         if pointer and value:
-            self._state(Operation.STORE, pointer, value)
+            self._state(_STORE, pointer, value)
 
     def copy(self, target: int, source: int, words: int | None) -> None:
         """Copy between the memory that they point to. With no count, any word may go anywhere."""
         if words is None or words > MAX_FIELDS or not self._has_fields:
             steps = [ANYWHERE]
         else:
-            steps = [Step(word) for word in range(words)]
+            steps = _WORDS[:words]
         for step in steps:
             self.store(self.moved(target, step), self.load(self.moved(source, step)))
 
     def add(self, statements: Table) -> None:
         self._tables.append(statements)
 
-    def finish(self, file_name: Callable[[int], str]) -> None:
-        rows = np.concatenate([*self._tables, np.array(self._rows, row_type("statements"))])
-        rows = rows[(rows["target"] != NOTHING) & (rows["source"] != NOTHING)]
+    def statements(self) -> Table:
+        return joined("statements", [*self._tables, array("i", self._rows).tobytes()])
+
+    def finish(self, rows: Table, file_name: Callable[[int], str]) -> None:
+        """Turn the statements into constraints."""
+        operations, targets, sources = (
+            rows[each].copy() for each in ("operation", "target", "source")
+        )
+        operations[(targets == NOTHING) | (sources == NOTHING)] = _DROPPED
         known = np.zeros(self.system.variables, np.int32)
         known[list(self.field_at)] = list(self.field_at.values())
         plain = known.copy()
-        plain[rows["target"][rows["operation"] == Operation.COPY]] = NOTHING
-        rows = self._folded(rows, plain)
-        self._add_constraints(rows)
-        self._add_addresses(rows, np.maximum(known, plain))
-        self.program.trace = Trace(rows, file_name)
+        plain[targets[operations == _COPY]] = NOTHING
+        self._fold_moves(rows, operations, plain)
+        for operation, pointers in ((_LOAD, sources), (_STORE, targets)):
+            # An access through a plain address is a copy.
+            direct = np.flatnonzero((operations == operation) & (plain.take(pointers) != NOTHING))
+            pointers[direct], operations[direct] = plain[pointers[direct]], _COPY
+        rows["operation"], rows["target"], rows["source"] = operations, targets, sources
+        self._add_constraints(rows, operations)
+        is_kept = operations != _DROPPED
+        self._add_addresses([targets[is_kept], sources[is_kept]], np.maximum(known, plain))
+        self.program.trace = Trace(lambda: kept(rows, is_kept), file_name)
 
-    def _state(self, operation: Operation, target: int, source: int, step: Step = STAY) -> int:
-        self._rows.append((NOTHING, operation, target, source, NOTHING, *step, *self.place))
+    def _state(self, operation: int, target: int, source: int, step: Step = STAY) -> int:
+        self._rows += (NOTHING, operation, target, source, NOTHING, *step, *self.place)
         return target
 
-    def _folded(self, rows: Table, plain: Integers) -> Table:
-        """Work out the moves of plain addresses, and turn accesses through them into copies.
+    def _fold_moves(self, rows: Table, operations: Integers, plain: Integers) -> None:
+        """Work out the moves of plain addresses, and drop them.
 
         `plain` has the field of each variable that holds that one address. It is added to.
         """
-        objects = np.array(self.system.objects, np.int32)
-        firsts, sizes = objects[:, 0], objects[:, 1]
-        is_kept = np.ones(len(rows), np.bool_)
-        moves = np.flatnonzero(rows["operation"] == Operation.MOVE)
-        while len(ready := moves[plain[rows["source"][moves]] != NOTHING]):
-            moves = moves[plain[rows["source"][moves]] == NOTHING]
-            move, field = rows[ready], plain[rows["source"][ready]]
+        firsts, sizes, _ = self.system.object_columns()
+        moves = np.flatnonzero(operations == _MOVE)
+        sources = rows["source"][moves]
+        while (is_ready := plain[sources] != NOTHING).any():
+            ready, field = moves[is_ready], plain[sources[is_ready]]
+            moves, sources, move = moves[~is_ready], sources[~is_ready], rows.take(ready)
             owner = np.searchsorted(firsts, field, side="right") - 1
             first, size = firsts[owner], sizes[owner]
             is_single = (move["times"] == 1) | (move["stride"] % size == 0)
             reached = first + (field - first + move["shift"]) % size
             plain[move["target"][is_single]] = reached[is_single]
-            is_kept[ready[is_single]] = False
+            operations[ready[is_single]] = _DROPPED
         if not self._has_fields:
-            rows["operation"][moves] = Operation.COPY
+            operations[moves] = _COPY
 
-        rows = rows[is_kept]
-        for operation, pointer in ((Operation.LOAD, "source"), (Operation.STORE, "target")):
-            is_direct = (rows["operation"] == operation) & (plain[rows[pointer]] != NOTHING)
-            rows[pointer][is_direct] = plain[rows[pointer][is_direct]]
-            rows["operation"][is_direct] = Operation.COPY
-        return rows
-
-    def _add_constraints(self, rows: Table) -> None:
-        def having(operation: Operation, *columns: str) -> list[list[int]]:
-            is_chosen = rows["operation"] == operation
-            return [rows[column][is_chosen].tolist() for column in columns]
-
+    def _add_constraints(self, rows: Table, operations: Integers) -> None:
         system = self.system
-        system.copies += zip(*having(Operation.COPY, "target", "source"), strict=True)
-        system.loads += zip(*having(Operation.LOAD, "target", "source"), strict=True)
-        system.stores += zip(*having(Operation.STORE, "target", "source"), strict=True)
-        steps = list(zip(*having(Operation.MOVE, "shift", "stride", "times"), strict=True))
-        shared = {step: Step(*step) for step in set(steps)}
-        ends = having(Operation.MOVE, "target", "source")
-        system.offsets += zip(*ends, map(shared.__getitem__, steps), strict=True)
+        for operation, pairs in (
+            (_COPY, system.copies),
+            (_LOAD, system.loads),
+            (_STORE, system.stores),
+        ):
+            chosen = np.flatnonzero(operations == operation)
+            pairs.add_columns(rows["target"][chosen], rows["source"][chosen])
+        moves = kept(rows, operations == _MOVE)
+        system.offsets.add_columns(*(moves[each] for each in ("target", "source", *Step._fields)))
         for operation in (Operation.REBASE, Operation.CAST):
-            for target, source, tested in zip(
-                *having(operation, "target", "source", "tested"), strict=True
-            ):
-                system.guards.append(Guard(target, source, tested, operation is Operation.CAST))
+            guards = kept(rows, operations == operation)[["target", "source", "tested"]].tolist()
+            system.guards += (Guard._make((*each, operation is Operation.CAST)) for each in guards)
 
-    def _add_addresses(self, rows: Table, fields: Integers) -> None:
-        """State those addresses that are used."""
+    def _add_addresses(self, used: list[Integers], fields: Integers) -> None:
+        """State the addresses that these variables, or anything else, may need."""
+        system, names = self.system, self.program.names
         is_used = np.zeros(len(fields), np.bool_)
-        for column in ("target", "source", "tested"):
-            is_used[rows[column]] = True
-        for call in self.system.calls:
-            is_used[[call.pointer, *call.arguments]] = True
-        names = self.program.names
+        is_used[np.concatenate(used)] = True
+        is_used[[guard.tested for guard in system.guards]] = True
+        is_used[[each for call in system.calls for each in (call.pointer, *call.arguments)]] = True
         is_used[[each for named in names for each in named.values + named.addresses]] = True
         pointers = np.flatnonzero(is_used & (fields != NOTHING))
-        self.system.addresses += zip(pointers.tolist(), fields[pointers].tolist(), strict=True)
+        system.addresses.add_columns(pointers, fields[pointers])

@@ -197,15 +197,10 @@ def _is_valid(node: ast.AST) -> bool:
 
 def position_of(node: ast.expr) -> int | None:
     """Return the position of the argument that the node names, if it names one."""
-    return _position(node.id) if isinstance(node, ast.Name) else None
+    found = _ARGUMENT.fullmatch(node.id) if isinstance(node, ast.Name) else None
+    return int(found[1]) if found else None
 
 
 def is_local(variable: str) -> bool:
     """Tell whether each use of a model has its own variable of this name."""
     return variable.startswith("_")
-
-
-@functools.cache
-def _position(name: str) -> int | None:
-    found = _ARGUMENT.fullmatch(name)
-    return int(found[1]) if found else None

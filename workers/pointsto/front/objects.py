@@ -1,6 +1,9 @@
 """Makes the objects of a linked program, and gives them and its variables their source names."""
 
-from workers.pointsto.constraints import Step
+import functools
+import itertools
+
+from workers.pointsto.constraints import MAX_FIELDS, Step
 from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.program import Member, Named, Origin, Storage
@@ -13,17 +16,23 @@ _DESCRIPTIONS = {
     ObjectKind.BY_VALUE: ("a struct passed by value", Storage.UNNAMED),
     ObjectKind.VARARGS: ("the variable arguments of {}", Storage.UNNAMED),
 }
+_STORAGES = {Role.LOCAL: Storage.LOCAL, Role.GLOBAL: Storage.GLOBAL}
 
 
 def make_objects(linked: Linked, memory: Memory) -> None:
     memory.allocate(Origin("a string literal", Storage.UNNAMED), 1, True, LITERALS)
     memory.allocate(Origin("memory at a fixed address", Storage.EXTERNAL), 1, False, FIXED_MEMORY)
-    may_unprotect = "mprotect" in linked.texts
-    for _, pointer, fields, is_constant, kind, name, file, line, _ in linked["objects"].tolist():
+    objects = linked["objects"]
+    is_constant = (objects["is_constant"] != 0) & ("mprotect" not in linked.texts)
+    is_constant |= objects["kind"] == ObjectKind.FUNCTION
+
+    @functools.cache
+    def origin(kind: ObjectKind, name: int, file: int, line: int) -> Origin:
         wording, storage = _DESCRIPTIONS[kind]
-        origin = Origin(wording.format(linked.name(name)), storage, linked.file_name(file), line)
-        stays_constant = kind == ObjectKind.FUNCTION or (is_constant and not may_unprotect)
-        memory.allocate(origin, fields, bool(stays_constant), pointer)
+        return Origin(wording.format(linked.name(name)), storage, linked.file_name(file), line)
+
+    origins = itertools.starmap(origin, objects[["kind", "name", "file", "line"]].tolist())
+    memory.allocate_all(origins, objects["fields"], is_constant, objects["pointer"])
 
 
 def name_variables(linked: Linked, memory: Memory) -> None:
@@ -40,12 +49,13 @@ def name_variables(linked: Linked, memory: Memory) -> None:
             if declaration >= 0 and linked.members:
                 plain = linked.members[declaration]
                 if id(plain) not in members_by_type:
-                    members_by_type[id(plain)] = _members(plain)
+                    members_by_type[id(plain)] = {
+                        path: _in_words(each, linked.word) for path, each in plain.items()
+                    }
                 named.members = members_by_type[id(plain)]
 
-        if role in (Role.LOCAL, Role.GLOBAL):
+        if storage := _STORAGES.get(role):
             named.homes.append(memory.field_at[variable])
-            storage = Storage.LOCAL if role == Role.LOCAL else Storage.GLOBAL
             full_name = f"{named.function}:{named.name}" if named.function else named.name
             origin = Origin(full_name, storage, named.file, named.line, named.members)
             program.origins[named.homes[-1]] = origin
@@ -53,8 +63,15 @@ def name_variables(linked: Linked, memory: Memory) -> None:
             (named.values if role == Role.VALUE else named.addresses).append(variable)
 
 
-def _members(plain: dict[str, PlainMember]) -> dict[str, Member]:
-    return {
-        path: Member(tuple(Step(*step) for step in steps), pointees)
-        for path, (steps, pointees) in plain.items()
-    }
+@functools.lru_cache(maxsize=2**16)
+def _in_words(member: PlainMember, word: int) -> Member:
+    offset, repeats, pointees = member
+    steps, last_byte = [], offset
+    for stride, count in repeats:
+        if stride % word:
+            last_byte += stride * ((count or MAX_FIELDS * word) - 1)
+        else:
+            steps.append(Step(0, stride // word, count or MAX_FIELDS))
+    first = offset // word
+    words = tuple(size and -(-size // word) for size in pointees)
+    return Member((Step(first, 1, last_byte // word - first + 1), *steps), words)

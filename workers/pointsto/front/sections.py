@@ -1,7 +1,8 @@
 """Tables that the linker builds from the variables of a section, and the symbols that mark them."""
 
 from workers.pointsto.constraints import ANYWHERE, STAY, Step
-from workers.pointsto.front.linker import Linked, Table
+from workers.pointsto.front.linker import Linked
+from workers.pointsto.front.tables import Table
 from workers.pointsto.summary.tables import Linkage
 
 

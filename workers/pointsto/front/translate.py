@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from workers.pointsto.constraints import System
 from workers.pointsto.front.calls import Calls
@@ -12,12 +13,17 @@ from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import Models
 from workers.pointsto.front.objects import make_objects, name_variables
 from workers.pointsto.front.options import Options
+from workers.pointsto.front.signatures import match_signatures
+from workers.pointsto.front.tables import kept
 from workers.pointsto.program import Program, SourceLine
 from workers.pointsto.summary.tables import Operation, Summary
 
 
 def translate(
-    summaries: Sequence[Summary], options: Options, source_name: Callable[[str], str] = str
+    summaries: Sequence[Summary],
+    options: Options,
+    home: Path,
+    source_name: Callable[[str], str] = str,
 ) -> Program:
     """`source_name` respells the paths in debug information."""
     with _without_garbage_collection():
@@ -29,8 +35,11 @@ def translate(
         name_variables(linked, memory)
         calls = Calls(linked, memory, models, options)
         calls.connect()
-        Externals(linked, memory, models, options.escape).add(calls.external)
-        memory.finish(linked.file_name)
+        externals = Externals(linked, memory, models, options.escape)
+        externals.add(calls.external)
+        statements = memory.statements()
+        match_signatures(linked, program.system, statements, options, externals.outside, home)
+        memory.finish(statements, linked.file_name)
         program.integer_casts = _lines_of(Operation.CAST, linked)
         program.bounded_indices = _lines_of(Operation.BOUND, linked) if options.fields else []
     return program
@@ -38,7 +47,7 @@ def translate(
 
 def _lines_of(operation: Operation, linked: Linked) -> list[SourceLine]:
     statements = linked["statements"]
-    places = statements[statements["operation"] == operation][["file", "line"]].tolist()
+    places = kept(statements, statements["operation"] == operation)[["file", "line"]].tolist()
     return sorted({SourceLine(linked.file_name(file), line) for file, line in places})
 
 

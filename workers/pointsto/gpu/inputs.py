@@ -68,7 +68,7 @@ def mixed(size: int) -> System:
             system.copy(draw.choice(own[6:]), callee.result)
             system.copy(*draw.sample(own, 2))
             system.offsets.append(
-                (draw.choice(own[6:]), draw.choice(own), Step(draw.randint(1, 3)))
+                (draw.choice(own[6:]), draw.choice(own), *Step(draw.randint(1, 3)))
             )
             system.loads.append((draw.choice(own[6:]), draw.choice(own)))
             system.stores.append((draw.choice(own), draw.choice(own)))

@@ -16,28 +16,33 @@ inline Step byte_step(long first, long last, int word, bool is_access) {
     return count > 1 ? Step{shift, 1, count} : Step{shift};
 }
 
+// In vectorised code, a struct's field is named once for each lane.
+inline Value first_lane(Value index) {
+    return index.is(ValueKind::DATA_VECTOR) ? LLVMGetElementAsConstant(index.handle, 0) : index;
+}
+
 class Address {
   public:
+    const Value whole;
     Value base;
-    std::vector<Step> steps;
-    Values casts;            // on the way to the base
-    Values indices;          // that are not constants
+    Step first_step;
+    std::vector<Step> steps;  // after that
+    Values indices;           // that are not constants
     bool is_bounded = false;  // an index is taken to stay within an array member
 
     // An address that is not accessed at once may be one past an array's end, or be moved on.
     Address(Value address, Types &types, bool is_access)
-        : base(address), types(types), may_pass_end(!is_access) {
+        : whole(address), base(address), types(types), may_pass_end(!is_access) {
         for (int links = 0; links < MAX_LINKS; links++) {
-            if (!base.is(Opcode::GETELEMENTPTR) && !base.is(Opcode::BITCAST)) break;
-            if (base.is(Opcode::BITCAST)) {
-                casts.push_back(base);
-            } else if (base.operand_count() > 1 && base.operand(0).is_null()) {
+            Opcode opcode = base.opcode();
+            if (opcode != Opcode::GETELEMENTPTR && opcode != Opcode::BITCAST) break;
+            bool has_indices = opcode == Opcode::GETELEMENTPTR && base.operand_count() > 1;
+            if (has_indices && base.operand(0).is_null()) {
                 base = base.operand(1);  // an integer, written as an offset from nothing
                 steps = {ANYWHERE};
                 return;
-            } else if (base.operand_count() > 1) {
-                prepend(base);
             }
+            if (has_indices) prepend(base);
             base = base.operand(0);
         }
         if (base.is(Opcode::ALLOCA) || base.is(ValueKind::VARIABLE)) confirm_bounds();
@@ -61,17 +66,7 @@ class Address {
     // The path is built from its end, towards the base.
     void prepend(Value address) {
         const Type &indexed = types[LLVMGetGEPSourceElementType(address.handle)];
-        std::vector<std::pair<const Type *, Value>> parts;
-        const Type *type = &indexed;
-        for (Value index : address.operands(2)) {
-            // In vectorised code, a struct's field is named once for each lane.
-            if (type->kind == TypeKind::STRUCT && index.is(ValueKind::DATA_VECTOR))
-                index = LLVMGetElementAsConstant(index.handle, 0);
-            parts.emplace_back(type, index);
-            type = &type->member(index.integer().value_or(0));
-        }
-        for (auto part = parts.rbegin(); part != parts.rend(); ++part)
-            prepend_member(*part->first, part->second, address.is_instruction());
+        prepend_members(address, 2, indexed);
 
         Value first = address.operand(1);
         std::optional<long> number = first.integer();
@@ -79,10 +74,18 @@ class Address {
         may_pass_end = true;
         settle_unproven(Bound::NONE);
         if (!number) indices.push_back(first);
-        if (!number || (parts.empty() && is_loop_step(address)))
+        if (!number || (address.operand_count() == 2 && is_loop_step(address)))
             varying.push_back({indexed.size * number.value_or(1), 0, Bound::NONE});
         else
             bytes += (unsigned long)*number * indexed.size;
+    }
+
+    void prepend_members(Value address, int position, const Type &type) {
+        if (position == address.operand_count()) return;
+        Value index = address.operand(position);
+        if (type.kind == TypeKind::STRUCT) index = first_lane(index);
+        prepend_members(address, position + 1, type.member(index.integer().value_or(0)));
+        prepend_member(type, index, address.is_instruction());
     }
 
     // An index stands for every element of its array. In a constant, such as the address of a
@@ -129,7 +132,7 @@ class Address {
                 return;
             }
         }
-        steps.insert(steps.begin(), byte_step(bytes, last, types.word, is_access));
+        first_step = byte_step(bytes, last, types.word, is_access);
     }
 
     // Whether it looks like `p++`. Taking every such step at once saves the solver a round each.

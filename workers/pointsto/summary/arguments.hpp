@@ -2,6 +2,8 @@
 // whole program: applying models, and finding the functions that wrap an allocator.
 #pragma once
 
+#include <unordered_set>
+
 #include "flow.hpp"
 
 inline ResultKind result_kind(const Type &type) {

@@ -4,11 +4,28 @@
 #include "cloning.hpp"
 #include "constructors.hpp"
 
+// Such as `p8.p8.i4`, with the result first. All pointers are alike, and a variadic type has none.
+inline std::string signature_of(const Type &function) {
+    if (function.is_variadic) return "";
+    std::string text;
+    for (const Type *part : function.members) {
+        text += text.empty() ? "" : ".";
+        text += "vfipfsavo"[int(part->kind)] + std::to_string(part->size);
+    }
+    return text;
+}
+
 struct Walk {
     ModuleState module;
     const std::unordered_set<Value> indirect;  // calls that count as such, whatever they look like
     const bool names_values;
     Cloning cloning{module.types, indirect};
+    Map<const Type *, Text> signatures;
+
+    Text signature(const Type &function) {
+        if (Text *known = signatures.find(&function)) return *known;
+        return signatures[&function] = module.summary.text(signature_of(function));
+    }
 };
 
 class Body {
@@ -26,7 +43,7 @@ class Body {
         FunctionRow row{flow.owner, NOTHING, NOTHING, result_kind(*type.members[0])};
         row.result = type.members[0]->size ? summary.variable() : NOTHING;
         row.used = used_parameters();
-        row.signature = summary.text(signature_of(type));
+        row.signature = walk.signature(type);
         row.first_parameter = summary.parameters.size();
         row.count = parameters.size();
         for (size_t at = 0; at < parameters.size(); at++) summary.parameters.push_back(port(at));
@@ -35,6 +52,7 @@ class Body {
             flow.store(variable_arguments, row.rest = summary.variable());
         }
         summary.functions.push_back(row);
+        summary.is_optimised |= LLVMGetUnnamedAddress(function.handle) == LOCAL_UNNAMED_ADDRESS;
         run(row.result);
         if (row.result_kind == ResultKind::POINTER) list_returned_values();
     }
@@ -42,6 +60,8 @@ class Body {
   private:
     // On every target, the pointers in a va_list are among its first words.
     static constexpr int POINTERS_IN_VA_LIST = 3;
+    // Only the optimiser says this of a function, or makes a tail call outside a thunk.
+    static constexpr int LOCAL_UNNAMED_ADDRESS = 1;
 
     Walk &walk;
     ModuleState &module;
@@ -65,7 +85,7 @@ class Body {
         Handle copied = function.passed_by_value(position);
         if (!copied) return flow[parameters[position]];
         Variable port = summary.variable();
-        flow.read(port, types[copied], flow[parameters[position]]);
+        flow.read({port}, types[copied], flow[parameters[position]]);
         return port;
     }
 
@@ -106,22 +126,24 @@ class Body {
     void store(Value instruction) {
         flow.at(instruction, Action::WRITE);
         Value value = instruction.operand(0);
-        if (flow[value]) flow.write(flow.pointer(instruction.operand(1)), value);
+        if (flow[value])
+            flow.write(flow.accessed(instruction.operand(1), types[value.type()]), value);
     }
 
     void exchange(Value instruction) {
         flow.at(instruction, Action::WRITE);
         Value value = instruction.operands().back();
         const Type &type = types[value.type()];
-        Variable pointer = flow.pointer(instruction.operand(0)), old = flow[instruction];
+        Flow::Location location = flow.accessed(instruction.operand(0), type);
+        Variable old = flow[instruction];
         if (instruction.is(Opcode::CMPXCHG)) {
             flow.store(flow.box(type, flow[instruction]), old = summary.variable());
         } else if (LLVMGetAtomicRMWBinOp(instruction.handle) != 0) {  // any but an exchange
             for (Variable operand : {old, flow[value]})
-                flow.store(pointer, flow.moved(operand, ANYWHERE));
+                flow.store(location.pointer, flow.moved(operand, ANYWHERE), location.member);
         }
-        flow.read(pointer, type, old);
-        flow.write(pointer, value);
+        flow.read(location, type, old);
+        flow.write(location, value);
     }
 
     void call(Value instruction) {
@@ -129,6 +151,8 @@ class Body {
         std::string_view name = callee.is(ValueKind::FUNCTION) ? callee.name() : "";
         if (starts_with(name, "llvm.dbg.")) return name_variable(instruction, name);
         if (starts_with(name, "llvm.lifetime.") || is_type_test(callee)) return;
+        if (instruction.is(Opcode::CALL) && LLVMIsTailCall(instruction.handle))
+            summary.is_optimised |= !starts_with(function.name(), "_ZT");
         flow.at(instruction, Action::PASS);
         if (starts_with(name, "llvm.va_start")) {
             for (int at = 0; at < POINTERS_IN_VA_LIST; at++)
@@ -175,13 +199,12 @@ class Body {
         CallRow row = row_of(call, flow[LLVMGetCalledValue(call.handle)]);
         row.result = flow.result(call);
         row.result_kind = result_kind(*type.members[0]);
-        row.signature = summary.text(signature_of(type));
+        row.signature = walk.signature(type);
         if (LLVMIsAInlineAsm(callee.handle)) {
             row.kind = CallKind::ASSEMBLY;
         } else if (!callee.is(ValueKind::FUNCTION) || walk.indirect.count(call)) {
             bool may_be_old = type.is_variadic && arguments.size() == declared;
             row.kind = may_be_old ? CallKind::UNPROTOTYPED : CallKind::INDIRECT;
-            row.uses_result = !call.users().empty();
             row.slot = summary.text(slot_of_call(call, types));
         }
         bool is_external = row.kind == CallKind::DIRECT && !has_final_body(callee);
@@ -189,11 +212,9 @@ class Body {
         row.count = arguments.size();
         for (size_t at = 0; at < arguments.size(); at++) {
             Variable passed = flow[arguments[at]];
-            if (at >= declared) {
-                flow.note_untyped(arguments[at]);
-                // `va_arg` reads a struct itself from among the arguments.
-                if (call.passed_by_value(at)) passed = flow.load(flow.moved(passed, ANYWHERE));
-            }
+            // `va_arg` reads a struct itself from among the arguments.
+            if (at >= declared && call.passed_by_value(at))
+                passed = flow.load(flow.moved(passed, ANYWHERE));
             summary.arguments.push_back(
                 describe_argument(arguments[at], passed, parameters, is_external, module));
         }

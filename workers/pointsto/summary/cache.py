@@ -11,18 +11,22 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import BinaryIO
 
 from workers.errors import InputError
 from workers.llvm.library import Library
 from workers.llvm.reader import Reader
 from workers.pointsto.native import built
-from workers.pointsto.summary import worker
 from workers.pointsto.summary.tables import Summary
+from workers.process.files import published
 
 KEPT_SECONDS = 30 * 24 * 3600
 """An entry that nothing has used for this long is deleted."""
 _BYTES_FOR_A_WORKER = 2**20
 _FOLDER = Path(__file__).parent
+_WALKER_FLAGS = ("-O1", "-finline-functions", "-fvisibility=hidden", "-fno-plt")
+_ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432:glibc.malloc.tcache_count=1000"
+"""LLVM makes millions of small objects. Huge pages spare it most page faults."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,7 @@ class Piece:
     name: str
     content: bytes
     is_trusted: bool = False
-    """It comes straight from the clang whose library reads it."""
+    """It is bitcode just as clang wrote it, and need not be verified."""
 
 
 def entry_for(home: Path, *key: bytes | str) -> Path:
@@ -47,17 +51,19 @@ def entry_for(home: Path, *key: bytes | str) -> Path:
 
 
 def summaries_of(pieces: Sequence[Piece], llvm: Library, names: bool, home: Path) -> list[Summary]:
-    walker = built(_FOLDER / "walk.cpp", home, ("-O1",))
+    walker = built(_FOLDER / "walk.cpp", home, _WALKER_FLAGS)
     maker = f"{walker.name} {_python_sources()} {marshal.version} {llvm.version} {names}"
     paths = [entry_for(home, maker, piece.content) for piece in pieces]
     missing = {path: piece for path, piece in zip(paths, pieces, strict=True) if not path.exists()}
+    made: dict[Path, bytes] = {}
     if missing:
         work = functools.partial(_run_worker, llvm=llvm, walker=walker, names=names)
         shares = _shares(missing)
         with ThreadPoolExecutor(len(shares)) as pool:
-            list(pool.map(work, shares))
+            for some in pool.map(work, shares):
+                made |= some
         _delete_unused(paths[0].parent)
-    return [Summary(*marshal.loads(path.read_bytes())) for path in paths]
+    return [Summary(*marshal.loads(made.get(path) or path.read_bytes())) for path in paths]
 
 
 @functools.cache
@@ -80,21 +86,41 @@ def _shares(pieces: dict[Path, Piece]) -> list[dict[Path, Piece]]:
     return shares
 
 
-def _run_worker(share: dict[Path, Piece], llvm: Library, walker: Path, names: bool) -> None:
-    modules = [(piece.content, piece.is_trusted, str(path)) for path, piece in share.items()]
-    batch = worker.Batch(llvm.path, llvm.version, str(walker), names, modules)
-    done = subprocess.run(
-        [sys.executable, "-S", "-P", "-m", worker.__name__],
-        input=marshal.dumps(tuple(batch)),
-        capture_output=True,
-        env=os.environ | {"PYTHONPATH": str(_FOLDER.parents[2])},
-    )
-    for path, piece in share.items():
-        if not path.exists():
-            with Reader(llvm) as reader:
-                reader.vet([(piece.content, piece.name)])  # which names what is wrong with the IR
-            why = done.stderr.decode(errors="replace").strip() or f"status {done.returncode}"
-            raise InputError("its IR could not be summarised", place=piece.name, log=why)
+def _run_worker(
+    share: dict[Path, Piece], llvm: Library, walker: Path, names: bool
+) -> dict[Path, bytes]:
+    """Put these modules' summaries into the cache, and return them."""
+    modules = [(piece.content, piece.is_trusted) for piece in share.values()]
+    environment = {"PYTHONPATH": str(_FOLDER.parents[2]), "GLIBC_TUNABLES": _ALLOCATOR}
+    made = {}
+    # Through pipes, these megabytes would go a page at a time.
+    with _file_in_memory() as given, _file_in_memory() as answers:
+        marshal.dump((llvm.path, llvm.version, str(walker), names, modules), given)
+        given.seek(0)
+        done = subprocess.run(
+            [sys.executable, "-S", "-P", _FOLDER / "worker.py"],
+            stdin=given,
+            stdout=answers,
+            stderr=subprocess.PIPE,
+            env=os.environ | environment,
+        )
+        answers.seek(0)
+        for path, piece in share.items():
+            try:
+                made[path] = marshal.load(answers)
+            except EOFError:
+                with Reader(llvm) as reader:
+                    reader.vet([(piece.content, piece.name)])  # which names what is wrong with it
+                why = done.stderr.decode(errors="replace").strip() or f"status {done.returncode}"
+                problem = "its IR could not be summarised"
+                raise InputError(problem, place=piece.name, log=why) from None
+            with published(path) as draft:
+                draft.write_bytes(made[path])
+    return made
+
+
+def _file_in_memory() -> BinaryIO:
+    return open(os.memfd_create("pointsto"), "w+b")
 
 
 def _delete_unused(folder: Path) -> None:

@@ -5,11 +5,7 @@
 // that holds it.
 #pragma once
 
-#include <map>
-#include <tuple>
-
-#include "addresses.hpp"
-#include "casts.hpp"
+#include "records.hpp"
 #include "source.hpp"
 
 // What all walks over one module share.
@@ -17,11 +13,13 @@ struct ModuleState {
     Summary summary;
     Types types;
     Source source;
-    Casts casts;
-    std::unordered_map<Value, Variable> symbols;
+    Records records;
+    Map<Handle, Variable> symbols;
 
-    ModuleState(Handle module, bool has_typed_pointers)
-        : types(module), source(module, summary), casts(summary, types, has_typed_pointers) {}
+    explicit ModuleState(Handle module)
+        : types(module), source(module, summary), records(summary, types) {}
+
+    Variable symbol(Value value) { return symbols[value.handle]; }
 };
 
 inline bool is_arithmetic(Opcode opcode) { return opcode >= Opcode::ADD && opcode <= Opcode::XOR; }
@@ -68,14 +66,13 @@ class Flow {
     void at(Value value, Action what) { place = module.source.place(value), action = what; }
 
     Variable operator[](Value value) {
-        if (is_among(value.kind(), {ValueKind::FUNCTION, ValueKind::VARIABLE, ValueKind::ALIAS,
-                                    ValueKind::IFUNC}))
-            return module.symbols.at(value);
-        if (value.is(ValueKind::INTEGER)) return NOTHING;
-        auto [found, is_new] = variables.try_emplace(value, NOTHING);
-        Variable &variable = found->second;
-        if (is_new) variable = new_variable(value);
-        return variable;
+        ValueKind kind = value.kind();
+        if (kind >= ValueKind::FUNCTION && kind <= ValueKind::VARIABLE) return module.symbol(value);
+        if (kind == ValueKind::INTEGER) return NOTHING;
+        if (Variable *known = variables.find(value.handle)) return *known;
+        variables[value.handle] = NOTHING;  // which is what its own operand finds, in dead code
+        Variable made = new_variable(value);
+        return variables[value.handle] = made;
     }
 
     Variable result(Value call) { return types[call.type()].size ? (*this)[call] : NOTHING; }
@@ -85,7 +82,7 @@ class Flow {
         while (!undefined.empty()) {
             Value value = undefined.back();
             undefined.pop_back();
-            define(value, variables[value]);
+            define(value, variables[value.handle]);
         }
     }
 
@@ -93,8 +90,9 @@ class Flow {
         if (target && source && target != source) state(Operation::COPY, target, source);
     }
 
-    void store(Variable pointer, Variable value) {
-        if (pointer && value) state(Operation::STORE, pointer, value);
+    void store(Variable pointer, Variable value, Member member = {}) {
+        if (pointer && value)
+            state(Operation::STORE, pointer, value, member.record, {member.offset});
     }
 
     Variable load(Variable pointer) {
@@ -105,7 +103,11 @@ class Flow {
 
     Variable moved(Variable pointer, Step step) {
         if (pointer == NOTHING || step.stays()) return pointer;
-        Variable &target = moves[{pointer, step.shift, step.stride, step.times}];
+        // Equal moves share a variable. A step too long to pack into the key goes without.
+        bool is_short = std::abs(step.shift) < 1024 && std::abs(step.stride) < 1024;
+        long packed = ((step.shift + 1024) * 2048l + step.stride + 1024) * 128 + step.times;
+        Variable unshared = NOTHING;
+        Variable &target = is_short ? moves[long(pointer) << 32 | packed] : unshared;
         if (!target) state(Operation::MOVE, target = summary.variable(), pointer, NOTHING, step);
         return target;
     }
@@ -123,40 +125,46 @@ class Flow {
         return made;
     }
 
-    Variable pointer(Value address, bool is_access = true) {
-        return pointer(Address(address, types, is_access));
+    // Where a load or a store goes.
+    struct Location {
+        Variable pointer;
+        Member member = {};
+    };
+
+    Location accessed(const Address &address, const Type &type) {
+        return {pointer(address), module.records.accessed(address, (*this)[address.base], type)};
     }
 
-    void read(Variable pointer, const Type &type, Variable target) {
+    Location accessed(Value address, const Type &type) {
+        return accessed(Address(address, types, true), type);
+    }
+
+    void read(Location from, const Type &type, Variable target) {
+        auto [pointer, member] = from;
         if (type.is_aggregate()) return copy_memory(box(type, target), pointer, type);
         for (int at = 0; pointer && at < fields_under(type); at++)
-            state(Operation::LOAD, target, moved(pointer, {at}));
+            state(Operation::LOAD, target, moved(pointer, {at}), member.record, {member.offset});
     }
 
-    void write(Variable pointer, Value value) {
+    void write(Location to, Value value) {
         const Type &type = types[value.type()];
-        if (type.is_aggregate()) return copy_memory(pointer, (*this)[value], type);
+        if (type.is_aggregate()) return copy_memory(to.pointer, (*this)[value], type);
         for (int at = 0; at < fields_under(type); at++)
-            store(moved(pointer, {at}), (*this)[value]);
+            store(moved(to.pointer, {at}), (*this)[value], to.member);
     }
 
-    void initialise(Variable pointer, Value constant, long offset = 0) {
-        if (!is_among(constant.kind(), {ValueKind::STRUCT, ValueKind::ARRAY, ValueKind::VECTOR})) {
-            if (Variable source = (*this)[constant])
-                store(moved(pointer, byte_step(offset, offset, word, true)), source);
-            return;
-        }
-        const Type &type = types[constant.type()];
-        // Clang gives a struct no name where its initialiser picks a later member of a union.
-        bool is_untyped = type.kind == TypeKind::STRUCT && type.name.empty();
-        for (int at = 0, count = constant.operand_count(); at < count; at++) {
-            Value part = constant.operand(at);
-            if (is_untyped && part.is(ValueKind::FUNCTION)) note_untyped(part);
-            initialise(pointer, part, offset + type.offset_of(at));
+    // Stores a constant in the object that `pointer` points to. Only a variable has a `whole` type.
+    void initialise(Variable pointer, Value constant, const Type *whole, long offset = 0) {
+        if (is_among(constant.kind(), {ValueKind::STRUCT, ValueKind::ARRAY, ValueKind::VECTOR})) {
+            const Type &type = types[constant.type()];
+            for (int at = 0, count = constant.operand_count(); at < count; at++)
+                initialise(pointer, constant.operand(at), whole, offset + type.offset_of(at));
+        } else if (Variable source = (*this)[constant]) {
+            Member member;
+            if (whole) member = module.records.initialised(pointer, *whole, offset, source);
+            store(moved(pointer, byte_step(offset, offset, word, true)), source, member);
         }
     }
-
-    void note_untyped(Value value) { module.casts.note_untyped(value, function_in(value)); }
 
     // The address counts as one that a number from nowhere may stand for.
     void expose(Value pointer) { copy(EXPOSED, (*this)[pointer]); }
@@ -172,8 +180,8 @@ class Flow {
     const Text function_name;
     Place place;
     Action action = Action::NONE;
-    std::unordered_map<Value, Variable> variables;
-    std::map<std::tuple<Variable, int, int, int>, Variable> moves;
+    Map<Handle, Variable> variables;
+    Map<long, Variable> moves;
     Values undefined;
 
     void state(Operation operation, Variable target, Variable source, Variable tested = NOTHING,
@@ -186,12 +194,6 @@ class Flow {
         return std::min<long>(words_in(type.size, word), MAX_FIELDS);
     }
 
-    Variable function_in(Value value) {
-        return value.is(ValueKind::FUNCTION) ? (*this)[value] : NOTHING;
-    }
-
-    void note_cast(Value cast) { module.casts.note(cast, function_in(cast.operand(0))); }
-
     void copy_memory(Variable target, Variable source, const Type &type) {
         long words = words_in(type.size, word);
         if (words > MAX_FIELDS)
@@ -200,9 +202,8 @@ class Flow {
     }
 
     Variable pointer(const Address &address) {
-        for (Value cast : address.casts) note_cast(cast);
         if (address.is_bounded) state(Operation::BOUND, NOTHING, NOTHING);
-        Variable base = (*this)[address.base], result = base;
+        Variable base = (*this)[address.base], result = moved(base, address.first_step);
         for (Step step : address.steps) result = moved(result, step);
         Variable distance = held_by_indices(address);
         if (!distance || !base) return result;
@@ -259,16 +260,21 @@ class Flow {
         if (opcode == Opcode::INTTOPTR)
             if (auto number = value.operand(0).integer())
                 return *number <= -PAGE || *number >= PAGE ? FIXED_MEMORY : NOTHING;
-        if (is_among(opcode, {Opcode::BITCAST, Opcode::PTRTOINT, Opcode::INTTOPTR}))
-            note_cast(value);
         if (opcode == Opcode::INTTOPTR) return defined_later(value);
         if (is_conversion(opcode)) return (*this)[value.operand(0)];
         if (is_arithmetic(opcode) || is_choice(opcode)) return defined_later(value);
         switch (opcode) {
-        case Opcode::GETELEMENTPTR: return pointer(value, false);
+        case Opcode::GETELEMENTPTR: {
+            Address address(value, types, false);
+            Variable result = pointer(address);
+            module.records.note_address(address, (*this)[address.base], result);
+            return result;
+        }
         case Opcode::ALLOCA: {
             const Type &type = types[LLVMGetAllocatedType(value.handle)];
-            return allocate(ObjectKind::TEMPORARY, fields_of_type(type, word));
+            Variable local = allocate(ObjectKind::TEMPORARY, fields_of_type(type, word));
+            module.records.note_object(local, type);
+            return local;
         }
         case Opcode::LOAD: case Opcode::VA_ARG: case Opcode::EXTRACTVALUE: case Opcode::INSERTVALUE:
             return defined_later(value);
@@ -281,7 +287,7 @@ class Flow {
         if (value.is(ValueKind::VECTOR)) return defined_later(value);
         if (!value.is(ValueKind::STRUCT) && !value.is(ValueKind::ARRAY)) return NOTHING;
         Variable made = box(types[value.type()], NOTHING);
-        initialise(made, value);
+        initialise(made, value, nullptr);
         return made;
     }
 
@@ -296,7 +302,7 @@ class Flow {
         switch (value.opcode()) {
         case Opcode::LOAD: {
             Address address(value.operand(0), types, true);
-            read(pointer(address), type, target);
+            read(accessed(address, type), type, target);
             // A look-up in a table of digits spells a number in another way.
             bool is_table = address.base.is(ValueKind::VARIABLE) && address.base.is_constant();
             if (is_table && type.kind == TypeKind::INTEGER) copy(target, held_by_indices(address));
@@ -308,14 +314,13 @@ class Flow {
             return state(Operation::CAST, target, moved(EXPOSED, ANYWHERE), number);
         }
         case Opcode::VA_ARG:
-            module.casts.note_retyped(value);
             return copy(target, load(load((*this)[value.operand(0)])));
         case Opcode::EXTRACTVALUE:
-            return read(part((*this)[value.operand(0)], value), type, target);
+            return read({part((*this)[value.operand(0)], value)}, type, target);
         case Opcode::INSERTVALUE: {
             Variable made = box(type, target);
             copy_memory(made, (*this)[value.operand(0)], type);
-            return write(part(made, value), value.operand(1));
+            return write({part(made, value)}, value.operand(1));
         }
         default:
             if (is_arithmetic(value.opcode())) return compute(value, target);

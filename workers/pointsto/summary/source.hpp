@@ -16,8 +16,9 @@ class Source {
             Handle node = LLVMInstructionGetDebugLoc(value.handle);
             int line = node ? LLVMDILocationGetLine(node) : 0;
             if (line == 0) return {};
-            Text path = file(LLVMDIScopeGetFile(LLVMDILocationGetScope(node)));
-            return {path, line, int(LLVMDILocationGetColumn(node))};
+            Handle scope = LLVMDILocationGetScope(node);
+            if (scope != last_scope) last_file = file(LLVMDIScopeGetFile(last_scope = scope));
+            return {last_file, line, int(LLVMDILocationGetColumn(node))};
         }
         if (value.is(ValueKind::FUNCTION))
             if (Handle node = LLVMGetSubprogram(value.handle))
@@ -68,6 +69,8 @@ class Source {
 
     Handle context;
     Summary &summary;
+    Handle last_scope = nullptr;
+    Text last_file = 0;
     std::unordered_map<Handle, Text> files, scopes;
     std::unordered_map<Handle, int> declarations;
 

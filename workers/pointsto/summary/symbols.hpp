@@ -63,11 +63,10 @@ inline Value first_use(Value value) {
 // Adds its row and its object. The linker keeps the object of only one of a symbol's rows.
 inline SymbolRow &declare(Value symbol, SymbolKind kind, ModuleState &module) {
     Summary &summary = module.summary;
-    Variable pointer = module.symbols[symbol] = summary.variable();
+    Variable pointer = module.symbols[symbol.handle] = summary.variable();
     const Type &type = module.types[symbol.value_type()];
     SymbolRow row{pointer, NOTHING, summary.text(symbol.name()), kind, linkage_of(symbol)};
     row.is_hidden = LLVMGetVisibility(symbol.handle) == 1;
-    row.shape = module.casts.shape(symbol.type());
     row.size = std::min<long>(type.size, INT_MAX);
     row.fields = fields_of_type(type, module.types.word);
     row.place = module.source.place(symbol.is_declaration() ? first_use(symbol) : symbol);
@@ -81,6 +80,7 @@ inline SymbolRow &declare(Value symbol, SymbolKind kind, ModuleState &module) {
         bool is_constant = symbol.is_constant() && !symbol.is_declaration() && !row.section;
         summary.objects.push_back(
             {pointer, pointer, row.fields, is_constant, ObjectKind::GLOBAL, row.name, home});
+        module.records.note_object(pointer, type);
         module.source.name_global(symbol, pointer);
     }
     summary.symbols.push_back(row);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <climits>
+#include <deque>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -56,7 +57,7 @@ struct SymbolRow {
     SymbolKind kind;
     Linkage linkage;
     int is_hidden, is_address_taken;
-    Text shape, section;
+    Text section;
     int size, fields;
     Place place;
 };
@@ -72,7 +73,7 @@ struct CallRow {
     CallKind kind;
     ResultKind result_kind;
     Text signature, slot;
-    int first_argument, count, uses_result;
+    int first_argument, count;
     Place place;
 };
 struct ArgumentRow {
@@ -89,9 +90,21 @@ struct SlotRow {
     Variable owner, function;
     Text slot;
 };
-struct CastRow {
-    Variable function;
-    Text from_shape, to_shape;
+struct RecordRow {
+    Variable record;
+    unsigned layout, pointers;  // a hash, and a bit for each of the first words that holds one
+};
+struct NestingRow {
+    Variable record;
+    int offset;
+    Variable inner;
+};
+struct ExposureRow {
+    Variable record;
+    int offset;
+};
+struct JoinRow {
+    Variable target, source;
 };
 struct NameRow {
     Variable owner, variable;
@@ -103,6 +116,7 @@ struct NameRow {
 
 struct Summary {
     int variables = SHARED_VARIABLES;
+    bool is_optimised = false;
     std::vector<StatementRow> statements;
     std::vector<ObjectRow> objects;
     std::vector<SymbolRow> symbols;
@@ -112,23 +126,29 @@ struct Summary {
     std::vector<ArgumentRow> arguments;
     std::vector<ReturnRow> returns;
     std::vector<SlotRow> slots;
-    std::vector<CastRow> casts;
+    std::vector<RecordRow> records;
+    std::vector<NestingRow> nestings;
+    std::vector<ExposureRow> exposures;
+    std::vector<JoinRow> joins;
+    std::vector<Variable> strays;
     std::vector<NameRow> names;
     std::vector<Variable> entries;
     std::vector<void *> declarations;  // of variables, in debug information
     std::string texts;                 // each ends in a NUL
 
-    Summary() { text(""); }
+    Summary() { texts.push_back('\0'); }
 
     Variable variable() { return variables++; }
 
     Text text(std::string_view content) {
-        std::string key(content.substr(0, content.find('\0')));
-        auto [found, is_new] = numbers.try_emplace(key, numbers.size());
-        if (is_new) texts.append(key).push_back('\0');
-        return found->second;
+        content = content.substr(0, content.find('\0'));
+        if (content.empty()) return 0;
+        if (auto found = numbers.find(content); found != numbers.end()) return found->second;
+        texts.append(content).push_back('\0');
+        return numbers.emplace(kept.emplace_back(content), numbers.size() + 1).first->second;
     }
 
   private:
-    std::unordered_map<std::string, Text> numbers;
+    std::deque<std::string> kept;
+    std::unordered_map<std::string_view, Text> numbers;
 };

@@ -7,35 +7,59 @@ whose definition it is part of, so that linking can drop the definitions that it
 from enum import IntEnum
 from typing import NamedTuple
 
+
+class CallRow(NamedTuple):
+    """A row of `calls`."""
+
+    owner: int
+    caller: int
+    callee: int
+    result: int
+    kind: int
+    result_kind: int
+    signature: int
+    slot: int
+    first_argument: int
+    arguments: int
+    file: int
+    line: int
+    column: int
+
+
 _PLACE = "file line column"
 COLUMNS = {
+    # In a load or a store, `tested` and `shift` are the record and the offset that it names.
     "statements": f"owner operation target source tested shift stride times action {_PLACE}",
     "objects": f"owner pointer fields is_constant kind name {_PLACE}",
-    "symbols": "pointer aliasee name kind linkage is_hidden is_address_taken shape section size "
+    "symbols": "pointer aliasee name kind linkage is_hidden is_address_taken section size "
     f"fields {_PLACE}",
     # `used` counts the parameters up to the last one that the body uses.
     "functions": "owner result rest result_kind used signature first_parameter count",
     "parameters": "variable",
-    "calls": "owner caller callee result kind result_kind signature slot first_argument count "
-    f"uses_result {_PLACE}",
+    "calls": " ".join(CallRow._fields),
     "arguments": "variable is_pointer constant literal extent fields element_fields factors "
     "parameter",
     # Each value that a function with a pointer result may return.
     "returns": "owner call_result parameter",
     "slots": "owner function slot",
-    "casts": "function from_shape to_shape",
+    # `records.hpp` makes these five, for `casts.py`. A record has a variable, which holds nothing.
+    "records": "record layout pointers",
+    "nestings": "record offset inner",
+    # Members whose address is passed on.
+    "exposures": "record offset",
+    # Pairs of pointers or records that are of one type.
+    "joins": "target source",
+    # What initialisers put where they give no type.
+    "strays": "variable",
     "names": f"owner variable role declaration name scope {_PLACE}",
     # Functions that the loader calls.
     "entries": "function",
 }
 VARIABLE_COLUMNS = (
     *("owner", "target", "source", "tested", "pointer", "aliasee", "result", "rest", "variable"),
-    *("caller", "callee", "call_result", "function"),
+    *("caller", "callee", "call_result", "function", "record", "inner"),
 )
-TEXT_COLUMNS = (
-    *("file", "name", "scope", "section", "signature", "slot", "literal"),
-    *("shape", "from_shape", "to_shape"),
-)
+TEXT_COLUMNS = ("file", "name", "scope", "section", "signature", "slot", "literal")
 
 LITERALS, FIXED_MEMORY, EXPOSED, SHARED_VARIABLES = range(1, 5)
 """Variables that all modules share. EXPOSED holds the addresses that are cast to numbers."""
@@ -67,6 +91,7 @@ class Action(IntEnum):
     PASS = 5
     RETURN = 6
     LIBRARY = 7
+    EXPORT = 8
 
 
 class Linkage(IntEnum):
@@ -136,16 +161,17 @@ class Argument(NamedTuple):
     """The caller's parameter that it is."""
 
 
-PlainMember = tuple[tuple[tuple[int, int, int], ...], tuple[int | None, ...]]
-"""The steps and pointees of a `program.Member`."""
+PlainMember = tuple[int, tuple[tuple[int, int], ...], tuple[int | None, ...]]
+"""The offset, repeats and pointees of a `debug.Member`."""
 
 
 class Summary(NamedTuple):
     word: int
-    has_typed_pointers: bool
+    is_optimised: int
     variables: int
     texts: bytes
     """Each ends in a NUL."""
-    tables: dict[str, bytes]
+    tables: list[bytes]
+    """In the order of COLUMNS."""
     members: list[dict[str, PlainMember]]
     """For each `declaration` in `names`, if variables are to be asked about."""

@@ -4,6 +4,8 @@
 // derived from Shape. Classes are known only in IR that was made with `flags.CLASS_HIERARCHY`.
 #pragma once
 
+#include <map>
+
 #include "flow.hpp"
 
 inline bool is_vtable(Value value) {
@@ -83,9 +85,9 @@ inline void list_slots(Value vtable, ModuleState &module, unsigned type_kind) {
             if (!entry.is(ValueKind::FUNCTION)) continue;
             // An alias may be resolved otherwise than its aliasee is, so it is named itself.
             Value named = entries[at].is(Opcode::BITCAST) ? entries[at].operand(0) : entries[at];
-            Variable function = module.symbols.at(named.is(ValueKind::ALIAS) ? named : entry);
+            Variable function = module.symbol(named.is(ValueKind::ALIAS) ? named : entry);
             auto add = [&](const std::string &slot) {
-                Variable owner = module.symbols.at(vtable);
+                Variable owner = module.symbol(vtable);
                 module.summary.slots.push_back({owner, function, module.summary.text(slot)});
             };
             for (long first = earliest; first <= latest; first++)

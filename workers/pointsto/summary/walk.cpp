@@ -1,17 +1,18 @@
-// Summarises a module. `worker.py` calls `before_promotion`, runs mem2reg, and calls `summarise`.
+// Reads a module and summarises it, for `worker.py`.
 
-// These two are named here so that a change to them compiles this file again.
+// These are named here so that a change to them compiles this file again.
 #include "../../llvm/api.hpp"
+#include "../../llvm/map.hpp"
 #include "../../llvm/values.hpp"
 #include "body.hpp"
-#include "promotion.hpp"
+#include "reading.hpp"
 
 namespace {
 
 void declare_symbols(Handle handle, Walk &walk) {
     ModuleState &module = walk.module;
     for (Value variable : listed(LLVMGetFirstGlobal(handle), LLVMGetNextGlobal)) {
-        if (is_string_literal(variable)) module.symbols[variable] = LITERALS;
+        if (is_string_literal(variable)) module.symbols[variable.handle] = LITERALS;
         else if (!starts_with(variable.name(), "llvm."))
             declare(variable, SymbolKind::VARIABLE, module);
     }
@@ -48,7 +49,7 @@ void expose_symbols(Handle handle, ModuleState &module) {
 void add_entries(Value constant, ModuleState &module) {
     constant = constant.uncast();
     if (constant.is(ValueKind::FUNCTION))
-        module.summary.entries.push_back(module.symbols[constant]);
+        module.summary.entries.push_back(module.symbol(constant));
     if (constant.is(ValueKind::ARRAY) || constant.is(ValueKind::STRUCT))
         for (Value part : constant.operands()) add_entries(part, module);
 }
@@ -62,9 +63,9 @@ void initialise_variables(Handle handle, ModuleState &module) {
         if (is_for_llvm || !variable.section().empty()) add_entries(contents, module);
         if (is_for_llvm) continue;
         if (is_vtable(variable)) list_slots(variable, module, type_kind);
-        Flow flow(module, module.symbols[variable], 0);
+        Flow flow(module, module.symbol(variable), 0);
         flow.at(variable, Action::INITIALISE);
-        flow.initialise(flow.owner, contents);
+        flow.initialise(flow.owner, contents, &module.types[contents.type()]);
         flow.finish();
     }
 }
@@ -72,8 +73,8 @@ void initialise_variables(Handle handle, ModuleState &module) {
 // An ifunc stands for whatever its resolver returns when the loader calls that.
 void resolve_ifuncs(Handle handle, ModuleState &module) {
     for (Value ifunc : listed(LLVMGetFirstGlobalIFunc(handle), LLVMGetNextGlobalIFunc)) {
-        Variable chosen = module.symbols[ifunc];
-        Variable resolver = module.symbols[ifunc.operand(0).uncast()];
+        Variable chosen = module.symbol(ifunc);
+        Variable resolver = module.symbol(ifunc.operand(0).uncast());
         module.summary.entries.push_back(resolver);
         module.summary.calls.push_back({chosen, NOTHING, resolver, chosen, CallKind::DIRECT});
     }
@@ -88,27 +89,26 @@ template <typename... Arrays> void give_all(Give give, const Arrays &...arrays) 
 
 }  // namespace
 
-typedef std::unordered_set<Value> IndirectCalls;
-
-extern "C" IndirectCalls *before_promotion(Handle module, bool keeps_addressed) {
-    return new IndirectCalls(prepare_promotion(module, keeps_addressed));
-}
-
-// Returns the number of variables.
-extern "C" int summarise(Handle handle, IndirectCalls *indirect, bool has_typed_pointers,
-                         bool names_values, Give give) {
-    Walk walk{{handle, has_typed_pointers}, std::move(*indirect), names_values};
-    delete indirect;
+// Returns the module, which the caller's context owns, or null if the IR cannot be read.
+extern "C" __attribute__((visibility("default"))) Handle
+summarise(Handle context, const char *content, size_t size, bool is_trusted, int version,
+          bool names_values, Give give) {
+    Reading reading(context, {content, size}, is_trusted, version, names_values);
+    Handle handle = reading.module;
+    if (!handle) return nullptr;
+    Walk walk{ModuleState(handle), std::move(reading.indirect), names_values};
     declare_symbols(handle, walk);
     initialise_variables(handle, walk.module);
     resolve_ifuncs(handle, walk.module);
     expose_symbols(handle, walk.module);
     for (Value function : functions_of(handle))
-        Body(walk, function, walk.module.symbols[function]).summarise();
+        Body(walk, function, walk.module.symbol(function)).summarise();
 
     const Summary &made = walk.module.summary;
-    give_all(give, made.texts, made.declarations, made.statements, made.objects, made.symbols,
-             made.functions, made.parameters, made.calls, made.arguments, made.returns, made.slots,
-             made.casts, made.names, made.entries);
-    return made.variables;
+    std::vector<int> numbers{walk.module.types.word, made.is_optimised, made.variables};
+    give_all(give, numbers, made.texts, made.declarations, made.statements, made.objects,
+             made.symbols, made.functions, made.parameters, made.calls, made.arguments,
+             made.returns, made.slots, made.records, made.nestings, made.exposures, made.joins,
+             made.strays, made.names, made.entries);
+    return handle;
 }
