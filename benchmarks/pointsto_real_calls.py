@@ -2,9 +2,9 @@
 
     python -m benchmarks.pointsto_real_calls FOLDER [NAME...]
 
-bash and the C++ programs run their own tests, and lua and sqlite the scripts below. The bitcode
-that is analysed is also compiled with clang's hook on indirect calls. A call counts as found only
-if its very line and column list its very target. The hook also sees direct calls through an
+lua and sqlite run the scripts below, and the others their own tests. The linked bitcode is compiled
+with clang's hook on indirect calls. A call counts as found only if its
+very line and column list its very target. The hook also sees direct calls through an
 alias or a cast, and those have to be direct edges of the call graph.
 """
 
@@ -17,7 +17,7 @@ from pathlib import Path
 
 from benchmarks.figures import report
 from benchmarks.pointsto import source_name, svf_targets, targets_of
-from benchmarks.pointsto_programs import PROGRAMS, bitcode_of, source_of
+from benchmarks.pointsto_programs import PROGRAMS, bitcode_of, executable_of, source_of
 from workers.pointsto.analysis import Options, analyse
 
 # Each call is written at once, since a shell's processes fork, and end without their destructors.
@@ -105,6 +105,7 @@ RUNS = {
     "bash": (True, f"cd tests; {BASH}", ""),
     "tinyxml2": (True, 'mkdir -p resources/out; "$1"', ""),
     "muparser": (False, '"$1"', ""),
+    "gawk": (True, 'cp "$1" gawk; touch gawk; timeout 100 make -C test -k basic', ""),
     "ninja": (False, '"$1"', ""),
 }
 """For each program: whether it runs in a copy of its source, a shell's command, and its input."""
@@ -168,7 +169,12 @@ def by_identity(targets):
 
 def check(name, folder):
     real = set(real_calls(traced_run(name, folder)))
-    analysis = analyse(bitcode_of(name, folder), Options(names=False), home=folder / "home")
+    for file in (executable_of(name, folder), bitcode_of(name, folder)):
+        compare(real, file, folder / f"{name}.svf", folder / "home")
+
+
+def compare(real, file, svf_output, home):
+    analysis = analyse(file, Options(names=False), home=home)
     ours, graph = by_identity(targets_of(analysis)), analysis.call_graph()
     names = {each.id: source_name(each.name) for each in graph.functions}
     direct = {(names[e.caller], identity(names[e.callee])) for e in graph.calls if not e.indirect}
@@ -178,12 +184,14 @@ def check(name, folder):
         for call, caller in real
         if (*call[:3], caller) in sites or (caller, call[3]) not in direct
     }
-    print(f"{name}: {len(ran)} targets ran at {len({call[:3] for call in ran})} calls")
+    print(
+        f"{file.name}: {len(ours):,} targets, of which {len(ran)} ran at {len({call[:3] for call in ran})} calls"
+    )
     report("  missing", len(ran - ours), at_most=0)
     for missed in sorted(ran - ours, key=str):
         print("   ", *missed)
-    if (output := folder / f"{name}.svf").exists():
-        theirs = by_identity(svf_targets(output.read_text()))
+    if svf_output.exists():
+        theirs = by_identity(svf_targets(svf_output.read_text()))
         print(f"  SVF has {len(theirs):,} targets, and misses {len(ran - theirs):,} that ran")
         report("  our targets", len(ours), at_most=len(theirs | ran))
 

@@ -38,6 +38,9 @@ def test_only_what_changed_is_read_again(analysed, tmp_path, shared_home):
     (tmp_path / "b.h").write_text("#define HOOK down")
     assert targets(analysed(files)) == {(1, ""): ["down"]}
     assert len(entries() - before) == 2  # the IR of b.c, and its summary
+    for name in entries() - before:
+        (shared_home / "pointsto" / name).write_bytes(b"")
+    assert targets(analysed(files)) == {(1, ""): ["down"]}
 
 
 @pytest.mark.parametrize(

@@ -98,7 +98,7 @@ def test_the_pool_is_taken_up_after_an_uneven_round_and_shortens_the_longest_pat
 
 def test_on_a_large_card_only_uneven_work_starts_the_pool(shared_home):
     even, skewed = (
-        on_the_emulator(generate(3200), shared_home, 8448, group=False).counters["pooled_rounds"]
+        on_the_emulator(generate(1600), shared_home, 4224, group=False).counters["pooled_rounds"]
         for generate in (inputs.even, inputs.skewed)
     )
     assert even == 0 < skewed

@@ -121,27 +121,11 @@ class Sets {
         return unions.of(std::min(a, b), std::max(a, b), [&] { return joined(a, b); });
     }
 
-    // Of many at once, without the partial unions. It reorders them.
-    Set united(Set *begin, Set *end) {
-        std::sort(begin, end);
-        end = std::unique(begin, end);
-        begin += begin < end && *begin == 0;
-        if (end - begin <= 2) return begin == end ? 0 : united(*begin, end[-1]);
-        Node node{};
-        if (is_leaf(*begin)) {
-            for (Set *each = begin; each < end; each++)
-                for (int at = 0; at < BLOCK_WORDS; at++) node.words[at] |= nodes[*each].words[at];
-            return shared(node, position(*begin));
-        }
-        std::vector<Set> parts(end - begin);
-        for (int at = 0; at < CHILDREN; at++) {
-            Set *last = parts.data(), previous = 0;
-            for (Set *each = begin; each < end; each++)
-                if (Set part = nodes[*each].children[at]; part && part != previous)
-                    *last++ = previous = part;
-            node.children[at] = united(parts.data(), last);
-        }
-        return shared(node, position(*begin));
+    // The latest set tends to hold most of the others, so the union starts from that.
+    Set united(const Set *begin, const Set *end) {
+        Set all = begin < end ? *std::max_element(begin, end) : 0;
+        for (; begin < end; begin++) all = united(all, *begin);
+        return all;
     }
 
     bool includes(Set whole, Set part) { return united(whole, part) == whole; }

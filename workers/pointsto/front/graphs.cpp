@@ -1,4 +1,4 @@
-// Two walks over a graph with millions of edges, for `casts.py`. Node 0 stands for no
+// Two walks over a graph with millions of edges, for `typed_flow.py`. Node 0 stands for no
 // pointer, and its edges do not count.
 
 #include <algorithm>

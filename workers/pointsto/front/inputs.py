@@ -102,8 +102,8 @@ def _compiled(source: Path, flags: Sequence[str], clang: str, home: Path) -> Pie
     is_cacheable = not any(
         flag.startswith(("@", "-include", "-imacros", "--config")) for flag in flags
     )
-    if is_cacheable and entry.exists():
-        return Piece(str(source), entry.read_bytes(), is_trusted=True)
+    if is_cacheable and entry.exists() and producer_of(kept := entry.read_bytes()):
+        return Piece(str(source), kept, is_trusted=True)
     bitcode = _output(command, source)
     if not producer_of(bitcode):
         raise InputError(

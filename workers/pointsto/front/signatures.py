@@ -70,10 +70,10 @@ def match_signatures(
     hides_casts = linked.is_optimised and not options.strict_calls
     accepted = accepted_given([of_calls if hides_casts else frozenset()] * len(rows))
     if not (hides_casts or options.strict_calls or options.loose_calls):
-        # Unknown code is taken to give a function what its parameters' types ask for.
-        calls = [call for call in system.calls if call.pointer != outside]
         by_pointer = dict(zip(owners[rows].tolist(), functions, strict=True))
-        casts = CastInference(linked, statements, system.variables, calls, by_pointer, home)
+        casts = CastInference(
+            linked, statements, system.variables, system.calls, by_pointer, outside, home
+        )
         while (more := accepted_given(casts.signatures_reached(accepted))) != accepted:
             accepted = more
 

@@ -25,7 +25,7 @@ KEPT_SECONDS = 30 * 24 * 3600
 _BYTES_FOR_A_WORKER = 2**20
 _FOLDER = Path(__file__).parent
 _WALKER_FLAGS = ("-O1", "-finline-functions", "-fvisibility=hidden", "-fno-plt")
-_ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432:glibc.malloc.tcache_count=1000"
+_ALLOCATOR = "glibc.malloc.hugetlb=1:glibc.malloc.top_pad=33554432"
 """LLVM makes millions of small objects. Huge pages spare it most page faults."""
 
 
@@ -54,16 +54,24 @@ def summaries_of(pieces: Sequence[Piece], llvm: Library, names: bool, home: Path
     walker = built(_FOLDER / "walk.cpp", home, _WALKER_FLAGS)
     maker = f"{walker.name} {_python_sources()} {marshal.version} {llvm.version} {names}"
     paths = [entry_for(home, maker, piece.content) for piece in pieces]
-    missing = {path: piece for path, piece in zip(paths, pieces, strict=True) if not path.exists()}
-    made: dict[Path, bytes] = {}
+    found = {path: summary for path in paths if (summary := _cached(path))}
+    missing = {path: piece for path, piece in zip(paths, pieces, strict=True) if path not in found}
     if missing:
         work = functools.partial(_run_worker, llvm=llvm, walker=walker, names=names)
         shares = _shares(missing)
         with ThreadPoolExecutor(len(shares)) as pool:
-            for some in pool.map(work, shares):
-                made |= some
+            for made in pool.map(work, shares):
+                found |= made
         _delete_unused(paths[0].parent)
-    return [Summary(*marshal.loads(made.get(path) or path.read_bytes())) for path in paths]
+    return [found[path] for path in paths]
+
+
+def _cached(path: Path) -> Summary | None:
+    """An entry that a crash of the machine cut short counts as missing."""
+    try:
+        return Summary(*marshal.loads(path.read_bytes()))
+    except (FileNotFoundError, EOFError, ValueError, TypeError):
+        return None
 
 
 @functools.cache
@@ -88,7 +96,7 @@ def _shares(pieces: dict[Path, Piece]) -> list[dict[Path, Piece]]:
 
 def _run_worker(
     share: dict[Path, Piece], llvm: Library, walker: Path, names: bool
-) -> dict[Path, bytes]:
+) -> dict[Path, Summary]:
     """Put these modules' summaries into the cache, and return them."""
     modules = [(piece.content, piece.is_trusted) for piece in share.values()]
     environment = {"PYTHONPATH": str(_FOLDER.parents[2]), "GLIBC_TUNABLES": _ALLOCATOR}
@@ -107,7 +115,7 @@ def _run_worker(
         answers.seek(0)
         for path, piece in share.items():
             try:
-                made[path] = marshal.load(answers)
+                content = marshal.load(answers)
             except EOFError:
                 with Reader(llvm) as reader:
                     reader.vet([(piece.content, piece.name)])  # which names what is wrong with it
@@ -115,7 +123,8 @@ def _run_worker(
                 problem = "its IR could not be summarised"
                 raise InputError(problem, place=piece.name, log=why) from None
             with published(path) as draft:
-                draft.write_bytes(made[path])
+                draft.write_bytes(content)
+            made[path] = Summary(*marshal.loads(content))
     return made
 
 

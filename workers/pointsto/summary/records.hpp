@@ -1,5 +1,5 @@
 // Says which member of which struct each access names, and which types each pointer is used with.
-// From that `front/casts.py` infers the casts, which opaque pointers do not show.
+// From that `front/typed_flow.py` infers the casts, which opaque pointers do not show.
 //
 // A record is a struct type, known by its name and layout, or a variable that is no struct.
 #pragma once

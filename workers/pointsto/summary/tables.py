@@ -42,7 +42,7 @@ COLUMNS = {
     # Each value that a function with a pointer result may return.
     "returns": "owner call_result parameter",
     "slots": "owner function slot",
-    # `records.hpp` makes these five, for `casts.py`. A record has a variable, which holds nothing.
+    # `records.hpp` makes these five, for `typed_flow.py`. A record is an empty variable.
     "records": "record layout pointers",
     "nestings": "record offset inner",
     # Members whose address is passed on.
