@@ -3,9 +3,9 @@
     python -m benchmarks.pointsto_real_calls FOLDER [NAME...]
 
 lua and sqlite run the scripts below, and the others their own tests. The linked bitcode is compiled
-with clang's hook on indirect calls. A call counts as found only if its
-very line and column list its very target. The hook also sees direct calls through an
-alias or a cast, and those have to be direct edges of the call graph.
+with clang's hook on indirect calls. A call counts as found only if its very line and column list
+its very target. The hook also sees direct calls through an alias or a cast, and those have to be
+direct edges of the call graph.
 """
 
 import ctypes
@@ -184,9 +184,7 @@ def compare(real, file, svf_output, home):
         for call, caller in real
         if (*call[:3], caller) in sites or (caller, call[3]) not in direct
     }
-    print(
-        f"{file.name}: {len(ours):,} targets, of which {len(ran)} ran at {len({call[:3] for call in ran})} calls"
-    )
+    print(f"{file.name}: {len(ours):,} targets, of which {len(ran):,} ran")
     report("  missing", len(ran - ours), at_most=0)
     for missed in sorted(ran - ours, key=str):
         print("   ", *missed)

@@ -21,7 +21,7 @@ struct by_name { int tag; int (*run)(int); };
 
 TARGET(int, moved, void)
 struct source { int tag[3]; int (*run)(void); };
-struct sink { char *name; int (*run)(int, int); };
+struct sink { char *name; long tag[8]; int (*run)(int, int); };
 static void move(struct sink *to, struct source *from) { to->run = (int (*)(int, int))from->run; }
 
 TARGET(long, punned, void)

@@ -65,7 +65,10 @@ def match_signatures(
     matcher = _Matcher(linked, options, of_calls)
 
     def accepted_given(casts: Iterable[frozenset[str]]) -> list[frozenset[str]]:
-        return [matcher.accepted_by(*each, to) for each, to in zip(described, casts, strict=True)]
+        return [
+            matcher.accepted_by(pointer, types, used, cast_to)
+            for (pointer, types, used), cast_to in zip(described, casts, strict=True)
+        ]
 
     hides_casts = linked.is_optimised and not options.strict_calls
     accepted = accepted_given([of_calls if hides_casts else frozenset()] * len(rows))

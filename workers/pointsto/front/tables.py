@@ -20,8 +20,9 @@ def row_type(table: str) -> np.dtype[np.void]:
     return np.dtype([(column, np.int32) for column in COLUMNS[table].split()])
 
 
-def joined(table: str, parts: Iterable[bytes | Table | NDArray[np.int32]]) -> Table:
-    return np.frombuffer(bytearray().join(map(memoryview, parts)), row_type(table))
+def joined(table: str, parts: Iterable[bytes | Table]) -> Table:
+    buffers = (each if isinstance(each, bytes) else each.data for each in parts)
+    return np.frombuffer(bytearray().join(buffers), row_type(table))
 
 
 def call_rows(calls: Table) -> Iterator[CallRow]:
