@@ -10,7 +10,7 @@ from tests.support.command import REPOSITORY
 SHRUNK = {
     "comparing --only scaling": "LINES_IN_20_MB = 100",
     "comparing --only intervals": "RACES = 1",
-    "dashboard": "NIGHTS, LARGE, REQUESTS, CLIENTS = 8, 200, 2, 2; "
+    "dashboard": "NIGHTS, LARGE, WIDE_EVENT, REQUESTS, CLIENTS = 8, 200, 20, 2, 2; "
     "NIGHTLY = dict.fromkeys(NIGHTLY, 60)",
     "false_alarms": "SERIES, MONTHS = 12, 1",
     "generators folders 2": "",

@@ -1,5 +1,6 @@
 """The tables. A change here needs a migration, and a test checks that the two agree."""
 
+import functools
 import math
 import struct
 
@@ -268,8 +269,13 @@ def to_bits(measurement: Measurement) -> bytes:
     return struct.pack(f"<{len(numbers)}d", *numbers)
 
 
+@functools.cache
+def _doubles(size: int) -> struct.Struct:
+    return struct.Struct(f"<{size // 8}d")
+
+
 def from_bits(bits: bytes, has_interval: bool) -> Measurement:
-    numbers = struct.unpack(f"<{len(bits) // 8}d", bits)
+    numbers = _doubles(len(bits)).unpack(bits)
     if has_interval:
         return Measurement(numbers[0], (numbers[1], numbers[2]), numbers[3:])
     return Measurement(numbers[0], None, numbers[1:])

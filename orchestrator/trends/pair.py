@@ -18,6 +18,7 @@ from workers.history import welch
 from workers.history.steps import MIN_STEP
 
 OTHER_NUMBERS = "its output has other numbers"
+_UNDECLARED = Metric()
 
 
 class _Measured(NamedTuple):
@@ -37,6 +38,7 @@ def compare_runs(
     before: Iterable[Result], after: Iterable[Result], metrics: Mapping[str, Metric]
 ) -> list[Change]:
     earlier = {parameters_of(result): result for result in before}
+    followed = sorted(name for name, each in metrics.items() if each.is_followed)
     changes: list[Change] = []
     repeated: list[_Measured] = []
     for result in after:
@@ -44,8 +46,9 @@ def compare_runs(
             changes.append(Change(result.parameters, RESULT, Verdict.NEW))
             continue
         changes.append(compare_results(old, result, metrics))
-        for name in sorted(old.metrics.keys() & result.metrics.keys()):
-            if is_exact(name, result, metrics) or not metrics[name].is_followed:
+        for name in followed:
+            is_in_both = name in old.metrics and name in result.metrics
+            if not is_in_both or is_exact(name, result, metrics):
                 continue
             measured = _Measured(result.parameters, name, old.metrics[name], result.metrics[name])
             if _has_repeats(measured.before) and _has_repeats(measured.after):
@@ -59,15 +62,16 @@ def compare_runs(
 
 
 def parameters_of(result: Result) -> frozenset[tuple[str, str]]:
-    return frozenset((name, text_of(value)) for name, value in result.parameters.items())
+    return frozenset(zip(result.parameters, map(text_of, result.parameters.values()), strict=True))
 
 
 def is_exact(name: str, result: Result, metrics: Mapping[str, Metric]) -> bool:
     """Tell whether a metric is part of the result, and no measurement of how it was got."""
     if name not in metrics:
         return True
-    must_stay = metrics[name].better == Direction.UNCHANGED
-    return must_stay and len(set(map(repr, result.metrics[name].samples))) <= 1
+    if metrics[name].better != Direction.UNCHANGED:
+        return False
+    return len(set(map(repr, result.metrics[name].samples))) <= 1
 
 
 def compare_results(before: Result, after: Result, metrics: Mapping[str, Metric]) -> Change:
@@ -93,8 +97,12 @@ def _exact_differences(
 ) -> Iterator[str]:
     for name in sorted(before.metrics.keys() | after.metrics.keys()):
         old, new = before.metrics.get(name), after.metrics.get(name)
+        metric = metrics.get(name, _UNDECLARED)
         is_same = old and new and old.value == new.value != 0
-        if is_same or not metrics.get(name, Metric()).is_followed:
+        may_move = metric.better != Direction.UNCHANGED
+        if is_same or not metric.is_followed:
+            continue
+        if old and new and may_move and math.isfinite(old.value) == math.isfinite(new.value):
             continue
         sides = [each for each in (before, after) if name in each.metrics]
         is_finite = {math.isfinite(each.metrics[name].value) for each in sides}

@@ -3,13 +3,12 @@
 import functools
 import heapq
 import math
-from collections import Counter
 from dataclasses import dataclass
 
 from orchestrator.dashboard.drawing.text import briefly
 from orchestrator.dashboard.filters import Paged, RunSearch, bad_filter
 from orchestrator.dashboard.page import Page, Source, portion
-from orchestrator.model.event import Change, Verdict
+from orchestrator.model.event import Change, Verdict, counts_of
 from orchestrator.model.result import Result, text_of
 from orchestrator.model.view import Bar, Bars
 from orchestrator.nightly.confirm import RERUN
@@ -71,7 +70,7 @@ def compare(source: Source, asked: CompareFilter) -> Page:
     document = {
         "before": before.id,
         "after": after.id,
-        "verdicts": Counter(each.verdict.value for each in compared.changes),
+        "verdicts": counts_of(compared.changes),
         "changes": [{**vars(each), "series": compared.series_of(each)} for each in shown.rows],
         "has_more": shown.has_more,
         "provenance": differences(store, before.id, after.id),
@@ -98,9 +97,9 @@ def _compared(store: Store, *sides: tuple[str, int]) -> _Comparison:
 
 
 def _largest(changes: list[Change]) -> Bars | None:
-    sized = [each for each in changes if 0 < each.size < math.inf]
-    sure = [each for each in sized if each.verdict != Verdict.INCONCLUSIVE]
-    largest = heapq.nlargest(BARS_SHOWN, sure or sized, key=lambda each: each.size)
+    sure = [each for each in changes if each.verdict != Verdict.INCONCLUSIVE and each.metric]
+    sized = (each for each in sure or changes if 0 < each.size < math.inf)
+    largest = heapq.nlargest(BARS_SHOWN, sized, key=lambda each: each.size)
     bars = [
         Bar(
             ", ".join([*map(text_of, briefly(each.parameters).values()), each.metric]),
