@@ -49,7 +49,7 @@ def between(
 ) -> list[Patch]:
     """List the files that differ between two sets of digests, and diff the first few."""
     paths = [path for path in {**now, **was} if was.get(path) != now.get(path)]
-    paths.sort(key=lambda path: path not in first)
+    paths.sort(key=lambda path: (path not in first, path not in was, path not in now))
     found = [Patch(path, was.get(path), now.get(path)) for path in paths]
     return [*(diffed(e, artifacts, MAX_LINES) for e in found[:FILES_DIFFED]), *found[FILES_DIFFED:]]
 

@@ -102,7 +102,7 @@ def _largest(changes: list[Change]) -> Bars | None:
     largest = heapq.nlargest(BARS_SHOWN, sized, key=lambda each: each.size)
     bars = [
         Bar(
-            ", ".join([*map(text_of, briefly(each.parameters).values()), each.metric]),
+            " ".join([each.metric, *map(text_of, briefly(each.parameters).values())]),
             100 * (each.after / each.before - 1),
             each.verdict,
         )

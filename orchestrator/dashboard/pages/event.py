@@ -55,6 +55,7 @@ def event(source: Source, asked: Filter, number: int) -> Page:
     alike = [e.change.series for e in (found, *others) if e.change.metric == change.metric]
     a_year_ago = listings.runs_like(store, RUNS_IN_A_YEAR - RUNS_AROUND, 1, name=found.campaign)
     is_old = any(first_bad.created <= each.created for each in a_year_ago)
+    known = results[found.last_good].findings if found.last_good in results else ()
     extras = {
         "unit": metric.unit if metric else "",
         "heading": _HEADINGS.get(change.verdict, change.verdict),
@@ -65,7 +66,7 @@ def event(source: Source, asked: Filter, number: int) -> Page:
         "together": alike[:MAX_TOGETHER] if change.metric and len(alike) > 1 else [],
         "period": {"last": MAX_RUNS} if is_old else {},
         "seen": seen,
-        "findings": after.findings if after else (),
+        "findings": [each for each in (after.findings if after else ()) if each not in known],
         "its_like": next((each for each in others if each.culprit), None),
     }
     return Page("event", f"Event {number}", document, extras)

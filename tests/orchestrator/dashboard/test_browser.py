@@ -101,7 +101,7 @@ def test_a_regression_is_followed_charted_and_compared(sweepyard, postgres, brow
             assert page.locator("h1").inner_text() == name
 
         browser.follow("nav >> text=Events")
-        browser.sign_in("Ada")
+        browser.sign_in("first-editor")
         page.check("[data-all]")
         page.select_option("[name=action]", "assign")
         page.fill("[name=text]", HOSTILE)

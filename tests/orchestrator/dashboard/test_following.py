@@ -94,9 +94,9 @@ def test_a_changed_result_is_followed_to_its_line_repaired_and_closed(team, brow
         browser.follow("figure:has-text('Tests by variants') a:has-text('differs')")
         result = page.url
         assert page.locator("text=Bisect to the line").count() == 0
-        browser.sign_in("Ada")
+        browser.sign_in("first-editor")
         browser.follow("text=Bisect to the line")
-        assert "started by Ada" in browser.text
+        assert "started by first-editor" in browser.text
         browser.wait_for("Blame in")
         browser.follow("button:text('Repair')")
         browser.wait_for("once it is taken back on total.c")
@@ -134,13 +134,16 @@ def test_a_changed_result_is_followed_to_its_line_repaired_and_closed(team, brow
             page.fill("textarea", f"since <b>{button}</b>")
             browser.follow(f"button:text('{button}')")
             assert page.locator(".triage dd").first.inner_text() == state
-        assert "Ada reopened it" in browser.text and "since <b>False alarm</b>" in browser.text
+        assert (
+            "first-editor reopened it" in browser.text
+            and "since <b>False alarm</b>" in browser.text
+        )
         browser.check_accessible()
 
         team("report", "--site", "site")
         browser.open((team.folder / "site/index.html").as_uri())
         browser.follow(".events a")
-        assert "Ada reopened it" in browser.text
+        assert "first-editor reopened it" in browser.text
         assert page.locator("form, textarea").count() == 0
         browser.follow("text=Result and logs >> nth=1")
         assert page.locator("form").count() == 0

@@ -78,9 +78,12 @@ def notes(client, event=1):
 
 
 def test_only_the_right_token_from_our_own_page_writes(application, settings):
-    ada, reader = signed_in(application, "Ada"), signed_in(application, "Eve", TOKENS.read)
-    form = form_of(ada) | {"action": "acknowledge"}
-    stranger, other_sign_in = TestClient(application), signed_in(application, "Ada")
+    editor, reader = (
+        signed_in(application, "first-editor"),
+        signed_in(application, "reader", TOKENS.read),
+    )
+    form = form_of(editor) | {"action": "acknowledge"}
+    stranger, other_sign_in = TestClient(application), signed_in(application, "first-editor")
     read_only = TestClient(Dashboard(settings, Tokens(TOKENS.read)).application())
     refusals = [
         (stranger, {}, 401),
@@ -88,47 +91,47 @@ def test_only_the_right_token_from_our_own_page_writes(application, settings):
         (stranger, {"Authorization": f"Bearer {TOKENS.read}"}, 403),
         (reader, {}, 403),
         (other_sign_in, {}, 403),
-        (ada, {"Sec-Fetch-Site": "same-site"}, 403),
+        (editor, {"Sec-Fetch-Site": "same-site"}, 403),
         (read_only, {"Authorization": f"Bearer {WRITE_TOKEN}"}, 401),
         (read_only, {"Authorization": f"Bearer {TOKENS.read}"}, 403),
     ]
     for client, headers, status in refusals:
         for address, action in (("/events", "acknowledge"), ("/runs/heat/results/1", "rerun")):
-            sent = {"nonce": form["nonce"], "action": action, "author": "Eve"}
+            sent = {"nonce": form["nonce"], "action": action, "author": "reader"}
             sent |= {"event": 1} if address == "/events" else {}
             assert client.post(address, data=sent, headers=headers).status_code == status
     assert stranger.post("/events", params={"token": WRITE_TOKEN}, data=form).status_code == 401
     assert "<form" not in reader.get("/events/1").text
-    assert notes(ada) == []
-    assert len(ada.get("/runs", headers=JSON).json()["runs"]) == 3
+    assert notes(editor) == []
+    assert len(editor.get("/runs", headers=JSON).json()["runs"]) == 3
 
-    assert ada.post("/events", data=form | {"author": "Eve"}).url.path == "/events/1"
+    assert editor.post("/events", data=form | {"author": "reader"}).url.path == "/events/1"
     script = {"Authorization": f"Bearer {WRITE_TOKEN}", **JSON}
     sent = {"event": [1, 2], "action": "comment", "text": "seen", "author": "a script"}
     assert stranger.post("/events", data=sent, headers=script).json() == {"events": [1, 2]}
-    assert notes(ada) == [("Ada", "acknowledge", ""), ("a script", "comment", "seen")]
+    assert notes(editor) == [("first-editor", "acknowledge", ""), ("a script", "comment", "seen")]
 
 
 def test_a_form_names_only_what_is_stored(application):
-    ada = signed_in(application, "Ada")
-    form = form_of(ada)
+    editor = signed_in(application, "first-editor")
+    form = form_of(editor)
     for bad in ({"action": "sh"}, {"action": "rerun", "variant": "sh"}, {"action": "bisect"}):
         assert (
-            ada.post("/runs/heat/results/1", data={"nonce": form["nonce"], **bad}).status_code
+            editor.post("/runs/heat/results/1", data={"nonce": form["nonce"], **bad}).status_code
             == 400
         )
     sent = form | {"action": "expected", "event": [1, 99]}
-    assert (ada.post("/events", data=sent).status_code, notes(ada)) == (404, [])
+    assert (editor.post("/events", data=sent).status_code, notes(editor)) == (404, [])
     for back in ("//example.invalid", "https://example.invalid", "/%2e%2e/elsewhere"):
         sent = form | {"action": "comment", "text": "x", "back": back}
-        answer = ada.post("/events", data=sent, follow_redirects=False)
+        answer = editor.post("/events", data=sent, follow_redirects=False)
         assert answer.headers["Location"] in ("./", ".//example.invalid")
     ticket = form | {"action": "ticket", "text": "javascript:alert(1)"}
-    assert 'href="javascript' not in ada.post("/events", data=ticket).text
+    assert 'href="javascript' not in editor.post("/events", data=ticket).text
 
 
 def test_of_two_who_decide_one_event_the_second_is_told(application):
-    people = [signed_in(application, name) for name in ("Ada", "Bo")]
+    people = [signed_in(application, name) for name in ("first-editor", "second-editor")]
     forms = [form_of(each) for each in people]
 
     def send(client, form, action):
@@ -154,31 +157,38 @@ def test_a_cause_is_decided_as_its_page_showed_it(application, settings):
             history.record_events(store, [replace(first, change=change)])
 
     def rows(query=""):
-        listed = ada.get(f"/events?{query}", headers=JSON).json()["events"]
+        listed = editor.get(f"/events?{query}", headers=JSON).json()["events"]
         return [[each["event"], *(other["event"] for other in each["also"])] for each in listed]
 
     add_series(3), add_series(4)
-    ada, bo = (signed_in(application, name) for name in ("Ada", "Bo"))
-    stale = form_of(ada)
-    bo.post("/events", data=form_of(bo, 3) | {"action": "assign", "text": "Bo"})
-    assert rows("assignee=Bo") == [[1, 3, 4]]
-    assert ada.post("/events", data=stale | {"action": "assign", "text": "Ada"}).status_code == 409
-    bo.post("/events", data=form_of(bo, 3) | {"action": "false_alarm"})
+    editor, colleague = (signed_in(application, name) for name in ("first-editor", "second-editor"))
+    stale = form_of(editor)
+    colleague.post(
+        "/events", data=form_of(colleague, 3) | {"action": "assign", "text": "second-editor"}
+    )
+    assert rows("assignee=second-editor") == [[1, 3, 4]]
+    assert (
+        editor.post(
+            "/events", data=stale | {"action": "assign", "text": "first-editor"}
+        ).status_code
+        == 409
+    )
+    colleague.post("/events", data=form_of(colleague, 3) | {"action": "false_alarm"})
     add_series(5)
-    ada.post("/events", data=stale | {"action": "expected"}).raise_for_status()
+    editor.post("/events", data=stale | {"action": "expected"}).raise_for_status()
     assert sorted(rows("show=all")) == [[1, 4], [2], [3], [5]]
 
 
 def test_cookies_expire_whatever_the_browser_does(application, monkeypatch):
-    ada, now = signed_in(application, "Ada"), time.time()
-    form = form_of(ada) | {"action": "comment", "text": "a long thought"}
-    kept = {"Cookie": "; ".join(f"{name}={value}" for name, value in ada.cookies.items())}
+    editor, now = signed_in(application, "first-editor"), time.time()
+    form = form_of(editor) | {"action": "comment", "text": "a long thought"}
+    kept = {"Cookie": "; ".join(f"{name}={value}" for name, value in editor.cookies.items())}
     monkeypatch.setattr(time, "time", lambda: now + WRITER_SECONDS + 60)
-    refused = ada.post("/events", data=form, headers=kept)
+    refused = editor.post("/events", data=form, headers=kept)
     assert (refused.status_code, "a long thought" in refused.text) == (403, True)
-    assert ada.get("/events/1", headers=kept).is_success
+    assert editor.get("/events/1", headers=kept).is_success
     monkeypatch.setattr(time, "time", lambda: now + READER_SECONDS + 60)
-    locked = ada.get("/events/1", headers=kept)
+    locked = editor.get("/events/1", headers=kept)
     assert (locked.status_code, "has expired" in locked.text) == (401, True)
     assert 'name="back" value="/events/1"' in locked.text
 
@@ -186,13 +196,13 @@ def test_cookies_expire_whatever_the_browser_does(application, monkeypatch):
 def test_a_frozen_database_is_named_and_nothing_is_written_behind_it(tmp_path):
     with running_postgres() as server:
         store_nights(settings := Settings(tmp_path, server.new_database()), [2])
-        ada = signed_in(Dashboard(settings, TOKENS).application(), "Ada")
-        form = form_of(ada) | {"action": "comment", "text": "unheard"}
+        editor = signed_in(Dashboard(settings, TOKENS).application(), "first-editor")
+        form = form_of(editor) | {"action": "comment", "text": "unheard"}
         with server.frozen():
-            answers = [ada.get("/"), ada.post("/events", data=form)]
+            answers = [editor.get("/"), editor.post("/events", data=form)]
         assert [each.status_code for each in answers] == [503, 503]
         assert all("has stopped answering" in each.text for each in answers)
-        assert notes(ada) == []
+        assert notes(editor) == []
 
 
 def test_a_large_old_event_leads_the_overview_and_shows_its_own_period(settings):
@@ -210,9 +220,9 @@ def test_it_works_behind_a_tls_proxy_under_a_sub_path(team, browser, tmp_path):
     with serving(team) as link, proxying(link, tmp_path) as public:
         browser.open(public)
         assert browser.follow(".events a") == ["time"]
-        browser.sign_in("Ada")
+        browser.sign_in("first-editor")
         browser.follow("button:text('Acknowledge')")
-        assert "Ada acknowledged it" in browser.text
+        assert "first-editor acknowledged it" in browser.text
         browser.follow(".plot .mark-symbol path")
         browser.follow(".trail a >> nth=1")
         browser.page.fill("[name=where]", "n=1")
