@@ -96,8 +96,8 @@ def network(run, programs, options):
     held_out, errors = HELD_OUT[options.part], {}
     for platform in options.platforms:
         keys = cluster(platform)
-        # SimGrid takes minutes for the all-to-alls of 64 ranks on a torus.
-        known = CALIBRATED[:-1] if platform == "torus" else CALIBRATED
+        # SimGrid takes minutes for the all-to-alls of 32 ranks on a torus.
+        known = CALIBRATED[:-3] if platform == "torus" else CALIBRATED
         keys["calibration"] = calibration(run, platform, **keys, ranks=known)
         keys["ranks"] = held_out + known[2:] * bool(options.extrap)
         series, ours = {}, {}

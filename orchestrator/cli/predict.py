@@ -1,7 +1,7 @@
 """`predict`."""
 
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,6 +12,7 @@ from orchestrator.cli.output import Json, print_json
 from orchestrator.cli.predict_options import (
     check_output,
     chosen_platform,
+    input_files,
     rank_counts,
     seconds_in,
     settings_in,
@@ -33,9 +34,11 @@ def predict(
     ranks: str,
     flags: Words = "",
     clang: str = "",
+    compiler: str = "",
     platform: str = "",
     set: tuple[str, ...] = (),
-    profile: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    input: tuple[Path, ...] = (),
+    profile: Annotated[tuple[str, ...], Parameter(allow_leading_hyphen=True)] = (),
     profile_ranks: str = "",
     exact: bool = False,
     python: Path | None = None,
@@ -44,7 +47,7 @@ def predict(
     weak: int | None = None,
     over: str = "",
     efficiency: str = "",
-    confirm: Annotated[bool, Parameter(negative="--no-confirm")] = True,
+    confirm: Annotated[bool | None, Parameter(negative="--no-confirm")] = None,
     timeout: str = "60s",
     json: Json = False,
 ) -> None:
@@ -53,22 +56,26 @@ def predict(
     Parameters
     ----------
     files
-        C and C++ files, or one campaign file or compile_commands.json. After `--`, the program's
-        own arguments.
+        C, C++ and Fortran files, or one campaign file or compile_commands.json. After `--`, the
+        program's own arguments.
     ranks
         How many.
     flags
         For compiling, such as '-Iinclude -DN=4'.
     clang
         The one to read the program with, such as clang-19.
+    compiler
+        The one to build it with for small runs, with its flags. Default: cc -O2.
     platform
         A calibration, by its name, its run or its file. Default: the newest.
     set
         An unknown's value, as NAME=VALUE.
+    input
+        A file that the program reads from its working folder.
     profile
-        Run the program once with these arguments, to fill in its unknowns.
+        The arguments of a small run, in place of those that are chosen. It may be repeated.
     profile_ranks
-        For that run. Default: 2.
+        For those runs, such as 2,4,8. Default: 2.
     exact
         Show every count as an exact formula.
     python
@@ -84,27 +91,24 @@ def predict(
     efficiency
         Say where the efficiency of scaling falls below this. Default: 50%.
     confirm
-        Run the program once, small and in an empty folder, to check the predicted counts.
+        Run the program small, in an empty folder, even if it might write elsewhere; or never.
     timeout
-        The processor time after which an analysis answers with what it has.
+        Half of it is for the analysis, which then answers with what it has, and a third for runs.
     """
-    import functools
-
     from orchestrator.cli.draw import draw
-    from orchestrator.kinds.predict.here import reading_here
+    from orchestrator.kinds.predict.here import Sources, model_here
     from orchestrator.kinds.predict.view import whole_view
-    from workers.prediction import figures, scaling
+    from workers.prediction import scaling
     from workers.prediction.analysis.passes import Question
-    from workers.prediction.code.loading import load_code
-    from workers.prediction.measuring import confirming
-    from workers.prediction.trials import read_or_raise
+    from workers.prediction.figures import Goal
+    from workers.prediction.fitting.checked import RunOptions
 
     sources, arguments = _split(files)
     (count,) = rank_counts(ranks, "--ranks", 1)
     powers = sorted({count, *(1 << shift for shift in range(count.bit_length()))})
     counts = rank_counts(over, "--over") if over else powers
     threshold, given = share_in(efficiency or "50%"), settings_in(set)
-    small_run = _small_run(profile, profile_ranks, given)
+    chosen = _small_runs(profile, profile_ranks, input)
     if weak is not None and not 1 <= weak <= len(arguments):
         remedy = "give the position, from 1, of the size among the words after `--`"
         raise InputError(f"there is no argument {weak}", remedy, "--weak")
@@ -113,29 +117,24 @@ def predict(
     seconds, settings = seconds_in(timeout), Settings.from_environment()
     calibration = chosen_platform(platform, settings)
 
-    with reading_here(sources, flags, clang, small_run, settings.home) as (
-        reading,
-        attempt,
-        stated,
+    question = Question(count, arguments, tuple(given.items()), input_files(input, arguments))
+    is_run = confirm is not False or bool(chosen)
+    runs = RunOptions(seconds / 3, chosen, bool(confirm)) if is_run else None
+    program, tables = Sources(sources, flags, clang, compiler), {}
+    limit = seconds / 2 if is_run else seconds
+    with model_here(program, question, calibration, runs, limit, settings.home) as (
+        model,
+        question,
     ):
-        read = read_or_raise(reading, attempt)
-        assert read.bitcode
-        code = load_code(read.bitcode, attempt.artifacts.root)
-        ask = functools.partial(
-            figures.predict, code, platform=calibration, home=settings.home, timeout=seconds
-        )
-        question = Question(count, arguments, tuple((read.profiled | stated | given).items()))
-        prediction = ask(question, formulas=True)
-        if confirm:
-            prediction = confirming.confirmed(prediction, reading, code, attempt)
-    _check_names(given, prediction)
-    tables = {}
-    if strong or ((over or efficiency) and not weak):
-        tables["strong"] = scaling.strong(ask, question, counts, threshold)
-    if weak:
-        tables["weak"] = scaling.weak(ask, question, weak - 1, counts, threshold)
-
-    blocks = list(whole_view(prediction, calibration, tables, read.profiled, exact))
+        prediction = model.predict(question, Goal.FORMULAS)
+        _check_names(given, prediction)
+        if strong or ((over or efficiency) and not weak):
+            tables["strong"] = scaling.strong(model.predict, question, counts, threshold)
+        if weak:
+            tables["weak"] = scaling.weak(model.predict, question, weak - 1, counts, threshold)
+    blocks = list(whole_view(prediction, calibration, tables, exact))
+    if python and not prediction.formulas.python:
+        say(f"warning: {python} is not written, since the source gave no exact formulas")
     if python and prediction.formulas.python:
         write_text(python, prediction.formulas.python)
     if html:
@@ -148,16 +147,17 @@ def predict(
         draw(blocks)
 
 
-def _small_run(arguments: str | None, ranks: str, given: Mapping[str, float]) -> "Question | None":
+def _small_runs(profiles: Sequence[str], ranks: str, inputs: Sequence[Path]) -> list["Question"]:
     from workers.prediction.analysis.passes import Question
     from workers.process import template
 
-    if arguments is None:
-        if ranks:
-            raise InputError("there is no run to profile", "add --profile ARGS", "--profile-ranks")
-        return None
-    (count,) = rank_counts(ranks or "2", "--profile-ranks", 1)
-    return Question(count, tuple(template.split(arguments)), tuple(given.items()))
+    if ranks and not profiles:
+        raise InputError("there is no run to profile", "add --profile ARGS", "--profile-ranks")
+    return [
+        Question(count, words, (), input_files(inputs, words))
+        for words in (tuple(template.split(each)) for each in profiles)
+        for count in rank_counts(ranks or "2", "--profile-ranks")
+    ]
 
 
 def _split(words: Sequence[str]) -> tuple[list[Path], tuple[str, ...]]:

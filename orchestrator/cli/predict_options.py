@@ -1,5 +1,6 @@
 """Reads the options of `predict` and `calibrate`."""
 
+import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,8 @@ from workers.errors import InputError
 
 if TYPE_CHECKING:
     from workers.prediction.timing.platform import Platform
+
+MAX_INPUT = 64 << 20
 
 
 def _valid(text: str, shape: Any, option: str) -> Any:
@@ -59,6 +62,23 @@ def settings_in(pairs: Sequence[str]) -> dict[str, float]:
             raise InputError(f"`{name}` has no value", "write NAME=VALUE", "--set")
         values[name.strip()] = _valid(value, Number, "--set")
     return values
+
+
+def input_files(named: Sequence[Path], arguments: Sequence[str]) -> tuple[tuple[str, bytes], ...]:
+    """Read the files of --input, and those in this folder that an argument names."""
+    for file in named:
+        if not file.is_file():
+            raise InputError(f"there is no file {file}", "check the path", "--input")
+    files = {}
+    for file in (*named, *(Path(each) for each in arguments if os.path.isfile(each))):
+        is_inside = not file.is_absolute() and ".." not in file.parts
+        if file.stat().st_size <= MAX_INPUT and (is_inside or file in named):
+            files[str(file) if is_inside else file.name] = file.read_bytes()
+        elif file in named:
+            raise InputError(
+                f"{file} is over {MAX_INPUT >> 20} MiB", "give a smaller case", "--input"
+            )
+    return tuple(files.items())
 
 
 def chosen_platform(name: str, settings: Settings) -> "Platform | None":

@@ -4,12 +4,14 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from enum import IntEnum
 from pathlib import Path
 
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question, analyse
+from workers.prediction.analysis.trace import TooHardError
 from workers.prediction.checks import check_calls
-from workers.prediction.code.model import LIBRARIES, Code, Place
+from workers.prediction.code.model import LIBRARIES, Code
 from workers.prediction.counts import MpiCallSite, on_all_ranks, sites_of, unknowns_in
 from workers.prediction.prediction import (
     LoopCount,
@@ -32,44 +34,89 @@ from workers.prediction.timing.replay import Replayed, Simulation
 THREADS = "threads"
 MARGIN = 1.5
 """The ratio of the suggested time limit to the predicted time."""
+HANG = "nothing answers this call, so the program may hang"
+_FAULTS = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError, RecursionError)
+"""A fault of the analysis costs its answer, and leaves the runs to give one."""
+_KEPT = 4
 _SLACK = 60
 _ROUNDING = 1 + 1e-6
 """A replay keeps the cost of an event in single precision."""
 
 
-def predict(
-    code: Code,
-    question: Question,
-    platform: Platform | None,
-    home: Path,
-    formulas: bool = False,
-    timeout: float = MAX_SECONDS,
-) -> Prediction:
-    """After `timeout` seconds of processor time, or at a limit of size, give what is finished."""
-    code = _as_on(code, platform) if platform else code
-    unknowns = _threads(code, question)
-    threads = {
-        place: each.value or 1
-        for each in unknowns
-        for place in code.parallel
-        if code.parallel[place]
-    }
-    stages = [blank := Prediction(question.ranks, question.arguments, unknowns=unknowns)]
+class Goal(IntEnum):
+    """How far to go. Each includes those before it."""
 
-    def work() -> None:
-        skeleton = analyse(code, question, home, timeout / 2)
-        for stage in _stages(blank, skeleton, threads, platform, home, formulas):
-            stages.append(stage)
+    COUNTS = 0
+    SECONDS = 1
+    FORMULAS = 2
 
-    try:
-        with_deep_stack(work, timeout)
-    except (TooSlowError, EndlessError) as error:
-        last, place = stages[-1], code.main.place or ("", 0)
-        if last is blank or (platform and not (last.times or last.unset)):
-            missing = "the counts" if last is blank else "the run time"
-            return replace(last, gaps=[*last.gaps, Remark(*place, f"{missing}: {error}")])
-        return replace(last, notes=[*last.notes, Remark(*place, f"there is no formula: {error}")])
-    return stages[-1]
+
+class SourceModel:
+    """Predicts from a program's source. After `timeout` seconds of processor time, or at a limit
+    of size, an answer has what is finished. Without code, `why_not` is all that it has."""
+
+    def __init__(
+        self,
+        code: Code | None,
+        platform: Platform | None,
+        home: Path,
+        timeout: float = MAX_SECONDS,
+        why_not: str = "",
+    ) -> None:
+        self.code, self.platform = code and _as_on(code, platform), platform
+        self.skeletons: dict[Question, Skeleton] = {}
+        """Of the latest questions."""
+        self._home, self._timeout, self._why_not = home, timeout, why_not
+        self._hopeless: dict[Question, Prediction] = {}
+
+    def predict(
+        self,
+        question: Question,
+        goal: Goal = Goal.SECONDS,
+        fitted: Mapping[str, float] | None = None,
+        slowdown: float = 1,
+    ) -> Prediction:
+        """`fitted` has values for unknowns, and `slowdown` scales the computation."""
+        code, platform = self.code, self.platform if goal > Goal.COUNTS else None
+        blank = Prediction(question.ranks, question.arguments)
+        if not code:
+            return replace(blank, gaps=[Remark("", 0, self._why_not)])
+        if question in self._hopeless:
+            return self._hopeless[question]
+        stages = [blank := replace(blank, unknowns=_threads(code, question))]
+        count = next((each.value for each in blank.unknowns), None) or 1
+        threads = {place: count for place, is_loop in code.parallel.items() if is_loop}
+
+        def work() -> None:
+            skeleton = self._skeleton(code, question)
+            skeleton = skeleton.with_values(fitted) if fitted else skeleton
+            point = skeleton.point.roughly()
+            check_calls(skeleton, point)
+            processor = platform and platform.processor(point.ranks)
+            computation = Computation(skeleton, point, processor, threads, slowdown)
+            for stage in _stages(blank, skeleton, point, computation, platform, self._home, goal):
+                stages.append(stage)
+
+        try:
+            with_deep_stack(work, self._timeout)
+        except (TooSlowError, EndlessError, TooHardError, *_FAULTS) as error:
+            last, place = stages[-1], getattr(error, "line", None) or code.main.place or ("", 0)
+            why = getattr(error, "problem", "the analysis met something that it cannot handle")
+            if last is blank:
+                self._hopeless[question] = replace(
+                    last, gaps=[Remark(*place, f"the counts: {why}")]
+                )
+                return self._hopeless[question]
+            if platform and not (last.times or last.unset):
+                return replace(last, gaps=[*last.gaps, Remark(*place, f"the run time: {why}")])
+            return replace(last, notes=[*last.notes, Remark(*place, f"there is no formula: {why}")])
+        return stages[-1]
+
+    def _skeleton(self, code: Code, question: Question) -> Skeleton:
+        if question not in self.skeletons:
+            self.skeletons = dict(list(self.skeletons.items())[-_KEPT:])
+            self.skeletons[question] = analyse(code, question, self._home, self._timeout / 2)
+        return self.skeletons[question]
 
 
 def _threads(code: Code, question: Question) -> list[NamedUnknown]:
@@ -80,26 +127,22 @@ def _threads(code: Code, question: Question) -> list[NamedUnknown]:
     return [NamedUnknown(THREADS, *place, meaning, count, False) for place in code.parallel][:1]
 
 
-def _as_on(code: Code, platform: Platform) -> Code:
+def _as_on(code: Code, platform: Platform | None) -> Code:
     """Assume the platform's MPI library, whichever mpi.h the program was read with."""
-    named = platform.library.replace("SMPI", "SimGrid")
+    named = platform.library.replace("SMPI", "SimGrid") if platform else ""
     return replace(code, library=next((e for e in LIBRARIES if e in named), code.library))
 
 
 def _stages(
     blank: Prediction,
     skeleton: Skeleton,
-    threads: Mapping[Place, float],
+    point: Point,
+    computation: Computation,
     platform: Platform | None,
     home: Path,
-    formulas: bool,
+    goal: Goal,
 ) -> Iterator[Prediction]:
     """Yield the prediction with its counts, then with its times, then with its formulas."""
-    point = skeleton.point.roughly()
-    check_calls(skeleton, point)
-    computation = Computation(
-        skeleton, point, platform.processor(point.ranks) if platform else None, threads
-    )
     kernels = [
         k for k in computation.kernels if k.around and point.by_rank(k.iterations * 1.0).any()
     ]
@@ -111,7 +154,7 @@ def _stages(
     parts = parts_of(skeleton.nodes, computation.kernels)
     if prediction.unset or not (platform and (platform.networks or point.ranks == 1)):
         platform = None
-    if not (platform or formulas):
+    if not (platform or goal is Goal.FORMULAS):
         return
     simulation = Simulation(skeleton.nodes, parts, point, computation.costs, platform)
     try:
@@ -127,7 +170,7 @@ def _stages(
             prediction, replayed, float(simulation.computation.max()), platform
         )
         yield prediction
-    if formulas:
+    if goal is Goal.FORMULAS:
         from workers.prediction.formula.writing import with_formulas  # SymPy is slow to import
 
         yield with_formulas(
@@ -154,6 +197,7 @@ def _with_counts(
         collectives=_traffic([c for s, c in sites.items() if s.is_collective], is_hidden),
         sites=list(sites.values()),
         loops=[_loop(each, point, is_open) for each in kernels],
+        is_followed=not is_hidden,
         operations=None if is_open else operations,
         unknowns=[
             NamedUnknown(u.name, *u.place, u.meaning, u.value, u.symbol in in_messages)
@@ -193,7 +237,7 @@ def _with_times(
     prediction: Prediction, replayed: Replayed, computing: float, platform: Platform
 ) -> Prediction:
     seconds = replayed.seconds if replayed.seconds > computing * _ROUNDING else computing
-    alone, limit = replayed.communication_alone, _limit(seconds, platform)
+    alone, limit = replayed.communication_alone, time_limit(seconds, platform)
     path = defaultdict[str, float](float)
     for part, share in replayed.path.items():
         path[f"{part.title} at {part.place}"] += share.seconds
@@ -202,12 +246,12 @@ def _with_times(
     if not (call := replayed.unmatched):
         return prediction
     if replayed.is_whole and not (prediction.gaps or prediction.unknowns):
-        hang = Remark(*call.place, "nothing answers this call, so the program may hang")
+        hang = Remark(*call.place, HANG)
         return replace(prediction, gaps=[hang])
     note = Remark(*call.place, "no answer to this call was found; its wait is left out")
     return replace(prediction, notes=[*prediction.notes, note])
 
 
-def _limit(seconds: float, platform: Platform) -> int:
+def time_limit(seconds: float, platform: Platform) -> int:
     """Suggest a time limit in seconds, rounded up to the whole minutes that schedulers count."""
     return 60 * math.ceil((MARGIN * (seconds + platform.launch) + _SLACK) / 60)

@@ -1,9 +1,23 @@
 """The result of a prediction. A figure is None if it depends on an unset unknown."""
 
 from dataclasses import dataclass, field
+from enum import StrEnum
 
 TO_ITS_LIMIT = 2.0**53
 """The trip count that stands for "until the loop's own bound"."""
+
+Interval = tuple[float, float]
+
+
+class Basis(StrEnum):
+    """How a figure was got."""
+
+    DERIVED = "derived"
+    """From the source, and for seconds from the calibration."""
+    PARTLY_FITTED = "partly fitted"
+    """Likewise, with unknowns or the speed of the loops fitted to small runs."""
+    FITTED = "fitted"
+    """From small runs, without the source."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +77,9 @@ class NamedUnknown:
     meaning: str
     value: float | None
     in_messages: bool
+    fit: str = ""
+    """The formula that was fitted to small runs, if the value comes from there."""
+    interval: Interval | None = None
 
 
 @dataclass(frozen=True)
@@ -119,6 +136,28 @@ class Prediction:
     """Whether a small traced run had the predicted counts, or None if there was no such run."""
     confirmation: str = ""
     """Which run that was, or why there was none."""
+    counts_basis: Basis = Basis.DERIVED
+    seconds_basis: Basis = Basis.DERIVED
+    intervals: dict[str, Interval] = field(default_factory=dict)
+    """For those of `figures` that rest on a fit."""
+    runs: list[str] = field(default_factory=list)
+    """The small runs that were made."""
+    is_followed: bool = False
+    """Whether the analysis saw all that could send."""
+
+    @property
+    def figures(self) -> dict[str, float | None]:
+        return {
+            "messages": self.point_to_point.messages,
+            "bytes": self.point_to_point.bytes,
+            "collective_calls": self.collectives.messages,
+            "collective_bytes": self.collectives.bytes,
+            "seconds": self.seconds,
+        }
+
+    @property
+    def has_counts(self) -> bool:
+        return all(each is not None for name, each in self.figures.items() if name != "seconds")
 
     @property
     def unset(self) -> list[NamedUnknown]:
@@ -126,7 +165,8 @@ class Prediction:
 
     @property
     def seconds(self) -> float | None:
-        return self.times.seconds if self.times and not self.gaps else None
+        is_whole = not self.gaps or self.seconds_basis is Basis.FITTED
+        return self.times.seconds if self.times and is_whole else None
 
     def document(self, platform: str | None) -> dict[str, object]:
         """Lay the prediction out as `predict --json` prints it."""
@@ -145,6 +185,12 @@ class Prediction:
             },
             "confirmed": self.confirmed,
             "confirmation": self.confirmation,
+            "basis": {
+                "counts": self.counts_basis,
+                "seconds": None if self.seconds is None else self.seconds_basis,
+            },
+            "intervals": self.intervals,
+            "runs": self.runs,
             "unknowns": self.unknowns,
             "partial": bool(self.gaps),
             "unmodelled": self.gaps,

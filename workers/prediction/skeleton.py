@@ -168,6 +168,8 @@ class Skeleton:
     """The variables of the source that hold these terms."""
     sizes: Mapping[Term, Term]
     """The size of each object, by address, except those that a loop allocates."""
+    with_values: Callable[[Mapping[str, float]], "Skeleton"]
+    """Gives its trip counts, shares and bytes that are unknown a value, with no new analysis."""
 
 
 def walk(

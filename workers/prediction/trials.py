@@ -9,7 +9,7 @@ from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
 from workers.prediction.code.flow import mentioned_by
 from workers.prediction.code.loading import Bitcode, load_code, make_bitcode
-from workers.prediction.figures import predict
+from workers.prediction.figures import Goal, SourceModel
 from workers.prediction.measuring.building import build_of
 from workers.prediction.measuring.profile import profiled
 from workers.prediction.measuring.running import Launch
@@ -85,10 +85,8 @@ def read(request: Reading, attempt: Attempt) -> Read:
 def answer(request: Asking, attempt: Attempt) -> Answered:
     code = load_code(request.bitcode, attempt.artifacts.root)
     try:
-        return Answered(
-            predict(
-                code, request.question, request.platform, attempt.workplace.home, request.formulas
-            )
-        )
+        model = SourceModel(code, request.platform, attempt.workplace.home)
+        goal = Goal.FORMULAS if request.formulas else Goal.SECONDS
+        return Answered(model.predict(request.question, goal))
     except InputError as error:
         return Answered(failure=str(error))

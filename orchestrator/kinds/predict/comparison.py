@@ -43,6 +43,8 @@ class Comparison:
     counts: str = ""
     """`exact`, `differ`, or `open` if they rest on unknowns."""
     remark: str = ""
+    whole: float | None = None
+    """The predicted seconds with computation, which is what the formula gives."""
 
     @property
     def error(self) -> float | None:
@@ -67,6 +69,7 @@ def compared(
         predicted=(times.communication_alone if simulated else times.seconds) if times else None,
         observed=None if platform.is_crowded(case.ranks) else statistics.median(counted.seconds),
         counts="open" if is_open else "differ" if differences else "exact",
+        whole=prediction.seconds,
     )
     findings = [*differences, *_left_open(prediction, found)]
     if findings:

@@ -3,31 +3,79 @@
 import glob
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from orchestrator.campaign.campaign import Campaign, GivenCampaign
 from orchestrator.kinds.predict.plan import reading_of
 from orchestrator.kinds.predict.section import OtherCampaign
-from workers.build.families import Language, language_of
+from orchestrator.stages.build.variants import VariantReader
+from workers.build.families import language_of
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
-from workers.prediction.trials import Reading
-from workers.process.attempt import Attempt, Workplace, local_attempt
+from workers.prediction.code.loading import UnreadableError, code_of, make_bitcode, opened
+from workers.prediction.figures import SourceModel
+from workers.prediction.fitting.checked import CheckedModel, RunOptions
+from workers.prediction.measuring.building import build_of
+from workers.prediction.measuring.profile import Watcher
+from workers.prediction.measuring.target import Target
+from workers.prediction.timing.platform import Platform
+from workers.process.attempt import Workplace, local_attempt
 from workers.process.environment import inherited
 
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
 
 
+@dataclass(frozen=True)
+class Sources:
+    """What the command line says of the program."""
+
+    files: Sequence[Path]
+    flags: str
+    clang: str
+    compiler: str
+
+
 @contextmanager
-def reading_here(
-    files: Sequence[Path], flags: str, clang: str, profile: Question | None, home: Path
-) -> Iterator[tuple[Reading, Attempt, dict[str, float]]]:
-    """Yield what to read, where to run its commands, and a campaign file's values for unknowns."""
-    campaign = _campaign(files, flags, {"clang": clang} if clang else {})
+def model_here(
+    sources: Sources,
+    question: Question,
+    platform: Platform | None,
+    runs: RunOptions | None,
+    timeout: float,
+    home: Path,
+) -> Iterator[tuple[SourceModel | CheckedModel, Question]]:
+    """Yield what answers questions, and the question with a campaign file's values for unknowns."""
+    options = {key: getattr(sources, key) for key in ("clang", "compiler") if getattr(sources, key)}
+    campaign = _campaign(sources.files, sources.flags, options)
     keys = campaign.validate(OtherCampaign)
-    with local_attempt(Workplace(home, {**inherited(os.environ), **keys.environment})) as attempt:
-        yield reading_of(keys, campaign, profile, attempt), attempt, keys.unknowns
+    question = replace(question, settings=tuple((keys.unknowns | dict(question.settings)).items()))
+    with ExitStack() as stack:
+        workplace = Workplace(home, {**inherited(os.environ), **keys.environment})
+        attempt = stack.enter_context(local_attempt(workplace))
+        reading = reading_of(keys, campaign, None, attempt)
+        try:
+            build = build_of(reading.program, reading.clang, reading.flags, attempt)
+            bitcode = make_bitcode(build, reading.program.own_build is None, attempt)
+        except UnreadableError as error:
+            if not (runs and (runs.is_allowed or runs.chosen)):
+                note = f"{error.remedy}; or give --confirm, to predict from small runs alone"
+                raise InputError(error.problem, note, log=error.log) from None
+            watcher, source = None, SourceModel(None, platform, home, why_not=error.problem)
+        else:
+            unit, lowering = stack.enter_context(opened(bitcode, attempt.artifacts.root))
+            watcher = Watcher(unit, lowering, build, attempt)
+            source = SourceModel(code_of(bitcode, lowering), platform, home, timeout)
+        if not runs:
+            yield source, question
+            return
+        reader = VariantReader(campaign, keys.toolchains, attempt)
+        variant = reader.one(keys.compiler, campaign.place("compiler"))
+        target = Target("", reader.toolchains[variant.toolchain], variant.flags)
+        checked = CheckedModel(source, watcher, reading.program, target, runs, attempt)
+        checked.check(question)
+        yield checked, question
 
 
 def _campaign(files: Sequence[Path], flags: str, options: dict[str, str]) -> Campaign:
@@ -59,7 +107,7 @@ def _sources(files: Sequence[Path]) -> list[Path]:
         remedy = "write it like `sweepyard predict main.c --ranks 64 -- 1000`"
         raise InputError("there is no source file", remedy)
     for file in sources:
-        if language_of(file.name) not in (Language.C, Language.CXX):
-            remedy = "give C and C++ files, or one campaign file or compile_commands.json"
-            raise InputError("this is not C or C++", remedy, str(file))
+        if not language_of(file.name):
+            remedy = "give source files, or one campaign file or compile_commands.json"
+            raise InputError("this is not C, C++ or Fortran", remedy, str(file))
     return sources

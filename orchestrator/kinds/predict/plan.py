@@ -1,6 +1,7 @@
 """Checks a `predict` campaign, and freezes its program."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -11,9 +12,10 @@ from orchestrator.stages.build.program import read_program
 from orchestrator.stages.build.variants import VariantReader
 from orchestrator.stages.calibration.platforms import PlatformPlan, PlatformReader
 from orchestrator.stages.calibration.stored import read_platform
-from workers.build.families import Language
+from workers.build.families import Language, language_of
+from workers.build.toolchain import search_path
 from workers.errors import InputError
-from workers.llvm.library import library_of
+from workers.llvm.library import NEWEST, library_of
 from workers.prediction.analysis.passes import Question
 from workers.prediction.timing.platform import Platform
 from workers.prediction.trials import Reading
@@ -21,6 +23,8 @@ from workers.process import template
 from workers.process.attempt import Attempt
 
 MAX_POINTS = 10_000
+OLDEST_FLANG = 19
+"""Before that, `main` is not in the IR."""
 
 
 @dataclass(frozen=True)
@@ -66,15 +70,24 @@ class PredictPlan:
 def reading_of(
     keys: SourceKeys, campaign: Campaign, profile: Question | None, attempt: Attempt
 ) -> Reading:
-    reader, place = VariantReader(campaign, keys.toolchains, attempt), campaign.place("clang")
-    variant = reader.one(f"{keys.clang} as-built", place)
-    toolchain = reader.toolchains[variant.toolchain]
-    with campaign.at("clang"):
-        library_of(toolchain.compiler(Language.C).real_path)
     program = read_program(keys.program, campaign, True, attempt)
     if len(program.executables) > 1:
         raise InputError("there are several executables", "name one", campaign.place("program"))
+    languages = set(map(language_of, program.sources(attempt.artifacts)))
+    is_open = Language.FORTRAN in languages and "clang" not in keys.model_fields_set
+    reader, place = VariantReader(campaign, keys.toolchains, attempt), campaign.place("clang")
+    variant = reader.one(f"{(is_open and _flang(attempt)) or keys.clang} as-built", place)
+    toolchain = reader.toolchains[variant.toolchain]
+    with campaign.at("clang"):
+        library_of(toolchain.compiler(Language.C).real_path)
     return Reading(program, toolchain, variant.flags, profile)
+
+
+def _flang(attempt: Attempt) -> str | None:
+    """Find a flang, which brings the clang of its own version."""
+    endings = ["", *(f"-{each}" for each in range(NEWEST, OLDEST_FLANG - 1, -1))]
+    names = (f"{name}{ending}" for ending in endings for name in ("flang", "flang-new"))
+    return next((e for e in names if shutil.which(e, path=search_path((), attempt))), None)
 
 
 def make_plan(section: PredictCampaign, campaign: Campaign, attempt: Attempt) -> PredictPlan:

@@ -53,6 +53,7 @@ class SourceKeys(Section):
 
     program: ProgramSection
     clang: str = "clang"
+    compiler: str = "cc -O2"
     toolchains: dict[str, ToolchainSection] = {}
     environment: dict[str, str] = {}
     unknowns: dict[str, Number] = {}
@@ -63,7 +64,6 @@ class OtherCampaign(SourceKeys):
 
 
 class PredictCampaign(CampaignSection, SourceKeys):
-    compiler: str = "cc -O2"
     arguments: Words = ""
     sizes: Many[str] = []
     ranks: Many[Ranks] = []

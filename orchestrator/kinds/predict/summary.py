@@ -1,12 +1,13 @@
 """What a `predict` run comes to."""
 
+import shlex
 import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from orchestrator.kinds.predict.comparison import Comparison
 from orchestrator.kinds.predict.view import caveats, formula_blocks
-from orchestrator.model.phrases import conditions_note
+from orchestrator.model.phrases import conditions_note, counted
 from orchestrator.model.view import Block, Lines, Note, Point, Table
 from workers.prediction.prediction import Prediction
 from workers.process.conditions import Conditions
@@ -40,9 +41,7 @@ def view_of(summary: PredictSummary) -> Iterator[Block]:
         headline=True,
     )
     if summary.model:
-        yield Note(
-            f"\nThe formula is that of {summary.model.ranks} ranks on {summary.model_platform}."
-        )
+        yield Note(_formulas_case(summary.model, summary.model_platform))
         yield from formula_blocks(summary.model)
         yield from caveats(summary.model, summary.profiled)
     for name, comparisons in platforms.items():
@@ -50,6 +49,7 @@ def view_of(summary: PredictSummary) -> Iterator[Block]:
         columns = (
             "size",
             "ranks",
+            *(["with computation, s"] if how == "simulated" else []),
             "predicted, s",
             f"{how}, s",
             "error, %",
@@ -61,6 +61,7 @@ def view_of(summary: PredictSummary) -> Iterator[Block]:
             (
                 e.size,
                 e.ranks,
+                *([e.whole] if e.simulated else []),
                 e.predicted,
                 e.observed,
                 e.error and round(100 * e.error, 1),
@@ -74,6 +75,12 @@ def view_of(summary: PredictSummary) -> Iterator[Block]:
         yield _lines(name, comparisons)
     if summary.conditions:
         yield conditions_note(summary.conditions)
+
+
+def _formulas_case(model: Prediction, platform: str) -> str:
+    given = f", with arguments {shlex.join(model.arguments)}" if model.arguments else ""
+    total = "" if model.seconds is None else f" It gives {model.seconds:.3g} s, with computation."
+    return f"\nThe formula is that of {counted(model.ranks, 'rank')} on {platform}{given}.{total}"
 
 
 def _how(comparison: Comparison) -> str:

@@ -33,6 +33,9 @@ def test_a_campaign_sets_predictions_beside_real_and_simulated_runs(sweepyard):
     assert metrics["predicted_seconds"] == pytest.approx(metrics["simulated_seconds"], rel=0.25)
     assert "measured_seconds" not in metrics
     assert "c_60*n**2*steps/p" in ran["summary"]["model"]["formulas"]["formula"]
+    terms = ran["summary"]["model"]["formulas"]["terms"]
+    in_table = ran["summary"]["comparisons"][-1]["whole"]
+    assert sum(each["seconds"] for each in terms) == pytest.approx(in_table, rel=0.002)
 
 
 @needs_simgrid
@@ -45,7 +48,9 @@ def test_a_stored_calibration_gives_the_command_its_seconds(sweepyard):
     assert stored["messages"]["pair"]["seconds"][0] == pytest.approx(2.42e-6, rel=0.05)
 
     options = ("--ranks", "4", "--platform", "InfiniBand", "--efficiency", "99.9%", "--json")
-    shown = sweepyard("predict", "heat.c", *options, "--html", "page.html", "--", "900", "10")
+    shown = sweepyard(
+        "predict", "heat.c", *options, "--no-confirm", "--html", "page.html", "--", "900", "10"
+    )
     found = json.loads(shown.stdout)
     assert found["platform"] == "infiniband"
     assert found["seconds"] == found["strong"]["steps"][-1]["times"]["seconds"] > 0

@@ -15,7 +15,7 @@ from workers.build.program import Program
 from workers.build.toolchain import ToolchainRequest, find_toolchain, search_path
 from workers.prediction.analysis.passes import Question
 from workers.prediction.code.loading import load_code
-from workers.prediction.figures import predict
+from workers.prediction.figures import Goal, SourceModel
 from workers.prediction.measuring.running import Launch, run_counted
 from workers.prediction.measuring.target import SIMGRID, Target, library_setup
 from workers.prediction.trials import Reading, read_or_raise
@@ -62,7 +62,8 @@ class Subject:
 
     def predict(self, ranks, arguments="", platform=None, formulas=False, **settings):
         question = Question(ranks, tuple(arguments.split()), tuple(settings.items()))
-        return predict(self.code, question, platform, self.bench.home, formulas)
+        model = SourceModel(self.code, platform, self.bench.home)
+        return model.predict(question, Goal.FORMULAS if formulas else Goal.SECONDS)
 
     def trace(self, ranks, arguments):
         launch = Launch(self.reading.program, self.bench.simulator, ranks, tuple(arguments.split()))

@@ -1,34 +1,95 @@
-"""A small traced run confirms the counts, refutes them, or is said not to have been made."""
+"""Small traced runs confirm or refute the counts, and give what the source cannot tell."""
+
+import shutil
+from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
-from workers.prediction.measuring import confirming
-from workers.prediction.measuring.confirming import confirmed, differences
-from workers.prediction.measuring.running import Counted
+from orchestrator.kinds.predict.here import Sources, model_here
+from tests.workers.prediction.bench import PROGRAMS, predicted
+from tests.workers.prediction.made_up import PLATFORM
+from workers.prediction.analysis.passes import Question
+from workers.prediction.figures import Goal
+from workers.prediction.fitting.checked import RunOptions
+from workers.prediction.measuring.confirming import differences
+from workers.prediction.measuring.running import Counted, CountingProgram
+from workers.process.machine import this_machine
+
+needs_flang = pytest.mark.skipif(
+    not any(map(shutil.which, ["flang", "flang-new", "flang-new-19"])), reason="there is no flang"
+)
 
 
-def confirmation(subject, ranks, *arguments):
-    prediction = subject.predict(ranks, " ".join(arguments))
-    return confirmed(prediction, subject.reading, subject.code, subject.bench.attempt)
+@pytest.fixture
+def checked(shared_home):
+    with ExitStack() as stack:
+
+        def answer(name, ranks, arguments, runs=(), flags="", platform=None):
+            options = RunOptions(60, [Question(ranks, tuple(each.split())) for each in runs])
+            sources = Sources([PROGRAMS / name], flags, "", "")
+            asked = Question(ranks, tuple(arguments.split()))
+            here = model_here(sources, asked, platform, options, 60, shared_home)
+            return stack.enter_context(here)[0].predict(asked, Goal.FORMULAS)
+
+        yield answer
 
 
-def test_a_large_question_is_confirmed_by_a_small_run(program):
-    found = confirmation(program("wavefront.c"), 2, "1000000", "2000000", "8")
-    assert found.confirmed is True
-    assert "`mpirun -n 2 program 64 64 8`" in found.confirmation
+def answering(monkeypatch, counted):
+    """Stand in for the runs, where the test is of what is made of them."""
+    monkeypatch.setattr(CountingProgram, "__init__", lambda *_: None)
+    monkeypatch.setattr(CountingProgram, "run", lambda _, question, *__, **___: counted(question))
 
 
-def test_many_ranks_become_few_and_a_run_that_fails_decides_nothing(program, monkeypatch):
-    monkeypatch.setattr(confirming, "run_counted", lambda *_: Counted(failure="it crashed"))
-    found = confirmation(program("wavefront.c"), 4096, "100", "20", "8")
-    assert found.confirmed is None
-    assert "`mpirun -n 4 program 100 20 8` failed: it crashed" in found.confirmation
+def test_a_run_that_fails_decides_nothing(checked, monkeypatch):
+    answering(monkeypatch, lambda _: Counted(failure="it crashed"))
+    found = checked("wavefront.c", 4096, "100 20 8")
+    assert (found.confirmed, found.counts_basis) == (None, "derived")
+    assert "`mpirun -n 4 program 16 16 8` failed: it crashed" in found.confirmation
 
 
-def test_a_run_that_sends_something_else_refutes_it(program):
-    found = confirmation(program("shifty.c"), 1, "3")
+def test_a_run_that_sends_something_else_refutes_it(checked):
+    found = checked("shifty.c", 1, "3")
     assert found.confirmed is False
     assert "MPI_Barrier: 3 calls and 0 bytes predicted, but 4 and 0 counted" in found.confirmation
+    assert (found.collectives.messages, found.counts_basis) == (4, "fitted")
+
+
+def test_an_unknown_is_fitted_to_the_runs(checked):
+    found = checked("settling.c", 1, "1000", ["4", "8", "20"])
+    assert (found.confirmed, found.counts_basis) == (True, "partly fitted")
+    assert [(each.line, each.fit) for each in found.unknowns] == [(16, "3*arg1")]
+    assert found.collectives.messages == 3000
+    assert found.intervals["collective_calls"] == (3000, 3000)
+
+
+def test_what_cannot_be_followed_is_fitted_whole(checked, monkeypatch):
+    def counted(question):
+        size = int(question.arguments[0])
+        return Counted({"MPI_Barrier": 3 * size}, {"MPI_Barrier": 0}, computing=1e-6 * size**2)
+
+    answering(monkeypatch, counted)
+    here = replace(PLATFORM, cpu=this_machine().cpu)
+    found = checked("settling.c", 1, "100000 recursively", platform=here)
+    assert (found.counts_basis, found.seconds_basis, found.confirmed) == ("fitted", "fitted", None)
+    assert (found.collectives.messages, found.seconds) == (300_000, pytest.approx(1e4))
+    assert found.formulas.terms[0].formula == "1e-06*arg1**2"
+
+
+@pytest.mark.parametrize(("cpu", "factor"), [(this_machine().cpu, 3), ("another", 1)])
+def test_runs_set_the_speed_only_on_the_calibrated_processor(
+    checked, program, monkeypatch, cpu, factor
+):
+    def modelled(arguments):
+        return program("pipeline.c").predict(1, arguments, PLATFORM).seconds
+
+    answering(monkeypatch, lambda run: Counted(computing=3 * modelled(run.arguments[0])))
+    found = checked(
+        "pipeline.c", 1, "1000000000", ["10000000"], platform=replace(PLATFORM, cpu=cpu)
+    )
+    assert found.seconds == pytest.approx(factor * modelled("1000000000"))
+    low, high = found.intervals.get("seconds", (found.seconds,) * 2)
+    assert (low < found.seconds < high) == (factor != 1)
 
 
 def test_calls_are_compared_where_bytes_rest_on_an_unknown(program):
@@ -39,16 +100,19 @@ def test_calls_are_compared_where_bytes_rest_on_an_unknown(program):
     ]
 
 
-def test_calls_that_rest_on_unknowns_are_not_compared(program):
-    found = confirmation(program("hidden.c"), 2, "c")
-    assert (found.confirmed, "rest on unknowns" in found.confirmation) == (None, True)
-
-
 @pytest.mark.parametrize("is_argument", [True, False])
-def test_a_program_that_could_overwrite_results_is_not_run(bench, tmp_path, is_argument):
+def test_a_program_that_could_overwrite_results_is_not_run(checked, tmp_path, is_argument):
     results = tmp_path / "results"
     results.write_text("a week's work")
-    subject = bench.read("shifty.c", flags=(f'-DWRITES="{"out" if is_argument else results}"',))
-    found = confirmation(subject, 1, "3", *[str(results)] * is_argument)
+    flags = f"""'-DWRITES="{"out" if is_argument else results}"'"""
+    found = checked("shifty.c", 1, f"3 {results if is_argument else ''}", flags=flags)
     assert (found.confirmed, results.read_text()) == (None, "a week's work")
     assert "might change files" in found.confirmation
+
+
+@needs_flang
+def test_fortran_is_counted_exactly(checked):
+    found = checked("plate.f90", 4, "-v 30 7")
+    assert (found.confirmed, found.unknowns, found.gaps) == (True, [], [])
+    assert predicted(found)["MPI_Sendrecv"] == (4 * 7, 4 * 7 * 17 * 8)
+    assert "steps*send(" in found.formulas.formula

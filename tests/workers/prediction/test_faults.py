@@ -7,7 +7,7 @@ import pytest
 from tests.workers.prediction.made_up import PLATFORM
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
-from workers.prediction.figures import predict
+from workers.prediction.figures import Goal, SourceModel
 from workers.prediction.symbolic import depth
 
 
@@ -66,7 +66,7 @@ def test_at_its_time_limit_it_answers_with_what_it_has(
 ):
     monkeypatch.setattr(f"workers.prediction.{stuck}", spin)
     code, question = program("pipeline.c").code, Question(3, ("5",))
-    prediction = predict(code, question, PLATFORM, bench.home, formulas=True, timeout=0.5)
+    prediction = SourceModel(code, PLATFORM, bench.home, 0.5).predict(question, Goal.FORMULAS)
     assert prediction.point_to_point.messages == messages
     assert (prediction.seconds is not None, prediction.formulas.formula) == (has_seconds, "")
     (remark,) = prediction.notes if has_seconds else prediction.gaps

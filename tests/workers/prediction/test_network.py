@@ -10,6 +10,7 @@ from tests.workers.prediction.made_up import BYTE, LATENCY, PLATFORM, curve, pla
 from workers.prediction.timing.algorithms import ALGORITHMS, Round
 from workers.prediction.timing.messages import play, price_messages
 from workers.prediction.timing.recognition import Recogniser, events_of
+from workers.prediction.timing.topology import topology_in
 
 MEGABYTE = 1 << 20
 FLOW = MEGABYTE * BYTE
@@ -18,8 +19,8 @@ FLOW = MEGABYTE * BYTE
 def seconds(algorithm, ranks, platform, home, block=MEGABYTE):
     events = events_of(algorithm, ranks)
     events["bytes"] *= block
-    price_messages(events, platform, ranks)
-    clocks, stuck = play(events, ranks, 0, home)
+    routes = price_messages(events, platform, ranks)
+    clocks, stuck = play(events, routes, ranks, 0, home)
     assert not stuck
     return clocks
 
@@ -80,6 +81,23 @@ def test_the_shape_of_a_network_holds_beyond_the_calibration(
 ):
     swap = at_once(np.arange(64), np.arange(64) ^ distance)
     found = seconds(swap, 64, platform(**shape), shared_home)
+    assert found == pytest.approx(latencies * LATENCY + flows * FLOW, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("shape", "sources", "targets", "latencies", "flows"),
+    [
+        ('"TORUS" topo_parameters="8,4"', [0], [7 + 2 * 8], 3, 1),
+        ('"TORUS" topo_parameters="8,4"', [0, 1], [3, 4], 3, 2),
+        ('"TORUS" topo_parameters="8,4"', [0, 4], [3, 1], 3, 1),
+        ('"FAT_TREE" topo_parameters="2;4,8;1,2;1,1"', [0, 1], [4, 5], 2, 1),
+        ('"FAT_TREE" topo_parameters="2;4,8;1,2;1,1"', [0, 1], [4, 10], 2, 2),
+    ],
+)
+def test_messages_meet_on_their_routes(shared_home, shape, sources, targets, latencies, flows):
+    topology = topology_in(f"<platform><cluster topology={shape}/></platform>".encode())
+    routed = replace(PLATFORM, topology=topology)
+    found = seconds(at_once(sources, targets), 32, routed, shared_home).max()
     assert found == pytest.approx(latencies * LATENCY + flows * FLOW, rel=1e-3)
 
 

@@ -7,7 +7,7 @@ from tests.workers.prediction.bench import model_of
 from tests.workers.prediction.made_up import LATENCY, ONE_WAY, PLATFORM
 from workers.prediction import scaling
 from workers.prediction.analysis.passes import Question
-from workers.prediction.figures import predict
+from workers.prediction.figures import SourceModel
 from workers.prediction.timing import events
 from workers.prediction.timing.linear import linear_forms
 
@@ -56,9 +56,7 @@ def test_costs_grow_beyond_the_calibration_as_they_did_within():
 
 
 def test_strong_scaling_falls_off_where_weak_scaling_holds(program, bench):
-    def ask(question):
-        return predict(program("heat.c").code, question, PLATFORM, bench.home)
-
+    ask = SourceModel(program("heat.c").code, PLATFORM, bench.home).predict
     given, counts = Question(4, ("500", "40")), [4, 16, 64, 100]
     strong = scaling.strong(ask, given, counts, 0.5)
     assert (strong.falls_at, strong.fastest, strong.cheapest) == (64, 64, 4)

@@ -48,7 +48,7 @@ def command_line(trace: Trace, words: Sequence[str]) -> list[Term]:
     return [constant(len(addresses)), vector, ZERO]
 
 
-def _number(call: Invocation, pointer: Term, text: bytes, base: int | None) -> tuple[Term, int]:
+def parsed(call: Invocation, pointer: Term, text: bytes, base: int | None) -> tuple[Term, int]:
     """Parse the number at the start of the text. Return it and its length in characters."""
     found = re.match(_REAL if base is None else _WHOLE.get(base, _WHOLE[10]), text)
     if not found:
@@ -76,7 +76,7 @@ def _origin(call: Invocation, pointer: Term, text: bytes) -> str | None:
     return words[0].key.name if len(words) == 1 else None
 
 
-def _read_in(call: Invocation, label: str, shape: Shape) -> Term:
+def read_in(call: Invocation, label: str, shape: Shape) -> Term:
     """Model a number read from a file or the keyboard: data in a loop, or else an unknown."""
     trace = call.trace
     if trace.counters or trace.rounds or shape.size < 4:
@@ -95,8 +95,8 @@ def _convert(call: Invocation) -> Term:
             call.trace.memory.store(end, WORD, pointer + opaque())
         causes = call.causes_of_text(pointer)
         is_input = all(each.key is None for each in causes)
-        return _read_in(call, "", shape) if is_input else opaque(causes, shape.real)
-    value, length = _number(
+        return read_in(call, "", shape) if is_input else opaque(causes, shape.real)
+    value, length = parsed(
         call, pointer, text, None if shape.real else 10 if is_short else base.number
     )
     if end is not ZERO:
@@ -125,7 +125,7 @@ def _scan(call: Invocation) -> Term:
                 break
             at += before.end()
             base = None if is_real else 0 if letter == b"i" else 10
-            value, taken = _number(call, source[0] + at, _field(text[at:], width), base)
+            value, taken = parsed(call, source[0] + at, _field(text[at:], width), base)
             if not taken:
                 break
             at, previous = at + taken, conversion.end()
@@ -136,9 +136,9 @@ def _scan(call: Invocation) -> Term:
         place, done = places.pop(0), done + 1
         if is_real or letter in b"diu":
             label = str(done) if len(call.args) > len(source) + 2 else ""
-            value = value or _read_in(call, label, shape)
+            value = value or read_in(call, label, shape)
             call.trace.memory.store(place, shape, value)
-            call.trace.name(value, _variable_at(call.trace, place, shape))
+            call.trace.name(value, variable_at(call.trace, place, shape))
         else:
             call.trace.memory.clobber(place, shape=TEXT)
     return constant(done) if text is not None or not call.trace.counters else call.unknown()
@@ -149,12 +149,12 @@ def _field(text: bytes, width: bytes) -> bytes:
     return text[: len(text) - len(text.lstrip()) + int(width)] if width else text
 
 
-def _variable_at(trace: Trace, place: Term, shape: Shape) -> str:
+def variable_at(trace: Trace, place: Term, shape: Shape) -> str:
     """Name the variable at this address, if it holds only this value."""
     if place.role is not Role.ADDRESS:
         return ""
     if isinstance(place.key, Variable):
-        return place.key.name.rpartition(".")[2] if place.key.size == shape.size else ""
+        return place.key.title if place.key.size == shape.size else ""
     is_whole = trace.memory.sizes.get(place) is constant(shape.size)
     is_local = is_whole and isinstance(place.key, tuple)
     return str(getattr(place.key[-1], "name", "")) if is_local else ""
@@ -163,7 +163,7 @@ def _variable_at(trace: Trace, place: Term, shape: Shape) -> str:
 @MODELS.of(" ".join(f"_ZNSirsER{c} _ZNSi10_M_extractI{c}EERSiRT_" for c in _EXTRACTED))
 def _extract(call: Invocation) -> Term:
     shape = _EXTRACTED[call.name[-1] if call.name.startswith("_ZNSirs") else call.name[-9]]
-    call.trace.memory.store(call.args[1], shape, _read_in(call, "", shape))
+    call.trace.memory.store(call.args[1], shape, read_in(call, "", shape))
     return call.args[0]
 
 

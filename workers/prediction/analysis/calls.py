@@ -10,6 +10,7 @@ from workers.llvm.codes import Opcode
 from workers.prediction.analysis import arguments, libc, options
 from workers.prediction.analysis.arithmetic import unknown_result
 from workers.prediction.analysis.control import Frame
+from workers.prediction.analysis.fortran import arrays, text
 from workers.prediction.analysis.invocation import Invocation
 from workers.prediction.analysis.memory import targets
 from workers.prediction.analysis.mpi.library import Mpi
@@ -20,7 +21,7 @@ from workers.prediction.symbolic.terms import DATA, ZERO, Cause, Role, Term, cau
 
 MAX_RECURSIVE_CALLS = 300
 
-_MODELS = libc.MODELS | arguments.MODELS | options.MODELS
+_MODELS = libc.MODELS | arguments.MODELS | options.MODELS | arrays.MODELS | text.MODELS
 _SERIAL = re.compile(r"(cblas|LAPACKE|gsl|fftw[fl]?)_(?!mpi).*|[sdcz][a-z]{3,5}_")
 """Libraries that send nothing."""
 _SPELLING = re.compile(r"^(__isoc\d\d_|P(?=MPI_))|(?<=^llvm\.)(\w+)\..*")
@@ -29,7 +30,7 @@ _SPELLING = re.compile(r"^(__isoc\d\d_|P(?=MPI_))|(?<=^llvm\.)(\w+)\..*")
 class Calls:
     def __init__(self, trace: Trace) -> None:
         self._trace = trace
-        self._mpi = Mpi(trace)
+        self._mpi = {each.is_fortran: Mpi(trace, each) for each in trace.code.interfaces}
         self._active: list[Function] = []
         self._recursions = 0
 
@@ -64,8 +65,10 @@ class Calls:
             return _MODELS[name](call) or ZERO
         if function.blocks:
             return self._own(function, call)
-        if name.startswith("MPI_"):
-            return self._mpi.call(call)
+        if name.startswith("MPI_") and function.is_binding in self._mpi:
+            return self._mpi[function.is_binding].call(call)
+        if name.startswith("_FortranA"):
+            return text.io_call(call) if name.startswith("_FortranAio") else arrays.other_call(call)
         if not libc.is_standard(name):
             trace.gap(f"{function.title} is not in the sources", not _SERIAL.fullmatch(name))
             for address in trace.memory.reachable(a for each in args for a in each.objects):

@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from workers.llvm.codes import Opcode
 from workers.prediction.code.model import Instruction, Loop, Operand
@@ -37,23 +38,54 @@ from workers.prediction.symbolic.terms import (
 _MULTIPLIER = 1 << 12
 
 
+class Rule(NamedTuple):
+    """A recurrence that was solved: the next value is `term`, or the present one plus `term`."""
+
+    term: Term
+    is_step: bool
+
+    def following(self, value: Term) -> Term:
+        return value + self.term if self.is_step else self.term
+
+
 @dataclass
 class LoopCarried:
     start: Term
     value: Term
     """At the top of an iteration. Until it is solved, an opaque stand-in."""
     cause: Cause | None = None
+    rule: Rule | None = None
+    is_guess: bool = False
+    """Whether its value rests on a rule that the body has yet to bear out."""
 
     @staticmethod
     def unsolved(start: Term, index: Term, real: bool) -> "LoopCarried":
         cause = Cause(Loss.CARRIED, index.key, set(() if start is UNDEFINED else start.causes))
         return LoopCarried(start, opaque({cause}, real, start.objects, index.varies), cause)
 
+    def guess(self, rule: Rule | None, index: Term) -> None:
+        """Take the rule that it followed when the loop was last summarised."""
+        if rule and self.cause:
+            solution = _solved(self.start, self.value, rule.following(self.value), index)
+            if solution:
+                self.value, self.cause, self.rule, self.is_guess = solution, None, rule, True
+
+    def is_refuted(self, following: Term, index: Term) -> bool:
+        """Drop a guess that the body does not bear out."""
+        if not (self.is_guess and self.rule) or following is self.rule.following(self.value):
+            return False
+        vars(self).update(vars(LoopCarried.unsolved(self.start, index, self.value.real)))
+        return True
+
     def learn(self, following: Term, index: Term) -> bool:
         """Try to solve it from its next value. Return whether to execute the body again."""
         if not self.cause:
             return False
         if solution := _solved(self.start, self.value, following, index):
+            if not following.causes:
+                self.rule = Rule(following, is_step=False)
+            elif not self.value.real and not (step := following - self.value).causes:
+                self.rule = Rule(step, is_step=True)
             self.value, self.cause = solution, None
             return True
         self.cause.parents |= DATA if _is_random(following) else following.causes

@@ -47,6 +47,13 @@ class Effects:
         self._arrays: dict[Term, list[Write]] = {}
         self._made: list[Term] = []
 
+    def expect(self, cell: Cell) -> LoopCarried | None:
+        """Carry a scalar that the loop is known to write, if it is there before the loop."""
+        if cell[0] in self._before or isinstance(cell[0].key, Variable):
+            start = self.following(cell, self._before)
+            self.cells[cell] = LoopCarried.unsolved(start, self._index, cell[2].real)
+        return self.cells.get(cell)
+
     def at_top(self) -> Contents:
         """Return the memory at the start of an arbitrary iteration."""
         contents = dict(self._before)

@@ -71,9 +71,12 @@ Model = Callable[[Invocation], Term | None]
 
 
 class Models(dict[str, Model]):
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
+
     def of(self, names: str) -> Callable[[Model], Model]:
         def register(model: Model) -> Model:
-            self.update(dict.fromkeys(names.split(), model))
+            self.update({self._prefix + name: model for name in names.split()})
             return model
 
         return register

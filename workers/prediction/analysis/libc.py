@@ -30,6 +30,7 @@ MODELS = Models()
 _CHEAP = {"floor", "ceil", "trunc", "rint", "round", "fabs", "fmin", "fmax", "copysign"}
 _ALIASES = {"maxnum": "fmax", "minnum": "fmin", "nearbyint": "rint", "powi": "pow"}
 _OF_THE_RUNTIME = re.compile(r"_Z(N|NK|TT|TV)?(St|S[adios]|9__gnu_cxx|10__cxxabiv1)|__cxa_|llvm\.")
+_OF_THE_COMPILER = re.compile(r"__(div|mul)[sdxt]c3|__powi[sd]f2")
 _ONLY_READS = re.compile(
     r"(__)?v?f?printf(_chk)?|f?put(s|c|char)|f(write|flush|close|open|open64|eof|error)|perror|strerror"
     r"|_ZNSo.*|_ZSt(ls|16__ostream_insert|4endl|5flush).*|__cxa_.*|llvm\..*"
@@ -43,14 +44,19 @@ _SMALL_COPY = 64
 @functools.cache
 def is_standard(name: str) -> bool:
     libraries = (ctypes.CDLL("libc.so.6"), ctypes.CDLL("libm.so.6"))
-    return bool(_OF_THE_RUNTIME.match(name)) or any(hasattr(each, name) for each in libraries)
+    is_own = _OF_THE_RUNTIME.match(name) or _OF_THE_COMPILER.match(name)
+    return bool(is_own) or any(hasattr(each, name) for each in libraries)
+
+
+def shown(text: bytes) -> str:
+    return " ".join(text.decode(errors="replace").split())
 
 
 def unknown_call(call: Invocation) -> Term:
     """Model a function conservatively: it may write through any pointer, and return any value."""
     texts = [a for a in call.args if any(getattr(o.key, "is_constant", 0) for o in a.objects)]
     if texts and _ONLY_READS.fullmatch(call.name) and (text := call.text(texts[0], 200)):
-        words = " ".join(text.decode(errors="replace").split())
+        words = shown(text)
         call.trace.last_printed = words if len(words) > 3 else call.trace.last_printed
     if _PRINTS.fullmatch(call.name):
         return call.args[0]
@@ -88,6 +94,7 @@ def _reallocate(call: Invocation) -> Term:
 
 
 @MODELS.of("free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm _ZdlPvSt11align_val_t _ZdaPvSt11align_val_t")
+@MODELS.of("llvm.stacksave")
 @MODELS.of("llvm.assume llvm.stackrestore llvm.experimental llvm.prefetch llvm.is llvm.invariant")
 @MODELS.of("omp_get_thread_num omp_set_num_threads __cxa_atexit atexit srand srand48 srandom")
 def _nothing(call: Invocation) -> None:
@@ -127,7 +134,7 @@ def _clock(call: Invocation) -> Term:
 
 @MODELS.of("getenv secure_getenv")
 def _environment(call: Invocation) -> None:
-    name = (call.text(call.args[0]) or b"that is read here").decode(errors="replace")
+    name = shown(call.text(call.args[0]) or b"that is read here")
     call.trace.note(f"the environment variable {name} is taken to be unset")
 
 

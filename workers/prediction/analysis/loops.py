@@ -3,6 +3,9 @@
 To summarise, each loop-carried value starts as an opaque placeholder. What the body makes of it
 shows its recurrence, and the body is executed again with the solution. At the fixed point, every
 value at the top of the body is either right for all iterations or opaque.
+
+An inner loop is summarised again for each execution of the outer body. It then starts from the
+recurrences that it had the last time, so that one execution is enough to prove them by induction.
 """
 
 import itertools
@@ -10,7 +13,6 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
-from workers.errors import InputError
 from workers.prediction.analysis import trips
 from workers.prediction.analysis.carried import (
     LoopCarried,
@@ -21,7 +23,7 @@ from workers.prediction.analysis.carried import (
 )
 from workers.prediction.analysis.effects import Effects
 from workers.prediction.analysis.memory import AccessLog
-from workers.prediction.analysis.trace import Edge, Trace
+from workers.prediction.analysis.trace import Edge, TooHardError, Trace
 from workers.prediction.code.model import WORD, Block, Instruction, Loop, Operand
 from workers.prediction.skeleton import Node, Repeat, Work, communicates
 from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard, literal, restrict
@@ -170,6 +172,9 @@ class _LoopSummary:
                 self._variables[phi] = LoopCarried(
                     start, start + frame.value(step[0]) * step[1] * index
                 )
+        for subject, rule in frame.trace.hints.rules.get(index.key, {}).items():
+            if carried := self._variables.get(subject) or self._effects.expect(subject):
+                carried.guess(rule, index)
 
     def exits(self) -> list[Edge]:
         trace, index, effects = self._trace, self._index, self._effects
@@ -183,6 +188,8 @@ class _LoopSummary:
             # Nothing is solved from an iteration that saw memory as only the first one has it.
             if effects.learn(log, back, exits):
                 continue
+            if [each for each, following in self._nexts(back) if each.is_refuted(following, index)]:
+                continue
             news = [each.learn(following, index) for each, following in self._nexts(back)]
             if any(news) or pointees != trace.memory.links:
                 continue
@@ -192,8 +199,10 @@ class _LoopSummary:
                 may_tabulate = False
                 self._tabulate()
         else:
-            raise InputError("the analysis of this loop does not settle", "", str(self._loop.place))
+            raise TooHardError("the analysis of this loop does not settle", self._loop.place)
 
+        carried = {**self._variables, **effects.cells}
+        trace.hints.rules[index.key] = {subject: each.rule for subject, each in carried.items()}
         trace.place = self._loop.place or trace.place
         count = _emit(trace, self._loop, index, nodes, back.guard)
         longest = 0 if count.causes else trace.facts.extremes(count)[1]

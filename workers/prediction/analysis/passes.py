@@ -5,6 +5,7 @@ loop's result, the next pass tabulates or unrolls that loop. If it depends on a 
 pass matches the receive with its send.
 """
 
+import functools
 import math
 import time
 from collections import defaultdict
@@ -12,14 +13,13 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workers.errors import InputError
 from workers.graphs import reachable
 from workers.prediction.analysis import libc
 from workers.prediction.analysis.arguments import command_line
 from workers.prediction.analysis.calls import Calls
 from workers.prediction.analysis.finishing import Finisher, Imprecision
 from workers.prediction.analysis.loops import MAX_STEPS, TooLongError
-from workers.prediction.analysis.trace import ExhaustedError, Hints, Matches, Trace
+from workers.prediction.analysis.trace import ExhaustedError, Hints, Matches, TooHardError, Trace
 from workers.prediction.analysis.unknowns import Unknowns
 from workers.prediction.code.model import Code
 from workers.prediction.skeleton import Node, Skeleton
@@ -41,6 +41,8 @@ class Question:
     arguments: tuple[str, ...] = ()
     settings: tuple[tuple[str, float], ...] = ()
     """Values for unknowns."""
+    files: tuple[tuple[str, bytes], ...] = ()
+    """What the program finds in its working folder, by name."""
 
 
 def analyse(code: Code, question: Question, home: Path, seconds: float = math.inf) -> Skeleton:
@@ -52,6 +54,7 @@ def analyse(code: Code, question: Question, home: Path, seconds: float = math.in
     for _ in range(MAX_PASSES):
         point = Point(question.ranks, hints.parameters)
         trace = Trace(code, point, hints, Unknowns(point, dict(question.settings)))
+        trace.files = dict(question.files)
         try:
             nodes, imprecisions = _pass(trace, question.arguments)
         except ExhaustedError:
@@ -81,7 +84,7 @@ def analyse(code: Code, question: Question, home: Path, seconds: float = math.in
             return _skeleton(trace, nodes)
         hints.matches, hints.parameters = matches, point.values
     if not simplest:
-        raise InputError("the program is too large to analyse", "", str(trace.place))
+        raise TooHardError("the program is too large to analyse", trace.place)
     return simplest
 
 
@@ -142,14 +145,20 @@ def _ancestry(causes: Iterable[Cause]) -> set[Cause]:
     return set(reachable(causes, lambda cause: cause.parents))
 
 
+def _with_values(trace: Trace, unknowns: Unknowns, values: Mapping[str, float]) -> Skeleton:
+    trace.unknowns = unknowns.with_values(values)
+    return _skeleton(trace, list(Finisher(trace).nodes(trace.nodes)))
+
+
 def _skeleton(trace: Trace, nodes: list[Node]) -> Skeleton:
     return Skeleton(
         nodes=nodes,
-        point=trace.facts.point,
+        point=trace.unknowns.point,
         unknowns=trace.unknowns.by_symbol,
         assumptions=[each for each in trace.facts.assumptions if each is not ONE],
         notes=list(trace.notes),
         names=trace.names,
+        with_values=functools.partial(_with_values, trace, trace.unknowns),
         sizes={
             a: size
             for a, size in trace.memory.sizes.items()

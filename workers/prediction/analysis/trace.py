@@ -3,11 +3,13 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from workers.errors import InputError
+from workers.prediction.analysis.carried import Rule
 from workers.prediction.analysis.memory import AccessLog, Contents, Memory
 from workers.prediction.analysis.unknowns import Unknowns
 from workers.prediction.code.model import Block, Code, Instruction, Place
@@ -34,6 +36,7 @@ Matches = Mapping[Hashable, Mapping[int, Call]]
 
 MAX_TERMS = 1 << 23
 """For the first pass. The others together get about twice what that one took."""
+_CLOCK_STEPS = 1024
 
 
 class ProgramFailsError(InputError):
@@ -42,6 +45,12 @@ class ProgramFailsError(InputError):
     def __init__(self, detail: str, place: Place | None) -> None:
         problem = "with these arguments and this many ranks, the program stops with an error"
         super().__init__(problem + detail, "its arguments go after `--`", str(place))
+
+
+class TooHardError(InputError):
+    def __init__(self, problem: str, line: Place | None) -> None:
+        super().__init__(problem, "", str(line))
+        self.line = line
 
 
 class ExhaustedError(Exception):
@@ -62,6 +71,8 @@ class Hints:
     """The value of `terms_made` at which refinement stops."""
     deadline: float = math.inf
     """The processor time at which it stops in any case."""
+    rules: dict[Hashable, dict[Any, Rule | None]] = field(default_factory=dict)
+    """For each loop, what it carried when it was last summarised: its phis and its cells."""
     matches: Matches = field(default_factory=dict)
     parameters: Mapping[Term, Number] = field(default_factory=dict)
     """The parameters that the matched sends may mention."""
@@ -96,6 +107,8 @@ class Trace:
         """The counters of the enclosing summarised loops."""
         self.words: list[Term] = []
         """The addresses of the command line's words."""
+        self.files: Collection[str] = ()
+        """The names of its input files."""
         self.last_word = ZERO
         """The word of the command line that was read last."""
         self.steps, self.first_term = 0, terms_made()
@@ -132,7 +145,8 @@ class Trace:
 
     def spend(self, steps: int) -> None:
         self.steps += steps
-        if terms_made() > self.hints.last_term or time.process_time() > self.hints.deadline:
+        is_due = self.steps % _CLOCK_STEPS < steps and time.process_time() > self.hints.deadline
+        if is_due or terms_made() > self.hints.last_term:
             raise ExhaustedError
 
     def key(self, instruction: Instruction) -> Hashable:

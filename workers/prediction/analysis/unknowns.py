@@ -24,7 +24,13 @@ _MAX_VALUES = {UnknownKind.ITERATIONS: 2**53, UnknownKind.SHARE: 1, UnknownKind.
 class Unknowns:
     def __init__(self, point: Point, settings: Mapping[str, float]) -> None:
         self.by_symbol: dict[Term, Unknown] = {}
-        self._point, self._settings = point, settings
+        self.point, self._settings = point, settings
+
+    def with_values(self, values: Mapping[str, float]) -> "Unknowns":
+        """Start afresh, but for the numbers that are read in. What was set stays so."""
+        other = Unknowns(Point(self.point.ranks, self.point.values), {**values, **self._settings})
+        other.by_symbol = {s: e for s, e in self.by_symbol.items() if e.sort is UnknownKind.VALUE}
+        return other
 
     def named(
         self,
@@ -48,7 +54,7 @@ class Unknowns:
         term = symbol(Role.UNSET if value is None else Role.PARAMETER, name, real)
         number = _PLACEHOLDERS[sort] if value is None else value
         is_whole = not real and (sort is UnknownKind.VALUE or number == int(number))
-        self._point.values[term] = int(number) if is_whole else float(number)
+        self.point.values[term] = int(number) if is_whole else float(number)
         unknown = self.by_symbol.get(
             term, Unknown(name, sort, place, term, value, meaning, frozenset())
         )

@@ -9,7 +9,9 @@ from workers.llvm.codes import Opcode
 from workers.prediction.code.model import Block, Function, Instruction, Loop, Operand
 from workers.prediction.symbolic.terms import Role, Term
 
-EXITS = frozenset({"exit", "_exit", "_Exit", "quick_exit"})
+EXITS = frozenset(
+    {"exit", "_exit", "_Exit", "quick_exit", "_FortranAStopStatement", "_FortranAExit"}
+)
 _SILENT = "Abort|Finalize|Initialized|Wtime|Comm_rank|Comm_size|Error_|.*_free"
 _SENDING = re.compile(f"P?MPI_(?!{_SILENT})")
 
@@ -104,7 +106,8 @@ def mark_failing(functions: Iterable[Function], main: Function) -> None:
 def _mark(function: Function, is_main: bool, fatal: set[Function]) -> bool:
     """Mark the function's failing edges, and return whether it always fails."""
     succeeding: set[Block] = set()
-    candidates = [block for block in function.blocks if not _fails(block, fatal)]
+    stopping = _early_stops(function)
+    candidates = [e for e in function.blocks if not (e in stopping or _fails(e, fatal))]
 
     def may_succeed(block: Block, successor: Block) -> bool:
         return successor in succeeding and not (is_main and _returns_error(block, successor))
@@ -118,6 +121,21 @@ def _mark(function: Function, is_main: bool, fatal: set[Function]) -> bool:
     for block in function.blocks:
         block.failing = {each for each in block.successors if not may_succeed(block, each)}
     return function.blocks[0] not in succeeding
+
+
+def _early_stops(function: Function) -> set[Block]:
+    """Find each STOP with no MPI_Finalize before it, which is how Fortran reports errors."""
+
+    def calls(block: Block, name: str) -> bool:
+        return any(each and each.name == name for each in map(callee_of, block.body))
+
+    stops = {each for each in function.blocks if calls(each, "_FortranAStopStatement")}
+    if not stops:
+        return stops
+    used = [each.key for each in function.mentions if isinstance(each.key, Function)]
+    ending = {f for f in used if "MPI_Finalize" in (f.name, *(e.key.name for e in mentioned_by(f)))}
+    ended = [e for e in function.blocks if not ending.isdisjoint(map(callee_of, e.body))]
+    return stops.difference(reachable(ended, lambda each: each.successors))
 
 
 def _fails(block: Block, fatal: set[Function]) -> bool:

@@ -4,20 +4,21 @@ import functools
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workers.build.builder import Build, Builder, BuildError
 from workers.build.families import Language
 from workers.build.flags import Flags
-from workers.build.recipe import Role
+from workers.build.recipe import Role, Step
 from workers.errors import InputError
 from workers.graphs import reachable
 from workers.llvm.emit import gives_ir
 from workers.llvm.flags import EMIT
 from workers.llvm.library import library_of
 from workers.llvm.reader import Reader, Unit
+from workers.prediction.code.fortran import CONSTANTS, has_flang
 from workers.prediction.code.lowering import Lowering
 from workers.prediction.code.model import Code, Place
 from workers.prediction.code.openmp import parallel_lines
@@ -30,9 +31,14 @@ _OPTIONS = (
     *("-fno-discard-value-names", "-fno-openmp", "-fno-sanitize=all", "-U_FORTIFY_SOURCE"),
     *("-Wno-error=implicit-function-declaration", "-Wno-error=implicit-int", "-D__NO_CTYPE"),
 )
+_FLANG = ("-c", "-emit-llvm", "-O0", "-g", "-fno-lto")
 # No instcombine, and no pass over loops: they would hide the source's own formulas.
 _TIDY = "function(sroa,early-cse,instsimplify,simplifycfg)"
 _PASSES = f"{_TIDY},cgscc(inline,{_TIDY}),globaldce"
+
+
+class UnreadableError(InputError):
+    """There is no IR for the program, though another compiler may build it."""
 
 
 @dataclass(frozen=True)
@@ -56,9 +62,15 @@ class Bitcode:
 
 
 def readable_objects(builder: Builder) -> list[int]:
-    """The steps that compile the executable's C and C++."""
-    linked = set(reachable(builder.executables[:1], lambda i: builder.recipe.steps[i].inputs))
-    return [i for i in builder.recipe.having(Role.OBJECT) if i in linked and gives_ir(builder, i)]
+    """The steps that compile the executable's C, C++ and Fortran."""
+    steps = builder.recipe.steps
+    linked = set(reachable(builder.executables[:1], lambda i: steps[i].inputs))
+    own = (i for i in builder.recipe.having(Role.OBJECT) if i in linked)
+    return [i for i in own if _is_fortran(steps[i]) or gives_ir(builder, i)]
+
+
+def _is_fortran(step: Step) -> bool:
+    return step.language == Language.FORTRAN and not step.compiler
 
 
 def make_bitcode(build: Build, is_listed: bool, attempt: Attempt) -> Bitcode:
@@ -66,26 +78,39 @@ def make_bitcode(build: Build, is_listed: bool, attempt: Attempt) -> Bitcode:
     steps = builder.recipe.steps
     readable = readable_objects(builder)
     if not readable:
-        raise InputError("no source is C or C++", "predictions are only for those two languages")
-    clang = build.toolchain.compiler(steps[readable[0]].language).real_path
-    forced = ("-include", str(_HERE / "whole_strings.h"))
+        raise InputError("no source is C, C++ or Fortran", "predictions are only for those")
+    if any(map(_is_fortran, (steps[each] for each in readable))) and not has_flang(build):
+        raise UnreadableError(
+            "Fortran is read with flang 19 or later, and none was found", "install it"
+        )
+    clang = build.toolchain.compiler(Language.C).real_path
+    in_c = [index for index in readable if not _is_fortran(steps[index])]
     with Reader(library_of(clang)) as reader:
-        units = []
-        for index in readable:
-            try:
-                content = builder.translate(index, [*_OPTIONS, *forced])
-            except BuildError:
-                problem = f"{steps[index].name} does not compile"
-                raise InputError(problem, "the compiler says:", log=attempt.last_log) from None
-            units.append(reader.read(content, steps[index].name, trusted=True))
-        units.append(reader.read(_constants(builder, readable), "constants.c", trusted=True))
+        units = [
+            reader.read(_ir(builder, i, attempt), steps[i].name, trusted=True) for i in readable
+        ]
+        probes = [_constants(builder, in_c), _constants(builder, sorted({*readable} - {*in_c}))]
+        if not any(probes):
+            raise InputError("no file of the program can include mpi.h", "is it an MPI program?")
+        units += [reader.read(each, "MPI's constants", trusted=True) for each in probes if each]
         unit = reader.link(units)
         unit.run_passes(_PASSES)
         digest = attempt.artifacts.keep(unit.bitcode())
     # Listed sources are linked from the user's own folder; a build's names start at its root.
     folder = steps[-1].directory if is_listed else "."
-    parallel = {each for index in readable for each in _parallel_lines(builder, index, build.flags)}
+    parallel = {each for index in in_c for each in _parallel_lines(builder, index, build.flags)}
     return Bitcode(digest, clang, builder.recipe.root, folder, tuple(sorted(parallel)))
+
+
+def _ir(builder: Builder, index: int, attempt: Attempt) -> bytes:
+    step, forced = builder.recipe.steps[index], ("-include", str(_HERE / "whole_strings.h"))
+    try:
+        return builder.translate(index, _FLANG if _is_fortran(step) else [*_OPTIONS, *forced])
+    except BuildError:
+        problem = f"{step.name} does not compile"
+        raise (UnreadableError if _is_fortran(step) else InputError)(
+            problem, "the compiler says:", log=attempt.last_log
+        ) from None
 
 
 def _parallel_lines(builder: Builder, index: int, flags: Flags) -> Iterator[tuple[str, int, bool]]:
@@ -97,16 +122,17 @@ def _parallel_lines(builder: Builder, index: int, flags: Flags) -> Iterator[tupl
             yield os.path.join(builder.recipe.root, builder.source_name(index, file)), line, is_loop
 
 
-def _constants(builder: Builder, objects: list[int]) -> bytes:
-    """Compile constants.c, with the flags of the first file that can find mpi.h."""
+def _constants(builder: Builder, objects: list[int]) -> bytes | None:
+    """Compile the probe for MPI's constants, with the flags of the first file that finds MPI."""
     for index in objects:
-        language = "c++" if builder.recipe.steps[index].language == Language.CXX else "c"
+        language = builder.recipe.steps[index].language
+        options = [*_OPTIONS, "-g0", "-x", "c++" if language == Language.CXX else "c"]
         text = (_HERE / "constants.c").read_bytes()
-        try:
-            return builder.translate(index, [*_OPTIONS, "-g0", "-x", language], text)
-        except BuildError:
-            continue
-    raise InputError("no file of the program can include mpi.h", "is it an MPI program?")
+        if language == Language.FORTRAN:
+            options, text = [*_FLANG, "-ffree-form", "-x", "f95-cpp-input"], CONSTANTS.encode()
+        with suppress(BuildError):
+            return builder.translate(index, options, text)
+    return None
 
 
 @contextmanager
@@ -119,7 +145,11 @@ def opened(bitcode: Bitcode, artifacts: Path) -> Iterator[tuple[Unit, Lowering]]
 @functools.lru_cache(maxsize=2)
 def load_code(bitcode: Bitcode, artifacts: Path) -> Code:
     with opened(bitcode, artifacts) as (_, lowering):
-        parallel = {
-            Place(bitcode.source_name(f) or f, n): is_loop for f, n, is_loop in bitcode.parallel
-        }
-        return replace(lowering.code(), parallel=parallel)
+        return code_of(bitcode, lowering)
+
+
+def code_of(bitcode: Bitcode, lowering: Lowering) -> Code:
+    parallel = {
+        Place(bitcode.source_name(f) or f, n): is_loop for f, n, is_loop in bitcode.parallel
+    }
+    return replace(lowering.code(), parallel=parallel)

@@ -11,13 +11,14 @@ from workers.llvm.inlining import inlined_locations
 from workers.llvm.layout import Type, TypeKind
 from workers.llvm.reader import Unit
 from workers.llvm.values import Value
-from workers.prediction.code import flow
+from workers.prediction.code import flow, fortran
 from workers.prediction.code.model import (
     LIBRARIES,
     Block,
     Code,
     Function,
     Instruction,
+    Interface,
     Layout,
     Operand,
     Place,
@@ -65,7 +66,8 @@ class Lowering:
         if "main" not in defined:
             raise InputError("the sources have no `main`", "give all the files of the program")
         main = self._term(defined["main"]).key
-        constants, sizes = self._handles(defined["sweepyard_constants"])
+        probes = {"sweepyard_constants": self._mpi_h, fortran.PROBE: self._mpif_h}
+        interfaces = [read(defined[name]) for name, read in probes.items() if name in defined]
         lists = (each for each in self._unit.variables if each.name == "llvm.global_ctors")
         entries = (entry for each in lists for entry in each.operand(0).operands)
         constructors = [self._term(entry.operand(1)).key for entry in entries]
@@ -79,10 +81,21 @@ class Lowering:
                 self._initialise(value, target)
         flow.mark_failing(functions, main)
         variables = {v.name: t for v, t in self._terms.items() if v.kind is ValueKind.VARIABLE}
-        library = next((each for each in LIBRARIES if each in constants), LIBRARIES[0])
-        return Code(main, constructors, variables, constants, sizes, library)
+        library = next((e for e in LIBRARIES if e in interfaces[0].constants), LIBRARIES[0])
+        return Code(main, constructors, variables, interfaces, library)
 
-    def _handles(self, probe: Value) -> tuple[dict[str, Term], dict[Term, Shape]]:
+    def _mpif_h(self, probe: Value) -> Interface:
+        calls = (e for block in probe.blocks for e in block.instructions if e.opcode is Opcode.CALL)
+        call = next(each for each in calls if each.callee.name == "sweepyard_note_")
+        table, *sentinels = call.arguments
+        assert table.initializer
+        terms = map(self._term, [*table.initializer.elements, *sentinels])
+        constants = dict(zip([*fortran.NUMBERS, *fortran.SENTINELS], terms, strict=True))
+        sizes = {constants[f"MPI_{name}"]: shape for name, shape in fortran.TYPES.items()}
+        is_mpich = sentinels[0].name != "mpi_fortran_in_place_"
+        return Interface(constants | ({"MPICH": ZERO} if is_mpich else {}), sizes, True)
+
+    def _mpi_h(self, probe: Value) -> Interface:
         constants, sizes = {}, {}
         for call in (each for block in probe.blocks for each in block.instructions):
             if call.opcode is Opcode.CALL and call.callee.name == "sweepyard_note":
@@ -91,7 +104,7 @@ class Lowering:
                 constants[label.operand(0).data[:-1].decode()] = self._term(handle)
                 if size.integer:
                     sizes[self._term(handle)] = Shape(size.integer, bool(real.integer))
-        return constants, sizes
+        return Interface(constants, sizes)
 
     def _term(self, value: Value) -> Term:
         if value not in self._terms:
@@ -122,6 +135,8 @@ class Lowering:
                 return sum((steps[at] * size for at, size in strides), pointer + offset)
             case ValueKind.FUNCTION:
                 target = Function(value.name, debug.source_name(value), self._place(value))
+                if value.is_declaration and (name := fortran.binding_of(value.name)):
+                    target = Function(name, name, is_binding=True)
             case ValueKind.VARIABLE:
                 target = Variable(value.name, value.value_type.size, value.is_constant)
                 self._name_fields(value, symbol(Role.ADDRESS, target))
@@ -187,6 +202,8 @@ class Lowering:
                     instruction.detail = self._source_name(own.file) is None
                 if instruction.opcode is Opcode.STORE and isinstance(instruction.operands[1], Term):
                     instruction.name = self._fields.get(instruction.operands[1], instruction.name)
+                if each.opcode in (Opcode.LOAD, Opcode.STORE) and not instruction.name:
+                    instruction.name = _scalar_at(instruction.operands[-1], instruction.bits)
                 if each.opcode in _ENDS:
                     block.end, block.successors = instruction, [blocks[b] for b in each.successors]
                 elif each.opcode is Opcode.INVOKE:
@@ -213,6 +230,17 @@ def _is_record(type: Type) -> bool:
 def _own(name: str) -> str:
     """Drop a name that starts with two underscores, since it is a library's."""
     return "" if name.startswith("__") else name
+
+
+def _scalar_at(address: Operand, bits: int) -> str:
+    """Name the variable that is loaded or stored whole. flang leaves its values unnamed."""
+    if isinstance(address, Instruction):
+        return (
+            address.name if address.opcode is Opcode.ALLOCA and address.detail * 8 == bits else ""
+        )
+    key = address.key if address.role is Role.ADDRESS else None
+    is_whole = isinstance(key, Variable) and key.size * 8 == bits and not key.is_constant
+    return key.title if key and is_whole else ""
 
 
 def _blank(value: Value) -> Instruction:

@@ -1,5 +1,6 @@
 """The analysis's own IR: functions, loops, blocks and instructions, with terms for constants."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -94,6 +95,8 @@ class Function:
     region: list[Block | Loop] | None = None
     """Its blocks and loops in topological order, or None if a loop is irreducible."""
     mentions: set[Term] = field(default_factory=set)
+    is_binding: bool = False
+    """Whether it is MPI's for Fortran. It then has the name of the one for C."""
 
 
 @dataclass(eq=False)
@@ -105,6 +108,21 @@ class Variable:
     is_constant: bool
     cells: dict[int, tuple[Shape, Term]] | None = None
 
+    @property
+    def title(self) -> str:
+        """Its name in the source, without the function or module that it belongs to."""
+        return re.sub(r"^_Q[FM].*E|.*\.", "", self.name)
+
+
+@dataclass(frozen=True)
+class Interface:
+    """MPI as the program's own mpi.h or mpif.h declares it."""
+
+    constants: dict[str, Term]
+    type_sizes: dict[Term, Shape]
+    """Of the predefined datatypes, by handle."""
+    is_fortran: bool = False
+
 
 @dataclass
 class Code:
@@ -113,10 +131,7 @@ class Code:
     main: Function
     constructors: list[Function]
     variables: dict[str, Term]
-    constants: dict[str, Term]
-    """MPI's, by name, as the program's own mpi.h has them."""
-    type_sizes: dict[Term, Shape]
-    """Of MPI's predefined datatypes, by handle."""
+    interfaces: list[Interface]
     library: str
     """The MPI library whose MPI_Dims_create is assumed."""
     parallel: dict[Place, bool] = field(default_factory=dict)

@@ -9,9 +9,11 @@ from workers.build.families import Language
 from workers.build.flags import Flags
 from workers.build.listed import Listed, freeze
 from workers.build.program import Program, RecipeRequest, find_recipe
+from workers.build.recipe import load_recipe
 from workers.build.toolchain import Toolchain
 from workers.build.trials import Built, install, link_program
 from workers.errors import InputError
+from workers.prediction.code.fortran import with_mpi_module
 from workers.prediction.measuring.target import Target
 from workers.process.attempt import Attempt
 from workers.process.files import published
@@ -23,7 +25,7 @@ def build_of(program: Program, toolchain: Toolchain, flags: Flags, attempt: Atte
     found = find_recipe(RecipeRequest(program, toolchain), attempt)
     if found.failure:
         raise InputError(f"the program does not build: {found.failure}", "", log=found.log)
-    return Build(found.recipe, toolchain, flags, program.timeout)
+    return with_mpi_module(Build(found.recipe, toolchain, flags, program.timeout), attempt)
 
 
 def own_build(source: str, target: Target, attempt: Attempt, mpi: bool = True) -> Build:
@@ -38,6 +40,9 @@ def own_build(source: str, target: Target, attempt: Attempt, mpi: bool = True) -
 
 
 def with_counters(build: Build, target: Target, attempt: Attempt) -> Build:
+    steps = load_recipe(build.recipe, attempt.artifacts).steps
+    defined = ("-DFORTRAN",) * any(each.language == Language.FORTRAN for each in steps)
+    target = replace(target, flags=Flags(("-O2", *target.flags.added, *defined)))
     builder = Builder(own_build("counters.c", target, attempt), attempt)
     try:
         digest = builder.product(0)

@@ -12,6 +12,7 @@ from workers.prediction.measuring.target import Target, complaint, in_this_home,
 from workers.prediction.timing.platform import FORMAT, Curve, Network, Platform, Processor
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions
+from workers.process.machine import this_machine
 from workers.registry import trial_function
 
 TIMEOUT = 3600.0
@@ -39,6 +40,7 @@ class Surveyed:
     launch: float = 0
     failure: str = ""
     conditions: Conditions | None = None
+    cpu: str = ""
 
 
 @trial_function("predict.survey")
@@ -73,7 +75,9 @@ def survey(request: Survey, attempt: Attempt) -> Surveyed:
         return Surveyed(
             failure=f"the {request.part} benchmark on {request.ranks} ranks: {complaint(ran)}"
         )
-    return Surveyed(_curves(ran.text), seconds, conditions=bench.conditions())
+    return Surveyed(
+        _curves(ran.text), seconds, conditions=bench.conditions(), cpu=this_machine().cpu
+    )
 
 
 def _curves(text: str) -> dict[str, Curve]:
@@ -111,4 +115,5 @@ def platform_from(target: Target, surveys: Sequence[tuple[Survey, Surveyed]]) ->
         networks=tuple(networks),
         processors=tuple(processors),
         format=FORMAT,
+        cpu=next((e.cpu for asked, e in surveys if asked.part is Part.PROCESSOR), ""),
     )

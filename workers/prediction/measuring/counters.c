@@ -1,12 +1,25 @@
 /* Counts a program's sends and collective calls through MPI's profiling interface, and times it from
    MPI_Init to MPI_Finalize. Each rank appends its figures to the file that SWEEPYARD_COUNTS names.
    It also keeps the sums of the probes that a profiled program has. */
+#define _GNU_SOURCE
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
+
+/* A library's Fortran bindings call PMPI_Send and the like, so for them those are replaced too. */
+#ifdef FORTRAN
+#define REAL(name) ({ static __typeof__(PMPI_##name) *real; real ? real : (real = dlsym(RTLD_NEXT, "PMPI_" #name)); })
+#define ALSO(name) __typeof__(PMPI_##name) PMPI_##name __attribute__((alias("MPI_" #name)));
+#else
+#define REAL(name) PMPI_##name
+#define ALSO(name)
+#endif
 
 enum { MAX_NAMES = 96, MAX_PROBES = 4096, LINE = 80 };
 
@@ -18,7 +31,19 @@ static Persistent *persistent;
 static int persistent_count;
 static long long probed[MAX_PROBES], probe_sums[MAX_PROBES];
 static long watching;
-static double started;
+static double started, computing, resumed, tick;
+static const char *small_run; /* the bytes that a rank of one may allocate */
+
+static double processor_time(void) {
+    struct timespec now = {0};
+#ifndef SMPI_H
+    if (small_run) clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &now);
+#endif
+    return now.tv_sec + 1e-9 * now.tv_nsec;
+}
+
+static void enter(void) { computing += processor_time() - resumed - tick; }
+static int leave(int status) { return resumed = processor_time(), status; }
 
 /* A negative number asks for the bytes of the next call. */
 void sweepyard_probe(long probe, long value) {
@@ -27,6 +52,7 @@ void sweepyard_probe(long probe, long value) {
 }
 
 void sweepyard_note(void) {}
+void sweepyard_note_(void) {}
 
 static void tally(const char *name, long long bytes) {
     Tally *each = tallies;
@@ -51,19 +77,25 @@ static long long sum_of(const int *counts, MPI_Comm comm) {
 }
 
 static int start(int status) {
+    if ((small_run = getenv("SWEEPYARD_SMALL_RUN"))) {
+        setrlimit(RLIMIT_DATA, &(struct rlimit){atoll(small_run), atoll(small_run)});
+        double first = processor_time();
+        for (int each = 0; each < 16; each++) tick = (processor_time() - first) / (each + 1);
+    }
     started = PMPI_Wtime();
-    return status;
+    return leave(status);
 }
 
-int MPI_Init(int *argc, char ***argv) { return start(PMPI_Init(argc, argv)); }
+int MPI_Init(int *argc, char ***argv) { return start(REAL(Init)(argc, argv)); }
 
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided) {
-    return start(PMPI_Init_thread(argc, argv, required, provided));
+    return start(REAL(Init_thread)(argc, argv, required, provided));
 }
 
 int MPI_Finalize(void) {
     static char text[(MAX_NAMES + MAX_PROBES + 1) * LINE];
-    int length = sprintf(text, "seconds %.9e\n", PMPI_Wtime() - started);
+    enter();
+    int length = sprintf(text, "seconds %.9e %.9e\n", PMPI_Wtime() - started, computing > 0 ? computing : 0);
     for (Tally *each = tallies; each->name; each++)
         length += sprintf(text + length, "%s %lld %lld\n", each->name, each->calls, each->bytes);
     for (int probe = 0; probe < MAX_PROBES; probe++)
@@ -73,16 +105,20 @@ int MPI_Finalize(void) {
     int file = path ? open(path, O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
     if (file >= 0 && write(file, text, length) != length) perror(path);
     if (file >= 0) close(file);
-    return PMPI_Finalize();
+    return REAL(Finalize)();
 }
+
+ALSO(Init) ALSO(Init_thread) ALSO(Finalize)
 
 #define LIST(...) __VA_ARGS__
 #define COUNTED(name, parameters, arguments, is_counted, bytes) \
     int MPI_##name(parameters) {                                \
+        enter();                                                \
         if (is_counted) tally("MPI_" #name, bytes);             \
         watching = 0;                                           \
-        return PMPI_##name(arguments);                          \
-    }
+        return leave(REAL(name)(arguments));                    \
+    }                                                           \
+    ALSO(name)
 #define BOTH(name, started, parameters, arguments, is_counted, bytes)     \
     COUNTED(name, LIST parameters, LIST arguments, is_counted, bytes)     \
     COUNTED(started, LIST(LIST parameters, MPI_Request *request),         \
@@ -110,12 +146,13 @@ COUNTED(Sendrecv_replace,
 
 #define PREPARED(name)                                                                     \
     int MPI_##name(GIVEN, int to, int tag, MPI_Comm comm, MPI_Request *request) {          \
-        int status = PMPI_##name(given, count, type, to, tag, comm, request);              \
+        int status = REAL(name)(given, count, type, to, tag, comm, request);               \
         if (to == MPI_PROC_NULL) return status;                                            \
         persistent = realloc(persistent, ++persistent_count * sizeof *persistent);         \
         persistent[persistent_count - 1] = (Persistent){*request, "MPI_" #name, bytes_of(count, type)}; \
         return status;                                                                     \
-    }
+    }                                                                                      \
+    ALSO(name)
 PREPARED(Send_init)
 PREPARED(Ssend_init)
 PREPARED(Bsend_init)
@@ -125,7 +162,7 @@ int MPI_Startall(int count, MPI_Request *requests) {
     for (int at = 0; at < count; at++)
         for (Persistent *each = persistent; each < persistent + persistent_count; each++)
             if (each->request == requests[at]) tally(each->name, each->bytes);
-    return PMPI_Startall(count, requests);
+    return REAL(Startall)(count, requests);
 }
 
 int MPI_Start(MPI_Request *request) { return MPI_Startall(1, request); }
@@ -133,8 +170,29 @@ int MPI_Start(MPI_Request *request) { return MPI_Startall(1, request); }
 int MPI_Request_free(MPI_Request *request) {
     for (int at = 0; at < persistent_count; at++)
         if (persistent[at].request == *request) persistent[at--] = persistent[--persistent_count];
-    return PMPI_Request_free(request);
+    return REAL(Request_free)(request);
 }
+
+ALSO(Startall) ALSO(Start) ALSO(Request_free)
+
+/* These send nothing of the program's, but a rank may wait in them. */
+#define WAITS(name, parameters, arguments) COUNTED(name, LIST parameters, LIST arguments, 0, 0)
+#define ASKED int from, int tag, MPI_Comm comm
+#define OPEN int count, MPI_Request *requests
+WAITS(Recv, (void *kept, int each, MPI_Datatype as, ASKED, MPI_Status *status), (kept, each, as, from, tag, comm, status))
+WAITS(Probe, (ASKED, MPI_Status *status), (from, tag, comm, status))
+WAITS(Iprobe, (ASKED, int *flag, MPI_Status *status), (from, tag, comm, flag, status))
+WAITS(Wait, (MPI_Request *request, MPI_Status *status), (request, status))
+WAITS(Test, (MPI_Request *request, int *flag, MPI_Status *status), (request, flag, status))
+WAITS(Waitall, (OPEN, MPI_Status *status), (count, requests, status))
+WAITS(Waitany, (OPEN, int *at, MPI_Status *status), (count, requests, at, status))
+WAITS(Testall, (OPEN, int *flag, MPI_Status *status), (count, requests, flag, status))
+WAITS(Testany, (OPEN, int *at, int *flag, MPI_Status *status), (count, requests, at, flag, status))
+WAITS(Waitsome, (OPEN, int *done, int *at, MPI_Status *status), (count, requests, done, at, status))
+WAITS(Comm_dup, (MPI_Comm comm, MPI_Comm *made), (comm, made))
+WAITS(Comm_split, (MPI_Comm comm, int color, int key, MPI_Comm *made), (comm, color, key, made))
+WAITS(Cart_create, (MPI_Comm comm, int count, const int *sides, const int *wraps, int reorder, MPI_Comm *made),
+      (comm, count, sides, wraps, reorder, made))
 
 #define KEPT void *kept, int each, MPI_Datatype as
 #define UNEVEN void *kept, const int *counts, const int *starts, MPI_Datatype as

@@ -1,14 +1,15 @@
-"""Measures unknowns in one run of the program, instrumented with a probe for each."""
+"""Measures unknowns in runs of the program, instrumented with a probe for each."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from workers.build.builder import Build, Builder
 from workers.errors import InputError
 from workers.llvm.codes import Opcode
 from workers.llvm.probes import Probes
+from workers.llvm.reader import Unit
 from workers.prediction.analysis.passes import Question, analyse
-from workers.prediction.code.loading import Bitcode, opened, readable_objects
+from workers.prediction.code.loading import Bitcode, code_of, opened, readable_objects
 from workers.prediction.code.lowering import Lowering
 from workers.prediction.code.model import Block, Loop
 from workers.prediction.counts import unknowns_in
@@ -19,33 +20,59 @@ from workers.prediction.symbolic.terms import subterms
 from workers.process.attempt import Attempt
 
 
+@dataclass(frozen=True)
+class Watch:
+    """A build of the program that has a probe for each of some unknowns."""
+
+    build: Build
+    probes: Mapping[str, Sequence[tuple[int, Origin]]]
+
+    def means(self, counted: Counted) -> dict[str, float]:
+        """Return each unknown's mean over all ranks, omitting those that the run never reached."""
+        values = {}
+        for name, origins in self.probes.items():
+            ratios = list(_ratios(origins, counted))
+            if times := sum(each for _, each in ratios):
+                values[name] = sum(total for total, _ in ratios) / times
+        return values
+
+
+@dataclass(frozen=True)
+class Watcher:
+    """Instruments an open module, once. The skeleton must come from this lowering's code."""
+
+    unit: Unit
+    lowering: Lowering
+    build: Build
+    attempt: Attempt
+
+    def watch(self, skeleton: Skeleton) -> Watch | None:
+        unset = (each for each in unknowns_in(skeleton) if each.value is None)
+        unknowns = [each for each in unset if each.sort is not UnknownKind.VALUE]
+        if not unknowns:
+            return None
+        origins = list(dict.fromkeys(origin for each in unknowns for origin in each.origins))
+        with Probes(self.unit, "sweepyard_probe") as probes:
+            for number, origin in enumerate(origins):
+                _watch(origin, 2 * number, probes, self.lowering)
+        return Watch(
+            _with_objects(self.build, self.unit.bitcode(), self.attempt),
+            {e.name: [(origins.index(origin), origin) for origin in e.origins] for e in unknowns},
+        )
+
+
 def profiled(
     bitcode: Bitcode, build: Build, request: Launch, question: Question, attempt: Attempt
 ) -> dict[str, float]:
-    """Return each unknown's mean over all ranks, omitting those that the run never reached."""
+    """Return the unknowns' means in one run."""
     with opened(bitcode, attempt.artifacts.root) as (unit, lowering):
-        skeleton = analyse(lowering.code(), question, attempt.workplace.home)
-        unknowns = [
-            each
-            for each in unknowns_in(skeleton)
-            if each.value is None and each.sort is not UnknownKind.VALUE
-        ]
-        origins = list(dict.fromkeys(origin for each in unknowns for origin in each.origins))
-        if not origins:
+        skeleton = analyse(code_of(bitcode, lowering), question, attempt.workplace.home)
+        if not (watch := Watcher(unit, lowering, build, attempt).watch(skeleton)):
             return {}
-        with Probes(unit, "sweepyard_probe") as probes:
-            for number, origin in enumerate(origins):
-                _watch(origin, 2 * number, probes, lowering)
-        watched = unit.bitcode()
-    counted = count(_with_objects(build, watched, attempt), request, attempt)
+    counted = count(watch.build, request, attempt)
     if counted.failure:
-        raise InputError(counted.failure, "check the arguments of --profile", log=attempt.last_log)
-    values = {}
-    for unknown in unknowns:
-        ratios = list(_ratios(((origins.index(each), each) for each in unknown.origins), counted))
-        if times := sum(each for _, each in ratios):
-            values[unknown.name] = sum(total for total, _ in ratios) / times
-    return _beyond_limits(values, skeleton)
+        raise InputError(counted.failure, "check the profile's arguments", log=attempt.last_log)
+    return _beyond_limits(watch.means(counted), skeleton)
 
 
 def _beyond_limits(values: dict[str, float], skeleton: Skeleton) -> dict[str, float]:

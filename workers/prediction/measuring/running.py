@@ -7,10 +7,12 @@ from dataclasses import dataclass, field, replace
 from workers.build.builder import Build
 from workers.build.program import Program
 from workers.errors import InputError
+from workers.prediction.analysis.passes import Question
 from workers.prediction.measuring.building import build_of, installed, with_counters
 from workers.prediction.measuring.target import Target, complaint, in_this_home, launch
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions
+from workers.process.machine import this_machine
 from workers.registry import trial_function
 
 
@@ -34,6 +36,8 @@ class Counted:
     """For each repeat, of the slowest rank, from MPI_Init to MPI_Finalize."""
     failure: str = ""
     conditions: Conditions | None = None
+    computing: float = 0
+    """Of a small run: the processor seconds that the busiest rank spent outside MPI."""
 
 
 @trial_function("predict.run")
@@ -47,31 +51,41 @@ def run_counted(request: Launch, attempt: Attempt) -> Counted:
 
 
 def count(build: Build, request: Launch, attempt: Attempt) -> Counted:
-    program, environment = installed(with_counters(build, request.target, attempt), attempt)
+    program = CountingProgram(build, request.target, attempt)
     bench = Bench(1 if request.target.cluster else request.ranks, attempt)
-    seconds, lines = [], []
+    seconds: tuple[float, ...] = ()
     for _ in range(request.repeats):
+        counted = program.run(Question(request.ranks, request.arguments), request.timeout)
+        if counted.failure:
+            return counted
+        seconds += counted.seconds
+    return replace(counted, seconds=seconds, conditions=bench.conditions())
+
+
+class CountingProgram:
+    """A program that is linked with the counters."""
+
+    def __init__(self, build: Build, target: Target, attempt: Attempt) -> None:
+        self._target, self._attempt = target, attempt
+        self._path, self._environment = installed(with_counters(build, target, attempt), attempt)
+
+    def run(self, question: Question, timeout: float, is_small: bool = False) -> Counted:
+        """A small run has its computation timed, and may take half of this machine's memory."""
+        attempt, ranks = self._attempt, question.ranks
         counts = attempt.fresh_folder("counts") / "counts"
-        variables = {**environment, "SWEEPYARD_COUNTS": str(counts), "OMP_NUM_THREADS": "1"}
-        ran = launch(
-            request.target,
-            request.ranks,
-            [program, *request.arguments],
-            variables,
-            request.timeout,
-            attempt,
-        )
-        lines = (
-            [line.split() for line in counts.read_text().splitlines()] if counts.exists() else []
-        )
-        ends = [float(words[1]) for words in lines if words[0] == "seconds"]
-        if not ran.exit.ok or len(ends) != request.ranks:
+        variables = {**self._environment, "SWEEPYARD_COUNTS": str(counts), "OMP_NUM_THREADS": "1"}
+        if is_small:
+            variables["SWEEPYARD_SMALL_RUN"] = str(this_machine().memory_bytes // 2 // ranks)
+        command = [self._path, *question.arguments]
+        ran = launch(self._target, ranks, command, variables, timeout, attempt, question.files)
+        lines = [e.split() for e in counts.read_text().splitlines()] if counts.exists() else []
+        ends = [list(map(float, words[1:])) for words in lines if words[0] == "seconds"]
+        if not ran.exit.ok or len(ends) != ranks:
             why = f"only {len(ends)} ranks reached MPI_Finalize" if ran.exit.ok else complaint(ran)
-            return Counted(failure=f"the program failed on {request.ranks} ranks: {why}")
-        seconds.append(max(ends))
-    return Counted(
-        _column(lines, 1), _column(lines, 2), tuple(seconds), conditions=bench.conditions()
-    )
+            failure = f"the program failed on {ranks} ranks: {why}"
+            return Counted(failure=failure, computing=timeout * (ran.exit.seconds >= timeout))
+        seconds, computing = map(max, zip(*ends, strict=True))
+        return Counted(_column(lines, 1), _column(lines, 2), (seconds,), computing=computing)
 
 
 def _column(lines: Sequence[list[str]], position: int) -> dict[str, int]:

@@ -82,8 +82,12 @@ def launch(
     environment: Mapping[str, str],
     timeout: float,
     attempt: Attempt,
+    files: Sequence[tuple[str, bytes]] = (),
 ) -> Completion:
     folder = attempt.fresh_folder("run")
+    for name, content in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
     cores = len(attempt.cores or os.sched_getaffinity(0))
     defaults = MPI_DEFAULTS | (_YIELDING if ranks > cores else {})
     variables = {

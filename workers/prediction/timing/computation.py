@@ -60,8 +60,9 @@ class Computation:
         point: Point,
         processor: Processor | None,
         threads: Mapping[Place, float],
+        slowdown: float = 1,
     ) -> None:
-        """`threads` share the loops at these places."""
+        """`threads` share the loops at these places. `slowdown` scales every cost."""
         self._skeleton, self._point = skeleton, point
         self._trips: dict[Repeat, float] = {}
         self.costs: dict[Node, float] = {}
@@ -79,7 +80,8 @@ class Computation:
                 continue
             faults = self._first_touch(kernel, reuse, touched) * processor.operations["page"]
             core, memory = _core(kernel, processor), _memory(kernel, reuse, processor)
-            kernel.seconds = (math.hypot(core, memory) + faults) / _sharing(kernel, threads)
+            seconds = slowdown * (math.hypot(core, memory) + faults)
+            kernel.seconds = seconds / _sharing(kernel, threads)
             total = sum(times * work.size for work, times in shares[kernel].items())
             self.costs |= {w: kernel.seconds * w.size / total for w in shares[kernel] if total}
 

@@ -19,7 +19,7 @@ from workers.prediction.symbolic.evaluate import Array, EndlessError, Point, Row
 from workers.prediction.symbolic.terms import ONE, ZERO, Term, constant
 from workers.prediction.timing.sampling import MAX_EXAMINED, branches_of, sample
 
-_NUMBERS = "kind node rank tag context peer ranks position root trunk sender"
+_NUMBERS = "kind node rank tag context peer ranks position root route sender"
 _COSTS = "bytes seconds late early gap against shared scale weight critical"
 EVENT = np.dtype(
     [(name, np.int64) for name in ("request", "request_bytes", "iteration")]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from workers.prediction.symbolic.evaluate import Array
+from workers.prediction.timing.topology import Topology
 
 SEND = "send"
 FORMAT = 1
@@ -112,6 +113,10 @@ class Platform:
     networks: tuple[Network, ...]
     processors: tuple[Processor, ...]
     format: int = 0
+    cpu: str = ""
+    """The model of the processor that was measured."""
+    topology: Topology | None = None
+    """If it is known. Otherwise the network's shape is inferred from the times."""
 
     def processor(self, ranks: int) -> Processor:
         return min(self.processors, key=lambda each: abs(math.log(each.ranks / ranks)))
@@ -194,6 +199,8 @@ class Platform:
                 is_sorted and 0 < len(curve.sizes) == len(curve.seconds) and min(curve.seconds) >= 0
             ):
                 return "has a table that is out of order, uneven or negative"
+        if self.topology and not self.topology.is_valid:
+            return "has a topology that is neither a torus nor a fat tree"
         numbers = (each for core in self.processors for each in core.operations.values())
         if min(self.launch, self.eager, *numbers) < 0:
             return "has a negative cost"

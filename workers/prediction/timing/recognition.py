@@ -85,8 +85,8 @@ class Recogniser:
     def _seconds(self, algorithm: Algorithm, ranks: int, block: int) -> float:
         events = events_of(algorithm, ranks)
         events["bytes"] *= block
-        price_messages(events, self._platform, ranks)
-        return float(play(events, ranks, 0, self._home)[0].max())
+        routes = price_messages(events, self._platform, ranks)
+        return float(play(events, routes, ranks, 0, self._home)[0].max())
 
 
 def events_of(algorithm: Algorithm, ranks: int) -> Array:

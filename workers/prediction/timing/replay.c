@@ -16,7 +16,7 @@ typedef struct {
     int32_t kind, node, rank, tag, context;
     int32_t peer; /* for a collective, its instance; for a mark or a jump, its loop's depth */
     int32_t ranks, position, root; /* of a collective: its size, and who this and its root are */
-    int32_t trunk;                 /* the link that a message shares with those of other ranks */
+    int32_t route;                 /* where a message's starts in the table */
     int32_t sender;                /* a result: the event that sent to this one */
     float bytes;
     float seconds; /* of work or a collective; of a message or a probe's envelope, one way; a jump's factor */
@@ -50,6 +50,7 @@ typedef struct {
     Rank *ranks;
     int32_t rank_count;
     Queue queue; /* ranks that go on; and, numbered after them, messages that start to flow */
+    const int32_t *routes;
     Fabric fabric;
     double now;
 } Replay;
@@ -107,14 +108,10 @@ static void transfer(Replay *replay, int send, int receive) {
     put(&replay->queue, replay->now + left - progress->flowing, replay->rank_count + send);
 }
 
-/* Each rank has a link out and a link in. */
 static void flow(Replay *replay, int send) {
     const Event *message = &replay->events[send];
-    int from = 2 * message->rank, to = 2 * message->peer;
-    Flow route = {
-        .links = {from, to + 1, from + 1, to, 2 * replay->rank_count + message->trunk},
-        .uses = {1, 1, message->against, message->against, message->shared},
-    };
+    const int32_t *row = replay->routes + message->route;
+    Flow route = {row + 1, 1 + 2 * row[0], message->against, message->shared, 0};
     start_flow(&replay->fabric, send, route, replay->now, replay->progress[send].flowing);
 }
 
@@ -289,15 +286,16 @@ static void mark_critical_path(Replay *replay) {
 
 /* `events` are in order of rank. Returns the number, from 1, of the first that nothing answered;
    0 if there is none; or -1 if memory ran out. */
-int64_t replay(Event *events, int64_t count, int64_t ranks, int64_t instances, double *clocks) {
+int64_t replay(Event *events, const int32_t *routes, int64_t count, int64_t ranks, int64_t instances,
+               int64_t links, double *clocks) {
     void *room[] = {
         calloc(count + 1, sizeof(Progress)), calloc(instances + 1, sizeof(Instance)),
         calloc(ranks, sizeof(Rank)),         calloc(ranks + count, sizeof(Due)),
-        calloc(3 * ranks, sizeof(Link)),     calloc(count + 1, sizeof(Flow)),
+        calloc(links, sizeof(Link)),         calloc(count + 1, sizeof(Flow)),
         calloc(count + 1, sizeof(Due)),      calloc(count + 1, sizeof(Due)),
     };
     Fabric fabric = {room[4], room[5], {room[6], 0}, room[7], 0, FIRST_CREDIT};
-    Replay all = {events, room[0], room[1], room[2], ranks, {room[3], 0}, fabric, 0};
+    Replay all = {events, room[0], room[1], room[2], ranks, {room[3], 0}, routes, fabric, 0};
     int64_t stuck = 0, pieces = sizeof room / sizeof *room;
     for (int each = 0; each < pieces; each++) stuck = room[each] ? stuck : -1;
     for (int at = 0, rank = 0; !stuck && rank < ranks; rank++) {

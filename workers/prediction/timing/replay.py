@@ -61,12 +61,12 @@ class Simulation:
         is_whole = not (unrolled.is_sample or has_unknown_target(events, ranks).any())
         missed_work, missed_calls = self._missed(unrolled) if unrolled.is_sample else (0, 0)
         instances = number_instances(events)
-        events = self._priced(events, calls, home)
-        clocks, stuck = play(events, ranks, instances, home)
+        events, routes = self._priced(events, calls, home)
+        clocks, stuck = play(events, routes, ranks, instances, home)
         seconds = max(float(clocks.max()) + missed_work + missed_calls, self.computation.max())
         path = self._path(events[events["critical"] > 0], groups, unrolled.calls, seconds)
         events["seconds"][_is_work(events)] = 0
-        alone = play(events, ranks, instances, home)[0].max() if self._platform else 0
+        alone = play(events, routes, ranks, instances, home)[0].max() if self._platform else 0
         unmatched = calls[events["node"][stuck - 1]] if stuck else None
         return Replayed(
             float(seconds), path, max(float(alone) + missed_calls, 0), unmatched, is_whole
@@ -98,10 +98,13 @@ class Simulation:
             return calls * 0
         return np.asarray(calls * self._platform.operation(part.operation, ranks, size))
 
-    def _priced(self, events: Array, calls: Sequence[Call], home: Path) -> Array:
+    def _priced(
+        self, events: Array, calls: Sequence[Call], home: Path
+    ) -> tuple[Array, Array | None]:
+        routes = None
         if self._platform and self._platform.networks:
             events = price_collectives(events, calls, self._platform, home)
-            price_messages(events, self._platform, self._point.ranks)
+            routes = price_messages(events, self._platform, self._point.ranks)
         else:
             sent = events[where := np.isin(events["kind"], [Kind.SEND, Kind.COLLECTIVE])]
             seconds = sent["scale"] * _nominal(sent["bytes"], np.maximum(sent["ranks"], 2))
@@ -112,7 +115,7 @@ class Simulation:
             numbers = [at for at, each in enumerate(calls) if mode in each.name.lower()]
             events["early"][np.isin(events["node"], numbers)] = early
         events["seconds"][_is_work(events)] *= events["scale"][_is_work(events)]
-        return events
+        return events, routes
 
     def _missed(self, unrolled: Events) -> tuple[float, float]:
         """Estimate the seconds of work, and of calls, by which the sample falls short per rank."""
@@ -171,7 +174,7 @@ def match_receives(
         return {}
     events, calls = unrolled.events, list(unrolled.calls)
     events["kind"][has_unknown_target(events, point.ranks)] = Kind.WORK
-    play(events, point.ranks, number_instances(events), home)
+    play(events, None, point.ranks, number_instances(events), home)
     asking = events[np.isin(events["kind"], [Kind.RECEIVE, Kind.PROBE, Kind.COLLECTIVE])]
     senders = np.where(asking["sender"] < 0, -1, events["node"][asking["sender"]])
     found: dict[Hashable, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))

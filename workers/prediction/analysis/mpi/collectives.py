@@ -206,9 +206,9 @@ def _scatter_unevenly(call: MpiCall) -> None:
     buffers.clobber_buffer(call, call["receive"], call["each"], call.type("as"))
 
 
-@_collective("Alltoallv", "send counts starts type receive each from as comm")
+@_collective("Alltoallv", "send counts starts type receive received offsets as comm")
 def _exchange_unevenly(call: MpiCall) -> None:
-    counts, type = ("each", "as") if _in_place(call) is ONE else ("counts", "type")
+    counts, type = ("received", "as") if _in_place(call) is ONE else ("counts", "type")
     _emit(call, _all_of(call, counts, call.type(type)))
     buffers.clobber_buffer(call, call["receive"], None, call.type("as"))
 

@@ -64,11 +64,12 @@ def _struct(call: MpiCall) -> None:
     )
 
 
-@HANDLERS.of("Type_create_resized", "type lower extent new")
+@HANDLERS.of("Type_create_resized", "type lower new_extent new")
 @HANDLERS.of("Type_dup", "type new")
 def _copy(call: MpiCall) -> None:
     old = call.type()
-    _make(call, replace(old, extent=call["extent"], shape=None) if "extent" in call.args else old)
+    extent = call.args.get("new_extent")
+    _make(call, replace(old, extent=extent, shape=None) if extent else old)
 
 
 @HANDLERS.of("Type_size", "type result")

@@ -32,7 +32,7 @@ from workers.prediction.symbolic.terms import (
 HANDLERS = Handlers()
 
 
-@HANDLERS.of("Dims_create", "ranks count sides")
+@HANDLERS.of("Dims_create", "size count sides")
 def _choose_sides(call: MpiCall) -> None:
     given = call.elements("sides", call["count"]) or []
     free = [call.trace.facts.decide(equal(each), call.trace.where) for each in given]
@@ -40,7 +40,7 @@ def _choose_sides(call: MpiCall) -> None:
         call.trace.memory.clobber(call["sides"], call["count"] * INT.size, causes_of(*given))
         return
     fixed = (each for each, is_free in zip(given, free, strict=True) if not is_free)
-    ranks = quotient(call["ranks"], math.prod(fixed, start=ONE), "floor")
+    ranks = quotient(call["size"], math.prod(fixed, start=ONE), "floor")
     open_places = [at for at, is_free in enumerate(free) if is_free]
     _note_other_sides(call, ranks, len(open_places))
     for number, at in enumerate(open_places):

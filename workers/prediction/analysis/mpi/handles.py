@@ -8,7 +8,7 @@ import numpy as np
 
 from workers.prediction.analysis.invocation import Invocation
 from workers.prediction.analysis.trace import Trace
-from workers.prediction.code.model import INT, Shape
+from workers.prediction.code.model import INT, Interface, Shape
 from workers.prediction.skeleton import Call, Communicator, Pattern
 from workers.prediction.symbolic.algebra import equal, select, summed
 from workers.prediction.symbolic.terms import (
@@ -91,8 +91,8 @@ class Table(Generic[Item]):
 
 
 class Handles:
-    def __init__(self, trace: Trace) -> None:
-        self.constants = trace.code.constants
+    def __init__(self, trace: Trace, interface: Interface) -> None:
+        self.constants = interface.constants
         self.shape = Shape(self.constants["handle_size"].number)
         self.communicators = Table(
             trace,
@@ -105,7 +105,7 @@ class Handles:
             trace,
             {
                 handle: dense(constant(abs(shape.size)), shape if shape.size > 0 else None)
-                for handle, shape in trace.code.type_sizes.items()
+                for handle, shape in interface.type_sizes.items()
             },
         )
         self.groups: Table[Group] = Table(trace, {})

@@ -1,6 +1,7 @@
 """Dispatches an MPI call to its model, once for each communicator that it may be given."""
 
 import functools
+from dataclasses import replace
 
 from workers.prediction.analysis import libc
 from workers.prediction.analysis.invocation import Invocation
@@ -14,7 +15,7 @@ from workers.prediction.analysis.mpi import (
 )
 from workers.prediction.analysis.mpi.handles import Handlers, Handles, MpiCall
 from workers.prediction.analysis.trace import Trace
-from workers.prediction.code.model import INT, TEXT, WORD
+from workers.prediction.code.model import INT, TEXT, WORD, Interface
 from workers.prediction.skeleton import Communicator
 from workers.prediction.symbolic.terms import ONE, ZERO, Term, causes_of, opaque
 
@@ -26,11 +27,32 @@ _HANDLERS = Handlers(
 _ONE_SIDED = ("MPI_Win", "MPI_Put", "MPI_Get", "MPI_Rput", "MPI_Rget", "MPI_Fetch", "MPI_Compare")
 
 
+_BY_VALUE = frozenset(
+    """count each most type as peer from root tag from_tag comm operation color key group rank size
+    length direction distance required new_extent""".split()  # noqa: SIM905
+)
+"""The arguments that C passes by value and Fortran by reference, by their names in signatures."""
+
+
 class Mpi:
-    def __init__(self, trace: Trace) -> None:
-        self._handles = Handles(trace)
+    def __init__(self, trace: Trace, interface: Interface) -> None:
+        self._handles, self._is_fortran = Handles(trace, interface), interface.is_fortran
 
     def call(self, call: Invocation) -> Term:
+        if not self._is_fortran or call.instruction.real:
+            return self._call(call)
+        memory, names = call.trace.memory, _HANDLERS.get(call.name, ([], None))[0]
+        given = [*[ZERO, ZERO] * (call.name == "MPI_Init_thread"), *call.args]
+        for at, name in enumerate(names):
+            if name in _BY_VALUE:
+                given[at] = memory.load(given[at], WORD if name == "new_extent" else INT)
+        self._call(replace(call, args=given))
+        # Only the lengths of strings follow the error code.
+        for error in [each for each in given[len(names) :] if each.objects][-1:]:
+            memory.store(error, INT, ZERO)
+        return ZERO
+
+    def _call(self, call: Invocation) -> Term:
         if call.name not in _HANDLERS:
             is_one_sided = call.name.startswith(_ONE_SIDED) or "ccumulate" in call.name
             what = f"{call.name} is one-sided" if is_one_sided else f"{call.name} is not modelled"
@@ -77,11 +99,11 @@ def _clock(call: MpiCall) -> Term:
     return call.plain.unknown()
 
 
-@_HANDLERS.of("Get_processor_name Get_library_version", "text length")
-@_HANDLERS.of("Error_string Comm_get_name Type_get_name", "subject text length")
+@_HANDLERS.of("Get_processor_name Get_library_version", "text written")
+@_HANDLERS.of("Error_string Comm_get_name Type_get_name", "subject text written")
 def _describe(call: MpiCall) -> None:
     call.trace.memory.clobber(call["text"], shape=TEXT)
-    call.put("length", opaque())
+    call.put("written", opaque())
 
 
 @_HANDLERS.of("Get_version", "number other")

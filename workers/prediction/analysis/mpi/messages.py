@@ -91,10 +91,10 @@ def _length_field(call: MpiCall) -> int:
     return next(at for at in itertools.count(0, INT.size) if at not in taken)
 
 
-@HANDLERS.of("Get_count", "status type count")
+@HANDLERS.of("Get_count", "status type result")
 def _count(call: MpiCall) -> None:
     length = call.trace.memory.load(call["status"] + _length_field(call), INT)
-    call.put("count", quotient(length, call.type().size, "floor"))
+    call.put("result", quotient(length, call.type().size, "floor"))
 
 
 @HANDLERS.of("Sendrecv", "buffer count type peer tag into most as from from_tag comm status")

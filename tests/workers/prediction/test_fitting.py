@@ -1,0 +1,83 @@
+"""Which small runs are made, and what is extrapolated from them."""
+
+import math
+
+import numpy as np
+import pytest
+
+from workers.prediction.analysis.passes import Question
+from workers.prediction.fitting.laws import extrapolated
+from workers.prediction.fitting.runs import RUN_SECONDS, SmallRuns
+from workers.prediction.fitting.sizes import resized, sizes_of
+from workers.prediction.measuring.running import Counted
+
+
+def asked(ranks, arguments, **files):
+    return Question(ranks, tuple(arguments.split()), (), tuple(files.items()))
+
+
+def small_runs(question, accepts=lambda ranks, sizes: True):
+    def execute(run):
+        sizes = sizes_of(run)
+        if not accepts(run.ranks, sizes):
+            return Counted(failure="refused")
+        return Counted(computing=1e-8 * sizes["n"] ** 2 * sizes.get("steps", 1) / run.ranks)
+
+    runs = SmallRuns(question, execute, 60)
+    runs.first()
+    runs.further(vary_ranks=True)
+    return runs.made
+
+
+@pytest.mark.parametrize(
+    ("law", "formula"),
+    [
+        (lambda p, n, steps: 8 * n * steps * math.sqrt(p), "8*p**0.5*n*steps"),
+        (lambda p, n, steps: (p - 1) * (steps + 2) * 5, "5*(p - 1)*(steps + 2)"),
+        (lambda p, n, steps: 7, "7"),
+    ],
+)
+def test_a_law_is_found_from_the_chosen_runs(law, formula):
+    question = asked(512, "-n 20000 --steps=900")
+    runs = [each.question for each in small_runs(question)]
+    found = extrapolated(question, [(each, law(each.ranks, **sizes_of(each))) for each in runs])
+    assert (found.formula, found.value) == (formula, pytest.approx(law(512, 20000, 900), rel=1e-3))
+
+
+def test_the_interval_holds_the_truth_of_a_noisy_law():
+    random, held = np.random.default_rng(1), 0
+    for _ in range(20):
+        sizes = (10, 20, 30, 40, 60)
+        runs = [(asked(2, str(n)), n**1.5 * random.lognormal(0, 0.05)) for n in sizes]
+        low, high = extrapolated(asked(2, "120"), runs).interval
+        assert high < 10 * low
+        held += low < 120**1.5 < high
+    assert held >= 18
+
+
+@pytest.mark.parametrize("question", [asked(8, "-n 99"), asked(2, "-n 99 -fast")])
+def test_there_is_no_interval_for_what_the_runs_never_varied(question):
+    runs = [(asked(2, f"-n {n}"), n) for n in (10, 20, 30)]
+    assert extrapolated(question, runs).interval is None
+
+
+def test_runs_stay_short_and_suit_the_program():
+    def accepts(ranks, sizes):
+        return sizes["px"] * sizes["py"] == ranks and sizes["room"] == 5000
+
+    runs = small_runs(asked(96, "--px 12 --py 8 -n 100000 --room 5000"), accepts)
+    assert {each.question.ranks for each in runs} == {2, 4, 8, 16}
+    assert RUN_SECONDS / 10 < max(each.cost for each in runs) <= RUN_SECONDS
+
+
+def test_a_program_that_needs_a_cube_gets_two():
+    runs = small_runs(asked(1000, "-n 300"), lambda ranks, _: ranks in (8, 27))
+    assert {each.question.ranks for each in runs} == {8, 27}
+
+
+def test_only_the_sizes_of_an_input_file_are_changed():
+    deck = b"&in\r\n nx = 960, dt=0.04, tol=1e-7\r\n steps 87 ! \xb5s\r\n/"
+    question = asked(4, "5", deck=deck)
+    assert sizes_of(question) == {"arg1": 5, "nx": 960, "steps": 87}
+    smaller = resized(question, 2, {"nx": 16, "steps": 100})
+    assert smaller == asked(2, "5", deck=deck.replace(b"960", b"16").replace(b"87", b"100"))

@@ -1,0 +1,76 @@
+"""What reading Fortran takes beyond C: an `mpi` module for flang, and the constants of mpif.h."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from workers.build.builder import Build
+from workers.build.families import Language
+from workers.build.recipe import Role, load_recipe, modules_of
+from workers.prediction.code.model import Shape
+from workers.process.attempt import Attempt
+
+TYPES = {
+    **dict.fromkeys(["BYTE", "PACKED", "CHARACTER", "INTEGER1"], Shape(1)),
+    **dict.fromkeys(["INTEGER", "INTEGER4", "LOGICAL"], Shape(4)),
+    "INTEGER2": Shape(2),
+    "INTEGER8": Shape(8),
+    **dict.fromkeys(["REAL", "REAL4"], Shape(4, real=True)),
+    **dict.fromkeys(["DOUBLE_PRECISION", "REAL8"], Shape(8, real=True)),
+    **dict.fromkeys(["COMPLEX", "COMPLEX8", "2INTEGER", "2REAL"], Shape(-8)),
+    **dict.fromkeys(["DOUBLE_COMPLEX", "COMPLEX16", "2DOUBLE_PRECISION"], Shape(-16)),
+}
+"""A pair has a negative size, as in constants.c."""
+_PLAIN = (
+    "COMM_WORLD COMM_SELF COMM_NULL PROC_NULL ANY_SOURCE ANY_TAG UNDEFINED SUM MAX MIN LAND LOR"
+)
+NUMBERS = {
+    **{f"MPI_{each}": f"MPI_{each}" for each in (*_PLAIN.split(), *TYPES)},
+    **{f"MPI_{each}": f"4 * (MPI_{each} - 1)" for each in ("SOURCE", "TAG", "ERROR")},
+    "status_size": "4 * MPI_STATUS_SIZE",
+    "handle_size": "4",
+}
+SENTINELS = ("MPI_IN_PLACE", "MPI_STATUS_IGNORE")
+PROBE = "sweepyard_fortran"
+
+_ITEMS = ", &\n".join(NUMBERS.values())
+CONSTANTS = f"""
+subroutine probe() bind(c, name="{PROBE}")
+  include 'mpif.h'
+  integer, save :: numbers({len(NUMBERS)}) = [ &\n{_ITEMS}]
+  call sweepyard_note(numbers, {", ".join(SENTINELS)})
+end subroutine
+"""
+"""Linked into the program's IR and never run."""
+
+
+def binding_of(symbol: str) -> str | None:
+    """Name the MPI function of which this is the Fortran binding."""
+    found = re.fullmatch(r"p?mpi_([a-z\d_]*[a-z\d])__?", symbol)
+    return found and f"MPI_{found[1].capitalize()}"
+
+
+def has_flang(build: Build) -> bool:
+    compiler = build.toolchain.compilers.get(Language.FORTRAN)
+    return bool(compiler and compiler.family == "clang")
+
+
+def with_mpi_module(build: Build, attempt: Attempt) -> Build:
+    """Give flang a module `mpi` of its own, if the program uses one."""
+    recipe = load_recipe(build.recipe, attempt.artifacts)
+    own = [i for i in recipe.having(Role.OBJECT) if recipe.steps[i].language == Language.FORTRAN]
+    if not (own and has_flang(build)):
+        return build
+    modules = {index: modules_of(recipe.steps[index], Path(recipe.root)) for index in own}
+    users = [index for index in own if "mpi" in modules[index].used]
+    if not users or any("mpi" in each.provided for each in modules.values()):
+        return build
+    steps, new = list(recipe.steps), len(recipe.steps)
+    searched = tuple(word for word in steps[users[0]].words if re.match("-I.", word))
+    source = str(Path(__file__).with_name("mpi.f90"))
+    module = replace(steps[users[0]], name=source, arguments=searched, modules_from=())
+    for index in own:
+        steps[index] = replace(steps[index], modules_from=(*steps[index].modules_from, new))
+    for index in recipe.having(Role.EXECUTABLE):
+        steps[index] = replace(steps[index], arguments=(new, *steps[index].arguments))
+    return replace(build, recipe=replace(recipe, steps=(*steps, module)).keep(attempt.artifacts))
