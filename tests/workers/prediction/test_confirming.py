@@ -100,12 +100,14 @@ def test_calls_are_compared_where_bytes_rest_on_an_unknown(program):
     ]
 
 
-@pytest.mark.parametrize("is_argument", [True, False])
-def test_a_program_that_could_overwrite_results_is_not_run(checked, tmp_path, is_argument):
+@pytest.mark.parametrize("way", ["argument", "string", "environment"])
+def test_a_program_that_could_overwrite_results_is_not_run(checked, tmp_path, monkeypatch, way):
     results = tmp_path / "results"
     results.write_text("a week's work")
-    flags = f"""'-DWRITES="{"out" if is_argument else results}"'"""
-    found = checked("shifty.c", 1, f"3 {results if is_argument else ''}", flags=flags)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    path = {"argument": '"out"', "string": f'"{results}"', "environment": 'getenv("TMPDIR")'}[way]
+    arguments = f"3 {results}" if way == "argument" else "3"
+    found = checked("shifty.c", 1, arguments, flags=f"'-DWRITES={path}'")
     assert (found.confirmed, results.read_text()) == (None, "a week's work")
     assert "might change files" in found.confirmation
 

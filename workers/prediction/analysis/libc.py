@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import re
 
 from workers.prediction.analysis.arithmetic import fitted, mathematics, unsigned, whole
@@ -12,6 +13,7 @@ from workers.prediction.code.model import BYTE, WORD, Shape
 from workers.prediction.skeleton import Operation
 from workers.prediction.symbolic.algebra import (
     apply,
+    equal,
     less,
     maximum,
     minimum,
@@ -222,6 +224,18 @@ def _checked(call: Invocation) -> Term:
 def _leading_zeroes(call: Invocation) -> Term:
     value = call.args[0]
     return select(less(value, 0), ZERO, call.instruction.bits - apply("doublings", value + 1))
+
+
+@MODELS.of("sweepyard_power")
+def _power(call: Invocation) -> Term:
+    """Fortran's `**` on integers."""
+    base, exponent = call.args
+    if exponent.number in range(8):
+        return fitted(call.trace, math.prod([base] * exponent.number, start=ONE), 32)
+    if call.trace.facts.never_negative(exponent, call.trace.where):
+        return apply("power", base, exponent)
+    inverse = select(equal(base * base, 1), apply("power", base, -exponent), ZERO)
+    return select(less(exponent, 0), inverse, apply("power", base, exponent))
 
 
 @MODELS.of("div ldiv")

@@ -179,7 +179,8 @@ class Trace:
 
     def name(self, value: Term, name: str) -> None:
         if name and value.op != "constant" and not (value.causes or value.objects):
-            self.names.setdefault(value, name)
+            is_made_up = self.names.get(value, "trips_").startswith("trips_")
+            self.names[value] = name if is_made_up else self.names[value]
 
     def note(self, text: str, place: Place | None = None) -> None:
         self.notes[place or self.place, text] = None

@@ -40,8 +40,18 @@ subroutine probe() bind(c, name="{PROBE}")
   integer, save :: numbers({len(NUMBERS)}) = [ &\n{_ITEMS}]
   call sweepyard_note(numbers, {", ".join(SENTINELS)})
 end subroutine
+
+integer function power(base, exponent) bind(c, name="__mlir_math_ipowi_i32")
+  integer, value :: base, exponent
+  interface
+    integer function modelled(base, exponent) bind(c, name="sweepyard_power")
+      integer, value :: base, exponent
+    end function
+  end interface
+  power = modelled(base, exponent)
+end function
 """
-"""Linked into the program's IR and never run."""
+"""Linked into the program's IR. It also replaces the loop that flang writes for `**`."""
 
 
 def binding_of(symbol: str) -> str | None:

@@ -36,7 +36,9 @@ class Names:
                 else self.source.get(term, otherwise)
             )
             wanted = re.sub(r"\W|^(?=\d)", "_", wanted, flags=re.ASCII)
-            numbered = (f"{wanted}{number}" for number in range(2, 1 << 30))
+            numbered = (
+                f"{wanted}{'_' * wanted[-1].isdigit()}{number}" for number in range(2, 1 << 30)
+            )
             name = (
                 wanted
                 if wanted not in self._taken

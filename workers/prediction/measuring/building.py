@@ -9,7 +9,7 @@ from workers.build.families import Language
 from workers.build.flags import Flags
 from workers.build.listed import Listed, freeze
 from workers.build.program import Program, RecipeRequest, find_recipe
-from workers.build.recipe import load_recipe
+from workers.build.recipe import Role, load_recipe
 from workers.build.toolchain import Toolchain
 from workers.build.trials import Built, install, link_program
 from workers.errors import InputError
@@ -40,8 +40,8 @@ def own_build(source: str, target: Target, attempt: Attempt, mpi: bool = True) -
 
 
 def with_counters(build: Build, target: Target, attempt: Attempt) -> Build:
-    steps = load_recipe(build.recipe, attempt.artifacts).steps
-    defined = ("-DFORTRAN",) * any(each.language == Language.FORTRAN for each in steps)
+    recipe = load_recipe(build.recipe, attempt.artifacts)
+    defined = ("-DFORTRAN",) * any(each.language == Language.FORTRAN for each in recipe.steps)
     target = replace(target, flags=Flags(("-O2", *target.flags.added, *defined)))
     builder = Builder(own_build("counters.c", target, attempt), attempt)
     try:
@@ -51,7 +51,12 @@ def with_counters(build: Build, target: Target, attempt: Attempt) -> Build:
     counters = attempt.workplace.home / "native" / f"counters-{digest[:16]}.o"
     with published(counters) as draft:
         builder.cache.files.copy(digest, draft)
-    return replace(build, flags=replace(build.flags, added=(*build.flags.added, f"-Wl,{counters}")))
+    # It comes before the libraries, which a linker may drop if nothing has needed them so far.
+    steps = tuple(
+        replace(e, arguments=(f"-Wl,{counters}", *e.arguments)) if e.role == Role.EXECUTABLE else e
+        for e in recipe.steps
+    )
+    return replace(build, recipe=replace(recipe, steps=steps).keep(attempt.artifacts))
 
 
 def installed(build: Build, attempt: Attempt) -> tuple[str, dict[str, str]]:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from collections.abc import Mapping
 
 from workers.prediction.analysis.passes import Question
 from workers.prediction.code.flow import mentioned_by
@@ -17,7 +18,7 @@ _CHANGES_FILES = re.compile(
     r"(f|fre|p)?open(at)?(64)?|creat(64)?|remove|rename(at)?|unlink(at)?|(mk|rm|ch)dir|truncate(64)?"
     r"|(sym)?link|chmod|exec\w+|.*(filebuf|fstream|filesystem).*|_FortranAioBeginOpen.*"
 )
-_OUTSIDE = re.compile(r"^/(?!dev/(null|u?random|std)|proc/)|^~|\.\./")
+_OUTSIDE = re.compile(r"^/(?=\w)(?!dev/(null|u?random|std)|proc/)|^~|\.\./")
 _IN_DECK = re.compile(rb"""[\s='"](/\w|~/|\.\./)""")
 _SOURCE = re.compile(r"\.(f|f\d\d|for|h|inc)\x00?$", re.IGNORECASE)
 """flang keeps the path of each source, for its error messages."""
@@ -56,7 +57,7 @@ def differences(prediction: Prediction, counted: Counted, tolerance: float = 0) 
     return found
 
 
-def may_write_outside(code: Code, question: Question) -> bool:
+def may_write_outside(code: Code, question: Question, environment: Mapping[str, str]) -> bool:
     """Whether the program can change files, and knows of a path beyond its working folder."""
     used = [each.key for start in (code.main, *code.constructors) for each in mentioned_by(start)]
     if any(each.name in ("system", "_FortranAExecuteCommandLine") for each in used):
@@ -64,10 +65,11 @@ def may_write_outside(code: Code, question: Question) -> bool:
     if not any(_CHANGES_FILES.fullmatch(each.name) for each in used):
         return False
     tables = (each.cells.values() for each in used if isinstance(each, Variable) and each.cells)
-    texts = ("".join(chr(v.number % 256) for shape, v in e if shape == BYTE) for e in tables)
+    texts = ["".join(chr((v.number or 0) % 256) for s, v in e if s == BYTE) for e in tables]
     return (
         any("/" in word or ".." in word for word in question.arguments)
-        or any(each.name.endswith(("getenv", "getpwuid", "GetEnvVariable")) for each in used)
+        or any(each.name.endswith("getpwuid") for each in used)
+        or any("/" in environment.get(each.rstrip("\0"), "") for each in texts)
         or any(_OUTSIDE.search(each) for each in texts if not _SOURCE.search(each))
         or any(_IN_DECK.search(content[:MAX_TABLE]) for _, content in question.files)
     )

@@ -54,6 +54,12 @@ void sweepyard_probe(long probe, long value) {
 void sweepyard_note(void) {}
 void sweepyard_note_(void) {}
 
+int sweepyard_power(int base, int exponent) {
+    int power = exponent >= 0 || abs(base) == 1;
+    for (int each = 0; each < abs(exponent); each++) power *= base;
+    return power;
+}
+
 static void tally(const char *name, long long bytes) {
     Tally *each = tallies;
     while (each->name && each->name != name) each++;

@@ -51,7 +51,7 @@ program plate
     call mpi_sendrecv(u(1, :), size(u, 2), MPI_REAL8, up, 2, v(0, :), size(v, 2), MPI_REAL8, &
                       down, 2, comm, MPI_STATUS_IGNORE, error)
     u = (u + v) / 2
-    if (mod(step, 3) == 0) call add_up(sum(u), total)
+    if (mod(step, 2**dims(2) - 1) == 0) call add_up(sum(u), total)
   end do
   call mpi_finalize(error)
 end program
