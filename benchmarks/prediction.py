@@ -1,6 +1,6 @@
 """Predictions against PMPI counters, SimGrid, Extra-P and the clock.
 
-    python -m benchmarks.prediction counts|network|unseen|runtime [--extrap PYTHON]
+    python -m benchmarks.prediction counts|network|unseen|growth [--extrap PYTHON]
 
 `unseen` is `network` for a second set of programs and rank counts.
 `--programs` takes a file like prediction.yaml. `--keep FOLDER` saves the runs and calibrations, so
@@ -18,10 +18,14 @@ import yaml
 
 from benchmarks.figures import print_machine, report
 from orchestrator.engine.unstored import UnstoredRun
+from orchestrator.kinds.predict.here import Sources, model_here
 from orchestrator.model.codec import decode, decode_plainly, encode, to_json
 from orchestrator.model.trial import Order, Record
 from orchestrator.stages.calibration.section import ANY_RANKS
+from orchestrator.stages.calibration.stored import read_platform
 from tests.support.local import LocalRun
+from workers.prediction.analysis.passes import Question
+from workers.prediction.fitting.checked import RunOptions
 from workers.process.home import home_folder
 
 HERE = Path(__file__).parent
@@ -34,6 +38,9 @@ CLUSTERS = {
 }
 CALIBRATED = [2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64]
 HELD_OUT = {"network": [29, 56, 96, 127, 256], "unseen": [37, 81, 150]}
+SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
+EXTRAP_DEFAULT = 3
+"""Its place among the settings: logarithms, cross-validation and no negative exponents."""
 REAL, SIMULATED = [1, 7, 64], [127, 1024]
 
 
@@ -93,7 +100,7 @@ def counts(run, programs, _):
 
 
 def network(run, programs, options):
-    held_out, errors = HELD_OUT[options.part], {}
+    held_out, errors = options.ranks or HELD_OUT[options.part], {}
     for platform in options.platforms:
         keys = cluster(platform)
         # SimGrid takes minutes for the all-to-alls of 32 ranks on a torus.
@@ -126,14 +133,18 @@ def report_errors(platform, points):
         report(f"{platform}: points at which we are closer", 100 * closer, "%", at_least=80)
 
 
+def extrap_fits(training, points, python):
+    question = json.dumps({"training": training, "ranks": points})
+    command = [python, HERE / "prediction_extrap.py"]
+    answer = subprocess.run(command, input=question, text=True, stdout=subprocess.PIPE, check=True)
+    return json.loads(answer.stdout)
+
+
 def extrap_errors(series, held_out, python):
     """For each series, with the settings that turn out best on its held-out points."""
     training = {n: {p: s[p].observed for p in s if p in CALIBRATED} for n, s in series.items()}
-    question = json.dumps({"training": training, "ranks": held_out})
-    command = [python, HERE / "prediction_extrap.py"]
-    answer = subprocess.run(command, input=question, text=True, stdout=subprocess.PIPE, check=True)
     errors = {}
-    for name, fits in json.loads(answer.stdout).items():
+    for name, fits in extrap_fits(training, held_out, python).items():
         seen = series[name]
         choices = [
             {(name, p): abs(fit[str(p)] / seen[p].observed - 1) for p in held_out if p in seen}
@@ -143,27 +154,49 @@ def extrap_errors(series, held_out, python):
     return errors
 
 
-def runtime(run, programs, _):
-    here = {"ranks": [1, 2], "calibration": calibration(run, "here", ranks=[2])}
-    errors = []
+def growth(run, programs, options):
+    """Fit five runs on one rank, and predict the processor time of 8 times the largest's data."""
+    file = options.calibration or run.folder / calibration(run, "here", ranks=[1])
+    platform, errors, held, training, truths = read_platform(file), [], 0, {}, {}
     for name, entry in programs.items():
-        for arguments in entry["runtime"]:
-            for each in comparisons(run, entry, arguments, {"here": here}):
-                errors.append(abs(each.error))
-                times = f"{each.predicted:.3f} s predicted, {each.observed:.3f} s measured"
-                print(f"{name} {arguments} on {each.ranks}: {times}, {each.error:+.0%}", flush=True)
-    report(f"median error of {len(errors)} points", 100 * statistics.median(errors), "%", 20)
+        words, size, dimensions = entry["growth"]
+        sizes = [round(size * share ** (1 / dimensions)) for share in (*SHARES, 8)]
+        *small, large = (Question(1, tuple(words.replace("N", str(n)).split())) for n in sizes)
+        campaign = run.folder / "growth.yaml"
+        campaign.write_text(json.dumps({"kind": "predict", "program": entry["program"]}))
+        sources, runs = Sources([campaign], "", "", "gcc -O2"), RunOptions(20, small)
+        with model_here(sources, large, platform, runs, 30, home_folder()) as (model, _):
+            found, alone = model.predict(large), model.source.predict(large).seconds
+            truth = statistics.median(model.measure(large).computing for _ in range(3))
+            training[name] = {
+                n: model.measure(q).computing for n, q in zip(sizes, small, strict=False)
+            }
+        low, high = found.intervals.get("seconds", (0, 0))
+        truths[name], held = (sizes[-1], truth), held + (low <= truth <= high)
+        errors.append(abs((found.seconds or 0) / truth - 1))
+        times = f"{found.seconds or 0:.3f} s ({low:.3f} to {high:.3f}), unfitted {alone or 0:.3f}"
+        print(f"{name}: {times}, measured {truth:.3f}", flush=True)
+    report(f"median error of {len(errors)}", 100 * statistics.median(errors), "%", at_most=15)
     report("worst error", 100 * max(errors), "%")
+    report("intervals that hold the truth", 100 * held / len(errors), "%", at_least=90)
+    if options.extrap:
+        fits = extrap_fits(training, [size for size, _ in truths.values()], options.extrap)
+        table = [[abs(e[str(n)] / truth - 1) for e in fits[k]] for k, (n, truth) in truths.items()]
+        medians = [100 * statistics.median(column) for column in zip(*table, strict=True)]
+        report("Extra-P's median error, by default", medians[EXTRAP_DEFAULT], "%")
+        report("Extra-P's median error, with its best setting", min(medians), "%")
 
 
 def main():
-    parts = {"counts": counts, "network": network, "unseen": network, "runtime": runtime}
+    parts = {"counts": counts, "network": network, "unseen": network, "growth": growth}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--programs", type=Path, nargs="+", default=[HERE / "prediction.yaml"])
     parser.add_argument("--only", nargs="+", help="names of programs")
     parser.add_argument("--platforms", nargs="+", choices=CLUSTERS, default=list(CLUSTERS)[:3])
     parser.add_argument("--extrap", help="a Python that has Extra-P")
+    parser.add_argument("--calibration", type=Path, help="for `growth`, of this machine")
+    parser.add_argument("--ranks", type=int, nargs="+", help="in place of the held-out counts")
     parser.add_argument("--keep", type=Path)
     options = parser.parse_args()
     programs = {}

@@ -1,15 +1,16 @@
 # The programs of benchmarks/prediction.py, with their arguments for each of its parts.
+# `growth` has the arguments, the largest N that is fitted, and the power of N that the data grows by.
 heat:
   program: {sources: [../examples/predict/heat.c]}
   counts: 1031 12
   network: 1536 20
-  runtime: [3000 60, 500 2000]
+  growth: [N 40, 1000, 2]
 wavefront:
   program: {sources: [../tests/workers/prediction/programs/wavefront.c]}
   counts: 2100 29 8
   simulated: [127, 1021]
   network: 2048 1024 16
-  runtime: [40000 8000 16]
+  growth: [N 1000 16, 20000, 1]
 butterfly:
   program: {sources: [../tests/workers/prediction/programs/butterfly.c]}
   counts: 1001 2
@@ -19,7 +20,7 @@ elimination:
   program: {sources: [../tests/workers/prediction/programs/elimination.c]}
   counts: 13
   unseen: 200
-  runtime: [1600]
+  growth: [N, 400, 2]
 farm:
   program: {sources: [../tests/workers/prediction/programs/farm.c]}
   counts: 2063 7
@@ -33,13 +34,11 @@ summa:
   program: {sources: [../tests/workers/prediction/programs/summa.c]}
   counts: 67 32
   network: 512 64
-  runtime: [1100 64]
 ring:
   program: {sources: [../tests/workers/prediction/programs/ring.c]}
   counts: 1100 0.05
   unseen: 3000 0.05
   simulated: [127, 257]
-  runtime: [6000 0.45]
 faces:
   program: {sources: [../tests/workers/prediction/programs/faces.c]}
   counts: 5 4
@@ -56,12 +55,12 @@ swap:
   program: {sources: [../tests/workers/prediction/programs/swap.c]}
   counts: 600 1
   simulated: [127]
-  runtime: [3000 8]
+  growth: [N 8, 900, 2]
 gradient:
   program: {sources: [../tests/workers/prediction/programs/gradient.c]}
   counts: 5000 2
   network: 100000 10
-  runtime: [8000000 20, 20000 10000]
+  growth: [N 20, 700000, 1]
 sweeps:
   program: {sources: [prediction_programs/sweeps.c]}
   counts: 500 2 1

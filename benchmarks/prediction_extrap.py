@@ -1,4 +1,4 @@
-"""Fits Extra-P's models to times by rank count, under each of several settings.
+"""Fits Extra-P's models to times by rank count or size, under each of several settings.
 
 prediction.py runs this with a Python that has Extra-P, and talks to it in JSON.
 """
@@ -27,6 +27,7 @@ def fits(times, ranks):
     """On all the counts, and on the powers of two alone, as its manual advises."""
     points = {int(count): seconds for count, seconds in times.items()}
     for counts in (sorted(points), sorted(p for p in points if p & (p - 1) == 0)):
+        counts = counts if len(counts) > 4 else sorted(points)
         measured = [Measurement(Coordinate(p), None, None, [points[p]]) for p in counts]
         for modeler in modelers():
             function = modeler.model([measured])[0].hypothesis.function

@@ -11,7 +11,7 @@ from workers.errors import InputError
 from workers.prediction.analysis.passes import Question, analyse
 from workers.prediction.analysis.trace import TooHardError
 from workers.prediction.checks import check_calls
-from workers.prediction.code.model import LIBRARIES, Code
+from workers.prediction.code.model import LIBRARIES, Code, Place
 from workers.prediction.counts import MpiCallSite, on_all_ranks, sites_of, unknowns_in
 from workers.prediction.prediction import (
     LoopCount,
@@ -92,7 +92,7 @@ class SourceModel:
             skeleton = skeleton.with_values(fitted) if fitted else skeleton
             point = skeleton.point.roughly()
             check_calls(skeleton, point)
-            processor = platform and platform.processor(point.ranks)
+            processor = platform.processor(point.ranks) if platform else None
             computation = Computation(skeleton, point, processor, threads, slowdown)
             for stage in _stages(blank, skeleton, point, computation, platform, self._home, goal):
                 stages.append(stage)
@@ -100,7 +100,8 @@ class SourceModel:
         try:
             with_deep_stack(work, self._timeout)
         except (TooSlowError, EndlessError, TooHardError, *_FAULTS) as error:
-            last, place = stages[-1], getattr(error, "line", None) or code.main.place or ("", 0)
+            line = error.line if isinstance(error, TooHardError) else None
+            last, place = stages[-1], line or code.main.place or Place("", 0)
             why = getattr(error, "problem", "the analysis met something that it cannot handle")
             if last is blank:
                 self._hopeless[question] = replace(

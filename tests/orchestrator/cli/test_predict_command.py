@@ -45,10 +45,12 @@ FILES = {
 def test_files_give_the_fields_that_scripts_rely_on(sweepyard):
     sweepyard.write(FILES)
     words = ("main.c", "advance.c", "--flags", "-DSTEPS=3", "--ranks", "5", "--json")
+    words += ("--profile", "-n 7")
     found = json.loads(sweepyard("predict", *words, "--", "--ranks", "100").stdout)
     assert found["point_to_point"] == {"messages": 12, "bytes": 4800}
     assert (found["seconds"], found["unknowns"], found["partial"]) == (None, [], False)
-    assert found["confirmed"] is True
+    assert (found["confirmed"], found["runs"]) == (True, ["mpirun -n 2 program -n 7"])
+    assert found["basis"] == {"counts": "derived", "seconds": None}
     assert "send(4*cells)" in found["formula"]
 
 

@@ -201,7 +201,9 @@ class _LoopSummary:
         else:
             raise TooHardError("the analysis of this loop does not settle", self._loop.place)
 
-        carried = {**self._variables, **effects.cells}
+        carried: dict[Hashable, LoopCarried] = dict(
+            [*self._variables.items(), *effects.cells.items()]
+        )
         trace.hints.rules[index.key] = {subject: each.rule for subject, each in carried.items()}
         trace.place = self._loop.place or trace.place
         count = _emit(trace, self._loop, index, nodes, back.guard)

@@ -5,6 +5,7 @@ refutes its counts, and the largest runs set the speed of its loops. If counts a
 were refuted, the runs' totals are fitted instead.
 """
 
+import os
 import shlex
 import time
 from collections.abc import Mapping, Sequence
@@ -15,6 +16,7 @@ from workers.build.builder import Build
 from workers.build.program import Program
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
+from workers.prediction.counts import sites_of
 from workers.prediction.figures import HANG, THREADS, Goal, SourceModel
 from workers.prediction.fitting import speed, totals
 from workers.prediction.fitting.laws import Estimate
@@ -27,6 +29,7 @@ from workers.prediction.measuring.profile import Watch, Watcher
 from workers.prediction.measuring.running import Counted, CountingProgram
 from workers.prediction.measuring.target import Target
 from workers.prediction.prediction import Basis, Prediction
+from workers.prediction.symbolic.terms import subterms
 from workers.process.attempt import Attempt
 from workers.process.machine import this_machine
 
@@ -58,17 +61,16 @@ class CheckedModel:
         options: RunOptions,
         attempt: Attempt,
     ) -> None:
-        self._source, self._watcher, self._program = source, watcher, program
+        self.source, self._watcher, self._program = source, watcher, program
         self._target, self._options, self._attempt = target, options, attempt
-        self._runs: list[Run] = []
+        self.runs: list[Run] = []
         self._watch: Watch | None = None
         self._timed: list[speed.Timed] = []
         self._plain_runs: list[Run] = []
-        """Those of the optimised build, which has no probes."""
         self._verdict: tuple[bool | None, str] = None, ""
 
     def check(self, question: Question) -> None:
-        first = self._source.predict(question, Goal.COUNTS)
+        first = self.source.predict(question, Goal.COUNTS)
         try:
             self._make_runs(question, first)
         except InputError as error:
@@ -76,7 +78,7 @@ class CheckedModel:
                 raise
             self._verdict = None, f"Not confirmed: {error.problem}."
             return
-        largest = max(self._runs, key=lambda each: each.cost)
+        largest = max(self.runs, key=lambda each: each.cost)
         if not first.is_followed:
             self._verdict = None, "Not confirmed: the source could not be followed to the end."
         else:
@@ -84,16 +86,14 @@ class CheckedModel:
             run = f"a traced run of `{_command(largest.question)}`"
             self._verdict = confirming.verdict(modelled, largest.counted, run)
             affordable = int(self._options.seconds / 4 / (time.process_time() - start + 1e-3))
-            if self._verdict[0] is False and not (
-                self._watch or self._is_timed or self._options.chosen
-            ):
+            if self._verdict[0] is False and not self._options.chosen:
                 self._small.further(vary_ranks=True)
             self._time(first, min(1 + affordable, _MAX_TIMED))
 
     def predict(self, question: Question, goal: Goal = Goal.SECONDS) -> Prediction:
         confirmed, confirmation = self._verdict
         found = self._from_source(question, goal)
-        runs, platform = self._runs, self._source.platform
+        runs, platform = self.runs, self.source.platform
         if runs and (confirmed is False or not found.has_counts):
             found = totals.with_fitted_counts(found, question, runs)
         is_serial = all(each.value == 1 for each in found.unknowns if each.name == THREADS)
@@ -103,14 +103,21 @@ class CheckedModel:
         commands = [_command(each.question, question) for each in runs]
         return replace(found, confirmed=confirmed, confirmation=confirmation, runs=commands)
 
+    def measure(self, question: Question) -> Counted:
+        """Run the optimised build, which has no probes, unless that was a small run already."""
+        done = self._plain_runs if self._watch else self.runs
+        found = next((each.counted for each in done if each.question == question), None)
+        return found or self._run(self._optimised, question)
+
     @property
     def _is_timed(self) -> bool:
         """Whether runs here say anything of the calibration's processor."""
-        platform = self._source.platform
+        platform = self.source.platform
         return bool(platform and platform.cpu == this_machine().cpu)
 
     def _make_runs(self, question: Question, first: Prediction) -> None:
-        options, code = self._options, self._source.code
+        options, code = self._options, self.source.code
+        environment = {**os.environ, **self._attempt.workplace.environment}
         is_safe = code and not confirming.may_write_outside(
             code, question, self._attempt.workplace.environment
         )
@@ -119,7 +126,7 @@ class CheckedModel:
         is_fixed = not (options.chosen or sizes_of(question))
         if is_fixed and (first.operations or 0) > MAX_FIXED_OPERATIONS:
             raise InputError("it has no size to shrink, and is too large to run here")
-        skeleton = self._source.skeletons.get(question)
+        skeleton = self.source.skeletons.get(question)
         if self._watcher and skeleton and first.is_followed:
             self._watch = self._watcher.watch(skeleton)
         program = self._counting(self._watch.build) if self._watch else self._optimised
@@ -137,7 +144,7 @@ class CheckedModel:
             problem = f"a traced run of `{_command(run.question)}` failed: {run.counted.failure}"
             remedy = "check the arguments of --profile"
             raise InputError(problem.splitlines()[0], remedy, log=self._attempt.last_log)
-        self._runs = small.made
+        self.runs = small.made
 
     @cached_property
     def _optimised(self) -> CountingProgram:
@@ -157,25 +164,24 @@ class CheckedModel:
 
     def _plain(self, most: int = 0) -> list[Run]:
         """Return the runs of the optimised build, the longest first."""
-        runs = sorted(self._runs, key=lambda each: -each.cost)[: most or None]
+        runs = sorted(self.runs, key=lambda each: -each.cost)[: most or None]
         if not self._watch:
             return runs
         done = [each.question for each in self._plain_runs]
         for question in (each.question for each in runs if each.question not in done):
-            self._plain_runs.append(Run(question, self._run(self._optimised, question)))
+            self._plain_runs.append(Run(question, self.measure(question)))
         return [each for each in self._plain_runs[: most or None] if not each.counted.failure]
 
     def _modelled(self, run: Run, goal: Goal) -> Prediction:
         """Predict for a run, with the unknowns as they were in it."""
-        watched = next(each for each in self._runs if each.question == run.question)
+        watched = next(each for each in self.runs if each.question == run.question)
         means = self._watch.means(watched.counted) if self._watch else {}
         question = replace(run.question, settings=((THREADS, 1),))
         try:
-            unset = self._source.predict(question, Goal.COUNTS).unset if self._watch else []
-            unseen = {
-                e.name: 0.0 for e in unset if not e.in_messages and "value_" not in e.name[:6]
-            }
-            return self._source.predict(question, goal, unseen | means)
+            found = self.source.predict(question, goal, means)
+            unseen = {e.name: 0.0 for e in found.unset if not e.in_messages}
+            is_untimed = goal is Goal.SECONDS and unseen
+            return self.source.predict(question, goal, unseen | means) if is_untimed else found
         except InputError:  # the analysis expects an error, which the run did not have
             return Prediction(question.ranks, question.arguments)
 
@@ -191,30 +197,34 @@ class CheckedModel:
 
     def _from_source(self, question: Question, goal: Goal) -> Prediction:
         factor = speed.slowdown(self._timed) if self._timed else 1
-        ask = partial(self._source.predict, question, slowdown=factor)
+        ask = partial(self.source.predict, question, slowdown=factor)
         fitted = self._estimates(question)
         found = ask(goal, {name: each.value for name, each in fitted.items()})
         if fitted:
             found = _with_estimates(found, fitted)
-            is_loose = any(e.interval and e.interval[0] != e.interval[1] for e in fitted.values())
+            felt = (fitted.get(e.name) for e in found.unknowns if e.in_messages or self._timed)
+            is_loose = any(e and e.interval and e.interval[0] != e.interval[1] for e in felt)
             ends = [ask(Goal.SECONDS, _ends(fitted, end)) for end in (0, 1) if is_loose]
             if all(each.interval or each is UNSEEN for each in fitted.values()):
                 found = replace(found, intervals=_spanned([found, *ends]))
         return speed.with_interval(found, self._timed)
 
     def _estimates(self, question: Question) -> dict[str, Estimate]:
-        if not (self._watch and self._runs):
+        if not (self._watch and self.runs):
             return {}
-        ask = partial(self._source.predict, question, Goal.COUNTS)
-        unset = ask().unset
-        if not (skeleton := self._source.skeletons.get(question)):
+        ask = partial(self.source.predict, question, Goal.COUNTS)
+        if question not in self.source.skeletons:
+            ask()
+        if not (skeleton := self.source.skeletons.get(question)):
             return {}
-        runs = sorted(self._runs, key=lambda each: each.cost)
+        runs = sorted(self.runs, key=lambda each: each.cost)
         found = estimates(
             skeleton, question, [(e.question, self._watch.means(e.counted)) for e in runs]
         )
         # What no run reached stays unknown if the question's messages do depend on it.
-        unseen = [e.name for e in unset if e.in_messages and found.get(e.name) is UNSEEN]
+        sent = subterms(*(t for e in sites_of(skeleton.nodes) for t in (e.calls, e.bytes)))
+        names = (skeleton.unknowns[each].name for each in sent if each in skeleton.unknowns)
+        unseen = [name for name in names if found.get(name) is UNSEEN]
         values = {name: each.value for name, each in found.items()}
         if unseen and ask(values).sites != ask(values | dict.fromkeys(unseen, 1)).sites:
             return {name: each for name, each in found.items() if name not in unseen}

@@ -20,7 +20,7 @@ from workers.prediction.prediction import Interval
 from workers.prediction.symbolic.evaluate import Array
 
 _EXACT = 1e-6
-_MAX_WIDTH = math.log(1000)
+_MAX_WIDTH, _MAX_LOGARITHM = math.log(1000), 100.0
 
 
 @dataclass(frozen=True)
@@ -45,17 +45,18 @@ def extrapolated(question: Question, observed: Sequence[tuple[Question, float]])
     names, points, target, is_spanned = _variables(question, [run for run, _ in positive])
     values = np.array([value for _, value in positive], float)
     if not np.ptp(values) and len(positive) == len(observed):
-        interval = (values[0], values[0]) if is_spanned else None
-        return Estimate(
-            float(values[0]), interval and tuple(map(float, interval)), f"{values[0]:.6g}"
-        )  # type: ignore[arg-type]
+        value = float(values[0])
+        return Estimate(value, (value, value) if is_spanned else None, f"{value:.6g}")
     law = _Law(points, np.log(values), target)
     moved = [0.0]
     for column in points.T:
         if len(set(column)) > 2:
             kept = column < column.max()
             moved.append(abs(_Law(points[kept], np.log(values[kept]), target).at - law.at))
-    value, width = math.exp(law.at), math.exp(min(law.error + max(moved), _MAX_WIDTH))
+    value, width = (
+        math.exp(min(law.at, _MAX_LOGARITHM)),
+        math.exp(min(law.error + max(moved), _MAX_WIDTH)),
+    )
     low = value / width if len(positive) == len(observed) else 0.0
     interval = (low, value * width) if is_spanned and math.isfinite(law.error) else None
     return Estimate(value, interval, *law.written(names))
@@ -144,7 +145,7 @@ class _Law:
 
     def written(self, names: Sequence[str]) -> tuple[str, dict[str, float]]:
         """Round the shifts and exponents, and choose the constant that keeps the estimate."""
-        factors, variables, constant = [], {}, math.exp(self.at)
+        factors, variables, constant = [], {}, math.exp(min(self.at, _MAX_LOGARITHM))
         exponents, shifts = self._coefficients[1:].round(2), self._shifts.round(1)
         for name, value, shift, power in zip(names, self._target, shifts, exponents, strict=True):
             if power:

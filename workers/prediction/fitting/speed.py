@@ -39,7 +39,8 @@ def with_interval(prediction: Prediction, timed: Sequence[Timed]) -> Prediction:
     """Allow for the runs' scatter, for the distance from them, and for half of what the model
     says that leaving a cache does to an operation's cost."""
     if not (timed and prediction.times and prediction.times.computation):
-        return prediction
+        counts = {name: e for name, e in prediction.intervals.items() if name != "seconds"}
+        return replace(prediction, intervals=counts)
     factor, largest = slowdown(timed), max(timed, key=lambda each: each.measured)
     scatter = max(abs(math.log(each.ratio / factor)) for each in timed)
     doublings = abs(math.log2(prediction.times.computation / largest.measured))

@@ -30,6 +30,7 @@ from workers.prediction.timing.platform import SEND, Platform
 _COMMUNICATION_ERROR = 2
 """The factor by which waiting and overlap are taken to be able to change the calls' time."""
 _NOISE = 1.15
+_TOTALS = ("messages", "bytes", "collective_calls", "collective_bytes")
 
 
 def with_fitted_counts(
@@ -48,7 +49,8 @@ def with_fitted_counts(
         sites.append(SiteCount("", 0, name, *counts, calls.formula, size.formula))
         for total, part in zip(_TOTALS[2 * (not _is_send(name)) :], (calls, size), strict=False):
             parts[total].append(part)
-    if not all(each.interval for found in parts.values() for each in found):
+    is_spanned = extrapolated(question, [(each.question, 1) for each in runs]).interval
+    if not (is_spanned and all(each.interval for found in parts.values() for each in found)):
         return prediction
     totals = [sum(round(each.value) for each in parts[name]) for name in _TOTALS]
     return replace(
@@ -62,9 +64,6 @@ def with_fitted_counts(
         intervals={name: _added(found) for name, found in parts.items()},
         counts_basis=Basis.FITTED,
     )
-
-
-_TOTALS = ("messages", "bytes", "collective_calls", "collective_bytes")
 
 
 def _is_send(name: str) -> bool:
