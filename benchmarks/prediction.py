@@ -25,7 +25,7 @@ from orchestrator.stages.calibration.section import ANY_RANKS
 from orchestrator.stages.calibration.stored import read_platform
 from tests.support.local import LocalRun
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.checked import RunOptions
+from workers.prediction.fitting.checked import CheckedModel, RunOptions
 from workers.process.home import home_folder
 
 HERE = Path(__file__).parent
@@ -166,6 +166,7 @@ def growth(run, programs, options):
         campaign.write_text(json.dumps({"kind": "predict", "program": entry["program"]}))
         sources, runs = Sources([campaign], "", "", "gcc -O2"), RunOptions(20, small)
         with model_here(sources, large, platform, runs, 30, home_folder()) as (model, _):
+            assert isinstance(model, CheckedModel)
             found, alone = model.predict(large), model.source.predict(large).seconds
             truth = statistics.median(model.measure(large).computing for _ in range(3))
             training[name] = {

@@ -118,9 +118,7 @@ class CheckedModel:
     def _make_runs(self, question: Question, first: Prediction) -> None:
         options, code = self._options, self.source.code
         environment = {**os.environ, **self._attempt.workplace.environment}
-        is_safe = code and not confirming.may_write_outside(
-            code, question, self._attempt.workplace.environment
-        )
+        is_safe = code and not confirming.may_write_outside(code, question, environment)
         if not (options.chosen or options.is_allowed or is_safe):
             raise InputError("it might change files outside its folder, so only --confirm runs it")
         is_fixed = not (options.chosen or sizes_of(question))
