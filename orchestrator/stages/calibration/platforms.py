@@ -133,5 +133,6 @@ def calibrated(
             why = each.answer.failure if each.answer else each.fault
             raise InputError(f"{plan.target.name} cannot be calibrated: {why}", "", plan.place)
     platform = platform_from(plan.target, [(s, each.answer) for s, each in finishes if each.answer])
-    topology = topology_in(run.artifacts.read(plan.target.cluster)) if plan.target.cluster else None
+    is_placed = plan.target.cluster and not any("hostfile" in each for each in plan.target.options)
+    topology = topology_in(run.artifacts.read(plan.target.cluster)) if is_placed else None
     return replace(platform, topology=topology), finishes

@@ -95,10 +95,15 @@ def test_the_shape_of_a_network_holds_beyond_the_calibration(
     ],
 )
 def test_messages_meet_on_their_routes(shared_home, shape, sources, targets, latencies, flows):
-    topology = topology_in(f"<platform><cluster topology={shape}/></platform>".encode())
+    topology = topology_in(f'<cluster radical="10-41" topology={shape}/>'.encode())
     routed = replace(PLATFORM, topology=topology)
     found = seconds(at_once(sources, targets), 32, routed, shared_home).max()
     assert found == pytest.approx(latencies * LATENCY + flows * FLOW, rel=1e-3)
+
+
+def test_ranks_are_placed_as_smpirun_places_them():
+    topology = topology_in(b'<cluster radical="0-11" topology="TORUS" topo_parameters="4,3"/>')
+    assert topology.placement == (0, 1, 10, 11, *range(2, 10))
 
 
 @pytest.mark.parametrize(

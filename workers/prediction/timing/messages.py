@@ -69,7 +69,7 @@ def _routes(source: Array, target: Array, topology: Topology | None, group: int)
     def links(start: Array, end: Array) -> Array:
         if not topology:
             return np.column_stack([2 * start, 2 * end + 1])
-        found = topology.routes(start % topology.nodes, end % topology.nodes)
+        found = topology.routes(start, end)
         return np.take_along_axis(found, np.argsort(found == NO_LINK, kind="stable"), axis=1)
 
     there, back = links(source, target), links(target, source)

@@ -1,6 +1,5 @@
-"""Routes messages through a fat tree or a torus, as SimGrid does. Rank `r` is on node `r`."""
+"""Routes messages through a fat tree or a torus, as SimGrid does."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from xml.etree import ElementTree
@@ -16,23 +15,22 @@ NO_LINK = -1
 class Topology:
     """A torus has `sides`. A fat tree has the rest, with a number for each level of switches."""
 
+    placement: tuple[int, ...]
+    """The node of each rank. Further ranks start over."""
     sides: tuple[int, ...] = ()
     children: tuple[int, ...] = ()
     parents: tuple[int, ...] = ()
     cables: tuple[int, ...] = ()
 
     @property
-    def nodes(self) -> int:
-        return math.prod(self.sides or self.children)
-
-    @property
     def is_valid(self) -> bool:
         is_even = len(self.children) == len(self.parents) == len(self.cables)
         numbers = (*self.sides, *self.children, *self.parents, *self.cables)
-        return is_even and min(numbers, default=0) > 0
+        return is_even and min(numbers, default=0) > 0 and min(self.placement, default=-1) >= 0
 
     def routes(self, source: Array, target: Array) -> Array:
         """Number the one-way links of each message's route, in a row padded with `NO_LINK`."""
+        source, target = (np.take(self.placement, each, mode="wrap") for each in (source, target))
         hops = self._around(source, target) if self.sides else self._over(source, target)
         return np.column_stack([np.full(len(source), NO_LINK), *hops])
 
@@ -69,7 +67,14 @@ def topology_in(platform_file: bytes) -> Topology | None:
         rows = [
             tuple(map(int, e.split(","))) for e in cluster.get("topo_parameters", "").split(";")
         ]
+        spans = [list(map(int, each.split("-"))) for each in cluster.get("radical", "").split(",")]
     except (ElementTree.ParseError, ValueError):
         return None
-    shapes = {"TORUS": Topology(rows[0]), "FAT_TREE": Topology((), *rows[1:4])}
+    # With no host file, smpirun takes the hosts by name: node0, node1, node10, node100.
+    names = [f"{n}{cluster.get('suffix', '')}" for e in spans for n in range(e[0], e[-1] + 1)]
+    placement = tuple(sorted(range(len(names)), key=names.__getitem__))
+    shapes = {
+        "TORUS": Topology(placement, rows[0]),
+        "FAT_TREE": Topology(placement, (), *rows[1:4]),
+    }
     return shapes.get(cluster.get("topology", ""))
