@@ -176,7 +176,7 @@ def growth(run, programs, options):
         truths[name], held = (sizes[-1], truth), held + (low <= truth <= high)
         errors.append(abs((found.seconds or 0) / truth - 1))
         times = f"{found.seconds or 0:.3f} s ({low:.3f} to {high:.3f}), unfitted {alone or 0:.3f}"
-        print(f"{name}: {times}, measured {truth:.3f}", flush=True)
+        print(f"{name}: {times}, measured {truth:.3f}, from {training[name]}", flush=True)
     report(f"median error of {len(errors)}", 100 * statistics.median(errors), "%", at_most=15)
     report("worst error", 100 * max(errors), "%")
     report("intervals that hold the truth", 100 * held / len(errors), "%", at_least=90)
