@@ -93,7 +93,7 @@ def predict(
     confirm
         Run the program small, in an empty folder, even if it might write elsewhere; or never.
     timeout
-        Half of it is for the analysis, which then answers with what it has, and a third for runs.
+        Half of it is for each analysis, which then answers with what it has, and a third for runs.
     """
     from orchestrator.cli.draw import draw
     from orchestrator.kinds.predict.here import Sources, model_here

@@ -64,6 +64,8 @@ def _overview(prediction: Prediction, platform: Platform | None) -> Iterator[Blo
             "it is partial" if prediction.gaps else f"{platform.name} was calibrated with one rank"
         )
         why = "an unknown is not set" if prediction.unset else why
+        if prediction.counts_basis is Basis.FITTED and platform.networks:
+            why = "that takes a calibration of this processor, and runs with one thread"
         yield Note(f"There is no run time, because {why}.")
     else:
         what = (
