@@ -47,6 +47,8 @@ def measure(bench, platform, seeds, folder):
             if verdict != "exact" or errors[-1] > 0.1:
                 time = "open" if error is None else f"{error:+.0%}"
                 print(f"seed {program.seed}: counts {verdict}, time {time}", flush=True)
+        close = sum(each <= 0.1 for each in errors)
+        print(f"{len(errors)} so far: {dict(verdicts)}, {close} within 10%", flush=True)
     report(f"exact counts, of {len(seeds)} programs", verdicts["exact"])
     report("counts that rest on a named unknown or gap", verdicts["open"])
     report("silently wrong counts", verdicts["wrong"], at_most=0)

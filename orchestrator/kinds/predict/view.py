@@ -54,7 +54,11 @@ def _overview(prediction: Prediction, platform: Platform | None) -> Iterator[Blo
         figures = _count(prediction, calls, noun), _count(prediction, size, "byte")
         yield Note(f"{title}: {', '.join(figures)}, over all ranks.")
     if prediction.has_counts:
-        yield Note(f"The counts are {_COUNTS[prediction.counts_basis]}.")
+        is_loose = (
+            prediction.counts_basis is not Basis.DERIVED and "bytes" not in prediction.intervals
+        )
+        warning = " The runs were too few for an interval, so the counts may be far off." * is_loose
+        yield Note(f"The counts are {_COUNTS[prediction.counts_basis]}.{warning}")
     if prediction.confirmation:
         yield Note(prediction.confirmation)
     if not platform:

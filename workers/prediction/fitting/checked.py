@@ -203,8 +203,12 @@ class CheckedModel:
             felt = (fitted.get(e.name) for e in found.unknowns if e.in_messages or self._timed)
             is_loose = any(e and e.interval and e.interval[0] != e.interval[1] for e in felt)
             ends = [ask(Goal.SECONDS, _ends(fitted, end)) for end in (0, 1) if is_loose]
-            if all(each.interval or each is UNSEEN for each in fitted.values()):
-                found = replace(found, intervals=_spanned([found, *ends]))
+            intervals = _spanned([found, *ends])
+            for each in (e for e in found.unknowns if e.fit and not e.interval and e.value):
+                intervals = {
+                    k: e for k, e in intervals.items() if k != "seconds" and not each.in_messages
+                }
+            found = replace(found, intervals=intervals)
         return speed.with_interval(found, self._timed)
 
     def _estimates(self, question: Question) -> dict[str, Estimate]:

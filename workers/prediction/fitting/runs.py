@@ -67,14 +67,14 @@ class SmallRuns:
     def further(self, vary_ranks: bool) -> None:
         base, axes = self.made[0].question, self._axes()
         sizes, powers = sizes_of(base), dict.fromkeys(axes, 3.0)
-        last, steps = self.made[0], dict.fromkeys(axes, 0)
+        last, steps, is_fitting = self.made[0], dict.fromkeys(axes, 0), vary_ranks
         while axes := [each for each in axes if sizes[each[0]] < self._targets[each[0]]]:
             # Each is raised twice. After that, the one that is farthest from the question.
             axis = min(axes, key=lambda e: (min(steps[e], 2), sizes[e[0]] / self._targets[e[0]]))
-            if vary_ranks and steps[axis] >= 2:
+            if vary_ranks and (steps[axis] >= 2 or last.cost > RUN_SECONDS / 8):
                 vary_ranks = self._vary_ranks(sizes)
             now, room = sizes[axis[0]], RUN_SECONDS / max(last.cost, 1e-6)
-            is_early = steps[axis] < 2 and vary_ranks
+            is_early = steps[axis] < 2 and is_fitting
             factors = (1.5,) if is_early and last.cost > _MEASURABLE else (4, 2, 1.5)[is_early:]
             factor = next((each for each in factors if each ** powers[axis] <= room), None)
             factor = factor or (1.25 if is_early else 1)
