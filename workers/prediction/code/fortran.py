@@ -65,12 +65,23 @@ def has_flang(build: Build) -> bool:
     return bool(compiler and compiler.family == "clang")
 
 
+def with_loose_arguments(build: Build, attempt: Attempt) -> Build:
+    """Let gfortran pass buffers of any type to one procedure, as users of mpif.h must."""
+    compiler = build.toolchain.compilers.get(Language.FORTRAN)
+    if not compiler or compiler.family != "gcc":
+        return build
+    recipe = load_recipe(build.recipe, attempt.artifacts)
+    steps = tuple(
+        replace(e, arguments=("-std=legacy", *e.arguments)) if e.language == Language.FORTRAN else e
+        for e in recipe.steps
+    )
+    return replace(build, recipe=replace(recipe, steps=steps).keep(attempt.artifacts))
+
+
 def with_mpi_module(build: Build, attempt: Attempt) -> Build:
     """Give flang a module `mpi` of its own, if the program uses one."""
     recipe = load_recipe(build.recipe, attempt.artifacts)
     own = [i for i in recipe.having(Role.OBJECT) if recipe.steps[i].language == Language.FORTRAN]
-    if not (own and has_flang(build)):
-        return build
     modules = {index: modules_of(recipe.steps[index], Path(recipe.root)) for index in own}
     users = [index for index in own if "mpi" in modules[index].used]
     if not users or any("mpi" in each.provided for each in modules.values()):

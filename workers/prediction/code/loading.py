@@ -107,6 +107,9 @@ def _ir(builder: Builder, index: int, attempt: Attempt) -> bytes:
     try:
         return builder.translate(index, _FLANG if _is_fortran(step) else [*_OPTIONS, *forced])
     except BuildError:
+        if "module 'mpi_f08'" in attempt.last_log:
+            problem = f"{step.name} uses `mpi_f08`, which flang cannot read here"
+            raise UnreadableError(problem, "use `mpi`") from None
         problem = f"{step.name} does not compile"
         raise (UnreadableError if _is_fortran(step) else InputError)(
             problem, "the compiler says:", log=attempt.last_log

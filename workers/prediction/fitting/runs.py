@@ -107,10 +107,12 @@ class SmallRuns:
         """A number that cannot be capped, such as the room for a table, is left alone at last."""
         asked, grid = self.question.ranks, process_grid(self.question)
         small, large = ({n: min(size, cap) for n, size in self._targets.items()} for cap in _CAPS)
-        spared = [small | {name: self._targets[name] for name in each} for each in self._axes()]
-        for sizes in (small, large, *spared):
-            for ranks in [asked] if asked <= MAX_RANKS else [4, MAX_RANKS]:
-                yield from ((ranks, each, sizes) for each in dict.fromkeys([(), grid]))
+        axes = sorted(self._axes(), key=lambda each: -self._targets[each[0]])
+        spared = [small | {name: self._targets[name] for name in each} for each in axes]
+        counts = [asked] if asked <= MAX_RANKS else [4, MAX_RANKS]
+        yield from ((ranks, each, small) for ranks in counts for each in ((), grid))
+        likely = grid if len(grid) > 1 else ()
+        yield from ((ranks, likely, sizes) for ranks in counts for sizes in (large, *spared))
 
     def _run(self, ranks: int, sizes: Mapping[str, int]) -> Run | None:
         if self._grid and ranks != self.question.ranks:

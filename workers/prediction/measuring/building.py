@@ -13,7 +13,7 @@ from workers.build.recipe import Role, load_recipe
 from workers.build.toolchain import Toolchain
 from workers.build.trials import Built, install, link_program
 from workers.errors import InputError
-from workers.prediction.code.fortran import with_mpi_module
+from workers.prediction.code.fortran import has_flang, with_loose_arguments, with_mpi_module
 from workers.prediction.measuring.target import Target
 from workers.process.attempt import Attempt
 from workers.process.files import published
@@ -25,7 +25,8 @@ def build_of(program: Program, toolchain: Toolchain, flags: Flags, attempt: Atte
     found = find_recipe(RecipeRequest(program, toolchain), attempt)
     if found.failure:
         raise InputError(f"the program does not build: {found.failure}", "", log=found.log)
-    return with_mpi_module(Build(found.recipe, toolchain, flags, program.timeout), attempt)
+    build = Build(found.recipe, toolchain, flags, program.timeout)
+    return (with_mpi_module if has_flang(build) else with_loose_arguments)(build, attempt)
 
 
 def own_build(source: str, target: Target, attempt: Attempt, mpi: bool = True) -> Build:

@@ -60,7 +60,8 @@ subroutine add_up(own, total)
   implicit none
   include 'mpif.h'
   real(8) :: own, total
-  integer :: error
+  integer :: error, ignored
   total = own
+  call mpi_allreduce(1, error, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, ignored)
   call mpi_allreduce(MPI_IN_PLACE, total, 1, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD, error)
 end subroutine
