@@ -59,6 +59,10 @@ def _overview(prediction: Prediction, platform: Platform | None) -> Iterator[Blo
         )
         warning = " The runs were too few for an interval, so the counts may be far off." * is_loose
         yield Note(f"The counts are {_COUNTS[prediction.counts_basis]}.{warning}")
+    elif prediction.runs:
+        yield Note(
+            "The small runs were too few to fit the counts; raise --timeout, or give --profile."
+        )
     if prediction.confirmation:
         yield Note(prediction.confirmation)
     if not platform:
