@@ -10,6 +10,7 @@ direct edges of the call graph.
 
 import ctypes
 import functools
+import re
 import shutil
 import subprocess
 import sys
@@ -131,17 +132,9 @@ def traced_run(name, folder):
     hooks = "-fsanitize-coverage=func,trace-pc,indirect-calls"
     compile_it = ["clang", "-c", hooks, bitcode_of(name, folder), "-o", "traced.o"]
     subprocess.run(compile_it, cwd=work, check=True)
-    link = [
-        "clang",
-        "-no-pie",
-        "traced.o",
-        "recorder.c",
-        "-lm",
-        "-lstdc++",
-        "-ltinfo",
-        "-o",
-        "traced",
-    ]
+    loaded = subprocess.check_output(["ldd", executable_of(name, folder)], text=True)
+    libraries = re.findall(r"=> (/\S+)", loaded)
+    link = ["clang", "-no-pie", "traced.o", "recorder.c", *libraries, "-o", "traced"]
     subprocess.run(link, cwd=work, check=True)
     with (work / "output").open("w") as log:
         streams = {"input": script.encode(), "stdout": log, "stderr": log}

@@ -51,8 +51,7 @@ def explain(
     wanted = {(each.name, each.file, each.line) for each in functions}
     sites = [pair for pair in resolve_sites(program, solution) if _is_at(pair[0], call, program)]
     if not sites:
-        remedy = "name one as `FILE:LINE`, or by the function that makes it"
-        raise InputError(f"there is no indirect call at `{call}`", remedy)
+        raise InputError(f"there is no indirect call at `{call}`", _remedy_for(call, program))
     candidates = [(True, site, each) for site, found in sites for each in found.targets]
     candidates += [(False, site, each) for site, found in sites for each in found.mismatched]
     for reaches, site, function in candidates:
@@ -64,6 +63,15 @@ def explain(
             arrival = f"called by {caller}" if reaches else f"reaches the call in {caller}"
             return reaches, [*steps, Assignment(site.file, site.line, arrival)]
     return False, []
+
+
+def _remedy_for(place: str, program: Program) -> str:
+    file, _, line = place.strip().rpartition(":")
+    in_file = [site for site in program.sites if site.line and is_in_file(site.file, file)]
+    if not (in_file and line.isdecimal() and len(line) < 10):
+        return "name one as `FILE:LINE`, or by the function that makes it"
+    nearest = min(in_file, key=lambda site: abs(site.line - int(line)))
+    return f"the nearest is at `{nearest.file}:{nearest.line}`"
 
 
 def _is_at(site: IndirectCallSite, place: str, program: Program) -> bool:

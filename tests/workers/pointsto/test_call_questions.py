@@ -38,7 +38,7 @@ def test_a_target_is_explained_by_its_assignments(analysed):
     assert reason.reaches
     assert analysis.why("run", "work").steps == reason.steps
     assert not analysis.why("run", "idle").reaches
-    with pytest.raises(InputError, match=r"no indirect call at `a\.c:9`"):
+    with pytest.raises(InputError, match=r"no indirect call at `a\.c:9`; the nearest .* `a\.c:8`"):
         analysis.why("a.c:9", "work")
 
 
