@@ -30,6 +30,10 @@ program plate
     read (word, '(i10)') steps
     open (7, file='steps.in', status='old', iostat=status)
     if (status == 0) read (7, *) steps
+    open (8, file='log')
+    close (8)
+    open (8, file='log', status='old', iostat=status)
+    if (status /= 0) stop 2
   end if
   call mpi_bcast(n, 1, MPI_INTEGER, 0, MPI_COMM_WORLD, error)
   call mpi_bcast(steps, 1, MPI_INTEGER, 0, MPI_COMM_WORLD, error)

@@ -27,6 +27,7 @@ class _Statement:
     """An I/O statement under way. The program holds it as a pointer."""
 
     is_input: bool = False
+    is_opening: bool = False
     text: bytes | None = None
     """What is left of an internal file that is read."""
     has_handler: bool = False
@@ -155,7 +156,7 @@ def io_call(call: Invocation) -> Term:
 
 
 def _begun(call: Invocation, step: str) -> _Statement:
-    statement, args = _Statement(is_input="Input" in step), call.args
+    statement, args = _Statement("Input" in step, "Open" in step), call.args
     if step == "BeginInquireFile":
         statement.file = _characters(call, *args[:2])
     elif step == "BeginInternalListInput":
@@ -186,6 +187,8 @@ def _read(call: Invocation, statement: _Statement, shape: Shape) -> None:
 
 
 def _ended(call: Invocation, statement: _Statement) -> Term:
+    if statement.is_opening and not statement.must_exist:  # the program may make it
+        call.trace.files = {*call.trace.files, libc.shown(statement.file or b"")}
     if not statement.has_handler:
         return ZERO
     if statement.must_exist and _is_absent(call, statement):
