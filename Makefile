@@ -9,9 +9,9 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --e
 demo: .venv/installed
 	$(BIN)/sweepyard run examples/shock/sweep.yaml --local
 
-# Three at a time on two cores, since many tests wait for a scheduler or a time-out.
+# Four at a time on two cores, since many tests wait for a scheduler or a time-out.
 test: .venv/installed-dev system-packages
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 4 --dist worksteal
 
 check: lint system-packages
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
