@@ -126,6 +126,29 @@ def test_a_finding_in_a_header_names_the_call_and_the_file_of_its_test(tmp_path,
     ]
 
 
+def test_notes_and_remedies_count_only_lanes_that_can_be_active(tmp_path, shared_home):
+    (tmp_path / "k.cu").write_text("""\
+        __global__ void halo(float *a) {
+            __shared__ float tile[33][16];
+            int i = threadIdx.x + 64 * threadIdx.y;
+            tile[threadIdx.x][threadIdx.y] = a[i];
+            if (threadIdx.x > 30) tile[threadIdx.x + 1][threadIdx.y] = a[i + 1];
+            __syncthreads();
+            a[i] = tile[threadIdx.x + 1][threadIdx.y];
+        }
+        __global__ void odd(float *a) {
+            if (threadIdx.x % 2) for (int k = 0; k < 64; k++) a[threadIdx.x * 64 + k] += k;
+        }
+    """)
+    module, reporter = compiled(tmp_path / "k.cu", shared_home)
+    halo, odd = (
+        next(each for each in reporter.report(kernel, None).findings if not each.minor)
+        for kernel in module.kernels
+    )
+    assert [each.line for each in halo.chain] == [7]
+    assert odd.remedy.endswith("4 sectors")
+
+
 def test_a_store_without_a_line_takes_that_of_its_address():
     body = """.loc 1 5 1
         mad.wide.u32 %w, %x, 64, %data;

@@ -32,6 +32,8 @@ MIN_SLOWDOWN = 1.5
 """Of an access's mean transactions over the fewest. Misalignment alone stays below it."""
 MILD_SHARE = 0.15
 """A 2-way bank conflict must waste this larger share of the kernel to be worth a warning."""
+OUTER_SHARE = 0.5
+"""The same outside the kernel's deepest loop, whose real trip count is mostly above the model's."""
 
 
 class MemoryCheck:
@@ -86,7 +88,10 @@ class MemoryCheck:
             access.requests.slowdown < MILD_SLOWDOWN and access.requests.is_shared
             for access, _ in group
         )
-        is_cheap = by_line.total() < (MILD_SHARE if is_mild else MIN_SHARE) * self.total_cost
+        share = MILD_SHARE if is_mild else MIN_SHARE
+        if max(access.weight for access, _ in group) < max(each.weight for each in self._costed):
+            share = OUTER_SHARE
+        is_cheap = by_line.total() < share * self.total_cost
         for _, finding in group:
             if (finding.file, finding.line) == leader:
                 chain = (*finding.chain, *notes[:MAX_CHAIN])

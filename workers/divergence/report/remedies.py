@@ -8,7 +8,7 @@ import numpy as np
 from workers.demangle import demangled
 from workers.divergence.ptx.syntax import bits_of
 from workers.divergence.report.costs import CostedAccess
-from workers.divergence.report.requests import BANKS, WORD, Requests
+from workers.divergence.report.requests import BANKS, SECTOR, WORD, Requests
 from workers.divergence.report.simulated import SimulatedKernel
 from workers.divergence.simulation.polynomials import Unknown
 
@@ -92,7 +92,8 @@ class Remedies:
                 swap = "swap threadIdx.x and threadIdx.y for this access alone"
                 return f"pass the data through a tile in shared memory, and {swap}: {result}"
         layout = "store the data transposed, or as a structure of arrays"
-        return f"{layout}, so that consecutive lanes use consecutive elements: {_sectors(fewest)}"
+        result = _sectors(_in_lane_order(access.requests))
+        return f"{layout}, so that consecutive lanes use consecutive elements: {result}"
 
     def _does_swap_pay(self) -> bool:
         """Tell whether a swap in the whole kernel costs its other global accesses little."""
@@ -131,6 +132,14 @@ def _padded_cost(access: CostedAccess, padding: Padding) -> float:
     if padding.extra_bytes % padded.size == 0 and padding.row_bytes % padded.size == 0:
         return padded.mean_taken
     return padded.size / access.operand.size * padded.resized(access.operand.size).mean_taken
+
+
+def _in_lane_order(requests: Requests) -> int:
+    """Count the worst request's sectors in that layout. An idle lane's element leaves a gap."""
+    if len(np.unique(requests.worst_offsets)) < len(requests.worst_offsets):
+        return requests.worst_counts[1]  # lanes share elements
+    lanes = np.flatnonzero(requests.active[requests.worst])
+    return len(np.unique((lanes - lanes[0]) * requests.size // SECTOR))
 
 
 def _sectors(count: int) -> str:

@@ -172,9 +172,11 @@ class RequestCollector:
         kept = active.any(axis=1)
         if variable and variable.size and not part.strides:
             # Lanes that would overrun the array cannot all be active, whatever we took them to be.
-            within = np.where(active, offsets, _IDLE)
-            relative = offsets - within.min(axis=1, keepdims=True) if part.period else offsets
-            kept &= ~(active & ((relative < 0) | (relative >= variable.size))).any(axis=1)
+            inside = kept & _fit(offsets, active, variable.size)
+            if part.period and not inside.any():  # the unknown part has to bring them in
+                lowest = np.where(active, offsets, _IDLE).min(axis=1, keepdims=True)
+                inside = kept & _fit(offsets - lowest, active, variable.size)
+            kept = inside
         rows = np.count_nonzero(kept)
         if not rows:
             return None
@@ -182,6 +184,11 @@ class RequestCollector:
             offsets, active = offsets[kept], active[kept]
         facts = (part.array, part.period, part.is_swept, part.strides)
         return Requests(offsets, active, operand.size, space == "shared", *facts, lanes.tests)
+
+
+def _fit(offsets: Lanes, active: Lanes, size: int) -> Lanes:
+    """Flag the rows whose active lanes all lie within an array."""
+    return np.asarray(~(active & ((offsets < 0) | (offsets >= size))).any(axis=1))
 
 
 def _together(found: list[Requests]) -> Requests | None:
