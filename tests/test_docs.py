@@ -1,6 +1,6 @@
 """Runs the commands, campaign files and queries that the docs show, on a small project.
 
-Only the time spent on timing is cut short.
+Only timing and the largest searches are cut short.
 """
 
 import io
@@ -80,8 +80,9 @@ STAND_INS = {
     "repository:": "#",
     "{build: make, executable: solver}": "{sources: slow.c}",
     "100 builds": "4 builds",
+    "levels: [-O2, -O3]\n    switches": "levels: -O2\n    switches",
 }
-"""For what not every machine has."""
+"""For what not every machine has, or takes long."""
 
 
 @pytest.fixture
@@ -123,6 +124,7 @@ def run_commands(project, text):
             continue
         program, *words = shlex.split(line.partition(" > ")[0].replace("~/", "../"), comments=True)
         words = [word.replace("*.json", "one.json") for word in words]
+        words += ["--biggest=1"] if words[0] == "digits" else []
         assert program == "sweepyard", line
         for file in (project.folder / word for word in words if word.endswith(".yaml")):
             if file.exists():

@@ -30,7 +30,7 @@ MAX_NOISE = 0.25
 """The half-width of the interval between two copies of one build."""
 NOISE_RACES = (0, 3, 4)
 """Their `repeat`. One noisy moment does not stop a run."""
-MIN_SAMPLES, HOT_SHARE = 200, 0.01
+MIN_SAMPLES, MIN_BUSY, HOT_SHARE = 200, 0.5, 0.01
 FRESH = 2
 """The `repeat` of races that took no part in the search."""
 
@@ -112,13 +112,13 @@ class Tuning:
         return release
 
     def _profile(self, release: CheckedBuild) -> dict[str, float]:
-        """Return the files that take the time; none, if there are too few samples to tell."""
+        """Return the files that take the time; none, if the samples cannot tell."""
         shares = dict[str, float]()
         for test in self._track.tests:
             built = (release if release.ran else self._baseline).checks[test.plan.name].built
             request = ObservationRequest(built, test.plan.test, test.timeout)
             found = self._run.one(Trial(profile, request, test.needs)).answer
-            if not found or found.samples < MIN_SAMPLES:
+            if not found or found.samples < MIN_SAMPLES or found.busy < MIN_BUSY:
                 return {}
             shares |= {name: max(share, shares.get(name, 0)) for name, share in found.files.items()}
         by_share = sorted(shares.items(), key=lambda each: -each[1])

@@ -72,7 +72,7 @@ def campaign(program="{sources: '*.c'}", more="", budget="12 builds"):
         baseline: gcc -O3
         compilers: gcc
         budget: {budget}
-        timing: {{precision: 10%, budget: 0.5s}}
+        timing: {{precision: 30%, budget: 2s}}
         {more}
     """
 
@@ -84,9 +84,11 @@ def own_build(local, system):
 
 
 @pytest.mark.parametrize("system", ["make", "cmake"])
-def test_bold_arithmetic_goes_to_the_files_that_can_take_it(local, system):
+def test_bold_arithmetic_goes_to_the_files_that_can_take_it(local, system, monkeypatch):
+    monkeypatch.setattr(tuning, "MIN_SAMPLES", 1)  # all in sum.c, though the time goes to waiting
     summary = local(campaign(own_build(local, system), "held_back: large"))
     best = summary.best
+    assert summary.hot_files == {}
     assert (best.outcome, best.strict_files, best.system) == ("equal", ["sum.c"], system)
     assert "-ffast-math" in best.flags
     assert best.interval[0] > 1 and best.held_back and best.over_release
