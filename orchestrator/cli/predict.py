@@ -91,9 +91,9 @@ def predict(
     efficiency
         Say where the efficiency of scaling falls below this. Default: 50%.
     confirm
-        Run the program small, in an empty folder, even if it might write elsewhere; or never.
+        Let small runs write outside their folder, and start commands; or make none.
     timeout
-        Half of it is for each analysis, which then answers with what it has, and a third for runs.
+        An analysis gets a third of it, and then answers with what it has. Runs get more.
     """
     from orchestrator.cli.draw import draw
     from orchestrator.kinds.predict.here import Sources, model_here
@@ -119,9 +119,9 @@ def predict(
 
     question = Question(count, arguments, tuple(given.items()), input_files(input, arguments))
     is_run = confirm is not False or bool(chosen)
-    runs = RunOptions(seconds / 3, chosen, bool(confirm)) if is_run else None
+    runs = RunOptions(0.6 * seconds, chosen, bool(confirm)) if is_run else None
     program, tables = Sources(sources, flags, clang, compiler), {}
-    limit = seconds / 2 if is_run else seconds
+    limit = seconds / 3 if is_run else seconds
     with model_here(program, question, calibration, runs, limit, settings.home) as (
         model,
         question,

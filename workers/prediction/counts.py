@@ -10,6 +10,7 @@ from workers.prediction.symbolic.algebra import substitute, summed
 from workers.prediction.symbolic.evaluate import Point
 from workers.prediction.symbolic.terms import ONE, ZERO, Term, added, subterms
 
+Nest = tuple[Repeat, ...]
 _MAKERS = ("MPI_Comm_", "MPI_Cart_")
 
 
@@ -72,6 +73,18 @@ def unknowns_in(skeleton: Skeleton) -> list[Unknown]:
     used = subterms(*terms_in(skeleton.nodes), *skeleton.assumptions)
     found = (skeleton.unknowns[each] for each in used if each in skeleton.unknowns)
     return sorted(found, key=lambda each: (each.place, each.name))
+
+
+def bounded_loops(skeleton: Skeleton) -> dict[str, list[tuple[Repeat, Term, Nest]]]:
+    """By unknown trip count, list the loops with a known bound too, that bound and their nests."""
+    found = defaultdict(list)
+    for loop, around in walk(skeleton.nodes):
+        if isinstance(loop, Repeat) and loop.at_most and loop.at_most.known:
+            for each in skeleton.unknowns.keys() & set(subterms(loop.count)) - set(
+                subterms(loop.at_most)
+            ):
+                found[skeleton.unknowns[each].name].append((loop, loop.at_most, around))
+    return dict(found)
 
 
 def on_all_ranks(term: Term, point: Point) -> int | None:

@@ -64,7 +64,7 @@ class SourceModel:
         why_not: str = "",
     ) -> None:
         self.code, self.platform = code and _as_on(code, platform), platform
-        self.skeletons: dict[Question, Skeleton] = {}
+        self._skeletons: dict[Question, Skeleton] = {}
         """Of the latest questions."""
         self._home, self._timeout, self._why_not = home, timeout, why_not
         self._hopeless: dict[Question, Prediction] = {}
@@ -113,11 +113,16 @@ class SourceModel:
             return replace(last, notes=[*last.notes, Remark(*place, f"there is no formula: {why}")])
         return stages[-1]
 
+    def skeleton(self, question: Question) -> Skeleton | None:
+        if question not in self._skeletons:
+            self.predict(question, Goal.COUNTS)
+        return self._skeletons.get(question)
+
     def _skeleton(self, code: Code, question: Question) -> Skeleton:
-        if question not in self.skeletons:
-            self.skeletons = dict(list(self.skeletons.items())[-_KEPT:])
-            self.skeletons[question] = analyse(code, question, self._home, self._timeout / 2)
-        return self.skeletons[question]
+        if question not in self._skeletons:
+            self._skeletons = dict(list(self._skeletons.items())[-_KEPT:])
+            self._skeletons[question] = analyse(code, question, self._home, 0.75 * self._timeout)
+        return self._skeletons[question]
 
 
 def _threads(code: Code, question: Question) -> list[NamedUnknown]:

@@ -23,7 +23,7 @@ from workers.process.output import MAX_IN_MEMORY, Output
 from workers.process.readers import EVERYONE, Readers, readers_by_mode, readers_of
 from workers.process.redaction import Redactor
 from workers.process.scratch import remove_folder
-from workers.process.watcher import Completion, Exit, Watcher
+from workers.process.watcher import Completion, Exit, Protection, Watcher
 
 SHORT_LOG = 4096
 CULL_SECONDS = 2.0
@@ -140,6 +140,9 @@ class Attempt:
                 Execution(tuple(arguments), where, public, stdin, completion.exit, log, whole_log)
             )
         return completion
+
+    def can_protect(self, paths: Sequence[str]) -> bool:
+        return self._watcher.protecting(paths).protection is not Protection.NONE
 
     @functools.cached_property
     def redactor(self) -> Redactor:

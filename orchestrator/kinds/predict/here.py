@@ -59,9 +59,8 @@ def model_here(
             build = build_of(reading.program, reading.clang, reading.flags, attempt)
             bitcode = make_bitcode(build, reading.program.own_build is None, attempt)
         except UnreadableError as error:
-            if not (runs and (runs.is_allowed or runs.chosen)):
-                note = f"{error.remedy}; or give --confirm, to predict from small runs alone"
-                raise InputError(error.problem, note, log=error.log) from None
+            if not runs:
+                raise
             watcher, source = None, SourceModel(None, platform, home, why_not=error.problem)
         else:
             unit, lowering = stack.enter_context(opened(bitcode, attempt.artifacts.root))

@@ -14,6 +14,7 @@ from workers.prediction.figures import Goal
 from workers.prediction.fitting.checked import RunOptions
 from workers.prediction.measuring.confirming import differences
 from workers.prediction.measuring.running import Counted, CountingProgram
+from workers.process.attempt import Attempt
 from workers.process.machine import this_machine
 
 needs_flang = pytest.mark.skipif(
@@ -100,16 +101,24 @@ def test_calls_are_compared_where_bytes_rest_on_an_unknown(program):
     ]
 
 
-@pytest.mark.parametrize("way", ["argument", "string", "environment"])
-def test_a_program_that_could_overwrite_results_is_not_run(checked, tmp_path, monkeypatch, way):
+def test_a_small_run_overwrites_no_results_and_starts_no_command(checked, tmp_path):
     results = tmp_path / "results"
     results.write_text("a week's work")
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    path = {"argument": '"out"', "string": f'"{results}"', "environment": 'getenv("TMPDIR")'}[way]
-    arguments = f"3 {results}" if way == "argument" else "3"
-    found = checked("shifty.c", 1, arguments, flags=f"'-DWRITES={path}'")
-    assert (found.confirmed, results.read_text()) == (None, "a week's work")
-    assert "might change files" in found.confirmation
+    found = checked("shifty.c", 1, f"3 {results}", flags="-DWRITES")
+    assert (found.confirmed, results.read_text()) == (True, "a week's work")
+
+
+def test_without_protection_a_program_that_writes_is_not_run(checked, monkeypatch):
+    monkeypatch.setattr(Attempt, "can_protect", lambda *_: False)
+    found = checked("shifty.c", 1, "3 out", flags="-DWRITES")
+    assert (found.confirmed, found.runs) == (None, [])
+    assert "only --confirm runs it" in found.confirmation
+
+
+def test_a_loop_that_is_warmed_up_runs_to_its_limit(checked):
+    found = checked("warmed.c", 1, "1000", ["8", "20"])
+    assert (found.confirmed, found.collectives.messages) == (True, 1001)
+    assert found.intervals["collective_calls"] == (21, 1001)
 
 
 @needs_flang

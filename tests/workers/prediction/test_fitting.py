@@ -10,6 +10,7 @@ from workers.prediction.fitting.laws import extrapolated
 from workers.prediction.fitting.runs import RUN_SECONDS, SmallRuns
 from workers.prediction.fitting.sizes import resized, sizes_of
 from workers.prediction.measuring.running import Counted
+from workers.prediction.symbolic.operations import grid_sides
 
 
 def asked(ranks, arguments, **files):
@@ -25,7 +26,8 @@ def small_runs(question, accepts=lambda ranks, sizes: True):
 
     runs = SmallRuns(question, execute, 60)
     runs.first()
-    runs.further(vary_ranks=True)
+    runs.vary()
+    runs.grow()
     return runs.made
 
 
@@ -33,7 +35,8 @@ def small_runs(question, accepts=lambda ranks, sizes: True):
     ("law", "formula"),
     [
         (lambda p, n, steps: 8 * n * steps * math.sqrt(p), "8*p**0.5*n*steps"),
-        (lambda p, n, steps: (p - 1) * (steps + 2) * 5, "5*(p - 1)*(steps + 2)"),
+        (lambda p, n, steps: (p - 1) * (steps + 2) * 5, "10*(p - 1) + 5*(p - 1)*steps"),
+        (lambda p, n, steps: n * n * steps * (1 - 1 / p), "1*(1 - 1/p)*n**2*steps"),
         (lambda p, n, steps: 7, "7"),
     ],
 )
@@ -41,7 +44,46 @@ def test_a_law_is_found_from_the_chosen_runs(law, formula):
     question = asked(512, "-n 20000 --steps=900")
     runs = [each.question for each in small_runs(question)]
     found = extrapolated(question, [(each, law(each.ranks, **sizes_of(each))) for each in runs])
-    assert (found.formula, found.value) == (formula, pytest.approx(law(512, 20000, 900), rel=1e-3))
+    assert sorted(found.formula.split(" + ")) == sorted(formula.split(" + "))
+    assert found.value == pytest.approx(law(512, 20000, 900), rel=1e-3)
+
+
+def halo(p, n, steps, dimensions=2):
+    """The cells that cross between ranks, with corners, and one exchange at the start."""
+    sides = grid_sides(p, dimensions, "MPICH")
+    cuts, pairs = sum(s - 1 for s in sides), sum((s - 1) * p // s for s in sides)
+    return (steps + 1) * (cuts * n ** (dimensions - 1) + 4 * pairs)
+
+
+@pytest.mark.parametrize(("ranks", "dimensions"), [(600, 2), (1000, 3)])
+def test_a_halo_follows_the_process_grid(ranks, dimensions):
+    question = asked(ranks, "-n 20000 --steps=900")
+    runs = [each.question for each in small_runs(question)]
+    observed = [(e, halo(e.ranks, **sizes_of(e), dimensions=dimensions)) for e in runs]
+    found, truth = extrapolated(question, observed), halo(ranks, 20000, 900, dimensions)
+    assert found.value == pytest.approx(truth, rel=0.01)
+    assert found.interval[0] <= truth * 1.000001 <= found.interval[1] * 1.00001
+
+
+def test_laws_that_the_runs_cannot_tell_apart_share_the_interval():
+    # Up to 8 ranks, a grid has half as many cuts as ranks. At 16 it has 6, and not 8.
+    low, high = extrapolated(asked(16, ""), [(asked(p, ""), p / 2) for p in (2, 4, 6, 8)]).interval
+    assert (low, high) == (pytest.approx(6), pytest.approx(8))
+
+
+def test_scale_models_give_what_no_law_of_the_sizes_does():
+    def per_rank(run):
+        """The width of the cells, of at least 5, that fill a subdomain."""
+        sizes = sizes_of(run)
+        widths = (sizes["x"] / sizes["px"], sizes["y"] / sizes["py"])
+        return sum(each / (each // 5) for each in widths)
+
+    question = asked(96, "--px 12 --py 8 -x 168 -y 152")
+    runs = SmallRuns(question, lambda _: Counted(computing=0.01), 60)
+    runs.first()
+    runs.scale_models()
+    found = extrapolated(question, [(e.question, per_rank(e.question)) for e in runs.made])
+    assert found.value == pytest.approx(per_rank(question))
 
 
 def test_the_interval_holds_the_truth_of_a_noisy_law():
@@ -66,7 +108,7 @@ def test_runs_stay_short_and_suit_the_program():
         return sizes["px"] * sizes["py"] == ranks and sizes["room"] == 5000
 
     runs = small_runs(asked(96, "--px 12 --py 8 -n 100000 --room 5000"), accepts)
-    assert {each.question.ranks for each in runs} == {2, 4, 8, 16}
+    assert {each.question.ranks for each in runs} == {2, 4, 6, 8, 12, 16}
     assert RUN_SECONDS / 10 < max(each.cost for each in runs) <= RUN_SECONDS
 
 

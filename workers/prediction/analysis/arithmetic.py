@@ -26,7 +26,6 @@ from workers.prediction.symbolic.terms import (
     ZERO,
     Role,
     Term,
-    added,
     constant,
     linear,
     node,
@@ -45,9 +44,8 @@ def compute(trace: Trace, instruction: Instruction, args: Sequence[Term]) -> Ter
     match opcode:
         case Opcode.GETELEMENTPTR:
             offset, strides = instruction.detail
-            return added(
-                [args[0], constant(offset), *(args[at + 1] * size for at, size in strides)]
-            )
+            address: Term = sum((args[at + 1] * size for at, size in strides), args[0] + offset)
+            return address
         case Opcode.SELECT:
             return select(*args)
         case Opcode.EXTRACTVALUE if args[0].op == "record":
@@ -57,7 +55,7 @@ def compute(trace: Trace, instruction: Instruction, args: Sequence[Term]) -> Ter
             inserted = list(args[0].args)
             inserted[instruction.detail] = args[1].args if args[1].op == "record" else args[1:]
             return node("record", *inserted)
-    if instruction.is_record or any(each.op == "record" for each in args):
+    if instruction.is_record or (args and args[0].op == "record"):
         return unknown_result(instruction, args)
     if opcode in _SAME or (opcode is Opcode.BITCAST and instruction.real == args[0].real):
         return args[0]

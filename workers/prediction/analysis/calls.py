@@ -43,7 +43,7 @@ class Calls:
         candidates = [each.key for each in pointer.objects if isinstance(each.key, Function)]
         if pointer.indices and may_send(candidates):
             Invocation(trace, instruction, "", args).request_unrolling(pointer.indices)
-        found = list(targets(pointer))
+        found = targets(pointer)
         if found and all(a and o is ZERO and isinstance(a.key, Function) for _, a, o in found):
             cases = [
                 (c, functools.partial(self, instruction, [a, *args])) for c, a, _ in found if a
@@ -74,7 +74,7 @@ class Calls:
             for address in trace.memory.reachable(a for each in args for a in each.objects):
                 trace.memory.clobber(address)
         elif name in ("pthread_create", "longjmp", "siglongjmp", "fork", "system"):
-            trace.gap(f"{name} is not followed")
+            trace.gap(f"{name} is not followed", hides_messages=name != "system")
         return libc.unknown_call(call)
 
     def _account_for_callbacks(self, call: Invocation) -> None:

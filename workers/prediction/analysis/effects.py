@@ -7,7 +7,7 @@ element, such as the counts of an MPI_Gatherv, is known again; any other stays c
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from workers.prediction.analysis import layers
@@ -46,6 +46,7 @@ class Effects:
         self._scalars: dict[Cell, None] = {}
         self._arrays: dict[Term, list[Write]] = {}
         self._made: list[Term] = []
+        self._is_guess = False
 
     def expect(self, cell: Cell) -> LoopCarried | None:
         """Carry a scalar that the loop is known to write, if it is there before the loop."""
@@ -53,6 +54,30 @@ class Effects:
             start = self.following(cell, self._before)
             self.cells[cell] = LoopCarried.unsolved(start, self._index, cell[2].real)
         return self.cells.get(cell)
+
+    @property
+    def extents(self) -> list[tuple[Term, Extent]]:
+        """The parts of arrays that the body both writes and reads."""
+        return [(address, extent) for (address, _), (extent, _) in self._clobbers.items()]
+
+    def expect_arrays(self, extents: Iterable[tuple[Term, Extent]]) -> None:
+        """Clobber at once what the loop overwrote when it was last summarised."""
+        for address, extent in extents:
+            if address in self._before or isinstance(address.key, Variable):
+                self._widen(Write(address, extent, frozenset()))
+                self._is_guess = True
+
+    def _drops_guess(self, writes: Iterable[Write]) -> bool:
+        """Start afresh if this execution wrote less than was expected."""
+        hulls: dict[tuple[Term, Shape | None], Extent] = {}
+        for each in writes:
+            key = each.address, each.extent.shape
+            hulls[key] = each.extent.joined(hulls.get(key))
+        is_wrong = self._is_guess and not all(
+            key in hulls and hulls[key].holds(extent) for key, (extent, _) in self._clobbers.items()
+        )
+        self._clobbers, self._is_guess = {} if is_wrong else self._clobbers, False
+        return is_wrong
 
     def at_top(self) -> Contents:
         """Return the memory at the start of an arbitrary iteration."""
@@ -82,7 +107,9 @@ class Effects:
                 self._scalars[address, write.offset.number, write.extent.shape] = None
             else:
                 self._arrays[address].append(write)
-        read = (w for address in self._arrays if address in log.read for w in self._arrays[address])
+        read = [w for address in self._arrays if address in log.read for w in self._arrays[address]]
+        if self._drops_guess(read):
+            return True
         news = [self._widen(write) for write in read]
         news += [
             self._carry(cell, back.contents) for cell in self._scalars if cell not in self.cells
@@ -107,9 +134,7 @@ class Effects:
             cause.parents |= set() if earlier is UNDEFINED else earlier.causes
         if extent and extent.holds(write.extent):
             return False
-        low = min(extent.low, write.extent.low) if extent else write.extent.low
-        high = max(extent.high, write.extent.high) if extent else write.extent.high
-        self._clobbers[key] = Extent(low, high, write.extent.shape), cause
+        self._clobbers[key] = write.extent.joined(extent), cause
         return True
 
     def _carry(self, cell: Cell, contents: Contents) -> bool:

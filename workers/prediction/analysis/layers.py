@@ -52,6 +52,10 @@ class Extent:
             return False
         return self.low < other.high and other.low < self.high
 
+    def joined(self, other: "Extent | None") -> "Extent":
+        other = other or self
+        return Extent(min(self.low, other.low), max(self.high, other.high), self.shape)
+
     def holds(self, other: "Extent") -> bool:
         return (
             self.low <= other.low and other.high <= self.high and self.shape in (None, other.shape)

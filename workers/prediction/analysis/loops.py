@@ -24,6 +24,7 @@ from workers.prediction.analysis.carried import (
 from workers.prediction.analysis.effects import Effects
 from workers.prediction.analysis.memory import AccessLog
 from workers.prediction.analysis.trace import Edge, TooHardError, Trace
+from workers.prediction.code.flow import callee_of, may_send
 from workers.prediction.code.model import WORD, Block, Instruction, Loop, Operand
 from workers.prediction.skeleton import Node, Repeat, Work, communicates
 from workers.prediction.symbolic.guards import ALWAYS, NEVER, Guard, literal, restrict
@@ -45,6 +46,7 @@ MAX_STEPS = 400_000
 _MAX_UNDECIDED = 32
 _MAX_TRIES = 40
 _MAX_LIST = 256
+_FEW = 3
 
 
 @dataclass
@@ -52,6 +54,8 @@ class UnrollError(Exception):
     """A summarised loop must be unrolled, because it walks through text or a function table."""
 
     key: Hashable
+    is_for_good: bool = True
+    """Otherwise it is unrolled only this time, because it is short."""
 
 
 @dataclass
@@ -89,7 +93,8 @@ def follow_loop(frame: Frame, loop: Loop, entry: Edge) -> list[Edge]:
         except UnrollError as error:
             if error.key != key:
                 raise
-            trace.hints.unrolled[key] = MAX_STEPS
+            if error.is_for_good:
+                trace.hints.unrolled[key] = MAX_STEPS
     return _unroll(frame, loop, entry, key)
 
 
@@ -117,18 +122,27 @@ def _once(
         staying = [edge.guard for edge in edges if edge.target in loop.blocks]
         if index and len(staying) == 1:
             is_alone = sum(not loop.blocks.issuperset(b.successors) for b in loop.blocks) == 1
-            implied_tests = list(staying[0].implied_tests())
+            implied_tests = staying[0].implied_tests
             is_alone = is_alone and len(implied_tests) == 1
             counts = (trips.closed_form(trace, index, test, is_alone) for test in implied_tests)
-            trace.facts.limit(
-                index, trips.least(each for each in counts if each and not each.causes)
-            )
+            count = trips.least(each for each in counts if each and not each.causes)
+            if count and index.key not in trace.hints.too_long and _is_few(count, loop):
+                raise UnrollError(index.key, is_for_good=False)
+            trace.facts.limit(index, count)
 
     edges = frame.follow(loop.region, [entry], limit)
     backs = [edge for edge in edges if edge.target is loop.header]
     results = {each: frame.values[each] for each in loop.results if each in frame.values}
     exits = [replace(e, values=results | e.values) for e in edges if e.target is not loop.header]
     return trace.joined(backs) if backs else None, exits
+
+
+def _is_few(count: Term, loop: Loop) -> bool:
+    """Whether unrolling is cheaper than a summary, as for a loop over a halo's three axes."""
+    if count.number is None or count.number > _FEW:
+        return False
+    callees = {callee_of(each) for block in loop.blocks for each in block.body}
+    return count.number <= 1 or may_send(filter(None, callees))
 
 
 def _unroll(frame: Frame, loop: Loop, entry: Edge, key: Hashable) -> list[Edge]:
@@ -175,6 +189,7 @@ class _LoopSummary:
         for subject, rule in frame.trace.hints.rules.get(index.key, {}).items():
             if carried := self._variables.get(subject) or self._effects.expect(subject):
                 carried.guess(rule, index)
+        self._effects.expect_arrays(frame.trace.hints.arrays.get(index.key, ()))
 
     def exits(self) -> list[Edge]:
         trace, index, effects = self._trace, self._index, self._effects
@@ -205,6 +220,7 @@ class _LoopSummary:
             [*self._variables.items(), *effects.cells.items()]
         )
         trace.hints.rules[index.key] = {subject: each.rule for subject, each in carried.items()}
+        trace.hints.arrays[index.key] = effects.extents
         trace.place = self._loop.place or trace.place
         count = _emit(trace, self._loop, index, nodes, back.guard)
         longest = 0 if count.causes else trace.facts.extremes(count)[1]
@@ -264,7 +280,7 @@ def _emit(trace: Trace, loop: Loop, index: Term, nodes: Sequence[Node], back: Gu
     # The tests that come before all that matters; the others come after it, or in its midst.
     early = trips.conjunction(
         test
-        for test in back.implied_tests()
+        for test in back.implied_tests
         if all(n.guard & ~literal(test) is NEVER for n in significant)
     )
     bound, hidden = trips.iterations(trace, index, early, back)

@@ -1,7 +1,7 @@
 """Symbolic memory on the current path. A pointer is an object's address symbol plus an offset."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from workers.graphs import reachable
@@ -22,6 +22,7 @@ from workers.prediction.symbolic.terms import (
     causes_of,
     constant,
     opaque,
+    remembered,
     symbol,
 )
 
@@ -207,22 +208,18 @@ class Memory:
         return joined
 
 
-def targets(pointer: Term, condition: Term = ONE) -> Iterator[tuple[Term, Term | None, Term]]:
-    """Yield each object that the pointer may point into, with the condition and the offset. For an
-    unknown object, yield None and the pointer itself."""
-    if pointer.role is Role.ADDRESS:
-        yield condition, pointer, pointer - pointer
-        return
+@remembered
+def targets(pointer: Term, condition: Term = ONE) -> Sequence[tuple[Term, Term | None, Term]]:
+    """List each object that the pointer may point into, with the condition and the offset. For an
+    unknown object, list None and the pointer itself."""
     bases = [m[0] for m, c in pointer.monomials if c == 1 and len(m) == 1 and m[0].objects]
     base = min(bases, key=lambda each: (each.role is not Role.ADDRESS, not each.args), default=None)
     if base and base.role is Role.ADDRESS:
-        yield condition, base, pointer - base
-    elif base and base.op in ("select", "pick") and not base.args[0].causes:
-        for case, choice in cases_of(base):
-            if choice.number is None:
-                yield from targets(pointer - base + choice, both(condition, case))
-    elif pointer.number is None:
-        yield condition, None, pointer
+        return [(condition, base, pointer - base)]
+    if base and base.op in ("select", "pick") and not base.args[0].causes:
+        cases = ((case, choice) for case, choice in cases_of(base) if choice.number is None)
+        return [e for c, to in cases for e in targets(pointer - base + to, both(condition, c))]
+    return [(condition, None, pointer)] if pointer.number is None else []
 
 
 def cases_of(choice: Term) -> list[tuple[Term, Term]]:

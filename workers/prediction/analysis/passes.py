@@ -44,11 +44,16 @@ class Question:
     files: tuple[tuple[str, bytes], ...] = ()
     """What the program finds in its working folder, by name."""
 
+    @property
+    def case(self) -> Hashable:
+        """All that a run of the program depends on."""
+        return self.ranks, self.arguments, self.files
+
 
 def analyse(code: Code, question: Question, home: Path, seconds: float = math.inf) -> Skeleton:
     """Refinement ends after `seconds` of processor time, leaving more unknowns."""
-    deadline = time.process_time() + seconds
-    hints, wanted, patience = Hints(), set[Hashable](), _PATIENCE
+    hints = Hints(deadline=time.process_time() + seconds)
+    wanted, patience = set[Hashable](), _PATIENCE
     simplest: Skeleton | None = None
     """The last that took nothing from a message, and so needs no confirming."""
     for _ in range(MAX_PASSES):
@@ -70,7 +75,6 @@ def analyse(code: Code, question: Question, home: Path, seconds: float = math.in
             if trace.steps > STEPS_FOR_TIME and not is_needed:
                 return _skeleton(trace, nodes)
             allowance = MAX_STEPS if is_needed else STEPS_FOR_TIME
-            hints.deadline = deadline
             hints.last_term = terms_made() + 2 * (terms_made() - trace.first_term) + allowance
         simplest = simplest if hints.matches else _skeleton(trace, nodes)
         patience = _PATIENCE if has_news or messages - wanted else patience - 1
@@ -84,7 +88,8 @@ def analyse(code: Code, question: Question, home: Path, seconds: float = math.in
             return _skeleton(trace, nodes)
         hints.matches, hints.parameters = matches, point.values
     if not simplest:
-        raise TooHardError("the program is too large to analyse", trace.place)
+        why = f" in {seconds:g} s" * (time.process_time() > hints.deadline)
+        raise TooHardError(f"the program is too large to analyse{why}", trace.place)
     return simplest
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from workers.errors import InputError
 from workers.prediction.analysis.carried import Rule
+from workers.prediction.analysis.layers import Extent
 from workers.prediction.analysis.memory import AccessLog, Contents, Memory
 from workers.prediction.analysis.unknowns import Unknowns
 from workers.prediction.code.model import Block, Code, Instruction, Place
@@ -73,6 +74,8 @@ class Hints:
     """The processor time at which it stops in any case."""
     rules: dict[Hashable, dict[Any, Rule | None]] = field(default_factory=dict)
     """For each loop, what it carried when it was last summarised: its phis and its cells."""
+    arrays: dict[Hashable, list[tuple[Term, Extent]]] = field(default_factory=dict)
+    """And the parts of arrays that it wrote and read."""
     matches: Matches = field(default_factory=dict)
     parameters: Mapping[Term, Number] = field(default_factory=dict)
     """The parameters that the matched sends may mention."""

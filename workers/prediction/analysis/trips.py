@@ -37,7 +37,7 @@ def iterations(
 
     The guard is part of the back edge's condition `back`, whose other parts may set a `limit`.
     """
-    implied_tests, is_alone = list(guard.implied_tests()), len(back.tests()) == 1
+    implied_tests, is_alone = guard.implied_tests, len(back.tests()) == 1
     solved = {
         test: count
         for test in implied_tests

@@ -1,5 +1,6 @@
 """Control-flow analysis: finds a function's loops, and the edges that can only lead to an error."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -77,6 +78,7 @@ def callee_of(instruction: Instruction) -> Function | None:
     return key if isinstance(key, Function) else None
 
 
+@functools.lru_cache(maxsize=4096)
 def mentioned_by(function: Function) -> set[Term]:
     """The functions and variables that it mentions, directly or not."""
     return set(reachable(function.mentions, lambda each: getattr(each.key, "mentions", ())))

@@ -5,7 +5,6 @@ refutes its counts, and the largest runs set the speed of its loops. If counts a
 were refuted, the runs' totals are fitted instead.
 """
 
-import os
 import shlex
 import time
 from collections.abc import Mapping, Sequence
@@ -21,15 +20,16 @@ from workers.prediction.figures import HANG, THREADS, Goal, SourceModel
 from workers.prediction.fitting import speed, totals
 from workers.prediction.fitting.laws import Estimate
 from workers.prediction.fitting.runs import MAX_RANKS, Run, SmallRuns
-from workers.prediction.fitting.sizes import sizes_of
+from workers.prediction.fitting.sizes import sizes_of, tiled_sizes
 from workers.prediction.fitting.unknowns import UNSEEN, estimates
 from workers.prediction.measuring import confirming
 from workers.prediction.measuring.building import build_of
-from workers.prediction.measuring.profile import Watch, Watcher
+from workers.prediction.measuring.confining import paths_to_protect
+from workers.prediction.measuring.profile import Watch, Watcher, at_their_limits
 from workers.prediction.measuring.running import Counted, CountingProgram
 from workers.prediction.measuring.target import Target
-from workers.prediction.prediction import Basis, Prediction
-from workers.prediction.symbolic.terms import subterms
+from workers.prediction.prediction import TO_ITS_LIMIT, Basis, Prediction
+from workers.prediction.symbolic.terms import ZERO, subterms
 from workers.process.attempt import Attempt
 from workers.process.machine import this_machine
 
@@ -38,15 +38,17 @@ MAX_OPERATIONS = 2e8
 MAX_FIXED_OPERATIONS = 2e10
 """A program that has no size to shrink is run only up to this."""
 _MAX_TIMED = 3
+_PATIENCE = 0.25
+"""The share of all the time after which a run that should be short is taken to hang."""
 
 
 @dataclass(frozen=True)
 class RunOptions:
     seconds: float
-    """For all runs together, and for the analyses of them."""
+    """For all runs together, less what the analysis takes."""
     chosen: Sequence[Question] = ()
     is_allowed: bool = False
-    """Whether to run even a program that might write outside its folder."""
+    """Whether the program may write outside its folder, and start commands."""
 
 
 class CheckedModel:
@@ -68,11 +70,17 @@ class CheckedModel:
         self._timed: list[speed.Timed] = []
         self._plain_runs: list[Run] = []
         self._verdict: tuple[bool | None, str] = None, ""
+        self._protected: Sequence[str] = ()
+        self._limits: dict[str, float] = {}
 
     def check(self, question: Question) -> None:
+        start = time.process_time()
         first = self.source.predict(question, Goal.COUNTS)
+        # A program that was followed is analysed once more, to confirm it.
+        analysing = (time.process_time() - start) * (1 + first.is_followed)
+        seconds = max(self._options.seconds - analysing, self._options.seconds / 3)
         try:
-            self._make_runs(question, first)
+            self._make_runs(question, first, seconds)
         except InputError as error:
             if self._options.chosen:
                 raise
@@ -82,20 +90,20 @@ class CheckedModel:
         if not first.is_followed:
             self._verdict = None, "Not confirmed: the source could not be followed to the end."
         else:
-            start, modelled = time.process_time(), self._modelled(largest, Goal.COUNTS)
+            modelled = self._modelled(largest, Goal.COUNTS)
             run = f"a traced run of `{_command(largest.question)}`"
             self._verdict = confirming.verdict(modelled, largest.counted, run)
-            affordable = int(self._options.seconds / 4 / (time.process_time() - start + 1e-3))
+            affordable = int(self._options.seconds / 4 / (analysing + 1e-3))
             if self._verdict[0] is False and not self._options.chosen:
-                self._small.further(vary_ranks=True)
+                self._fit()
             self._time(first, min(1 + affordable, _MAX_TIMED))
 
     def predict(self, question: Question, goal: Goal = Goal.SECONDS) -> Prediction:
         confirmed, confirmation = self._verdict
         found = self._from_source(question, goal)
         runs, platform = self.runs, self.source.platform
-        if runs and (confirmed is False or not found.has_counts):
-            found = totals.with_fitted_counts(found, question, runs)
+        if runs:
+            found = totals.with_fitted_counts(found, question, runs, is_refuted=confirmed is False)
         is_serial = all(each.value == 1 for each in found.unknowns if each.name == THREADS)
         is_open = found.has_counts and not any(each.what == HANG for each in found.gaps)
         if platform and self._is_timed and is_serial and is_open and found.seconds is None and runs:
@@ -115,34 +123,48 @@ class CheckedModel:
         platform = self.source.platform
         return bool(platform and platform.cpu == this_machine().cpu)
 
-    def _make_runs(self, question: Question, first: Prediction) -> None:
-        options, code = self._options, self.source.code
-        environment = {**os.environ, **self._attempt.workplace.environment}
-        is_safe = code and not confirming.may_write_outside(code, question, environment)
-        if not (options.chosen or options.is_allowed or is_safe):
-            raise InputError("it might change files outside its folder, so only --confirm runs it")
+    def _make_runs(self, question: Question, first: Prediction, seconds: float) -> None:
+        options = self._options
+        if not (options.chosen or options.is_allowed):
+            self._protected = paths_to_protect(self.source.code, self._attempt)
         is_fixed = not (options.chosen or sizes_of(question))
         if is_fixed and (first.operations or 0) > MAX_FIXED_OPERATIONS:
             raise InputError("it has no size to shrink, and is too large to run here")
-        skeleton = self.source.skeletons.get(question)
+        skeleton = self.source.skeleton(question)
         if self._watcher and skeleton and first.is_followed:
             self._watch = self._watcher.watch(skeleton)
         program = self._counting(self._watch.build) if self._watch else self._optimised
-        self._small = small = SmallRuns(question, partial(self._run, program), options.seconds)
+        self._small = small = SmallRuns(question, partial(self._run, program), seconds)
         is_exact = first.is_followed and not first.unset
         is_small = is_exact and (first.operations or 0) <= MAX_OPERATIONS
         if options.chosen or (is_small and question.ranks <= MAX_RANKS):
             small.chosen(options.chosen or [question])
         else:
             small.first()
-            if small.made and (self._is_timed or not is_exact):
-                small.further(vary_ranks=not is_exact)
+            if small.made and not is_exact:
+                self._fit(needs_ranks=not first.has_counts or self._is_timed)
+            elif small.made and self._is_timed:
+                small.grow()
         if not small.made or (options.chosen and small.failures):
             run = small.failures[0]
             problem = f"a traced run of `{_command(run.question)}` failed: {run.counted.failure}"
             remedy = "check the arguments of --profile"
-            raise InputError(problem.splitlines()[0], remedy, log=self._attempt.last_log)
+            problem = problem.splitlines()[0]
+            if self._protected:
+                problem += ". If it must write outside its folder, give --confirm"
+            raise InputError(problem, remedy, log=self._attempt.last_log)
         self.runs = small.made
+
+    def _fit(self, needs_ranks: bool = True) -> None:
+        """Make the runs that a fit needs, keeping half of the time for any scale models."""
+        small = self._small
+        kept = small.seconds / 2 if tiled_sizes(small.question) else 0
+        small.seconds -= kept
+        small.vary(needs_ranks)
+        small.grow()
+        small.seconds += kept
+        if not totals.is_exact(small.question, small.made):
+            small.scale_models()
 
     @cached_property
     def _optimised(self) -> CountingProgram:
@@ -157,8 +179,8 @@ class CheckedModel:
         )
 
     def _run(self, program: CountingProgram, question: Question) -> Counted:
-        timeout = self._options.seconds * (1 if not self._options.chosen else 30)
-        return program.run(question, timeout, is_small=True)
+        share = 30 if self._options.chosen else _PATIENCE if sizes_of(question) else 1
+        return program.run(question, share * self._options.seconds, True, self._protected)
 
     def _plain(self, most: int = 0) -> list[Run]:
         """Return the runs of the optimised build, the longest first."""
@@ -170,12 +192,24 @@ class CheckedModel:
             self._plain_runs.append(Run(question, self.measure(question)))
         return [each for each in self._plain_runs[: most or None] if not each.counted.failure]
 
-    def _modelled(self, run: Run, goal: Goal) -> Prediction:
-        """Predict for a run, with the unknowns as they were in it."""
+    def _means(self, run: Run) -> tuple[dict[str, float], dict[str, float]]:
+        """Return the unknowns as they were in a run, and the bounds to which loops ran."""
         watched = next(each for each in self.runs if each.question == run.question)
         means = self._watch.means(watched.counted) if self._watch else {}
-        question = replace(run.question, settings=((THREADS, 1),))
+        if not (means and (skeleton := self.source.skeleton(_serial(run.question)))):
+            return means, {}
+        limits = {
+            name: max(float(skeleton.point.by_rank(e.at_most or ZERO).max()) for e in loops)
+            for name, loops in at_their_limits(skeleton, means).items()
+        }
+        return means | dict.fromkeys(limits, TO_ITS_LIMIT), limits
+
+    def _modelled(self, run: Run, goal: Goal) -> Prediction:
+        """Predict for a run, with the unknowns as they were in it."""
+        question = _serial(run.question)
         try:
+            means, limits = self._means(run)
+            self._limits = limits if goal is Goal.COUNTS else self._limits
             found = self.source.predict(question, goal, means)
             unseen = {e.name: 0.0 for e in found.unset if not e.in_messages}
             is_untimed = goal is Goal.SECONDS and unseen
@@ -215,14 +249,10 @@ class CheckedModel:
         if not (self._watch and self.runs):
             return {}
         ask = partial(self.source.predict, question, Goal.COUNTS)
-        if question not in self.source.skeletons:
-            ask()
-        if not (skeleton := self.source.skeletons.get(question)):
+        if not (skeleton := self.source.skeleton(question)):
             return {}
-        runs = sorted(self.runs, key=lambda each: each.cost)
-        found = estimates(
-            skeleton, question, [(e.question, self._watch.means(e.counted)) for e in runs]
-        )
+        observed = [(each.question, self._watch.means(each.counted)) for each in self.runs]
+        found = estimates(skeleton, question, observed, self._limits)
         # What no run reached stays unknown if the question's messages do depend on it.
         sent = subterms(*(t for e in sites_of(skeleton.nodes) for t in (e.calls, e.bytes)))
         names = (skeleton.unknowns[each].name for each in sent if each in skeleton.unknowns)
@@ -231,6 +261,10 @@ class CheckedModel:
         if unseen and ask(values).sites != ask(values | dict.fromkeys(unseen, 1)).sites:
             return {name: each for name, each in found.items() if name not in unseen}
         return found
+
+
+def _serial(question: Question) -> Question:
+    return replace(question, settings=((THREADS, 1),))
 
 
 def _ends(fitted: Mapping[str, Estimate], end: int) -> dict[str, float]:

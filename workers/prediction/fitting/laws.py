@@ -1,26 +1,38 @@
-"""Extrapolates a quantity from small runs, as `c * (x + s)**a * (y + t)**b * ...`.
+"""Extrapolates a quantity from small runs, by the law that describes them most briefly.
 
-The fit is by weighted least squares on logarithms, and runs near the question weigh more. A shift
-such as `s` is used only if a plain power does not fit and its variable took enough values. The
-interval is the regression's 90% prediction interval, widened by how far the estimate moves when
-the runs with the largest value of a variable are left out.
+One candidate is a power law, `c * x**a * y**b`. The others are sums of a few `terms`, found by a
+beam search. Counts have no noise, so such a sum is often exact, and then wins by far. All are
+fitted by weighted least squares on relative errors.
+
+The interval spans the 90% prediction intervals of the best law and of those nearly as good. Each
+is widened by how far its estimate moves without the runs that are largest in a variable.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import least_squares
 from scipy.special import stdtrit
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.sizes import process_grid, sizes_of
+from workers.prediction.fitting.sizes import is_scale_model
+from workers.prediction.fitting.terms import Family, families
+from workers.prediction.fitting.variables import Variables, variables_of
 from workers.prediction.prediction import Interval
 from workers.prediction.symbolic.evaluate import Array
 
-_EXACT = 1e-6
+_EXACT = 1e-7
+_MAX_TERMS, _BEAM = 6, 24
+_NEARLY = 2.5
+"""The difference in description length, in nats, within which laws are rivals."""
+_UNCHECKED_POWER = 0.5
+"""How far an exponent may be off that rests on two values of its variable."""
+_LEAST_NOISE = 0.01
+"""A few runs can agree more closely than the next one would."""
 _MAX_WIDTH, _MAX_LOGARITHM = math.log(1000), 100.0
+
+Observed = Sequence[tuple[Question, float]]
 
 
 @dataclass(frozen=True)
@@ -33,124 +45,147 @@ class Estimate:
     """The formula's, at the question."""
 
 
-def extrapolated(question: Question, observed: Sequence[tuple[Question, float]]) -> Estimate:
+def looseness(interval: Interval | None) -> float:
+    """Measure an interval's width, from 0 for a point to 1 for one that starts at zero."""
+    return 1 - interval[0] / interval[1] if interval and interval[1] else 2 * (not interval)
+
+
+def extrapolated(question: Question, observed: Observed) -> Estimate:
     for run, value in observed:
-        if (run.ranks, run.arguments, run.files) == (
-            question.ranks,
-            question.arguments,
-            question.files,
-        ):
+        if run.case == question.case:
             return Estimate(value, (value, value), f"{value:.6g}")
+    models = [each for each in observed if is_scale_model(each[0], question)]
+    choices = (_fitted(question, each) for each in (observed, models) if each)
+    return min(choices, key=lambda each: looseness(each.interval))
+
+
+def _fitted(question: Question, observed: Observed) -> Estimate:
     positive = [each for each in observed if each[1] > 0] or observed
-    names, points, target, is_spanned = _variables(question, [run for run, _ in positive])
+    variables = variables_of(question, [run for run, _ in positive])
     values = np.array([value for _, value in positive], float)
-    if not np.ptp(values) and len(positive) == len(observed):
-        value = float(values[0])
-        return Estimate(value, (value, value) if is_spanned else None, f"{value:.6g}")
-    law = _Law(points, np.log(values), target)
-    moved = [0.0]
-    for column in points.T:
-        if len(set(column)) > 2:
-            kept = column < column.max()
-            moved.append(abs(_Law(points[kept], np.log(values[kept]), target).at - law.at))
-    value, width = (
-        math.exp(min(law.at, _MAX_LOGARITHM)),
-        math.exp(min(law.error + max(moved), _MAX_WIDTH)),
-    )
-    low = value / width if len(positive) == len(observed) else 0.0
-    interval = (low, value * width) if is_spanned and math.isfinite(law.error) else None
-    return Estimate(value, interval, *law.written(names))
+    if not np.ptp(values):
+        best = Estimate(float(values[0]), (float(values[0]),) * 2, f"{values[0]:.6g}")
+    else:
+        best = _best(variables, values)
+    if not (variables.is_spanned and best.interval):
+        return Estimate(best.value, None, best.formula, best.variables)
+    # What only some runs have may be missing at the question too. One rank often sends nothing.
+    is_patchy = any(value <= 0 < values[0] and run.ranks > 1 for run, value in observed)
+    interval = best.interval[0] * (not is_patchy), best.interval[1]
+    return Estimate(best.value, interval, best.formula, best.variables)
 
 
-def _variables(
-    question: Question, runs: Sequence[Question]
-) -> tuple[list[str], Array, Array, bool]:
-    """Name the numbers that vary among the runs, and give them for the runs and the question.
-
-    Numbers that always moved together are one variable. The last result tells whether the
-    question differs from the runs in those variables alone.
-    """
-    rows = [{"p": each.ranks, **sizes_of(each)} for each in (question, *runs)]
-    grid = process_grid(question)
-    is_grid = all(math.prod(row.get(name, 0) for name in grid) == row["p"] for row in rows)
-    groups: dict[tuple[int, ...], list[str]] = {}
-    is_spanned = all(_words(each) == _words(question) for each in runs)
-    for name in (each for each in rows[0] if not (is_grid and each in grid)):
-        asked, *column = (row.get(name, 0) for row in rows)
-        if len(set(column)) > 1 and min(asked, *column) > 0:
-            groups.setdefault(tuple(column), []).append(name)
-        else:
-            is_spanned &= set(column) == {asked}
-    names, target = [], []
-    for group in groups.values():
-        asked_for = [rows[0][name] for name in group]
-        is_one = len(set(asked_for)) == 1
-        names.append(group[0] if is_one else f"mean_{'_'.join(group)}")
-        target.append(asked_for[0] if is_one else math.prod(asked_for) ** (1 / len(group)))
-    points = np.array(list(groups), float).reshape(len(groups), len(runs)).T
-    return names, points, np.array(target, float), is_spanned
-
-
-def _words(question: Question) -> list[str]:
-    return [each.rstrip("0123456789") for each in question.arguments]
+def _best(variables: Variables, values: Array) -> Estimate:
+    power = _PowerLaw(variables, values)
+    sums = (e for family in families(variables, power.powers) for e in _sums(family, power))
+    laws = sorted([power, *sums], key=lambda each: each.length)
+    best, rivals = laws[0], [each for each in laws if each.length <= laws[0].length + _NEARLY]
+    if not best.freedom:
+        return Estimate(best.value, None, *best.written())
+    ends = [each.value * math.exp(way * each.width()) for each in rivals for way in (-1, 1)]
+    return Estimate(best.value, (min(ends), max(ends)), *best.written())
 
 
 class _Law:
-    """`at` is the logarithm of the estimate, and `error` half the width of its interval."""
+    """A weighted regression. `design` has a row for each run, and `at` is the question's."""
 
-    def __init__(self, points: Array, logarithms: Array, target: Array) -> None:
-        self._points, self._logarithms, self._target = points, logarithms, target
-        distances = 1 + np.abs(np.log(points / target)).sum(axis=1)
-        self._weights = (distances.min() / distances) ** 2
-        self._shifts = np.zeros(len(target))
-        # Three values suffice for a shift only if it gives a whole power, as in `steps + 1`.
-        free: list[int] = []
-        for least in (3, 4) if np.abs(self._residuals()).max() > _EXACT else ():
-            free = [at for at, column in enumerate(points.T) if len(set(column)) >= least]
-            free = free[: max(len(points) - len(target) - 2, 0)]
-            self._fit_shifts(free)
-            if np.allclose(self._coefficients[1:], self._coefficients[1:].round(), atol=1e-3):
-                break
-        residuals, freedom = self._residuals(), len(points) - len(target) - 1 - len(free)
-        self.at = float(self._coefficients[0])
-        if np.abs(residuals).max() < _EXACT and freedom > 0:
-            self.error = 0.0
-        elif freedom > 0:
-            leverage = np.linalg.pinv(self._design.T @ self._design)[0, 0]
-            variance = residuals @ residuals / freedom * (1 + leverage)
-            self.error = float(stdtrit(freedom, 0.95) * math.sqrt(variance))
-        else:
-            self.error = math.inf
+    def __init__(self, variables: Variables, design: Array, wanted: Array, at: Array) -> None:
+        self.variables, self._at = variables, at
+        self._design, self._wanted = design * variables.weights[:, None], wanted * variables.weights
+        self.coefficients, _, rank, _ = np.linalg.lstsq(self._design, self._wanted)
+        self.freedom = int(len(wanted) - rank)
+        residual = np.linalg.norm(self._design @ self.coefficients - self._wanted)
+        self.scatter = max(float(residual) / math.sqrt(self.freedom or 1), _EXACT)
+        self.length = self.freedom * math.log(self.scatter)
+        """In nats, up to a constant."""
+        self.value = self._valued(self.coefficients)
 
-    def _residuals(self) -> Array:
-        """Solve for the exponents. Columns are relative to the question, so the constant is its."""
-        columns = np.log((self._points + self._shifts) / (self._target + self._shifts))
-        self._design = np.column_stack([np.ones(len(columns)), columns]) * self._weights[:, None]
-        wanted = self._logarithms * self._weights
-        self._coefficients = np.linalg.lstsq(self._design, wanted)[0]
-        return np.asarray(self._design @ self._coefficients - wanted)
+    def _valued(self, coefficients: Array) -> float:
+        return float(self._at @ coefficients)
 
-    def _fit_shifts(self, free: list[int]) -> None:
-        least = np.minimum(self._points.min(axis=0), self._target)[free]
+    def _leverage(self) -> float:
+        return float(np.sum((self._at @ np.linalg.pinv(self._design)) ** 2))
 
-        def residuals(shifts: Array) -> Array:
-            self._shifts[free] = shifts
-            return self._residuals()
+    def width(self) -> float:
+        """Return the logarithm of the factor by which the estimate may be off."""
+        moved = [0.0]
+        for column in self.variables.logarithms.T:
+            kept = column < column.max()
+            fewer, _, rank, _ = np.linalg.lstsq(self._design[kept], self._wanted[kept])
+            if rank == len(self._wanted) - self.freedom:
+                moved.append(abs(math.log(max(self._valued(fewer) / self.value, _EXACT))))
+            elif len(set(column)) < 3:
+                moved.append(_UNCHECKED_POWER * float(np.abs(column).min()))
+        noise = stdtrit(self.freedom, 0.95) * self.scatter * math.sqrt(1 + self._leverage())
+        width = max(moved) + max(float(noise), _LEAST_NOISE) * (self.scatter > _EXACT)
+        return min(width, _MAX_WIDTH) * (width > _EXACT)
 
-        self._shifts[:] = 0
-        bounds = -0.9 * least, 2 * least
-        residuals(
-            least_squares(residuals, 0 * least, bounds=bounds, gtol=1e-14).x if free else least
-        )
+    def written(self) -> tuple[str, dict[str, float]]:
+        raise NotImplementedError
 
-    def written(self, names: Sequence[str]) -> tuple[str, dict[str, float]]:
-        """Round the shifts and exponents, and choose the constant that keeps the estimate."""
-        factors, variables, constant = [], {}, math.exp(min(self.at, _MAX_LOGARITHM))
-        exponents, shifts = self._coefficients[1:].round(2), self._shifts.round(1)
-        for name, value, shift, power in zip(names, self._target, shifts, exponents, strict=True):
-            if power:
-                base = f"({name} {'+-'[int(shift < 0)]} {abs(shift):g})" if shift else name
-                factors.append(base if power == 1 else f"{base}**{power:g}")
-                variables[name] = float(value)
-                constant /= (value + shift) ** power
-        return "*".join([f"{constant:.5g}", *factors]), variables
+
+class _PowerLaw(_Law):
+    def __init__(self, variables: Variables, values: Array) -> None:
+        design = np.column_stack([np.ones(len(values)), variables.logarithms])
+        super().__init__(variables, design, np.log(values), np.eye(design.shape[1])[0])
+        self.values = values
+        self.powers = dict(zip(variables.columns, self.coefficients[1:].round(2), strict=True))
+
+    def _valued(self, coefficients: Array) -> float:
+        return math.exp(min(coefficients[0], _MAX_LOGARITHM))
+
+    def written(self) -> tuple[str, dict[str, float]]:
+        """Round the exponents, and choose the constant that keeps the estimate."""
+        powers = {name: power for name, power in self.powers.items() if power}
+        at = {name: float(self.variables.columns[name][-1]) for name in powers}
+        constant = self.value / math.prod(at[name] ** power for name, power in powers.items())
+        factors = (name + f"**{power:g}" * bool(power != 1) for name, power in powers.items())
+        return "*".join([f"{constant:.5g}", *factors]), at
+
+
+class _Sum(_Law):
+    def __init__(self, family: Family, names: Sequence[str], power: _PowerLaw) -> None:
+        table = np.column_stack([family.terms[name] for name in names])
+        relative = table[:-1] / power.values[:, None]
+        self._scales = np.linalg.norm(relative, axis=0)
+        ones, at = np.ones(len(relative)), table[-1] / self._scales
+        super().__init__(power.variables, relative / self._scales, ones, at)
+        self._family, self._names = family, names
+        self.length += len(names) * math.log(len(family.terms))
+
+    @property
+    def is_plausible(self) -> bool:
+        """Terms that cancel fit anything, so one may be negative only in an exact law."""
+        return self.value > 0 and (self.scatter == _EXACT or self.coefficients.min() > 0)
+
+    def _leverage(self) -> float:
+        return super()._leverage() / self.value**2
+
+    def written(self) -> tuple[str, dict[str, float]]:
+        terms = zip(self.coefficients / self._scales, self._names, strict=True)
+        text = " + ".join("*".join(filter(None, [f"{c:.6g}", name])) for c, name in terms)
+        symbols = self._family.symbols
+        at = {name: float(column[-1]) for name, column in symbols.items() if name in text}
+        return text.replace("+ -", "- "), at
+
+
+def _sums(family: Family, power: _PowerLaw) -> Iterator[_Sum]:
+    """Yield the best sums of one term, then of two, while two runs are left to check each term."""
+    names = [name for name, column in family.terms.items() if column[:-1].any()]
+    weights = power.variables.weights
+    table = np.column_stack([family.terms[name][:-1] / power.values * weights for name in names])
+    table, beam = table / np.linalg.norm(table, axis=0), [frozenset[int]()]
+    for _ in range(min(len(weights) // 2, _MAX_TERMS)):
+        misses: dict[frozenset[int], float] = {}
+        for chosen in beam:
+            basis = np.linalg.qr(table[:, sorted(chosen)])[0]
+            rest, wanted = (each - basis @ (basis.T @ each) for each in (table, weights))
+            sizes = (rest**2).sum(axis=0)
+            left = wanted @ wanted - (wanted @ rest) ** 2 / np.maximum(sizes, _EXACT**2)
+            news = (at for at in np.argsort(left)[:_BEAM].tolist() if sizes[at] > _EXACT**2)
+            misses |= {chosen | {at}: left[at] for at in news}
+        beam = sorted(misses, key=misses.__getitem__)[:_BEAM]
+        sums = [_Sum(family, [names[at] for at in sorted(each)], power) for each in beam]
+        yield from (each for each in sums if each.is_plausible)
+        if any(each.scatter == _EXACT for each in sums):
+            return

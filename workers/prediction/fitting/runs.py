@@ -4,12 +4,14 @@ The first has few ranks, and its large numbers capped. Each later one raises one
 question's, or changes the rank count, for as long as runs stay short.
 """
 
+import itertools
 import math
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.sizes import process_grid, resized, sizes_of
+from workers.prediction.fitting.sizes import SMALL, process_grid, resized, sizes_of, tiled_sizes
 from workers.prediction.measuring.running import Counted
 from workers.prediction.symbolic.operations import grid_sides
 
@@ -17,14 +19,9 @@ MAX_RANKS = 8
 """Of the first run."""
 RUN_SECONDS = 1.5
 """The processor time, over all its ranks, that a later run is meant to stay below."""
-
-_CAPS = (16, 64)
-_OTHER_RANKS = (8, 2, 4, 16, 27, 9)
-"""Squares and cubes come last, for the programs that take nothing else."""
-_RANK_COUNTS = 4
+_OTHER_RANKS = (8, 2, 6, 12, 16, 9, 3)
+_RANK_COUNTS, _CUBE = 6, 27
 _MEASURABLE = 0.01
-_LAUNCH = 0.07
-"""About what it takes to start a rank, in seconds. The launcher counts as four."""
 
 Axis = tuple[str, ...]
 """Numbers that are equal in the question, such as a cube's sides, and so move together."""
@@ -45,13 +42,14 @@ class SmallRuns:
     question: Question
     execute: Callable[[Question], Counted]
     seconds: float
-    """No run is started once they have taken so much processor time."""
+    """The time that is left for them. A run is started only if the last one would fit."""
     made: list[Run] = field(default_factory=list)
     failures: list[Run] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._targets, self._spent = sizes_of(self.question), 0.0
+        self._targets = sizes_of(self.question)
         self._grid: tuple[str, ...] = ()
+        self._last = 0.0
 
     def chosen(self, questions: Sequence[Question]) -> None:
         for each in questions:
@@ -59,73 +57,113 @@ class SmallRuns:
 
     def first(self) -> None:
         """Find a run that the program accepts."""
-        for ranks, grid, sizes in self._starts():
-            self._grid = grid
-            if self._run(ranks, sizes):
-                return
+        asked, grid = self.question.ranks, process_grid(self.question)
+        counts = [asked] if asked <= MAX_RANKS else [4, MAX_RANKS]
+        grids = [grid, ()] if len(grid) > 1 else [(), grid]
+        for sizes in self._capped():
+            for ranks, self._grid in itertools.product(counts, grids):
+                if self._run(ranks, sizes):
+                    return
+                if self.failures and self.failures[-1].cost > RUN_SECONDS:
+                    break  # it hung, and would again
 
-    def further(self, vary_ranks: bool) -> None:
-        base, axes = self.made[0].question, self._axes()
-        sizes, powers = sizes_of(base), dict.fromkeys(axes, 3.0)
-        last, steps, is_fitting = self.made[0], dict.fromkeys(axes, 0), vary_ranks
-        while axes := [each for each in axes if sizes[each[0]] < self._targets[each[0]]]:
-            # Each is raised twice. After that, the one that is farthest from the question.
-            axis = min(axes, key=lambda e: (min(steps[e], 2), sizes[e[0]] / self._targets[e[0]]))
-            if vary_ranks and (steps[axis] >= 2 or last.cost > RUN_SECONDS / 8):
-                vary_ranks = self._vary_ranks(sizes)
-            now, room = sizes[axis[0]], RUN_SECONDS / max(last.cost, 1e-6)
-            is_early = steps[axis] < 2 and is_fitting
-            factors = (1.5,) if is_early and last.cost > _MEASURABLE else (4, 2, 1.5)[is_early:]
-            factor = next((each for each in factors if each ** powers[axis] <= room), None)
-            factor = factor or (1.25 if is_early else 1)
-            raised = dict.fromkeys(axis, min(round(now * factor / 4) * 4, self._targets[axis[0]]))
-            if raised[axis[0]] <= now or not (run := self._run(base.ranks, sizes | raised)):
+    def grow(self) -> None:
+        """Raise the number that is farthest from the question's, for as long as runs are short."""
+        last, axes = max(self.made, key=self._progress), self._axes()
+        powers = dict.fromkeys(axes, 3.0)
+        while axes:
+            sizes = sizes_of(last.question)
+            axis = min(axes, key=lambda each: sizes[each[0]] / self._targets[each[0]])
+            room = RUN_SECONDS / max(last.cost, 1e-6)
+            factor = next((each for each in (4, 2, 1.5) if each ** powers[axis] <= room), 1)
+            if not (run := self._scaled(last, axis, factor)):
                 axes.remove(axis)
                 continue
             if last.cost > _MEASURABLE:
-                powers[axis] = max(math.log(run.cost / last.cost, raised[axis[0]] / now), 1)
-            sizes, last, steps[axis] = sizes | raised, run, steps[axis] + 1
-        if vary_ranks:
-            self._vary_ranks(sizes)
+                growth = sizes_of(run.question)[axis[0]] / sizes[axis[0]]
+                powers[axis] = max(math.log(max(run.cost / last.cost, 1), growth), 1)
+            last = run
 
-    def _vary_ranks(self, sizes: Mapping[str, int]) -> bool:
-        counts = {self.made[0].question.ranks}
-        for ranks in _OTHER_RANKS if self.question.ranks not in counts else ():
-            is_wanted = len(counts) < (_RANK_COUNTS if ranks.bit_count() == 1 else 2)
-            if is_wanted and ranks < self.question.ranks and self._run(ranks, sizes):
-                counts.add(ranks)
-        return False
+    def vary(self, needs_ranks: bool = True) -> None:
+        """Give each number three values, and the rank count more, each at other sizes."""
+        first = last = self.made[0]
+        for _, axis in itertools.product(range(2), self._axes()):
+            if last.cost < RUN_SECONDS / 3:
+                last = self._scaled(last, axis, 1.5) or last
+            elif shorter := self._scaled(last, axis, 0.5):
+                last = shorter
+            elif len({sizes_of(each.question)[axis[0]] for each in self.made}) == 1:
+                self._scaled(last, axis, 1.25)
+        if first.question.ranks == self.question.ranks:
+            return
+        short = [each for each in self.made if each.cost < RUN_SECONDS / 4] or [last]
+        visited, counts = itertools.cycle(reversed(short)), 1
+        for ranks in (*_OTHER_RANKS, _CUBE):
+            if ranks < self.question.ranks and counts < (
+                _RANK_COUNTS if needs_ranks and ranks != _CUBE else 3
+            ):
+                counts += bool(self._run(ranks, sizes_of(next(visited).question)))
+
+    def scale_models(self) -> None:
+        """Run a few ranks with the share of the problem that each has in the question.
+
+        That holds what no law of the sizes would, such as the cells that fit into a subdomain.
+        """
+        tiled, first = tiled_sizes(self.question), self.made[0]
+        small = sizes_of(first.question)
+        if not (tiled and self._grid):
+            return
+        shares = {name: self._targets[name] // self._targets[side] for name, side in tiled.items()}
+        per_rank = first.cost * math.prod(shares[name] / small[name] for name in tiled)
+        others = {n: size for axis in self._axes() for n in axis for size in [small[n] // 2]}
+        # The other numbers are halved, except in one run that shows what they do.
+        for ranks, sizes in ((2, others), (1, {}), (1, others), (4, others), (8, others)):
+            sides = dict(zip(self._grid, grid_sides(ranks, len(self._grid)), strict=True))
+            whole = {name: shares[name] * sides[side] for name, side in tiled.items()}
+            if per_rank * ranks < self.seconds:
+                self._run(ranks, {**small, **sizes, **whole})
+
+    def _progress(self, run: Run) -> tuple[bool, float]:
+        sizes = sizes_of(run.question)
+        is_alike = run.question.ranks == self.made[0].question.ranks
+        return is_alike, math.prod(sizes[axis[0]] for axis in self._axes())
+
+    def _scaled(self, run: Run, axis: Axis, factor: float) -> Run | None:
+        sizes = sizes_of(run.question)
+        size = min(round(sizes[axis[0]] * factor / 4) * 4, self._targets[axis[0]])
+        is_new = factor != 1 and size not in (0, sizes[axis[0]])
+        return self._run(run.question.ranks, sizes | dict.fromkeys(axis, size)) if is_new else None
 
     def _axes(self) -> list[Axis]:
         groups: dict[int, Axis] = {}
         for name, size in self._targets.items():
-            if size > _CAPS[0] and name not in self._grid:
+            if size > SMALL and name not in self._grid:
                 groups[size] = (*groups.get(size, ()), name)
         return list(groups.values())
 
-    def _starts(self) -> Iterator[tuple[int, tuple[str, ...], dict[str, int]]]:
+    def _capped(self) -> Iterator[dict[str, int]]:
         """A number that cannot be capped, such as the room for a table, is left alone at last."""
-        asked, grid = self.question.ranks, process_grid(self.question)
-        small, large = ({n: min(size, cap) for n, size in self._targets.items()} for cap in _CAPS)
-        axes = sorted(self._axes(), key=lambda each: -self._targets[each[0]])
-        spared = [small | {name: self._targets[name] for name in each} for each in axes]
-        counts = [asked] if asked <= MAX_RANKS else [4, MAX_RANKS]
-        yield from ((ranks, each, small) for ranks in counts for each in ((), grid))
-        likely = grid if len(grid) > 1 else ()
-        yield from ((ranks, likely, sizes) for ranks in counts for sizes in (large, *spared))
+        targets = self._targets
+        small, large = ({n: min(e, cap) for n, e in targets.items()} for cap in (SMALL, 4 * SMALL))
+        axes = sorted(self._axes(), key=lambda each: -targets[each[0]])
+        yield small
+        for sizes in (large, targets):
+            yield from (small | {name: sizes[name] for name in each} for each in axes)
+            yield large
 
     def _run(self, ranks: int, sizes: Mapping[str, int]) -> Run | None:
         if self._grid and ranks != self.question.ranks:
-            sizes = {
-                **sizes,
-                **dict(zip(self._grid, grid_sides(ranks, len(self._grid)), strict=True)),
-            }
+            sides = zip(self._grid, grid_sides(ranks, len(self._grid)), strict=True)
+            sizes = {**sizes, **dict(sides)}
         question = resized(self.question, ranks, sizes)
-        is_tried = any(each.question == question for each in (*self.made, *self.failures))
-        return None if is_tried or self._spent > self.seconds else self._record(question)
+        tried = [each.question for each in (*self.made, *self.failures)]
+        is_late = tried and self.seconds < self._last
+        return None if question in tried or is_late else self._record(question)
 
     def _record(self, question: Question) -> Run | None:
+        start = time.monotonic()
         run = Run(question, self.execute(question))
-        self._spent += run.cost + _LAUNCH * (4 + question.ranks)
+        self._last = (time.monotonic() - start) * (not run.counted.failure)
+        self.seconds -= time.monotonic() - start
         (self.failures if run.counted.failure else self.made).append(run)
         return None if run.counted.failure else run

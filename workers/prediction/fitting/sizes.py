@@ -1,14 +1,17 @@
 """Finds the whole numbers in a program's arguments and input files, and changes them."""
 
+import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from workers.prediction.analysis.passes import Question
 
+SMALL = 16
+"""A number up to this is never changed, unless it is a side of the process grid."""
 MAX_DECK = 1 << 16
 """Bytes. The numbers in a larger input file are data, and no sizes."""
 
@@ -45,6 +48,7 @@ def _numbers(question: Question) -> Iterator[_Number]:
             yield _Number(name if seen[name] == 1 else f"{name}_{seen[name]}", at, match)
 
 
+@functools.lru_cache(maxsize=256)
 def sizes_of(question: Question) -> dict[str, int]:
     return {each.name: int(each.match[2]) for each in _numbers(question)}
 
@@ -59,8 +63,29 @@ def resized(question: Question, ranks: int, sizes: Mapping[str, int]) -> Questio
     return replace(question, ranks=ranks, arguments=tuple(texts[:count]), files=files)
 
 
+def _rows(names: Sequence[str], length: int) -> Iterator[tuple[str, ...]]:
+    return (tuple(names[at : at + length]) for at in range(len(names) - length + 1))
+
+
 def process_grid(question: Question) -> tuple[str, ...]:
     """Name up to three numbers in a row that multiply to the rank count, as `--px 4 --py 2` do."""
     sizes = sizes_of(question)
-    rows = (tuple(sizes)[at : at + n] for n in (3, 2, 1) for at in range(len(sizes) - n + 1))
+    rows = (row for length in (3, 2, 1) for row in _rows(list(sizes), length))
     return next((e for e in rows if math.prod(sizes[name] for name in e) == question.ranks), ())
+
+
+def tiled_sizes(question: Question) -> dict[str, str]:
+    """Name numbers in a row that the process grid may divide among the ranks, with their sides."""
+    sizes, grid = sizes_of(question), process_grid(question)
+    others = [name for name in sizes if name not in grid and sizes[name] > SMALL]
+    rows = (dict(zip(row, grid, strict=True)) for row in _rows(others, len(grid)) if len(grid) > 1)
+    return next((e for e in rows if all(sizes[n] % sizes[side] == 0 for n, side in e.items())), {})
+
+
+def is_scale_model(run: Question, question: Question) -> bool:
+    """Whether each rank of the run has the share of the problem that it has in the question."""
+    own, asked, tiled = sizes_of(run), sizes_of(question), tiled_sizes(question)
+    return bool(tiled) and all(
+        own.get(name, 0) * asked[side] == asked[name] * own.get(side, 1)
+        for name, side in tiled.items()
+    )

@@ -11,8 +11,9 @@ import numpy as np
 
 from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import time_limit
-from workers.prediction.fitting.laws import Estimate, extrapolated
+from workers.prediction.fitting.laws import Estimate, extrapolated, looseness
 from workers.prediction.fitting.runs import Run
+from workers.prediction.fitting.variables import variables_of
 from workers.prediction.prediction import (
     Basis,
     Formulas,
@@ -30,37 +31,60 @@ from workers.prediction.timing.platform import SEND, Platform
 _COMMUNICATION_ERROR = 2
 """The factor by which waiting and overlap are taken to be able to change the calls' time."""
 _NOISE = 1.15
+_CLOSE = 0.03
+"""A narrower interval is not worth further runs, or the loss of the lines."""
+_MEANINGS = {"p": "ranks", "dims": "a side of the process grid"}
 _TOTALS = ("messages", "bytes", "collective_calls", "collective_bytes")
 
 
 def with_fitted_counts(
-    prediction: Prediction, question: Question, runs: Sequence[Run]
+    prediction: Prediction, question: Question, runs: Sequence[Run], is_refuted: bool
 ) -> Prediction:
-    """Leave it as it is if the runs do not span the question."""
+    """Take the runs' totals where the source gave no counts, wrong ones or far looser ones."""
+    is_sound = prediction.has_counts and not is_refuted
+    if is_sound and (prediction.counts_basis is Basis.DERIVED or not _looseness(prediction)):
+        return prediction
+    fitted = _fitted_counts(prediction, question, runs)
+    if not fitted:
+        return prediction
+    if not is_sound:
+        return replace(fitted, loops=[], times=None, formulas=Formulas())
+    is_better = _looseness(fitted) <= _CLOSE < _looseness(prediction)
+    if not is_better and "bytes" in prediction.intervals:
+        return prediction
+    return replace(fitted, intervals=prediction.intervals | fitted.intervals)
+
+
+def is_exact(question: Question, runs: Sequence[Run]) -> bool:
+    fitted = _fitted_counts(Prediction(question.ranks, question.arguments), question, runs)
+    return bool(fitted and _looseness(fitted) <= _CLOSE)
+
+
+def _looseness(prediction: Prediction) -> float:
+    return max(looseness(prediction.intervals.get(name)) for name in _TOTALS)
+
+
+def _fitted_counts(
+    prediction: Prediction, question: Question, runs: Sequence[Run]
+) -> Prediction | None:
+    """Return None if the runs do not span the question."""
     sites, parts = [], {name: list[Estimate]() for name in _TOTALS}
     for name in sorted({name for run in runs for name in run.counted.calls if "MPI_" in name}):
-        calls, size = (
-            extrapolated(
-                question, [(e.question, getattr(e.counted, of).get(name, 0)) for e in runs]
-            )
-            for of in ("calls", "sums")
-        )
+        calls = extrapolated(question, [(e.question, e.counted.calls.get(name, 0)) for e in runs])
+        size = extrapolated(question, [(e.question, e.counted.sums.get(name, 0)) for e in runs])
         counts = round(calls.value), round(size.value)
         sites.append(SiteCount("", 0, name, *counts, calls.formula, size.formula))
         for total, part in zip(_TOTALS[2 * (not _is_send(name)) :], (calls, size), strict=False):
             parts[total].append(part)
-    is_spanned = extrapolated(question, [(each.question, 1) for each in runs]).interval
-    if not (is_spanned and all(each.interval for found in parts.values() for each in found)):
-        return prediction
+    is_spanned = variables_of(question, [each.question for each in runs]).is_spanned
+    if not all(e.interval for found in parts.values() for e in found) or not (sites or is_spanned):
+        return None
     totals = [sum(round(each.value) for each in parts[name]) for name in _TOTALS]
     return replace(
         prediction,
         point_to_point=Traffic(*totals[:2]),
         collectives=Traffic(*totals[2:]),
         sites=sites,
-        loops=[],
-        times=None,
-        formulas=Formulas(),
         intervals={name: _added(found) for name, found in parts.items()},
         counts_basis=Basis.FITTED,
     )
@@ -84,7 +108,7 @@ def with_fitted_seconds(
         return prediction
     terms = [LeadingTerm("", 0, "computation, fitted", work.formula, work.value)]
     symbols = [
-        Symbol(name, "ranks" if name == "p" else "a number of the input", value)
+        Symbol(name, _MEANINGS.get(name.rstrip("012"), "a number of the input"), value)
         for name, value in (work.variables or {}).items()
     ]
     for name in sorted({each.call for each in prediction.sites}) if platform.networks else ():

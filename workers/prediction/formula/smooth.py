@@ -80,14 +80,13 @@ class Smoother:
                 above, below = (_expanded(self._smooth(each)) for each in (total, count))
                 whole = sympy.expand(sympy.cancel(above / below))
                 candidate = sympy.factor_terms(self._leading(whole))
-                if sympy.count_ops(candidate) < 12 and math.isclose(
-                    self.number(candidate), exact, rel_tol=TOLERANCE
-                ):
+                is_short = sympy.count_ops(candidate) < 12 and not sympy.denom(candidate).is_Add
+                if is_short and math.isclose(self.number(candidate), exact, rel_tol=TOLERANCE):
                     return candidate
         except (_NoShortFormError, TypeError, ZeroDivisionError):
             pass
         above, below = self._short(total, rank), self._short(count, rank)
-        if above is None or not below:
+        if above is None or not below or sympy.denom(sympy.cancel(above / below)).is_Add:
             sides = total * 1.0, maximum(count, ONE) * 1.0
             return self.named(apply("mathematics", *sides, data="fdiv", real=True), name)
         short = sympy.factor_terms(above / below)

@@ -5,7 +5,7 @@ its count, so the formula, evaluated with the symbols' values, gives the predict
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import sympy
@@ -30,6 +30,7 @@ MIN_SHARE = 0.03
 """The least share that a term has of all computation, or of all communication."""
 NEGLIGIBLE = 0.001
 """The share of the run time below which computation, or the remainder, gets no term."""
+_MAX_UNKNOWNS = 2
 _ARITHMETIC = ("constant", "symbol", "polynomial", "floor", "modulo", "min", "max", "mathematics")
 
 
@@ -44,7 +45,8 @@ def with_formulas(
 ) -> Prediction:
     """Without a platform the path's seconds are nominal, and none is reported."""
     names, depths = Names(skeleton.names), depths_in(skeleton.nodes)
-    write, leading = Writer(names, point), _LeadingTerms(Smoother(names, point), point)
+    write = Writer(names, point)
+    leading = _LeadingTerms(Smoother(names, point), point, skeleton.unknowns)
     summands = [
         Summand(part, share, chain_of(part, share, depths, point))
         for part, share in sorted(path.items(), key=lambda each: -each[1].seconds)
@@ -67,7 +69,7 @@ def with_formulas(
     formulas = Formulas(
         formula=" + ".join(each.formula for each in terms) or "0",
         terms=terms,
-        symbols=symbols + leading.chains + costs,
+        symbols=symbols + leading.factors + costs,
         definitions={
             each.use if each.variables else each.name: each.text
             for each in write.definitions.values()
@@ -110,11 +112,12 @@ def _seconds(summands: Sequence[Summand]) -> float:
 
 
 class _LeadingTerms:
-    def __init__(self, smooth: Smoother, point: Point) -> None:
+    def __init__(self, smooth: Smoother, point: Point, unknowns: Iterable[Term]) -> None:
         self.smooth, self._point = smooth, point
+        self._unknowns = {each for each in unknowns if not each.unset}
         self.used: set[Expression] = set()
-        self.chains: list[Symbol] = []
-        """The factors for which no formula was found."""
+        self.factors: list[Symbol] = []
+        """The factors for which there is no formula, or no short one."""
         self._taken = Counter[str]()
 
     def terms(
@@ -157,12 +160,26 @@ class _LeadingTerms:
             count = sympy.factor(count / steps * (depth + (0 if chain.only_fills else steps)))
         if not self.smooth.shown_value(count) > 0:
             count = self.smooth.named(part.count * 1.0, name)
+        number, count = self.smooth.shown_value(count), self._condensed(count, line)
         if summand.chain:
-            return count, self.smooth.shown_value(count)
-        factor = summand.share.count / self.smooth.shown_value(count)
+            return count, number
+        factor = summand.share.count / number
         meaning = f"the critical path's share of {part.place}, over the busiest rank's"
-        self.chains.append(Symbol(self._name("chain", line), meaning, factor))
-        return count * sympy.Symbol(self.chains[-1].name), summand.share.count
+        self.factors.append(Symbol(self._name("chain", line), meaning, factor))
+        return count * sympy.Symbol(self.factors[-1].name), summand.share.count
+
+    def _condensed(self, count: Expression, line: int) -> Expression:
+        """Give one name to a long product of unknowns that have values, as a search's nest has."""
+        terms = {each: self.smooth.symbols.get(each) for each in sympy.Mul.make_args(count)}
+        known = [each for each, term in terms.items() if term in self._unknowns]
+        if len(known) <= _MAX_UNKNOWNS:
+            return count
+        product = sympy.Mul(*known)
+        meaning = f"what data decides: {product}"
+        self.factors.append(
+            Symbol(self._name("data", line), meaning, self.smooth.shown_value(product))
+        )
+        return count / product * sympy.Symbol(self.factors[-1].name)
 
     def _cost(self, part: Part, rank: int) -> Expression:
         line = part.place.line

@@ -1,27 +1,13 @@
-"""Compares the analysis with a traced run, and tells whether a program is safe to run unasked."""
+"""Compares the analysis with a traced run."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Mapping
 
-from workers.prediction.analysis.passes import Question
-from workers.prediction.code.flow import mentioned_by
-from workers.prediction.code.lowering import MAX_TABLE
-from workers.prediction.code.model import BYTE, Code, Variable
 from workers.prediction.measuring.running import Counted
 from workers.prediction.prediction import Prediction
 
 _MEANS = 0.02
 """How far counts that rest on measured means may be off."""
-_CHANGES_FILES = re.compile(
-    r"(f|fre|p)?open(at)?(64)?|creat(64)?|remove|rename(at)?|unlink(at)?|(mk|rm|ch)dir|truncate(64)?"
-    r"|(sym)?link|chmod|exec\w+|.*(filebuf|fstream|filesystem).*|_FortranAioBeginOpen.*"
-)
-_OUTSIDE = re.compile(r"^/(?=\w)(?!dev/(null|u?random|std)|proc/)|^~|\.\./")
-_IN_DECK = re.compile(rb"""[\s='"](/\w|~/|\.\./)""")
-_SOURCE = re.compile(r"\.(f|f\d\d|for|h|inc)\x00?$", re.IGNORECASE)
-"""flang keeps the path of each source, for its error messages."""
 
 
 def verdict(prediction: Prediction, counted: Counted, run: str) -> tuple[bool | None, str]:
@@ -55,21 +41,3 @@ def differences(prediction: Prediction, counted: Counted, tolerance: float = 0) 
             said = f"{name}: {predicted}, but {real[0]:,} and {real[1]:,} counted"
         found += [] if is_same else [said]
     return found
-
-
-def may_write_outside(code: Code, question: Question, environment: Mapping[str, str]) -> bool:
-    """Whether the program can change files, and knows of a path beyond its working folder."""
-    used = [each.key for start in (code.main, *code.constructors) for each in mentioned_by(start)]
-    if any(each.name in ("system", "_FortranAExecuteCommandLine") for each in used):
-        return True
-    if not any(_CHANGES_FILES.fullmatch(each.name) for each in used):
-        return False
-    tables = (each.cells.values() for each in used if isinstance(each, Variable) and each.cells)
-    texts = ["".join(chr((v.number or 0) % 256) for s, v in e if s == BYTE) for e in tables]
-    return (
-        any("/" in word or ".." in word for word in question.arguments)
-        or any(each.name.endswith("getpwuid") for each in used)
-        or any("/" in environment.get(each.rstrip("\0"), "") for each in texts)
-        or any(_OUTSIDE.search(each) for each in texts if not _SOURCE.search(each))
-        or any(_IN_DECK.search(content[:MAX_TABLE]) for _, content in question.files)
-    )

@@ -51,6 +51,19 @@ void sweepyard_probe(long probe, long value) {
     else if (probe < MAX_PROBES) probed[probe]++, probe_sums[probe] += value;
 }
 
+/* A confined run starts no command, since that could do what no protection of files stops. */
+#ifndef SMPI_H
+#define UNLESS_CONFINED(name) getenv("SWEEPYARD_CONFINED") ? 0 : (__typeof__(&name))dlsym(RTLD_NEXT, #name)
+__attribute__((weak)) int system(const char *command) {
+    __typeof__(&system) real = UNLESS_CONFINED(system);
+    return real ? real(command) : -1;
+}
+__attribute__((weak)) FILE *popen(const char *command, const char *mode) {
+    __typeof__(&popen) real = UNLESS_CONFINED(popen);
+    return real ? real(command, mode) : NULL;
+}
+#endif
+
 void sweepyard_note(void) {}
 void sweepyard_note_(void) {}
 

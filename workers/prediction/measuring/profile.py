@@ -12,12 +12,13 @@ from workers.prediction.analysis.passes import Question, analyse
 from workers.prediction.code.loading import Bitcode, code_of, opened, readable_objects
 from workers.prediction.code.lowering import Lowering
 from workers.prediction.code.model import Block, Loop
-from workers.prediction.counts import unknowns_in
+from workers.prediction.counts import bounded_loops, summed_over, unknowns_in
 from workers.prediction.measuring.running import Counted, Launch, count
 from workers.prediction.prediction import TO_ITS_LIMIT
-from workers.prediction.skeleton import Origin, Repeat, Skeleton, UnknownKind, communicates, walk
-from workers.prediction.symbolic.terms import subterms
+from workers.prediction.skeleton import Origin, Repeat, Skeleton, UnknownKind, communicates
 from workers.process.attempt import Attempt
+
+_NEARLY = 0.999
 
 
 @dataclass(frozen=True)
@@ -72,21 +73,29 @@ def profiled(
     counted = count(watch.build, request, attempt)
     if counted.failure:
         raise InputError(counted.failure, "check the profile's arguments", log=attempt.last_log)
-    return _beyond_limits(watch.means(counted), skeleton)
+    means = watch.means(counted)
+    # A loop that only computes is taken always to run to its limit; one that sends stays unknown.
+    for name, loops in at_their_limits(skeleton, means).items():
+        del means[name]
+        means |= {} if any(map(communicates, loops)) else {name: TO_ITS_LIMIT}
+    return means
 
 
-def _beyond_limits(values: dict[str, float], skeleton: Skeleton) -> dict[str, float]:
-    """Handle loops that hit their own bound, which hides their data-dependent trip count. One that
-    only computes is assumed always to do so; one that communicates stays unknown."""
-    point = skeleton.point
-    for loop, _ in walk(skeleton.nodes):
-        if isinstance(loop, Repeat) and loop.at_most and loop.at_most.known:
-            symbols = (each for each in subterms(loop.count) if each in skeleton.unknowns)
-            for name in (skeleton.unknowns[each].name for each in symbols):
-                if values.get(name, -1) >= point.by_rank(loop.at_most).max():
-                    del values[name]
-                    values |= {} if communicates(loop) else {name: TO_ITS_LIMIT}
-    return values
+def at_their_limits(skeleton: Skeleton, means: Mapping[str, float]) -> dict[str, list[Repeat]]:
+    """Find the loops that only their own bounds ended in a run, which hides what data would do.
+
+    A loop that is entered with several bounds, as for a warm-up, has their mean.
+    """
+    skeleton = skeleton.with_values(means)
+    point, found = skeleton.point.roughly(), {}
+    for name, uses in bounded_loops(skeleton).items():
+        entries = trips = 0.0
+        for loop, bound, around in uses:
+            entries += point.by_rank(summed_over(loop.when * 1.0, around)).sum()
+            trips += point.by_rank(summed_over(loop.when * bound * 1.0, around)).sum()
+        if entries and means.get(name, -1) >= _NEARLY * trips / entries:
+            found[name] = [loop for loop, _, _ in uses]
+    return found
 
 
 def _watch(origin: Origin, number: int, probes: Probes, lowering: Lowering) -> None:

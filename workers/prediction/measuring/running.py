@@ -15,6 +15,9 @@ from workers.process.conditions import Bench, Conditions
 from workers.process.machine import this_machine
 from workers.registry import trial_function
 
+_ON_ONE_NODE = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
+"""Looking for a network takes Open MPI longer than most small runs do."""
+
 
 @dataclass(frozen=True)
 class Launch:
@@ -69,21 +72,33 @@ class CountingProgram:
         self._target, self._attempt = target, attempt
         self._path, self._environment = installed(with_counters(build, target, attempt), attempt)
 
-    def run(self, question: Question, timeout: float, is_small: bool = False) -> Counted:
-        """A small run has its computation timed, and may take half of this machine's memory."""
+    def run(
+        self,
+        question: Question,
+        timeout: float,
+        is_small: bool = False,
+        protect: Sequence[str] = (),
+    ) -> Counted:
+        """A small run has its computation timed, and may take half of this machine's memory.
+        With paths to `protect`, it also starts no commands."""
         attempt, ranks = self._attempt, question.ranks
         counts = attempt.fresh_folder("counts") / "counts"
         variables = {**self._environment, "SWEEPYARD_COUNTS": str(counts), "OMP_NUM_THREADS": "1"}
         if is_small:
             variables["SWEEPYARD_SMALL_RUN"] = str(this_machine().memory_bytes // 2 // ranks)
+            variables |= _ON_ONE_NODE
+        if protect:
+            variables["SWEEPYARD_CONFINED"] = "1"
         command = [self._path, *question.arguments]
-        ran = launch(self._target, ranks, command, variables, timeout, attempt, question.files)
+        ran = launch(
+            self._target, ranks, command, variables, timeout, attempt, question.files, protect
+        )
         lines = [e.split() for e in counts.read_text().splitlines()] if counts.exists() else []
         ends = [list(map(float, words[1:])) for words in lines if words[0] == "seconds"]
         if not ran.exit.ok or len(ends) != ranks:
             why = f"only {len(ends)} ranks reached MPI_Finalize" if ran.exit.ok else complaint(ran)
             failure = f"the program failed on {ranks} ranks: {why}"
-            return Counted(failure=failure, computing=timeout * (ran.exit.seconds >= timeout))
+            return Counted(failure=failure, computing=timeout / ranks * ran.exit.timed_out)
         seconds, computing = map(max, zip(*ends, strict=True))
         return Counted(_column(lines, 1), _column(lines, 2), (seconds,), computing=computing)
 

@@ -83,6 +83,7 @@ def launch(
     timeout: float,
     attempt: Attempt,
     files: Sequence[tuple[str, bytes]] = (),
+    protect: Sequence[str] = (),
 ) -> Completion:
     folder = attempt.fresh_folder("run")
     for name, content in files:
@@ -93,8 +94,9 @@ def launch(
     variables = {
         k: v for k, v in defaults.items() if k not in attempt.workplace.environment
     } | dict(environment)
+    if target.cluster or protect:  # for MPI's own files, such as SimGrid's copies of the program
+        variables["TMPDIR"] = str(folder)
     if target.cluster:
-        variables["TMPDIR"] = str(folder)  # for SimGrid's copy of the program for each rank
         attempt.artifacts.copy(target.cluster, folder / "cluster.xml")
         launcher = (
             "mpirun",
@@ -111,8 +113,9 @@ def launch(
     else:
         launcher = template.parse(target.launcher).arguments({"ranks": str(ranks)})
     # The launcher is sought on the toolchain's PATH.
+    words = ["env", *launcher, *command]
     return attempt.run(
-        ["env", *launcher, *command], timeout=timeout, folder=folder, environment=variables
+        words, timeout=timeout, folder=folder, environment=variables, protect=protect
     )
 
 

@@ -20,6 +20,7 @@ from workers.prediction.symbolic.terms import (
     linear,
     node,
     polynomial,
+    remembered,
 )
 
 _COSTLY = ("first", "sum", "state", "pick")
@@ -28,6 +29,7 @@ _MAX_DIFFERENCE, _MAX_SIDE = 6, 16
 """Past these, a choice is not written as arithmetic."""
 
 
+@remembered
 def apply(op: str, *args: Term | Number, data: object = None, real: bool = False) -> Term:
     """Apply one of `OPERATIONS`, folding constants."""
     terms = [lifted(each) for each in args]
@@ -41,14 +43,17 @@ def is_condition(term: Term) -> bool:
     return term.op in CONDITIONS or term is ZERO or term is ONE
 
 
+@remembered
 def positive(term: Term) -> Term:
     return _by_cases(term, lambda value: value > 0) or apply("positive", term)
 
 
+@remembered
 def less(left: Term | Number, right: Term | Number) -> Term:
     return positive(lifted(right) - left)
 
 
+@remembered
 def equal(left: Term | Number, right: Term | Number = 0) -> Term:
     term = lifted(left) - right
     if simple := _by_cases(term, lambda value: value == 0):
@@ -72,6 +77,7 @@ def _by_cases(term: Term, test: Callable[[Number], bool]) -> Term | None:
     return select(atoms[0], constant(int(test(having))), constant(int(test(without))))
 
 
+@remembered
 def negated(condition: Term) -> Term:
     if condition.op == "not":
         return condition.args[0]
@@ -92,6 +98,7 @@ def either(left: Term, right: Term) -> Term:
     return right if right is ONE or left is ZERO else node("or", left, right)
 
 
+@remembered
 def select(condition: Term, then: Term, otherwise: Term) -> Term:
     if condition is ONE or then is otherwise or (otherwise is UNDEFINED and condition is not ZERO):
         return then
@@ -139,6 +146,7 @@ def maximum(left: Term, right: Term) -> Term:
     return _extreme("max", left, right)
 
 
+@remembered
 def _extreme(op: str, left: Term, right: Term) -> Term:
     if (gap := (left - right).number) is not None:
         return left if (gap > 0) == (op == "max") else right
@@ -148,6 +156,7 @@ def _extreme(op: str, left: Term, right: Term) -> Term:
     return shared + node(op, *sides)
 
 
+@remembered
 def quotient(left: Term, right: Term | int, op: str = "quotient") -> Term:
     """Divide, rounding towards zero as C does, or downwards if `op` is `floor`."""
     right = lifted(right)
@@ -156,6 +165,7 @@ def quotient(left: Term, right: Term | int, op: str = "quotient") -> Term:
     return left if left is ZERO else apply(op, left, right)
 
 
+@remembered
 def remainder(left: Term, right: Term | int, op: str = "remainder") -> Term:
     """Take the remainder, signed as in C, or never negative if `op` is `modulo`."""
     right = lifted(right)

@@ -50,6 +50,8 @@ def with_deep_stack(work: Callable[[], Result], seconds: float = MAX_SECONDS) ->
         return result.result()
     finally:
         threading.stack_size(stack)
+        gc.freeze()  # these two make them old, or the collector would go through them three times
+        gc.unfreeze()
         gc.enable()
         if result.done():
             sys.setrecursionlimit(frames)

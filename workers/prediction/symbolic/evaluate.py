@@ -35,13 +35,15 @@ class Rows:
     rank: Array
     counters: Mapping[Term, Array] = field(default_factory=dict)
     values: dict[Term, Any] = field(default_factory=dict)
+    is_sample: bool = False
+    """Whether only their sum is wanted, so that errors in single rows cancel."""
 
     def __len__(self) -> int:
         return len(self.rank)
 
     def taken(self, which: Array, more: Mapping[Term, Array] | None = None) -> "Rows":
         counters = {index: values[which] for index, values in self.counters.items()}
-        return Rows(self.rank[which], {**counters, **(more or {})})
+        return Rows(self.rank[which], {**counters, **(more or {})}, {}, self.is_sample)
 
 
 def spread(counts: Array) -> tuple[Array, Array]:
@@ -50,10 +52,11 @@ def spread(counts: Array) -> tuple[Array, Array]:
     return owners, np.arange(len(owners)) - (np.cumsum(counts) - counts)[owners]
 
 
-def scattered(numbers: Array, width: Array | float) -> Array:
+def scattered(numbers: Array, width: Array | float, phase: Array | int = 0) -> Array:
     """Pick an integer from each of these stretches, at offsets that follow no period."""
     starts, ends = np.floor(numbers * width), np.floor((numbers + 1) * width)
-    return np.asarray(starts + (0.5 + numbers * 0.6180339887) % 1 * (ends - starts), int)
+    offsets = 0.5 + numbers * 0.6180339887 + phase**2 * 0.4142135624
+    return np.asarray(starts + offsets % 1 * (ends - starts), int)
 
 
 class Point:
@@ -146,12 +149,13 @@ class Point:
         index, count, body = term.args
         counts = np.maximum(self.column(count, rows), 0)
         if self.rough and (counts.dtype.kind == "f" or counts.sum(dtype=float) > SAMPLES):
-            taken = np.minimum(np.ceil(counts), max(SAMPLES // len(rows), 8)).astype(int)
+            most = max(SAMPLES // len(rows), 1 if rows.is_sample else 8)
+            taken = np.minimum(np.ceil(counts), most).astype(int)
             owners, number = spread(taken)
             width = (counts / np.maximum(taken, 1))[owners]
-            counter = scattered(number, width)
-            values = self.column(body, rows.taken(owners, {index: counter}))
-            return np.bincount(owners, values * width, len(rows))
+            inner = rows.taken(owners, {index: scattered(number, width, owners * rows.is_sample)})
+            inner.is_sample = True
+            return np.bincount(owners, self.column(body, inner) * width, len(rows))
         if counts.sum(dtype=float) > MAX_TERMS:
             raise EndlessError
         totals = np.zeros(len(rows), int)

@@ -4,13 +4,12 @@ They are canonical, so a branch's condition drops out by itself where its paths 
 """
 
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from weakref import WeakValueDictionary
 
 from workers.prediction.symbolic.algebra import leads_negative, negated, select
-from workers.prediction.symbolic.terms import ONE, ZERO, Term
+from workers.prediction.symbolic.terms import ONE, ZERO, Term, remembered
 
-_remembered = functools.lru_cache(maxsize=1 << 16)
 _interned: "WeakValueDictionary[tuple[Term, Guard, Guard], Guard]" = WeakValueDictionary()
 
 
@@ -47,12 +46,12 @@ class Guard:
                 waiting += [guard.then, guard.otherwise]
         return {guard.test for guard in seen}
 
-    def implied_tests(self) -> Iterator[Term]:
-        """Yield the tests, or their negations, that the guard implies."""
-        for test in sorted(self.tests(), key=lambda each: each.serial):
-            for each in (test, negated(test)):
-                if self & ~literal(each) is NEVER:
-                    yield each
+    @functools.cached_property
+    def implied_tests(self) -> list[Term]:
+        """The tests, or their negations, that the guard implies."""
+        tests = sorted(self.tests(), key=lambda each: each.serial)
+        sides = (each for test in tests for each in (test, negated(test)))
+        return [each for each in sides if self & ~literal(each) is NEVER]
 
 
 ALWAYS, NEVER = Guard(ONE, None, None), Guard(ZERO, None, None)
@@ -64,6 +63,7 @@ def _guard(test: Term, then: Guard, otherwise: Guard) -> Guard:
     return _interned.setdefault((test, then, otherwise), Guard(test, then, otherwise))
 
 
+@remembered
 def literal(condition: Term) -> Guard:
     """Make the guard for one condition. A condition and its negation share one variable."""
     if condition.op == "constant":
@@ -84,7 +84,7 @@ def guard_of(condition: Term, leaf: Callable[[Term], Guard] = literal) -> Guard:
     return leaf(condition)
 
 
-@_remembered
+@remembered
 def choice(test: Guard, then: Guard, otherwise: Guard) -> Guard:
     if test is ALWAYS or then is otherwise:
         return then
@@ -97,7 +97,7 @@ def choice(test: Guard, then: Guard, otherwise: Guard) -> Guard:
     return _guard(top.test, choice(*high), choice(*low))
 
 
-@_remembered
+@remembered
 def restrict(guard: Guard, care: Guard) -> Guard:
     """Simplify a guard, keeping its value wherever `care` holds (Coudert and Madre)."""
     if care is NEVER:

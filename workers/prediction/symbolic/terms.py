@@ -4,14 +4,16 @@ Integers are kept as polynomials over atoms, so that `end - start` cancels and a
 coefficient can be read off. A condition is an atom worth 0 or 1.
 """
 
+import functools
 import itertools
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from typing import Any
+from typing import Any, TypeVar, cast
 from weakref import WeakValueDictionary
 
 Number = int | float
+Pure = TypeVar("Pure", bound=Callable[..., Any])
 Monomial = tuple["Term", ...]
 
 MAX_PRODUCT = 48
@@ -63,6 +65,11 @@ DATA = frozenset({Cause(Loss.DATA)})
 _NONE: frozenset[Any] = frozenset()
 _serials = itertools.count()
 _interned: "WeakValueDictionary[Hashable, Term]" = WeakValueDictionary()
+
+
+def remembered(function: Pure) -> Pure:
+    """A loop's body is executed several times, and most of its arithmetic is the same each time."""
+    return cast(Pure, functools.lru_cache(maxsize=1 << 16, typed=True)(function))
 
 
 class Term:
@@ -120,6 +127,7 @@ class Term:
             return (((), self.data),) if self.data else ()
         return (((self,), 1),)
 
+    @remembered
     def __add__(self, other: "Term | Number") -> "Term":
         if self.op == "constant" and isinstance(other, int):
             return constant(self.data + other)
@@ -128,6 +136,7 @@ class Term:
             return self if other is ZERO else other
         return polynomial([*self.monomials, *other.monomials])
 
+    @remembered
     def __sub__(self, other: "Term | Number") -> "Term":
         return polynomial([*self.monomials, *((m, -c) for m, c in lifted(other).monomials)])
 
@@ -137,6 +146,7 @@ class Term:
     def __neg__(self) -> "Term":
         return self * -1
 
+    @remembered
     def __mul__(self, other: "Term | Number") -> "Term":
         other = lifted(other)
         if other is ONE or self is ONE:
@@ -170,6 +180,7 @@ def terms_made() -> int:
     return next(_serials)
 
 
+@remembered
 def constant(number: Number) -> Term:
     return node("constant", data=number, real=isinstance(number, float))
 
@@ -228,6 +239,7 @@ def added(terms: Iterable[Term]) -> Term:
     return polynomial(monomial for term in terms for monomial in term.monomials)
 
 
+@remembered
 def linear(term: Term, atom: Term) -> tuple[Term, Term] | None:
     """Split a term as `a + b * atom`, if neither `a` nor `b` depends on the atom's counters."""
     rest: list[tuple[Monomial, Number]] = []

@@ -2,7 +2,6 @@
 
 import ctypes
 import functools
-import hashlib
 from pathlib import Path
 from typing import Any
 
@@ -95,11 +94,8 @@ def play(
 
 @functools.cache
 def _player(home: Path) -> Any:
-    folder = Path(__file__).parent
-    # The library is built again only if its source or its flags change.
-    headers = hashlib.sha256(b"".join(each.read_bytes() for each in sorted(folder.glob("*.h"))))
-    flags = (*SHARED_LIBRARY, "-lm", f"-DHEADERS={headers.hexdigest()}")
-    function = ctypes.CDLL(str(compiled(folder / "replay.c", home, flags))).replay
+    source = Path(__file__).with_name("replay.c")
+    function = ctypes.CDLL(str(compiled(source, home, (*SHARED_LIBRARY, "-lm")))).replay
     function.restype = ctypes.c_int64
     function.argtypes = [*[ctypes.c_void_p] * 2, *[ctypes.c_int64] * 4, ctypes.c_void_p]
     return function

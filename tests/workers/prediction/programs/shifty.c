@@ -7,7 +7,9 @@ int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
     for (int step = 0; step < atoi(argv[1]); step++) MPI_Barrier(MPI_COMM_WORLD);
 #ifdef WRITES
-    fclose(fopen(argc > 2 ? argv[2] : WRITES, "w"));
+    FILE *file = fopen(argv[2], "w");
+    if (file) fclose(file);
+    if (system("true") == 0) return 1;
 #else
     if (getenv("SWEEPYARD_COUNTS")) MPI_Barrier(MPI_COMM_WORLD);
 #endif

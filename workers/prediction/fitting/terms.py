@@ -1,0 +1,84 @@
+"""The terms from which a count's law is built: a factor of the ranks, times powers of the sizes.
+
+The factors count what messages follow: ranks, pairs of ranks, the levels of a tree, and the cuts
+and neighbours in a process grid. A law has only one grid, so each possible grid gives a family.
+"""
+
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from workers.prediction.fitting.variables import Variables
+from workers.prediction.symbolic.evaluate import Array
+from workers.prediction.symbolic.operations import grid_sides
+
+_MAX_POWER = 3
+
+
+class Family(NamedTuple):
+    terms: dict[str, Array]
+    """By formula, with a value for each run and then the question's."""
+    symbols: Mapping[str, Array]
+
+
+def families(variables: Variables, powers: Mapping[str, float]) -> Iterator[Family]:
+    """`powers` say roughly how fast the count grows with each variable."""
+    monomials = {"": np.ones(len(variables.ranks))}
+    for name, column in variables.columns.items():
+        highest = 0 if name == "p" else min(math.ceil(powers[name] + 0.1), _MAX_POWER)
+        raised = {name + f"**{n}" * (n > 1): column**n for n in range(1, highest + 1)}
+        monomials |= _products(monomials, raised)
+    for grid in _grids(variables):
+        factors = {"": monomials[""]}
+        if "p" in variables.columns:
+            factors |= _of_ranks(variables.ranks) | _of_grid(grid)
+        yield Family(_products(factors, monomials), variables.columns | grid)
+
+
+def _products(left: Mapping[str, Array], right: Mapping[str, Array]) -> dict[str, Array]:
+    return {"*".join(filter(None, [a, b])): left[a] * right[b] for a in left for b in right}
+
+
+def _grids(variables: Variables) -> Iterator[dict[str, Array]]:
+    """Unless the input gives the grid, try those of MPI_Dims_create, which programs imitate."""
+    if len(variables.grid) > 1 or "p" not in variables.columns:
+        yield variables.grid
+        return
+    yield {}
+    for dimensions in (2, 3):
+        tables = (
+            tuple(grid_sides(int(ranks), dimensions, library) for ranks in variables.ranks)
+            for library in ("MPICH", "Open MPI")
+        )
+        for table in dict.fromkeys(tables):
+            yield {f"dims{at}": side for at, side in enumerate(np.array(table, float).T)}
+
+
+def _of_ranks(p: Array) -> dict[str, Array]:
+    return {
+        "p": p,
+        "(p - 1)": p - 1,
+        "p*(p - 1)": p * (p - 1),
+        "p*ceil(log2(p))": p * np.ceil(np.log2(p)),
+        "(1 - 1/p)": 1 - 1 / p,
+        "(1/p)": 1 / p,
+    }
+
+
+def _of_grid(sides: Mapping[str, Array]) -> dict[str, Array]:
+    """Where one, two or three cuts cross: how often, and between how many pairs of ranks."""
+    factors = {}
+    for count in range(1, len(sides) + 1):
+        crossings, pairs = {}, {}
+        for cut in itertools.combinations(sides, count):
+            text = "*".join(f"({name} - 1)" for name in cut)
+            crossings[text] = math.prod((sides[name] - 1 for name in cut), start=np.ones(1))
+            others = {name: side for name, side in sides.items() if name not in cut}
+            pairs["*".join([text, *others])] = math.prod(others.values(), start=crossings[text])
+        for parts in (crossings, pairs):
+            factors[f"({' + '.join(parts)})"] = np.sum(list(parts.values()), axis=0)
+            factors |= parts if count == 1 else {}
+    return factors
