@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from workers.pointsto.constraints import Acceptance
+from workers.pointsto.constraints import FEW_FUNCTIONS, Acceptance
 from workers.pointsto.program import IndirectCallSite, Program, Storage
+from workers.pointsto.signatures import passed_by
 from workers.pointsto.solution import Solution
 
 
@@ -89,6 +90,8 @@ def resolve_sites(program: Program, solution: Solution) -> list[tuple[IndirectCa
     @functools.cache
     def resolved(row: int, arguments: int, signature: str) -> Resolved:
         fits = accepting(arguments, signature)
+        if np.count_nonzero(held(row)) <= FEW_FUNCTIONS and (passed := passed_by(signature)):
+            fits = fits | accepting(arguments, passed)
         return Resolved(*(tuple(addresses[held(row) & each].tolist()) for each in (fits, ~fits)))
 
     found = []

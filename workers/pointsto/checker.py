@@ -12,7 +12,8 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from workers.pointsto.columns import BLOCK_BITS, Integers
-from workers.pointsto.constraints import NOTHING, Step, System
+from workers.pointsto.constraints import FEW_FUNCTIONS, NOTHING, Condition, Step, System
+from workers.pointsto.signatures import passed_by
 from workers.pointsto.solution import Solution
 
 
@@ -44,11 +45,11 @@ def violations(system: System, solution: Solution) -> Iterator[str]:
         passed = zip((bits(row_of[each]) for each in arguments), taken, strict=True)
         if lacks(result, returned) or any(given & ~held for given, held in passed):
             yield f"call {result} {pointer} {' '.join(map(str, arguments))}"
-    for target, source, tested, if_empty in system.guards:
+    for target, source, tested, condition in system.guards:
         given, seen = bits(row_of[source]), bits(row_of[tested])
-        is_due = not seen if if_empty else given & seen and given & ~seen
+        is_due = not seen or (condition == Condition.REBASE and given & seen and given & ~seen)
         if is_due and lacks(target, given):
-            yield f"{'fallback' if if_empty else 'rebase'} {target} {source} {tested}"
+            yield f"{Condition(condition).name.lower()} {target} {source} {tested}"
 
 
 class _Checker:
@@ -111,8 +112,10 @@ class _Checker:
         """Return what any target returns, and what every target's parameters hold."""
         fields = self._solution.fields_of_row(row)
         fields = fields[self._is_constant[fields] == 1].tolist()
-        functions = (self._functions[field] for field in fields if field in self._functions)
+        functions = [self._functions[field] for field in fields if field in self._functions]
         targets = [each for each in functions if each.accepts(count, signature)]
+        if len(functions) <= FEW_FUNCTIONS and (passed := passed_by(signature)):
+            targets += [each for each in functions if each.accepts(count, passed)]
         positions = ([each.parameter(at) for each in targets] for at in range(count))
         taken = [self._all_of([each for each in ports if each != NOTHING]) for ports in positions]
         return self._any_of([each.result for each in targets]), taken

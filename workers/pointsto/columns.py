@@ -30,6 +30,8 @@ class Columns:
     """By word."""
     of_field: Integers
     """By variable; -1 for one that nothing can point to."""
+    functions: int
+    """So many columns, the first ones, are of functions."""
 
     def __len__(self) -> int:
         return len(self.fields)
@@ -58,7 +60,8 @@ def lay_out(system: System) -> Columns:
     of_field = np.full(system.variables, -1, np.int32)
     of_field[fields[fields > 0]] = np.flatnonzero(fields)
     is_writable = np.repeat(writable + [False] * padding, WORD_BITS) & (fields > 0)
-    return Columns(fields, is_writable, np.array(periods + [1] * padding, np.int32), of_field)
+    all_periods = np.array(periods + [1] * padding, np.int32)
+    return Columns(fields, is_writable, all_periods, of_field, int((is_taken & is_function).sum()))
 
 
 def _packed(firsts: Integers, period: int) -> Integers:

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from workers.errors import InputError
-from workers.pointsto.constraints import MAX_FIELDS, NOTHING, Call, Function, Guard, Object, Step
+from workers.pointsto.constraints import MAX_FIELDS, NOTHING, Call, Condition, Function, Guard, Object, Step
 from workers.pointsto.files import contents_of, start_of
 from workers.pointsto.program import IndirectCallSite, Member, Named, Origin, Program, Storage
 
@@ -26,7 +26,7 @@ _OPENING = re.compile(rb"(?:\s|#.*\n)*" + HEADER.encode(), re.IGNORECASE)
 _GRAMMAR: dict[str, tuple[Sequence[int], str]] = {
     HEADER: ([1], "statements"),
     "object": ([2, 3], "name storage file line"),
-    "function": ([1], "name storage file line result parameters rest fewest signature declared"),
+    "function": ([1], "name storage file line result parameters rest fewest signature uses declared"),
     "address": ([2], ""),
     "copy": ([2], ""),
     "offset": ([3, 5], ""),
@@ -157,7 +157,7 @@ class _Reader:
         elif statement in ("rebase", "fallback"):
             target, source, tested = map(variable, words)
             if target and source:
-                system.guards.append(Guard(target, source, tested, statement == "fallback"))
+                system.guards.append(Guard(target, source, tested, Condition[statement.upper()]))
         elif statement == "entry":
             self.program.entries.add(self._callable(words[0]))
         elif statement == "direct":
@@ -218,8 +218,11 @@ class _Reader:
         parameters = map(self._variable, filter(None, attributes.get("parameters", "").split(",")))
         if _number(attributes.get("declared", "0"), most=1):
             self.program.declared.add(address)
-        limits = _number(attributes.get("fewest", "0")), attributes.get("signature", "")
-        self._system.functions.append(Function(address, result, tuple(parameters), rest, *limits))
+        fewest = _number(attributes.get("fewest", "0"))
+        signature, uses = (attributes.get(key, "") for key in ("signature", "uses"))
+        self._system.functions.append(
+            Function(address, result, tuple(parameters), rest, fewest, signature, uses)
+        )
 
     def _call(self, variables: Sequence[int], attributes: dict[str, str]) -> None:
         caller = self._callable(attributes["caller"]) if "caller" in attributes else NOTHING

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from urllib.parse import quote
 
 from workers.pointsto.constraint_reader import HEADER, VERSION
-from workers.pointsto.constraints import NOTHING
+from workers.pointsto.constraints import NOTHING, Condition
 from workers.pointsto.program import IndirectCallSite, Program, Storage
 
 _NOT_IN_NAMES = re.compile(r"[^\w.:]", re.ASCII)
@@ -36,8 +36,8 @@ def _statements(program: Program) -> Iterator[str]:
     for target, source, *step in system.offsets:
         numbers = " ".join(map(str, step if step[2] > 1 else step[:1]))
         yield f"offset {names[target]} {names[source]} {numbers}"
-    for target, source, tested, if_empty in system.guards:
-        word = "fallback" if if_empty else "rebase"
+    for target, source, tested, condition in system.guards:
+        word = Condition(condition).name.lower()
         yield f"{word} {names[target]} {names[source]} {names[tested]}"
     yield from (f"entry {names[each]}" for each in sorted(program.entries))
     sites = {site.call: site for site in program.sites}
@@ -81,6 +81,7 @@ def _declarations(program: Program, names: Sequence[str]) -> Iterator[str]:
                 rest=function.rest and names[function.rest],
                 fewest=function.fewest,
                 signature=function.signature,
+                uses=function.uses,
                 declared=int(first in program.declared),
                 storage=origin.storage if origin.storage is not Storage.FUNCTION else "",
             )

@@ -7,9 +7,9 @@ object. Any number of fields is sound, and a well-chosen one is precise.
 Variables are numbered. A field is a variable too, and a variable's answer is a set of fields.
 """
 
-import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from enum import IntEnum
 from itertools import chain
 from typing import NamedTuple
 
@@ -17,11 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workers.pointsto.rows import Rows
+from workers.pointsto.signatures import CAST, listed, supplies
 
 MAX_FIELDS = 64
 """The fields of an object are bits of one machine word, which an offset rotates."""
 NOTHING = 0
 """The variable that points nowhere. It stands for an argument or result that holds no pointer."""
+FEW_FUNCTIONS = 64
+"""A call whose pointer holds no more functions than this may have been cast from any of them."""
 
 
 class Step(NamedTuple):
@@ -61,33 +64,44 @@ class Function(NamedTuple):
     """A call through a pointer reaches it only with at least this many arguments."""
     signature: str = ""
     """Those of the calls that reach it, between `|`. A function or call with none matches any."""
+    uses: str = ""
+    """Its cast signature, if it may be cast. A call that supplies that reaches it too, where the
+    call's pointer holds few functions."""
 
     def accepts(self, arguments: int, signature: str) -> bool:
         if arguments < self.fewest:
             return False
-        return not (signature and self.signature) or signature in _listed(self.signature)
+        if signature.startswith(CAST):
+            return supplies(signature, self.uses)
+        return not (signature and self.signature) or signature in listed(self.signature)
 
     def parameter(self, position: int) -> int:
         return self.parameters[position] if position < len(self.parameters) else self.rest
 
 
-@functools.cache
-def _listed(signatures: str) -> frozenset[str]:
-    return frozenset(signatures.split("|"))
-
-
 class Acceptance:
-    """Asks `accepts` of many functions at once, and only once of those that are alike."""
+    """Answers as `accepts` does, for many functions at once."""
 
     def __init__(self, functions: Sequence[Function]) -> None:
-        numbers: dict[tuple[int, str], int] = {}
-        sorts = [numbers.setdefault(each[-2:], len(numbers)) for each in functions]
-        self._sorts = np.array(sorts, np.intp)
-        self._examples = [Function(NOTHING, NOTHING, (), NOTHING, *each) for each in numbers]
+        self._fewest = np.array([each.fewest for each in functions], np.int32)
+        self._signatures = _numbered(each.signature for each in functions)
+        self._uses = _numbered(each.uses for each in functions)
 
     def of(self, arguments: int, signature: str) -> NDArray[np.bool_]:
-        answers = [each.accepts(arguments, signature) for each in self._examples]
-        return np.array(answers, np.bool_)[self._sorts]
+        if signature.startswith(CAST):
+            texts, numbers = self._uses
+            answers = [supplies(signature, each) for each in texts]
+        else:
+            texts, numbers = self._signatures
+            answers = [not (signature and each) or signature in listed(each) for each in texts]
+        return np.array(answers, np.bool_)[numbers] & (self._fewest <= arguments)
+
+
+def _numbered(texts: Iterable[str]) -> tuple[list[str], NDArray[np.intp]]:
+    """Return the distinct texts, and the place of each text among those."""
+    places: dict[str, int] = {}
+    numbers = np.array([places.setdefault(each, len(places)) for each in texts], np.intp)
+    return list(places), numbers
 
 
 class Call(NamedTuple):
@@ -95,6 +109,17 @@ class Call(NamedTuple):
     pointer: int
     arguments: tuple[int, ...]
     signature: str = ""
+
+
+class Condition(IntEnum):
+    """Of a guard."""
+
+    REBASE = 0
+    """`tested` is empty, or `source` has a field in common with it and also one that it lacks."""
+    FALLBACK = 1
+    """`tested` is empty."""
+    FEW = 2
+    """`tested` holds a function, and no more than FEW_FUNCTIONS. Only `guards.py` makes these."""
 
 
 class Guard(NamedTuple):
@@ -107,9 +132,7 @@ class Guard(NamedTuple):
     target: int
     source: int
     tested: int
-    if_empty: bool = False
-    """The condition is that `tested` is empty. Otherwise it is that `source` has a field in common
-    with `tested`, and also one that `tested` lacks."""
+    condition: int
 
 
 @dataclass
@@ -130,7 +153,7 @@ class System:
     stores: Rows = field(default_factory=lambda: Rows(2))
     """*p = q"""
     calls: list[Call] = field(default_factory=list)
-    guards: list[Guard] = field(default_factory=list)
+    guards: Rows = field(default_factory=lambda: Rows(4))
 
     def __len__(self) -> int:
         pairs = len(self.addresses) + len(self.copies) + len(self.loads) + len(self.stores)

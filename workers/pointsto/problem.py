@@ -78,7 +78,7 @@ def prepare(system: System, home: Path) -> Problem:
     is_stored_to = np.zeros(system.variables, np.int32)
     for channel in np.unique(rules[rules[:, 0] == Rule.STORE, 3]):
         is_stored_to[tables[channel]] = 1
-    guards = np.array(system.guards, np.int32).reshape(-1, 4)
+    guards = system.guards.array()
     is_stored_to[guards[:, 0]] = 1
     is_stored_to[0] = 0
 

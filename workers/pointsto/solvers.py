@@ -15,7 +15,7 @@ from workers.pointsto.cpu import solve as cpu
 from workers.pointsto.gpu import dense, inputs, sparse
 from workers.pointsto.gpu.device import Device, Gpu
 from workers.pointsto.gpu.emulator import Emulator
-from workers.pointsto.guards import solve_in_stages
+from workers.pointsto.guards import solve_in_stages, with_cast_calls
 from workers.pointsto.problem import Problem, prepare
 from workers.pointsto.solution import Solution
 
@@ -74,6 +74,7 @@ class Solver:
             stages.append(self._solve_once(stage))
             return stages[-1].solution
 
+        system = with_cast_calls(system)
         has_guards_built_in = self._backend == "cpu"
         solution = (
             solve_stage(system) if has_guards_built_in else solve_in_stages(system, solve_stage)

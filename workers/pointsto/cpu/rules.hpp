@@ -2,10 +2,11 @@
 #pragma once
 
 enum Kind { ADDRESS, MOVE, LOAD, STORE };
+enum Condition { REBASE, FALLBACK, FEW };
 
 // A `Guard` of `constraints.py`, over nodes.
 struct Guard {
-    int target, source, tested, if_empty;
+    int target, source, tested, condition;
 };
 
 struct Rule {

@@ -139,6 +139,19 @@ class Sets {
         return false;
     }
 
+    // Of its columns, how many come before `end`.
+    int count_before(Set set, int end) const {
+        int first = set ? position(set) : 0, count = 0;
+        while (first < first_leaf) first = first * CHILDREN + 1;
+        int left = end - (first - first_leaf) * BLOCK_BITS;
+        if (set == 0 || left <= 0) return 0;
+        for (int at = 0; !is_leaf(set) && at < CHILDREN; at++)
+            count += count_before(nodes[set].children[at], end);
+        for (int at = 0; is_leaf(set) && at < BLOCK_WORDS && left > 0; at++, left -= 64)
+            count += __builtin_popcountll(nodes[set].words[at] << std::max(0, 64 - left));
+        return count;
+    }
+
     Set moved_by(Set set, int step) {
         if (set == 0 || step == 0) return set;
         return moves.of(set, step, [&] {

@@ -7,6 +7,7 @@ import numpy as np
 
 from workers.errors import InputError
 from workers.pointsto.columns import BLOCK_BITS, BLOCK_WORDS
+from workers.pointsto.constraints import FEW_FUNCTIONS
 from workers.pointsto.cpu.library import call
 from workers.pointsto.problem import Problem
 from workers.pointsto.solution import Solution
@@ -15,7 +16,7 @@ _COUNTERS = ("rounds", "visits", "tree_nodes")
 
 
 class _Problem(ctypes.Structure):
-    _fields_ = (("sizes", ctypes.c_int * 5), ("arrays", ctypes.c_void_p * 6))
+    _fields_ = (("sizes", ctypes.c_int * 7), ("arrays", ctypes.c_void_p * 6))
 
 
 def solve(problem: Problem, threads: int, memory: int, home: Path) -> Solution:
@@ -24,8 +25,9 @@ def solve(problem: Problem, threads: int, memory: int, home: Path) -> Solution:
     width = len(columns) // BLOCK_BITS
     rules, guards, channels = problem.rules, problem.guards, problem.channels
     sizes = (problem.nodes, len(rules), len(guards), len(channels) - 1, width)
+    limits = columns.functions, FEW_FUNCTIONS
     arrays = (rules, guards, problem.steps, columns.periods, problem.cells, channels)
-    described = _Problem(sizes, tuple(each.ctypes.data for each in arrays))
+    described = _Problem((*sizes, *limits), tuple(each.ctypes.data for each in arrays))
     given = call("solve", home, ctypes.byref(described), threads, ctypes.c_size_t(memory))
     if given is None:
         unshared = problem.nodes * len(columns) / 8

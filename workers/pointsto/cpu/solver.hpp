@@ -10,7 +10,7 @@
 
 // The arrays of `problem.py`.
 struct Problem {
-    int nodes, rule_count, guard_count, channel_count, blocks;
+    int nodes, rule_count, guard_count, channel_count, blocks, functions, few_functions;
     const Rule *rules;
     const Guard *guards;
     const Step *steps;
@@ -111,13 +111,20 @@ class Solver {
         if (!has_grown.load(RELAXED)) has_grown = true;
     }
 
+    bool holds(const Guard &guard) {
+        Set tested = answer[guard.tested], source = answer[guard.source];
+        if (guard.condition == FEW) {
+            int functions = sets.count_before(tested, problem.functions);
+            return functions > 0 && functions <= problem.few_functions;
+        }
+        if (!tested || guard.condition == FALLBACK) return !tested;
+        return sets.overlap(source, tested) && !sets.includes(tested, source);
+    }
+
     // All conditions are tested on the same answer, before any of the copies is made.
     void test_guards() {
-        auto due = std::partition(waiting.begin(), waiting.end(), [&](const Guard &guard) {
-            Set tested = answer[guard.tested], source = answer[guard.source];
-            if (guard.if_empty) return tested != 0;
-            return !sets.overlap(source, tested) || sets.includes(tested, source);
-        });
+        auto due = std::partition(waiting.begin(), waiting.end(),
+                                  [&](const Guard &guard) { return !holds(guard); });
         in_effect.insert(in_effect.end(), due, waiting.end());
         waiting.erase(due, waiting.end());
         for (const Guard &guard : in_effect) grow(guard.target, answer[guard.source]);

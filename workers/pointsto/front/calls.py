@@ -8,7 +8,7 @@ from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import Models
 from workers.pointsto.front.options import Options
-from workers.pointsto.front.signatures import ANY, CallSignature
+from workers.pointsto.signatures import ANY, CallSignature
 from workers.pointsto.front.tables import Table, call_rows, kept, row_type
 from workers.pointsto.program import IndirectCallSite, Origin, Storage
 from workers.pointsto.summary.tables import Action, CallKind, CallRow, Linkage, ResultKind

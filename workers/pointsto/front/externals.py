@@ -13,7 +13,8 @@ from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import Model, Models
 from workers.pointsto.front.sections import entries_at, is_section_marker
-from workers.pointsto.front.signatures import ANY, virtual_calls_among
+from workers.pointsto.front.matching import virtual_calls_among
+from workers.pointsto.signatures import ANY
 from workers.pointsto.front.tables import Table, call_rows, kept
 from workers.pointsto.program import IndirectCallSite, Origin, Storage
 from workers.pointsto.summary.tables import (

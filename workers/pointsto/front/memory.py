@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workers.pointsto.columns import Integers
-from workers.pointsto.constraints import ANYWHERE, MAX_FIELDS, NOTHING, STAY, Guard, Object, Step
+from workers.pointsto.constraints import ANYWHERE, MAX_FIELDS, NOTHING, STAY, Condition, Object, Step
 from workers.pointsto.front.tables import Table, joined, kept
 from workers.pointsto.program import Origin, Program, Trace
 from workers.pointsto.summary.tables import Action, Operation
@@ -148,16 +148,20 @@ class Memory:
             pairs.add_columns(rows["target"][chosen], rows["source"][chosen])
         moves = kept(rows, operations == _MOVE)
         system.offsets.add_columns(*(moves[each] for each in ("target", "source", *Step._fields)))
-        for operation in (Operation.REBASE, Operation.CAST):
-            guards = kept(rows, operations == operation)[["target", "source", "tested"]].tolist()
-            system.guards += (Guard._make((*each, operation is Operation.CAST)) for each in guards)
+        for guarded, condition in (
+            (Operation.REBASE, Condition.REBASE),
+            (Operation.CAST, Condition.FALLBACK),
+        ):
+            guards = kept(rows, operations == guarded)
+            variables = (guards[each] for each in ("target", "source", "tested"))
+            system.guards.add_columns(*variables, np.full(len(guards), condition))
 
     def _add_addresses(self, used: list[Integers], fields: Integers) -> None:
         """State the addresses that these variables, or anything else, may need."""
         system, names = self.system, self.program.names
         is_used = np.zeros(len(fields), np.bool_)
         is_used[np.concatenate(used)] = True
-        is_used[[guard.tested for guard in system.guards]] = True
+        is_used[system.guards.array()[:, 2]] = True
         is_used[[each for call in system.calls for each in (call.pointer, *call.arguments)]] = True
         is_used[[each for named in names for each in named.values + named.addresses]] = True
         pointers = np.flatnonzero(is_used & (fields != NOTHING))

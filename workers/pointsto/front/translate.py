@@ -13,7 +13,7 @@ from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import Models
 from workers.pointsto.front.objects import make_objects, name_variables
 from workers.pointsto.front.options import Options
-from workers.pointsto.front.signatures import match_signatures
+from workers.pointsto.front.matching import match_signatures
 from workers.pointsto.front.tables import kept
 from workers.pointsto.program import Program, SourceLine
 from workers.pointsto.summary.tables import Operation, Summary

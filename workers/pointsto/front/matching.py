@@ -1,48 +1,26 @@
 """Decides which indirect calls may reach which functions, by their types.
 
-A call reaches a function of its own signature. It reaches one of another signature where casts can
-bring the two together, as they do in real programs, and the arguments that the function uses
-arrive. `casts.py` finds where they can.
+A call reaches a function of its own signature. Real programs also call one of another signature,
+which works if the arguments that it uses arrive. So that is allowed wherever a call's pointer holds
+few functions. Where it holds many, nearly all got there because the analysis cannot tell objects
+apart, and one counts only if `casts.py` finds casts that bring it to such a call.
 """
 
 import functools
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from workers.pointsto.constraints import Call, Function, System
+from workers.pointsto.constraints import FEW_FUNCTIONS, Call, Function, System
 from workers.pointsto.front.casts import CastInference
 from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.options import Options
 from workers.pointsto.front.tables import Table
+from workers.pointsto.signatures import ANY, CallSignature, cast_signature, passed_by, supplies
 
-ANY = ""
 _NO_CALL = "-"
-
-
-class CallSignature(NamedTuple):
-    """What is known of an indirect call's type. As text it is such as `i4.p8@#2`."""
-
-    types: str
-    """Those of the result and the parameters, or ANY."""
-    slot: str
-    """In a vtable, as `vtables.hpp` spells it, if the call looks like a virtual one."""
-
-    def __str__(self) -> str:
-        return f"{self.types}@{self.slot}" if self.slot else self.types
-
-    @staticmethod
-    def parse(text: str) -> "CallSignature":
-        types, _, slot = text.partition("@")
-        return CallSignature(types, slot)
-
-    @property
-    def is_surely_virtual(self) -> bool:
-        """It names its class. Without that, it may be C's `object->table[2](object)`."""
-        return bool(self.slot) and not self.slot.startswith("#")
 
 
 def virtual_calls_among(calls: Iterable[Call]) -> str:
@@ -70,9 +48,11 @@ def match_signatures(
             for (pointer, types, used), cast_to in zip(described, casts, strict=True)
         ]
 
-    hides_casts = linked.is_optimised and not options.strict_calls
-    accepted = accepted_given([of_calls if hides_casts else frozenset()] * len(rows))
-    if not (hides_casts or options.strict_calls or options.loose_calls):
+    # An optimiser drops the types that casts are inferred from.
+    casts_any = (linked.is_optimised or len(rows) <= FEW_FUNCTIONS) and not options.strict_calls
+    infers_casts = not (casts_any or options.strict_calls or options.loose_calls)
+    accepted = accepted_given([of_calls if casts_any else frozenset()] * len(rows))
+    if infers_casts:
         by_pointer = dict(zip(owners[rows].tolist(), functions, strict=True))
         casts = CastInference(
             linked, statements, system.variables, system.calls, by_pointer, outside, home
@@ -85,8 +65,11 @@ def match_signatures(
         each: ANY if each >= typed else "|".join(sorted(each - {ANY})) or _NO_CALL
         for each in set(accepted)
     }
-    for row, function, signatures in zip(rows.tolist(), functions, accepted, strict=True):
-        system.functions[row] = Function(*function[:-1], texts[signatures])
+    for row, function, about, signatures in zip(
+        rows.tolist(), functions, described, accepted, strict=True
+    ):
+        uses = matcher.used_by(*about) if infers_casts else ""
+        system.functions[row] = Function(*function[:-2], texts[signatures], uses)
 
 
 class _Matcher:
@@ -111,11 +94,15 @@ class _Matcher:
         """
         return self._accepted(self._texts[types], used, self._slots.get(function), cast_to)
 
+    def used_by(self, function: int, types: int, used: int) -> str:
+        """Return its cast signature. A virtual function is cast to no other type."""
+        return "" if function in self._slots else cast_signature(self._texts[types], used)
+
     def _find_accepted(
         self, own: str, used: int, slots: frozenset[str] | None, cast_to: frozenset[str]
     ) -> frozenset[str]:
-        candidates = cast_to & {ANY} if slots else cast_to
-        cast = [each for each in candidates if not each or _fits(self._of_calls[each], own, used)]
+        candidates, uses = cast_to & {ANY} if slots else cast_to, cast_signature(own, used)
+        cast = [each for each in candidates if not each or supplies(passed_by(each), uses)]
         return self._without_casts(own, slots).union(cast)
 
     def _find_without_casts(self, own: str, slots: frozenset[str] | None) -> frozenset[str]:
@@ -131,15 +118,6 @@ class _Matcher:
         return is_alike and not call.is_surely_virtual
 
 
-@functools.lru_cache(maxsize=2**16)
-def _fits(call: CallSignature, own: str, used: int) -> bool:
-    """Tell whether the arguments that a function of another signature uses would arrive."""
-    parameters, arguments = own.split(".")[1 : used + 1], call.types.split(".")[1:]
-    if call.is_surely_virtual or len(arguments) < len(parameters):
-        return False
-    return all(map(_can_receive, parameters, arguments))
-
-
 def _reaches_method(call: CallSignature, own: str, slots: frozenset[str]) -> bool:
     """Tell whether a call may reach a virtual function that is in these slots."""
     if not call.is_surely_virtual and call.types != own and ANY not in (own, call.types):
@@ -148,10 +126,3 @@ def _reaches_method(call: CallSignature, own: str, slots: frozenset[str]) -> boo
         return True
     index = call.slot.rpartition("#")[2]
     return not slots.isdisjoint((call.slot, f"?#{index}"))
-
-
-def _can_receive(wanted: str, given: str) -> bool:
-    """Tell whether a value such as `i4` arrives whole where another, such as `p8`, is expected."""
-    if wanted[0] in "ip" and given[0] in "ip":
-        return wanted[0] == "i" or int(given[1:]) >= int(wanted[1:])
-    return wanted == given
