@@ -110,11 +110,17 @@ def pointsto(
     _check_output(constraints, (".constraints",), files)
     if not 0 <= memory < 2**30:
         raise InputError(f"--memory {memory:g} is not a size", "give the number of GiB")
+    if since and not since.exists():
+        raise InputError(f"there is no {since}", "write it first, with --call-graph alone")
     earlier = load_graph(since) if since else None
     request = Request(variable, alias, why, callers, path, dead, earlier)
-    own_models = models_in(models) if models else ""
     options = Options(
-        not no_fields, strict_calls, escape, request.needs_names, own_models, loose_calls
+        fields=not no_fields,
+        strict_calls=strict_calls,
+        loose_calls=loose_calls,
+        escape=escape,
+        names=request.needs_names,
+        models=models_in(models) if models else "",
     )
     limit = max(1, int(memory * 2**30)) if memory else 0
     solver = Solver(backend, Settings.from_environment().home, threads, limit)

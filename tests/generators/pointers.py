@@ -16,10 +16,11 @@ from pathlib import Path
 from workers.llvm.flags import AS_WRITTEN, CLASS_HIERARCHY, EMBED
 from workers.llvm.library import library_of
 from workers.pointsto.analysis import Analysis, Options
+from workers.pointsto.constraints import FEW_FUNCTIONS
 from workers.pointsto.front.inputs import pieces_in
 from workers.pointsto.front.translate import translate
 from workers.pointsto.solvers import Solver
-from workers.pointsto.summary.cache import summaries_of
+from workers.pointsto.summary.summaries import summaries_of
 
 PARTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
 CLANGS = [name for name in ("clang", "clang-19") if shutil.which(name)]
@@ -48,8 +49,11 @@ class Program:
         self.is_optimised = self.draw.random() < 0.1
         self.has_hierarchy = self.language == "cpp" and self.draw.random() < 0.7
         self.has_fields = self.draw.random() < 0.9
+        self.has_crowd = self.language == "c" and self.draw.random() < 0.4
         self.top, self.second_file, self.body = [], [], []
         self._numbers = itertools.count()
+        if self.has_crowd:
+            self._add_crowd()
         for _ in range(self.draw.randint(1, 3 if self.language == "c" else 2)):
             self._add_chain()
         self.body.append(self._part("calls"))
@@ -85,12 +89,20 @@ class Program:
         self.top.append(f"void *{name};")
         self.body.append(f'{name} = (void *)({expression}); record("{name}", {name});')
 
+    def _add_crowd(self):
+        """Add so many functions that a pointer which may hold them all is judged by its type."""
+        names = [self._name() for _ in range(FEW_FUNCTIONS + 1)]
+        self.top += [f"static void {each}(double used) {{ zero *= used; }}" for each in names]
+        self.top.append(f"static void *const crowd[] = {{{', '.join(names)}}};")
+        self.body.append("(void)crowd[one];")
+
     def _add_chain(self):
         name = self._name()
         is_function = self.draw.random() < 0.4
         self.top.append(f"static void {name}f(void) {{ HERE({name}f) }} static long {name}g[4];")
-        self.top.append(f"static struct {{ long first, second; }} {name}s;")
-        objects = [f"{name}g + one", f"&{name}s.second", f"&{name}l", "malloc(16)"]
+        self.top.append(f"static struct {{ long first, second; short a, b; int c; }} {name}s;")
+        member = self.draw.choice(["second", "a", "b", "c"])
+        objects = [f"{name}g + one", f"&{name}s.{member}", f"&{name}l", "malloc(16)"]
         start = f"{name}f" if is_function else self.draw.choice(objects)
         self.body.append(f"long {name}l; void *{name} = (void *)({start});")
         self._observe(name)
@@ -98,7 +110,15 @@ class Program:
             self._add_carrier(name)
         self._observe(name)
         if is_function:
-            self.body.append(f"CALL ((void (*)(void)){name})();")
+            self._call(name)
+        else:  # The same address, reached by arithmetic
+            self._observe(f"(char *)&{name}s + __builtin_offsetof(__typeof__({name}s), {member})")
+
+    def _call(self, pointer):
+        if self.has_crowd and self.draw.random() < 0.5:
+            pointer = f"(zero ? crowd[one] : {pointer})"
+        parameter, argument = self.draw.choice([("void", ""), ("int", "1")])
+        self.body.append(f"CALL ((void (*)({parameter})){pointer})({argument});")
 
     def _add_carrier(self, pointer):
         """Put it in line, into a function, or into a function in another file."""

@@ -21,13 +21,14 @@ LLVM_API(Handle, CreatePassBuilderOptions);
 LLVM_API(Handle, RunPasses, Handle, const char *, Handle, Handle);
 LLVM_API(void, DisposePassManager, Handle);
 LLVM_API(void, DisposePassBuilderOptions, Handle);
-LLVM_API(void, SetIsNewDbgInfoFormat, Handle, int);
-// A method of C++'s `Function`, for what the C API stopped doing in LLVM 21.
+// A method of C++'s `Function`, which the C API lacks. LLVM 19 and later have it.
 LLVM_API(void, RecordsToCalls, Handle) asm("_ZN4llvm8Function23convertFromNewDbgValuesEv");
 
 // Modules
+LLVM_API(const char *, GetModuleInlineAsm, Handle, size_t *);
 LLVM_API(Handle, GetModuleContext, Handle);
 LLVM_API(Handle, GetModuleDataLayout, Handle);
+LLVM_API(Handle, GetNamedFunction, Handle, const char *);
 LLVM_API(Handle, GetFirstFunction, Handle);
 LLVM_API(Handle, GetNextFunction, Handle);
 LLVM_API(Handle, GetFirstGlobal, Handle);
@@ -69,6 +70,8 @@ LLVM_API(const unsigned *, GetIndices, Handle);
 LLVM_API(long long, ConstIntGetSExtValue, Handle);
 LLVM_API(const char *, GetValueName2, Handle, size_t *);
 LLVM_API(const char *, GetAsString, Handle, size_t *);
+LLVM_API(char *, PrintValueToString, Handle);
+LLVM_API(void, DisposeMessage, char *);
 LLVM_API(Handle, TypeOf, Handle);
 LLVM_API(Handle, GetOperand, Handle, unsigned);
 LLVM_API(Handle, GetElementAsConstant, Handle, unsigned);
@@ -105,6 +108,7 @@ LLVM_API(Handle, GetInitializer, Handle);
 LLVM_API(Handle, GetParam, Handle, unsigned);
 LLVM_API(Handle, GetFirstBasicBlock, Handle);
 LLVM_API(Handle, GetNextBasicBlock, Handle);
+LLVM_API(Handle, BasicBlockAsValue, Handle);
 LLVM_API(Handle, GetBasicBlockParent, Handle);
 LLVM_API(Handle, GetBasicBlockTerminator, Handle);
 LLVM_API(Handle, GetFirstInstruction, Handle);
@@ -135,6 +139,7 @@ LLVM_API(Handle, MetadataAsValue, Handle, Handle);
 LLVM_API(Handle, ValueAsMetadata, Handle);
 LLVM_API(Handle, GetSubprogram, Handle);
 LLVM_API(Handle, InstructionGetDebugLoc, Handle);
+LLVM_API(Handle, DILocationGetInlinedAt, Handle);
 LLVM_API(Handle, DILocationGetScope, Handle);
 LLVM_API(Handle, DIScopeGetFile, Handle);
 LLVM_API(Handle, DIVariableGetFile, Handle);

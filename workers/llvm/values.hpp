@@ -20,7 +20,7 @@ enum class ValueKind {
     ZEROES = 15, DATA_ARRAY, DATA_VECTOR, INTEGER
 };
 enum class Opcode {
-    NONE, RET, INVOKE = 5, ADD = 8, FADD, SUB, FSUB, MUL, FMUL, UDIV, SDIV, FDIV, UREM, SREM, FREM,
+    NONE, RET, SWITCH = 3, INVOKE = 5, ADD = 8, FADD, SUB, FSUB, MUL, FMUL, UDIV, SDIV, FDIV, UREM, SREM, FREM,
     SHL, LSHR, ASHR, AND, OR, XOR, ALLOCA, LOAD, STORE, GETELEMENTPTR, TRUNC, ZEXT, SEXT, FPTOUI,
     FPTOSI, UITOFP, SITOFP, FPTRUNC, FPEXT, PTRTOINT, INTTOPTR, BITCAST, ICMP, FCMP, PHI, CALL,
     SELECT, VA_ARG = 49, EXTRACTELEMENT, INSERTELEMENT, SHUFFLEVECTOR, EXTRACTVALUE, INSERTVALUE,
@@ -40,6 +40,10 @@ inline bool starts_with(std::string_view text, std::string_view start) {
 
 inline bool ends_with(std::string_view text, std::string_view end) {
     return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
+}
+
+inline bool is_call(Opcode opcode) {
+    return opcode == Opcode::CALL || opcode == Opcode::INVOKE || opcode == Opcode::CALLBR;
 }
 
 struct Type {
@@ -121,6 +125,7 @@ class Types {
 };
 
 struct Value;
+struct Instructions;
 typedef std::vector<Value> Values;
 
 struct Value {
@@ -136,9 +141,7 @@ struct Value {
     bool is(Opcode other) const { return opcode() == other; }
     bool is_instruction() const { return LLVMGetInstructionOpcode(handle); }
     bool is_null() const { return LLVMIsAConstantPointerNull(handle); }
-    bool is_call() const {
-        return is_among(opcode(), {Opcode::CALL, Opcode::INVOKE, Opcode::CALLBR});
-    }
+    bool is_call() const { return ::is_call(Opcode(LLVMGetInstructionOpcode(handle))); }
     Handle type() const { return LLVMTypeOf(handle); }
 
     // Of an instruction or a constant expression.
@@ -164,8 +167,10 @@ struct Value {
 
     // What it is under its bit casts and aliases.
     Value uncast() const {
+        ValueKind own = kind();
+        if (own == ValueKind::FUNCTION) return *this;
         bool is_cast = is_among(opcode(), {Opcode::BITCAST, Opcode::ADDRSPACECAST});
-        return is_cast || is(ValueKind::ALIAS) ? operand(0).uncast() : *this;
+        return is_cast || own == ValueKind::ALIAS ? operand(0).uncast() : *this;
     }
 
     int operand_count() const { return LLVMGetNumOperands(handle); }
@@ -189,8 +194,8 @@ struct Value {
     Value function() const { return LLVMGetBasicBlockParent(LLVMGetInstructionParent(handle)); }
     Value callee() const { return Value(LLVMGetCalledValue(handle)).uncast(); }
     Values arguments() const {
-        Values all = operands();
-        all.resize(LLVMGetNumArgOperands(handle));
+        Values all(LLVMGetNumArgOperands(handle));
+        for (size_t at = 0; at < all.size(); at++) all[at] = operand(at);
         return all;
     }
 
@@ -219,14 +224,7 @@ struct Value {
         return all;
     }
 
-    Values instructions() const {
-        Values all;
-        for (Handle block = LLVMGetFirstBasicBlock(handle); block;
-             block = LLVMGetNextBasicBlock(block))
-            for (Handle at = LLVMGetFirstInstruction(block); at; at = LLVMGetNextInstruction(at))
-                all.push_back(at);
-        return all;
-    }
+    Instructions instructions() const;
 
     // The nodes that are attached to a global, each with the number of its kind.
     std::vector<std::pair<unsigned, Handle>> attachments() const {
@@ -247,6 +245,25 @@ struct Value {
         return {start, length};
     }
 };
+
+// Those of a function, for a range-based loop.
+struct Instructions {
+    Handle block, at;
+
+    Instructions begin() const { return *this; }
+    std::nullptr_t end() const { return nullptr; }
+    bool operator!=(std::nullptr_t) const { return at; }
+    Value operator*() const { return at; }
+    void operator++() {
+        at = LLVMGetNextInstruction(at);
+        if (!at && (block = LLVMGetNextBasicBlock(block))) at = LLVMGetFirstInstruction(block);
+    }
+};
+
+inline Instructions Value::instructions() const {
+    Handle entry = LLVMGetFirstBasicBlock(handle);
+    return {entry, entry ? LLVMGetFirstInstruction(entry) : nullptr};
+}
 
 template <> struct std::hash<Value> {
     size_t operator()(Value value) const { return std::hash<Handle>()(value.handle); }

@@ -48,8 +48,8 @@ class Analysis:
         return self._questions.targets(variable)
 
     def may_alias(self, first: str, second: str) -> bool:
-        """Tell whether what the two point to may share a word."""
-        return not self._questions.reach(first).isdisjoint(self._questions.reach(second))
+        """Tell whether what the two point to may overlap."""
+        return self._questions.may_alias(first, second)
 
     def indirect_calls(self) -> list[IndirectCall]:
         return self._indirect_calls

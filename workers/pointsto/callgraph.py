@@ -68,8 +68,9 @@ class CallGraph:
         return "\n".join([*lines, "}", ""])
 
 
-class Resolved(NamedTuple):
-    """The functions that a call's pointer may hold, by their addresses."""
+@dataclass(frozen=True, eq=False)
+class Resolved:
+    """The functions that a call's pointer may hold, by their addresses. Many calls share one."""
 
     targets: tuple[int, ...]
     mismatched: tuple[int, ...]
@@ -114,7 +115,7 @@ class _Place(NamedTuple):
 
 def indirect_calls(program: Program, solution: Solution) -> list[IndirectCall]:
     """List each call once, though a function in a header is compiled many times."""
-    unseen = _unseen_code(program)
+    unseen = program.unseen
     by_place: dict[_Place, list[Resolved]] = defaultdict(list)
     for site, resolved in resolve_sites(program, solution):
         if site.caller not in unseen:
@@ -123,11 +124,13 @@ def indirect_calls(program: Program, solution: Solution) -> list[IndirectCall]:
             place = _Place(site.file, site.line, site.column, caller, site.through, number)
             by_place[place].append(resolved)
 
+    name_of = functools.cache(lambda function: program.origins[function].name)
+
     @functools.cache
     def outcome(copies: tuple[Resolved, ...]) -> tuple[list[str], bool, int]:
         targets = set[int]().union(*(each.targets for each in copies))
         others = set[int]().union(*(each.mismatched for each in copies)) - targets - unseen
-        names = sorted({program.origins[each].name for each in targets - unseen})
+        names = sorted(set(map(name_of, targets - unseen)))
         return names, not targets.isdisjoint(unseen), len(others)
 
     calls = []
@@ -145,7 +148,7 @@ def call_graph(program: Program, solution: Solution) -> CallGraph:
     for site, resolved in resolve_sites(program, solution):
         if site.caller:
             edges.update((site.caller, callee, True) for callee in resolved.targets)
-    unseen = _unseen_code(program)
+    unseen = program.unseen
     called = {callee for caller, callee, _ in edges if callee in unseen and caller not in unseen}
     nodes = _nodes(program, leave_out=unseen - called - program.entries)
     named = {
@@ -156,11 +159,6 @@ def call_graph(program: Program, solution: Solution) -> CallGraph:
     functions = sorted(set(nodes.values()), key=lambda node: node.id)
     entries = sorted({nodes[each].id for each in program.entries})
     return CallGraph(functions, [Edge(*each) for each in sorted(named)], entries)
-
-
-def _unseen_code(program: Program) -> set[int]:
-    addresses = (each.address for each in program.system.functions)
-    return {each for each in addresses if program.origins[each].storage is Storage.EXTERNAL}
 
 
 def _nodes(program: Program, leave_out: set[int]) -> dict[int, Node]:

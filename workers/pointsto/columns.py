@@ -38,13 +38,11 @@ class Columns:
 
 
 def lay_out(system: System) -> Columns:
-    first, size, is_constant = system.object_columns()
-    taken = np.zeros(system.variables + 1, np.int32)
-    taken[system.addresses.array()[:, 1] + 1] = 1
-    taken = taken.cumsum()
+    first, size, is_constant = system.objects.array().T
+    is_taken = np.zeros(len(first), np.bool_)
+    is_taken[np.searchsorted(first, system.addresses.array()[:, 1], side="right") - 1] = True
     is_function = np.isin(first, [each.address for each in system.functions])
     sort = np.where(is_function, _FUNCTION, np.where(is_constant, _CONSTANT, _WRITABLE))
-    is_taken = taken[first + size] > taken[first]
 
     words, periods, writable = [np.zeros((0, WORD_BITS), np.int32)], [], []
     for each_sort, period in sorted(

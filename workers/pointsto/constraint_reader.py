@@ -8,7 +8,16 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from workers.errors import InputError
-from workers.pointsto.constraints import MAX_FIELDS, NOTHING, Call, Condition, Function, Guard, Object, Step
+from workers.pointsto.constraints import (
+    MAX_FIELDS,
+    NOTHING,
+    Call,
+    Condition,
+    Function,
+    Guard,
+    Object,
+    Step,
+)
 from workers.pointsto.files import contents_of, start_of
 from workers.pointsto.program import IndirectCallSite, Member, Named, Origin, Program, Storage
 
@@ -26,7 +35,10 @@ _OPENING = re.compile(rb"(?:\s|#.*\n)*" + HEADER.encode(), re.IGNORECASE)
 _GRAMMAR: dict[str, tuple[Sequence[int], str]] = {
     HEADER: ([1], "statements"),
     "object": ([2, 3], "name storage file line"),
-    "function": ([1], "name storage file line result parameters rest fewest signature uses declared"),
+    "function": (
+        [1],
+        "name storage file line result parameters rest fewest signature uses declared",
+    ),
     "address": ([2], ""),
     "copy": ([2], ""),
     "offset": ([3, 5], ""),
@@ -107,7 +119,8 @@ def _fields_as_members(fields: int) -> Mapping[str, Member]:
 
 class _Reader:
     def __init__(self, statements: int) -> None:
-        self.program = Program()
+        self._names: list[Named] = []
+        self.program = Program(names=self._names.copy)
         self._system = system = self.program.system
         self._statements = statements
         self._variables = {"_": NOTHING}
@@ -138,6 +151,8 @@ class _Reader:
             self._name(made, name, origin)
         else:
             self._functions.add(name)
+            if origin.storage is Storage.EXTERNAL:
+                self.program.unseen.add(made.first)
 
     def state(self, statement: str, words: Sequence[str], attributes: dict[str, str]) -> None:
         system, variable = self._system, self._variable
@@ -182,7 +197,7 @@ class _Reader:
         if word != origin.name or not spellings:
             spellings.append((word, ""))
         members = _fields_as_members(made.fields)
-        self.program.names += [
+        self._names += [
             Named(*each, origin.file, origin.line, members, homes=[made.first])
             for each in spellings
         ]
@@ -195,7 +210,7 @@ class _Reader:
     def _new(self, name: str) -> int:
         variable = self._system.variable()
         if not _NUMBERED.fullmatch(name):
-            self.program.names.append(Named(name, "", "", 0, values=[variable]))
+            self._names.append(Named(name, "", "", 0, values=[variable]))
         return variable
 
     def _field(self, name: str) -> int:

@@ -10,7 +10,6 @@ Variables are numbered. A field is a variable too, and a variable's answer is a 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -140,7 +139,7 @@ class System:
     """In each pair the target comes first, as in an assignment. NOTHING is never a target."""
 
     variables: int = 1
-    objects: list[Object] = field(default_factory=list)
+    objects: Rows = field(default_factory=lambda: Rows(3))
     functions: list[Function] = field(default_factory=list)
     addresses: Rows = field(default_factory=lambda: Rows(2))
     """p = &field"""
@@ -168,10 +167,10 @@ class System:
         self.variables += fields
         return made
 
-    def object_columns(self) -> NDArray[np.int32]:
-        """Return three rows: each object's first field, its fields, and whether it is constant."""
-        numbers = np.fromiter(chain.from_iterable(self.objects), np.int32, 3 * len(self.objects))
-        return numbers.reshape(-1, 3).T.copy()
+    def owners(self) -> dict[int, Object]:
+        """Return the object of each field."""
+        objects = map(Object._make, self.objects)
+        return {each.first + at: each for each in objects for at in range(each.fields)}
 
     def copy(self, target: int, source: int) -> None:
         if target and source and target != source:

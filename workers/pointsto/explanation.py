@@ -5,6 +5,7 @@ the solution. So the chain is a shortest one that the analysis sees, which need 
 run of the program can take.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,11 +15,13 @@ import numpy as np
 
 from workers.errors import InputError
 from workers.pointsto.callgraph import Node, resolve_sites
-from workers.pointsto.columns import BLOCK_BITS, Integers
+from workers.pointsto.columns import Integers
 from workers.pointsto.program import IndirectCallSite, Program, Trace
 from workers.pointsto.scopes import is_called, is_in_file
 from workers.pointsto.solution import Solution
 from workers.pointsto.summary.tables import Action, Operation
+
+_PLACE = re.compile(r"(?:(.*?):)?(\d+)(?::(\d+))?")
 
 
 @dataclass(frozen=True)
@@ -66,18 +69,20 @@ def explain(
 
 
 def _remedy_for(place: str, program: Program) -> str:
-    file, _, line = place.strip().rpartition(":")
+    found = _PLACE.fullmatch(place.strip())
+    file, line = found.groups("")[:2] if found else ("", "")
     in_file = [site for site in program.sites if site.line and is_in_file(site.file, file)]
-    if not (in_file and line.isdecimal() and len(line) < 10):
+    if not (in_file and 0 < len(line) < 10):
         return "name one as `FILE:LINE`, or by the function that makes it"
     nearest = min(in_file, key=lambda site: abs(site.line - int(line)))
     return f"the nearest is at `{nearest.file}:{nearest.line}`"
 
 
 def _is_at(site: IndirectCallSite, place: str, program: Program) -> bool:
-    file, _, line = place.strip().rpartition(":")
-    if line.isdecimal():
-        return str(site.line) == line and is_in_file(site.file, file)
+    if found := _PLACE.fullmatch(place.strip()):
+        file, line, column = found.groups("")
+        is_in_line = str(site.line) == line and column in ("", str(site.column))
+        return is_in_line and is_in_file(site.file, file)
     return is_called(program.origins[site.caller].name, place.strip())
 
 
@@ -87,7 +92,7 @@ class _Spread:
     def __init__(self, program: Program, trace: Trace, solution: Solution, function: int) -> None:
         self._program, self._trace, self._solution = program, trace, solution
         self._function = function
-        self._is_waiting = _holders(solution, function)
+        self._is_waiting = solution.holders(function)
         """Whether each variable holds the address, and the search has yet to reach it."""
         self._arrivals: dict[int, _Arrival] = {}
         self._frontier: list[int] = []
@@ -135,7 +140,8 @@ class _Spread:
             if is_new[self._solution.columns.fields].any():
                 waiting = loads[self._is_waiting[loads["target"]]]
                 for pointees, same in self._by_pointees(waiting, "source"):
-                    for field in pointees[is_new[pointees]][:1]:
+                    # The last is in the largest object, and a buffer of characters comes first.
+                    for field in pointees[is_new[pointees]][-1:]:
                         for load in same:
                             self._arrive(load["target"], field, load)
             for site, targets in self._sites:
@@ -172,12 +178,6 @@ class _Spread:
             self._is_waiting[variable] = False
             self._arrivals[variable] = arrival
             self._frontier.append(variable)
-
-
-def _holders(solution: Solution, field: int) -> np.ndarray:
-    block, bit = divmod(int(solution.columns.of_field[field]), BLOCK_BITS)
-    words = solution.blocks[solution.rows[:, block], bit // 64]
-    return np.asarray(words >> np.uint64(bit % 64) & np.uint64(1), np.bool_)[solution.row_of]
 
 
 def _wording(action: int, source_field: str, target_field: str, callee: str | None) -> str:

@@ -29,7 +29,7 @@ def solve(system: System) -> Solution:
 
 
 def _inclusions(system: System, sets: list[set[int]]) -> Iterator[tuple[int, set[int]]]:
-    owners = {each.first + at: each for each in system.objects for at in range(each.fields)}
+    owners = system.owners()
     for target, field in system.addresses:
         yield target, {field}
     for target, source in system.copies:

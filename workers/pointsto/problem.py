@@ -8,6 +8,7 @@ solver knows what a call or a constant is, and the call graph grows as part of t
 import functools
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -113,30 +114,41 @@ def _rules(rule: Rule, rows: Integers, *detail: int) -> Integers:
 
 
 def _lowered_calls(system: System, columns: Columns, tables: list[Integers]) -> Integers:
-    """Turn calls into rules, with a table for each shape of call and each parameter or result."""
-    functions = [each for each in system.functions if columns.of_field[each.address] >= 0]
-    places = columns.of_field[[each.address for each in functions]]
+    """Turn calls into rules, with a table for each set of targets and each parameter or result."""
+    by_address = {each.address: each for each in system.functions}
+    functions = [by_address[each] for each in columns.fields[: columns.functions].tolist()]
     width = -(-len(functions) // BLOCK_BITS) * BLOCK_BITS
-
-    accepting = functools.cache(Acceptance(functions).of)
-
-    @functools.cache
-    def ports(position: int) -> Integers:
-        found = [each.parameter(position) if position >= 0 else each.result for each in functions]
-        return np.array(found, np.int32)
+    acceptance = Acceptance(functions)
+    counts = np.array([len(each.parameters) for each in functions], np.int32)
+    firsts = np.cumsum(counts + 2) - counts - 2
+    every_port = [(each.result, *each.parameters, each.rest) for each in functions]
+    ports = np.fromiter(chain.from_iterable(every_port), np.int32)
 
     @functools.cache
-    def channel(count: int, signature: str, position: int) -> int:
-        tables.append(np.zeros(width, np.int32))
-        tables[-1][places] = ports(position) * accepting(count, signature)
+    def at_port(port: int) -> Integers:
+        return np.asarray(ports[firsts + np.minimum(port, counts + 1)])
+
+    @functools.cache
+    def targets(count: int, signature: str) -> bytes:
+        return acceptance.of(count, signature).tobytes()
+
+    @functools.cache
+    def channel(targets: bytes, port: int) -> int:
+        """Port 0 is the result. Return 0 if none of the targets has the port."""
+        table = np.zeros(width, np.int32)
+        table[: len(functions)] = at_port(port) * np.frombuffer(targets, np.bool_)
+        if not table.any():
+            return 0
+        tables.append(table)
         return len(tables) - 1
 
-    rules: list[tuple[int, int, int, int]] = []
+    rules: list[int] = []
+    load, store = Rule.LOAD.value, Rule.STORE.value
     for result, pointer, arguments, signature in system.calls:
-        shape = len(arguments), signature
-        if result:
-            rules.append((Rule.LOAD, result, pointer, channel(*shape, -1)))
-        for position, argument in enumerate(arguments):
-            if argument:
-                rules.append((Rule.STORE, pointer, argument, channel(*shape, position)))
+        accepting = targets(len(arguments), signature)
+        if result and (number := channel(accepting, 0)):
+            rules += load, result, pointer, number
+        for port, argument in enumerate(arguments, 1):
+            if argument and (number := channel(accepting, port)):
+                rules += store, pointer, argument, number
     return np.array(rules, np.int32).reshape(-1, 4)

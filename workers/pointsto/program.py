@@ -31,7 +31,7 @@ class Member:
     steps: tuple[Step, ...]
     """They lead to it from the variable's first field."""
     pointees: tuple[int | None, ...] = ()
-    """For each `*` that it can take, the words of what that gives, or 0 if they are not known.
+    """For each `*` that it can take, the bytes of what that gives, or 0 if they are not known.
     None stands for a `*` that only picks an array's element."""
 
 
@@ -44,6 +44,15 @@ class Origin(NamedTuple):
     line: int = 0
     members: Mapping[str, Member] = MappingProxyType({})
     """By path, such as `.next` or `[].name`."""
+
+
+class Origins(dict[int, Origin]):
+    """By each object's first field. Few are ever needed, so one may be made when it is."""
+
+    describe: Callable[[int], Origin]
+
+    def __missing__(self, first: int) -> Origin:
+        return self.setdefault(first, self.describe(first))
 
 
 @dataclass(slots=True)
@@ -89,14 +98,16 @@ class Trace:
     statements: Callable[[], NDArray[np.void]]
     """Gives rows like those of a summary, after linking."""
     file_name: Callable[[int], str]
+    field_at: Mapping[int, int]
+    """For each pointer that is the address of an object, its first field."""
 
 
 @dataclass
 class Program:
     system: System = field(default_factory=System)
-    origins: dict[int, Origin] = field(default_factory=dict)
-    """By each object's first field."""
-    names: list[Named] = field(default_factory=list)
+    origins: Origins = field(default_factory=Origins)
+    names: Callable[[], list[Named]] = list
+    """Only questions about variables need them."""
     sites: list[IndirectCallSite] = field(default_factory=list)
     direct_calls: Rows = field(default_factory=lambda: Rows(2))
     """The addresses of caller and callee. A pair may be repeated."""
@@ -106,6 +117,11 @@ class Program:
     """The addresses of the functions that are called from outside."""
     declared: set[int] = field(default_factory=set)
     """The addresses of the functions that have no body."""
+    unseen: set[int] = field(default_factory=set)
+    """The addresses of those that stand for code outside the program, such as `(unknown code)`."""
+    word: int = 8
+    """In bytes."""
+    has_fields: bool = True
     is_library: bool = False
     integer_casts: list[SourceLine] = field(default_factory=list)
     """Where a number is cast to a pointer."""

@@ -1,5 +1,6 @@
 """Finds what an expression of the source, such as `*main:p` or `table[0].open`, may point to."""
 
+import functools
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -7,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from workers.errors import InputError
+from workers.pointsto.bytes_in_word import BytesInWord
 from workers.pointsto.constraints import ANYWHERE, STAY, Step
 from workers.pointsto.program import Member, Named, Program, Storage
 from workers.pointsto.scopes import Scopes, split_at_colons
@@ -42,8 +44,8 @@ class _Place(NamedTuple):
         return self.pointees[:1] == (None,)
 
     @property
-    def words(self) -> int:
-        """Of what it or its elements point to, or 0."""
+    def size(self) -> int:
+        """In bytes, of what it or its elements point to, or 0."""
         return next((each for each in self.pointees if each is not None), 0)
 
 
@@ -51,8 +53,7 @@ class Questions:
     def __init__(self, program: Program, solution: Solution) -> None:
         self._program = program
         self._solution = solution
-        objects = program.system.objects
-        self._owners = {each.first + at: each for each in objects for at in range(each.fields)}
+        self._owners = program.system.owners()
         self._scopes = Scopes(program)
 
     def targets(self, question: str) -> list[Target]:
@@ -62,13 +63,11 @@ class Questions:
                 words[self._owners[field].first].add(field - self._owners[field].first)
         return sorted({self._target(first, some) for first, some in words.items()})
 
-    def reach(self, question: str) -> set[int]:
-        """Return every field of what it may point to: of a struct, all that the struct takes up."""
-        return {
-            field
-            for place in self._places(question)
-            for field in self._moved(self._pointed_to(place), Step(0, 1, place.words or 1))
-        }
+    def may_alias(self, first: str, second: str) -> bool:
+        ours, theirs = list(self._places(first)), list(self._places(second))
+        if self._reach(ours).isdisjoint(self._reach(theirs)):
+            return False
+        return not self._bytes_reached(ours).isdisjoint(self._bytes_reached(theirs))
 
     def field_name(self, variable: int) -> str:
         """Return a name such as `table.open`, or nothing if the source has none for it."""
@@ -80,6 +79,33 @@ class Questions:
         return (
             str(target) if target.storage is Storage.HEAP else target.name + "".join(target.fields)
         )
+
+    def _reach(self, places: Iterable[_Place]) -> set[int]:
+        """Return every field of what they may point to: of a struct, all that it takes up."""
+        return {
+            field
+            for place in places
+            for field in self._moved(self._pointed_to(place), self._across(place))
+        }
+
+    def _across(self, place: _Place) -> Step:
+        return Step(0, 1, -(-place.size // self._program.word) or 1)
+
+    def _bytes_reached(self, places: Iterable[_Place]) -> set[int]:
+        """Return which bytes of a word, whichever word that is, they may point to."""
+        word, reached = self._program.word, set[int]()
+        for place in places:
+            is_small = bool(place.pointees) and not place.is_array and place.size < word
+            if not (is_small and self._bytes_in_word):
+                return set(range(word))
+            starts = self._bytes_in_word.starts(place.variables)
+            reached.update((start + at) % word for start in starts for at in range(place.size or 1))
+        return reached
+
+    @functools.cached_property
+    def _bytes_in_word(self) -> BytesInWord | None:
+        trace = self._program.trace if self._program.has_fields else None
+        return BytesInWord(self._program, trace, self._solution) if trace else None
 
     def _places(self, question: str) -> Iterator[_Place]:
         """`question` is `[*][[FILE:]FUNCTION:]NAME[.MEMBER][[INDEX]]`."""
@@ -131,7 +157,7 @@ class Questions:
         """An index stands for every element, as it does in an array."""
         if place.is_array:
             return _Place(place.variables, place.pointees[1:])
-        step = Step(0, 1, place.words) if place.words and not is_indexed else ANYWHERE
+        step = self._across(place) if place.size and not is_indexed else ANYWHERE
         return _Place(self._moved(self._held_by(place.variables), step), place.pointees[1:])
 
     def _pointed_to(self, place: _Place) -> set[int]:

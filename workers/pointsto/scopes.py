@@ -1,12 +1,13 @@
 """Finds the variable that a name means, with as much of its file and function as was given."""
 
 import difflib
+import os
 import re
 from collections import defaultdict
 
 from workers.demangle import without_templates
 from workers.errors import InputError
-from workers.pointsto.program import Named, Program, Storage
+from workers.pointsto.program import Named, Program
 
 _SINGLE_COLON = re.compile(r"(?<!:):(?!:)")
 
@@ -23,15 +24,16 @@ def is_called(qualified: str, given: str) -> bool:
 
 
 def is_in_file(path: str, given: str) -> bool:
+    if os.path.abspath(path) == given:
+        return True
     return not given or f"/{path}".endswith(f"/{given.removeprefix('./').lstrip('/')}")
 
 
 class Scopes:
     def __init__(self, program: Program) -> None:
-        origins = program.origins.values()
-        self._functions = {each.name for each in origins if each.storage is Storage.FUNCTION}
+        self._program = program
         self._names: dict[str, list[Named]] = defaultdict(list)
-        for named in program.names:
+        for named in program.names():
             self._names[named.name].append(named)
 
     def __contains__(self, name: str) -> bool:
@@ -62,7 +64,8 @@ class Scopes:
         raise InputError(f"{problem} `{name}`", f"write one of {', '.join(sorted(choices)[:10])}")
 
     def _unknown(self, name: str) -> InputError:
-        if name in self._functions:
+        origins = self._program.origins
+        if any(origins[each.address].name == name for each in self._program.system.functions):
             return InputError(f"`{name}` is a function", "ask about a variable")
         close = difflib.get_close_matches(name, self._names, n=1)
         remedy = f"did you mean `{close[0]}`?" if close else "names of locals need IR made with -g"

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from workers.pointsto.columns import BLOCK_WORDS, WORD_BITS, Columns, Integers
+from workers.pointsto.columns import BLOCK_BITS, BLOCK_WORDS, WORD_BITS, Columns, Integers
 
 Words = NDArray[np.uint64]
 
@@ -45,6 +45,12 @@ class Solution:
     def has_columns(self, row: int, columns: Integers) -> NDArray[np.bool_]:
         words = self.words(row)[columns // WORD_BITS]
         return (words >> (columns % WORD_BITS).astype(np.uint64) & np.uint64(1)).astype(np.bool_)
+
+    def holders(self, field: int) -> NDArray[np.bool_]:
+        """Tell of each variable whether it may point to the field."""
+        block, bit = divmod(int(self.columns.of_field[field]), BLOCK_BITS)
+        words = self.blocks[self.rows[:, block], bit // WORD_BITS]
+        return np.asarray(words >> np.uint64(bit % WORD_BITS) & np.uint64(1), np.bool_)[self.row_of]
 
     @functools.cached_property
     def sizes(self) -> NDArray[np.int64]:

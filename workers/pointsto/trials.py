@@ -10,16 +10,14 @@ from workers.build.families import Language
 from workers.build.recipe import load_recipe
 from workers.build.trials import Built, install
 from workers.errors import InputError
-from workers.llvm.embedded import embedded_bitcode
 from workers.pointsto.analysis import Analysis, read_program
 from workers.pointsto.callgraph import IndirectCall
 from workers.pointsto.constraint_reader import read_constraints
 from workers.pointsto.constraint_writer import constraint_text
-from workers.pointsto.front.inputs import from_folder, read_pieces
+from workers.pointsto.front.inputs import embedded_pieces, from_folder, read_pieces
 from workers.pointsto.front.options import Options
 from workers.pointsto.program import Program
 from workers.pointsto.solvers import Solver
-from workers.pointsto.summary.cache import Piece
 from workers.process.attempt import Attempt
 from workers.registry import trial_function
 
@@ -114,9 +112,7 @@ def read_executable(executable: Executable, options: Options, attempt: Attempt) 
     environment = install(built, folder, attempt)
     loaded = loaded_libraries(folder / "bin" / name, environment, attempt)
     files = [folder / "bin" / name, *(each for each in loaded if each.is_relative_to(folder))]
-    pieces = [
-        Piece(name, each, is_trusted=True) for file in files for each in embedded_bitcode(file)
-    ]
+    pieces = [piece for file in files for piece in embedded_pieces(file, name)]
     if not pieces:
         raise InputError(
             f"{name} holds no IR", "its build must not strip it, or use another compiler"

@@ -20,7 +20,7 @@ from workers.errors import InputError
 from workers.llvm.flags import FOR_ANALYSIS
 from workers.llvm.library import library_of
 from workers.pointsto.constraint_reader import is_constraint_file
-from workers.pointsto.front.inputs import is_source
+from workers.pointsto.front.compiling import is_source
 from workers.pointsto.front.models import models_in
 from workers.pointsto.front.options import Options
 from workers.pointsto.solvers import checked_name

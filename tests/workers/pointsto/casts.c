@@ -12,6 +12,15 @@ static void *take(size_t size) {
     return arena + (used += size) - size;
 }
 
+/* With these, a pointer holds too many functions to have been cast from just any. */
+#define ONE(n) static void filler##n(double used) { printf("%f", used); }
+#define NAME(n) filler##n,
+#define EIGHT(F, n) F(n##0) F(n##1) F(n##2) F(n##3) F(n##4) F(n##5) F(n##6) F(n##7)
+#define ALL(F) EIGHT(F, 0) EIGHT(F, 1) EIGHT(F, 2) EIGHT(F, 3) EIGHT(F, 4) EIGHT(F, 5) EIGHT(F, 6) EIGHT(F, 7)
+ALL(ONE)
+static void (*const fillers[])(double) = {ALL(NAME)};
+struct filled { char a[96]; void (*run)(double); };
+
 /* Its arguments would arrive at every call, and no cast brings it to any. */
 TARGET(char, plain, void)
 struct plain { int a, b, c, d, e, f, g, h, i, j; char (*run)(void); };
@@ -38,6 +47,8 @@ struct addressed { long a[8]; double (*run)(void); };
 static void call_at(void *place) { (*(int (**)(char))place)(1); }  // by_address
 
 int main(void) {
+    NEW(filled)->run = fillers[arena[0]];
+
     struct plain *first = NEW(plain);
     first->run = plain;
     first->run();  // plain

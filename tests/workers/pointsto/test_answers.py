@@ -101,6 +101,19 @@ def test_a_question_follows_pointers_as_their_types_say(analysed):
     assert not analysis.may_alias("part", "last")
 
 
+def test_members_in_one_word_are_told_apart_but_elements_are_not(analysed):
+    analysis = analysed("""#include <string.h>
+        struct small { short a, b; int c; char text[4]; } s, *whole = &s;
+        int *pick(struct small *from) { return &from->c; }
+        int main(void) { short *a = &whole->a, *b = &whole->b; int *c = pick(whole);
+            char *first = s.text, *second = first + 1, *found = memchr(a, 0, 8);
+            short *stepped = a + 1; int *wide = (int *)a; }""")
+    for pair in ["a b", "a c", "b c", "wide c"]:
+        assert not analysis.may_alias(*pair.split())
+    for pair in ["whole c", "first second", "found c", "stepped b", "wide b"]:
+        assert analysis.may_alias(*pair.split())
+
+
 def test_one_file_and_flags_may_be_plain_text(tmp_path, shared_home):
     (file := tmp_path / "MY FILE.c").write_text("int x, y, *p = PLACE; int main() {}")
     assert names(analyse(str(file), flags="-w '-DPLACE=& y'", home=shared_home), "p") == ["y"]

@@ -41,6 +41,23 @@ def test_unknown_code_may_throw_what_it_was_given(analysed):
     assert [call.targets for call in calls if not call.through] == [["work"]]
 
 
+def test_a_coroutine_keeps_its_promise(analysed):
+    source = """#include <coroutine>
+        static void work() {}
+        struct Task { struct promise_type { void (*run)() = work;
+            Task get_return_object() { return {}; } void unhandled_exception() {}
+            std::suspend_never initial_suspend() { return {}; } void return_void() {}
+            std::suspend_never final_suspend() noexcept { return {}; } }; };
+        std::coroutine_handle<Task::promise_type> waiting;
+        struct Wait : std::suspend_always {
+            void await_suspend(decltype(waiting) h) { waiting = h; } };
+        void later() {} Task task() { co_await Wait{}; later(); }
+        void wake() { waiting.promise().run(); waiting.resume(); } int main() { task(); wake(); }"""
+    analysis = analysed({"a.cpp": source}, flags="-std=c++20", clang=CLANGS[-1])
+    assert analysis.path("wake", "work") and analysis.path("wake", "later")
+    assert analysis.unmodelled() == []
+
+
 def test_a_thread_and_a_container_keep_their_functions(analysed):
     source = """#include <map>
         #include <thread>

@@ -1,9 +1,14 @@
 """Modules are summarised apart, kept by their content, and linked."""
 
+import subprocess
+
 import pytest
 
 from tests.workers.pointsto.test_answers import names, targets
 from workers.errors import InputError
+from workers.llvm.flags import EMBED
+from workers.pointsto.analysis import Options, analyse
+from workers.pointsto.front import compiling
 
 
 def test_the_definition_that_the_linker_would_choose_is_used(analysed):
@@ -39,8 +44,46 @@ def test_only_what_changed_is_read_again(analysed, tmp_path, shared_home):
     assert targets(analysed(files)) == {(1, ""): ["down"]}
     assert len(entries() - before) == 2  # the IR of b.c, and its summary
     for name in entries() - before:
-        (shared_home / "pointsto" / name).write_bytes(b"")
+        entry = shared_home / "pointsto" / name
+        entry.write_bytes(entry.read_bytes()[:-100])
     assert targets(analysed(files)) == {(1, ""): ["down"]}
+
+
+def test_a_source_that_is_saved_while_it_compiles_is_not_cached(tmp_path, monkeypatch):
+    source, output = tmp_path / "a.c", compiling._output
+
+    def saving(command, file):
+        made = output(command, file)
+        source.write_text("int edited;")
+        return made
+
+    source.write_text("int original;")
+    with monkeypatch.context() as patch:
+        patch.setattr(compiling, "_output", saving)
+        assert b"edited" in compiling.compiled(source, [], "clang", tmp_path)
+    source.write_text("int original;")
+    assert b"original" in compiling.compiled(source, [], "clang", tmp_path)
+
+
+def test_symbols_are_bound_as_the_loader_binds_them(tmp_path, shared_home):
+    def build(text, *flags):
+        command = ["clang", "-fPIC", "-xc", "-", "-xnone", *flags]
+        subprocess.run(command, input=text, text=True, cwd=tmp_path, check=True)
+
+    library = """void inner(void) {} void shared(void) {}
+        __attribute__((visibility("hidden"))) void helper(void) { inner(); }
+        void outer(void) { helper(); }"""
+    program = """void unused(void) {} void helper(void) { unused(); } void outer(void);
+        void shared(void) { outer(); } __attribute__((weak)) void hook(void) {}
+        int main(void) { shared(); hook(); }"""
+    build(library, *EMBED, "-shared", "-o", "l.so")
+    build("void hook(void) {}", "-c", "-o", "plain.o")
+    build(program, *EMBED, "plain.o", "./l.so", "-o", "main")
+    files = [tmp_path / "l.so", tmp_path / "main"]
+    analysis = analyse(files, Options(names=False), home=shared_home)
+    assert analysis.path("main", "inner")
+    assert "unused" in [each.name for each in analysis.dead_functions()]
+    assert analysis.unmodelled() == ["hook"]
 
 
 @pytest.mark.parametrize(

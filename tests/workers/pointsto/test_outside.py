@@ -17,12 +17,15 @@ def test_the_callers_of_a_library_may_pass_anything_that_they_can_reach(analysed
         static void clear(double *hidden) {}
         double *show(void) { clear(own); return shown; }
         void scale(double *to, const double *from, void (*done)(void)) { done(); }
-        void finish(void) {}""")
+        void finish(void) {}
+        static double passed[4]; __attribute__((weak)) void hook(double *to_caller) {}
+        void start(void) { hook(passed); }""")
     assert analysis.may_alias("to", "from")
     assert analysis.may_alias("to", "shown")
+    assert analysis.may_alias("to", "passed")
     assert not analysis.may_alias("to", "hidden")
     (call,) = analysis.indirect_calls()
-    assert (call.targets, call.external) == (["finish"], True)
+    assert (call.targets, call.external) == (["finish", "hook", "show", "start"], True)
     assert analysis.assumptions()[0].kind == "library"
     assert analysis.dead_functions() == []
 
@@ -36,14 +39,27 @@ def test_functions_that_share_a_buffer_alias(analysed):
     assert not analysis.may_alias("utc", "why")
 
 
-def test_a_function_of_another_type_is_a_target_only_through_a_cast(analysed):
+def test_a_function_of_another_type_is_a_target_if_its_arguments_arrive(analysed):
     analysis = analysed(CASTS)
     (call,) = analysis.indirect_calls()
-    assert (call.targets, call.mismatched) == (["exact", "fewer"], 2)
+    assert (call.targets, call.mismatched) == (["exact", "fewer", "wider"], 1)
     assert [(each.kind, each.places) for each in analysis.assumptions()] == [
         ("call_types", ["a.c:7"])
     ]
     assert len(targets(analysed(CASTS, Options(loose_calls=True)))[7, ""]) == 4
+
+
+def test_what_libraries_and_assembly_call_by_name_is_alive(analysed):
+    analysis = analysed("""#include <stdlib.h>
+        #include <string.h>
+        static char pool[64]; void *malloc(size_t size) { return pool; }
+        void named(void) {} void given(void) {} void unused(void) {}
+        static void last(void) {} static void quit(void) { exit(0); }
+        int main(void) { char *copy = strdup(""); atexit(last);
+            __asm__("call named\\n"); __asm__("call *%0" : : "r"(given)); quit(); }""")
+    assert [each.name for each in analysis.dead_functions()] == ["unused"]
+    assert analysis.may_alias("copy", "pool")
+    assert [each.callee for each in analysis.path("quit", "last")] == ["exit", "last"]
 
 
 def test_dlsym_finds_the_programs_own_functions(analysed):

@@ -8,7 +8,15 @@ from tests.workers.pointsto.systems import random_system
 from workers.divergence.toolkit import find_tool
 from workers.errors import InputError
 from workers.pointsto import checker, naive
-from workers.pointsto.constraints import Guard, Step, System
+from workers.pointsto.constraints import (
+    FEW_FUNCTIONS,
+    Call,
+    Condition,
+    Function,
+    Guard,
+    Step,
+    System,
+)
 from workers.pointsto.gpu import __main__ as gpu_command
 from workers.pointsto.gpu import dense, inputs, sparse
 from workers.pointsto.gpu.device import FOLDER, kernels_in, whole_source
@@ -126,8 +134,8 @@ def test_guards_give_one_answer_whether_built_in_or_staged(shared_home):
     for seed in range(40):
         system, draw = random_system(seed, 12), random.Random(seed)
         unguarded = Solver("cpu", shared_home, 1).solve(system).solution
-        for _ in range(30):
-            system.guards.append(Guard(*draw.sample(range(1, 13), 3), draw.random() < 0.2))
+        for condition in draw.choices([Condition.REBASE, Condition.FALLBACK], [4, 1], k=30):
+            system.guards.append(Guard(*draw.sample(range(1, 13), 3), condition))
         built_in, staged = (
             Solver(n, shared_home, 1).solve(system).solution for n in ("cpu", "naive")
         )
@@ -136,6 +144,24 @@ def test_guards_give_one_answer_whether_built_in_or_staged(shared_home):
         assert any(checker.violations(system, unguarded)) == (unguarded.digest != built_in.digest)
         changed += unguarded.digest != built_in.digest
     assert changed > 10
+
+
+@pytest.mark.parametrize("solver", ["cpu", "naive"])
+def test_a_call_of_few_functions_reaches_those_that_it_supplies(solver, shared_home):
+    system = System()
+    few, many, argument, taken, refused = (system.variable() for _ in range(5))
+    system.addresses.append((argument, system.object(1).first))
+    for at in range(600):  # which is more than a block
+        parameter, uses = (taken, "~p8") if at % 2 else (refused, "~f8")
+        address = system.object(1, True).first
+        system.functions.append(Function(address, 0, (parameter,), 0, 1, "other", uses))
+        system.addresses += [(few, address)] * (at >= 600 - FEW_FUNCTIONS)
+        system.addresses += [(many, address)] * (at % 9 == 0) + [(system.variable(), address)]
+    for pointer, expected in ((many, [0, 0]), (few, [1, 0])):
+        system.calls = [Call(0, pointer, (argument,), "v0.p8")]
+        solution = Solver(solver, shared_home, 1).solve(system).solution
+        assert solution.sizes[[taken, refused]].tolist() == expected
+        assert not any(checker.violations(system, solution))
 
 
 def test_the_checker_misses_no_missing_bit():

@@ -395,4 +395,20 @@ TRAP(own_context) {
     ours.first();  // only own_context
 }
 
+static action odd(action run, int n);
+static action even(action run, int n) { return n ? odd(run, n - 1) : run; }
+static action odd(action run, int n) { return even(run, n); }
+TRAP(mutual_recursion) { even(mutual_recursion, one)(); }  // only mutual_recursion
+
+static char *volatile no_base;
+static uintptr_t far;
+TRAP(null_base) { far = (uintptr_t)null_base; ((action)(no_base + far))(); }  // reaches null_base
+
+TRAP(past_an_array) {
+    int ends[2];
+    struct { char tag[8]; action run; } sent, received;
+    sent.run = past_an_array;
+    if (!pipe(ends) && write(ends[1], sent.tag, 16) && read(ends[0], received.tag, 16)) received.run();  // reaches past_an_array
+}
+
 int main(void) { return 0; }

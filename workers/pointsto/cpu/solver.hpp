@@ -45,6 +45,7 @@ class Solver {
             if (rule->kind == LOAD) editions[rule->detail].resize(sets.first_leaf + problem.blocks);
         }
         starts.push_back(pulls.size());
+        find_pushed_nodes();
     }
 
     void solve() {
@@ -80,6 +81,7 @@ class Solver {
     const int threads;
     std::vector<Applied> pulls, stores;
     std::vector<int> starts;  // of each target's pulls
+    std::vector<char> is_pushed;  // by node: it may also grow by an address, a store or a guard
     Memo gathers;
     Reserved<Set> written;      // what every field under a node has been given
     std::vector<Set> contents;  // of the cells, as the round began
@@ -88,6 +90,16 @@ class Solver {
     unsigned last_edition = 0;
     std::vector<Guard> waiting, in_effect;
     alignas(64) std::atomic<bool> has_grown{false};
+
+    void find_pushed_nodes() {
+        std::vector<char> is_stored_through(problem.channel_count);
+        for (const Rule &rule : stores) is_stored_through[rule.detail] = true;
+        for (const std::atomic<Set> &set : answer) is_pushed.push_back(set != 0);
+        for (const Guard &guard : waiting) is_pushed[guard.target] = true;
+        for (int channel = 0; channel < problem.channel_count; channel++)
+            for (int at = problem.channels[channel]; at < problem.channels[channel + 1]; at++)
+                is_pushed[problem.cells[at]] |= is_stored_through[channel];
+    }
 
     int blocks_of(int channel) const {
         return (problem.channels[channel + 1] - problem.channels[channel]) / BLOCK_BITS;
@@ -108,6 +120,12 @@ class Solver {
             if (now == had) return;
             if (answer[node].compare_exchange_strong(had, now)) break;
         }
+        if (!has_grown.load(RELAXED)) has_grown = true;
+    }
+
+    void replace(int node, Set larger) {
+        if (answer[node].load(RELAXED) == larger) return;
+        answer[node].store(larger, std::memory_order_release);
         if (!has_grown.load(RELAXED)) has_grown = true;
     }
 
@@ -165,8 +183,11 @@ class Solver {
                 inflow.push_back(loads ? gathered(source, rule->detail)
                                        : sets.moved_by(source, rule->detail));
             }
-            if (!inflow.empty())
-                grow(target, sets.united(inflow.data(), inflow.data() + inflow.size()));
+            if (inflow.empty()) return;
+            Set all = sets.united(inflow.data(), inflow.data() + inflow.size());
+            // If all that flows in is new, it includes what the target had.
+            if (is_pushed[target] || int(inflow.size()) < end - begin) grow(target, all);
+            else replace(target, all);
         }
     }
 

@@ -6,18 +6,21 @@ does with the memory is still seen.
 """
 
 import ast
+import functools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.models import Model, Models, position_of
+from workers.pointsto.front.tables import Table, kept
 from workers.pointsto.summary.tables import (
     FROM_ELSEWHERE,
     FROM_NULL,
     Argument,
     CallKind,
-    CallRow,
     Linkage,
 )
 
@@ -58,10 +61,11 @@ class Allocators:
         self._declared = dict(
             symbols[symbols["linkage"] == Linkage.DECLARED][["pointer", "name"]].tolist()
         )
-        self._call_rows = linked.rows_by("calls", "result")
         self._returns: dict[int, list[tuple[int, int]]] = defaultdict(list)
-        for owner, call_result, parameter in linked["returns"].tolist():
+        returns, calls = _returns_of_candidates(linked)
+        for owner, call_result, parameter in returns.tolist():
             self._returns[owner].append((call_result, parameter))
+        self._calls = {call.result: (call, given) for call, given in linked.with_arguments(calls)}
         self._found: dict[int, Allocator | None] = {}
 
     def wrappers(self) -> dict[int, Allocator]:
@@ -87,15 +91,13 @@ class Allocators:
         if FROM_ELSEWHERE in parameters:
             return None
         for result in (result for result, _ in self._returns[function] if result):
-            row = self._call_rows[result]
-            if row < 0:
+            if result not in self._calls:
                 return None
-            call = CallRow._make(self._linked["calls"].item(row))
+            call, arguments = self._calls[result]
             if call.kind != CallKind.DIRECT or not (inner := self._of(call.callee, depth + 1)):
                 return None
             found.calls.append((result, call.callee))
             found.element_fields = found.element_fields or inner.element_fields
-            arguments = self._linked.arguments(call)
             for at, argument in enumerate(arguments):
                 if at in inner.returned:
                     parameters.append(argument.parameter)
@@ -105,6 +107,23 @@ class Allocators:
                         found.element_fields = found.element_fields or argument.element_fields
         found.returned = set(parameters) - {FROM_NULL}
         return None if FROM_ELSEWHERE in parameters else found
+
+
+def _returns_of_candidates(linked: Linked) -> tuple[Table, Table]:
+    """Return what is returned by each function that may pass a size on, and the calls in that."""
+    returns, calls = linked["returns"], linked["calls"]
+    calls = kept(calls, np.isin(calls["result"], returns["call_result"]) & (calls["result"] != 0))
+    has_size = linked.arguments_of(calls)[0]["factors"] != 0
+    candidates = np.repeat(calls["owner"], calls["arguments"])[has_size]
+    return kept(returns, np.isin(returns["owner"], candidates)), kept(
+        calls, np.isin(calls["owner"], candidates)
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def is_allocator(model: Model) -> bool:
+    found = _of_model(model)
+    return bool(found and found.sizes)
 
 
 def _of_model(model: Model) -> Allocator | None:

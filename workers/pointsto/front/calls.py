@@ -8,10 +8,10 @@ from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import Models
 from workers.pointsto.front.options import Options
-from workers.pointsto.signatures import ANY, CallSignature
-from workers.pointsto.front.tables import Table, call_rows, kept, row_type
+from workers.pointsto.front.tables import Table, kept, row_type
 from workers.pointsto.program import IndirectCallSite, Origin, Storage
-from workers.pointsto.summary.tables import Action, CallKind, CallRow, Linkage, ResultKind
+from workers.pointsto.signatures import ANY, CallSignature
+from workers.pointsto.summary.tables import Action, Argument, CallKind, CallRow, Linkage, ResultKind
 
 _ARGUMENTS_WITHOUT_PROTOTYPE = 16
 """Old C leaves out arguments that will not be needed, so such a call counts as passing these."""
@@ -26,7 +26,7 @@ class Calls:
         self._program = memory.program
         self._options = options
         self._function_rows = linked.rows_by("functions", "owner")
-        self._wrappers = Allocators(linked, models).wrappers()
+        self.wrappers = Allocators(linked, models).wrappers()
         self._allocated: dict[int, int] = {}
 
         calls, symbols = linked["calls"], linked["symbols"]
@@ -48,10 +48,14 @@ class Calls:
         self._list_direct_calls()
 
     def _list_direct_calls(self) -> None:
-        addresses, origins = np.zeros(self._linked.variables, np.int64), self._program.origins
-        for pointer in self._linked["functions"]["owner"].tolist():
-            if not origins[address := self._memory.field_at[pointer]].name.startswith("llvm."):
-                addresses[pointer] = address
+        linked, field_at = self._linked, self._memory.field_at
+        addresses, pointers = np.zeros(linked.variables, np.int64), linked["functions"]["owner"]
+        addresses[pointers] = [field_at[each] for each in pointers.tolist()]
+        declared = kept(linked["symbols"], linked["symbols"]["linkage"] == Linkage.DECLARED)
+        is_intrinsic = [
+            linked.texts[name].startswith("llvm.") for name in declared["name"].tolist()
+        ]
+        addresses[declared["pointer"][np.array(is_intrinsic, np.bool_)]] = NOTHING
         callers, callees = addresses[self._direct["caller"]], addresses[self._direct["callee"]]
         self._program.direct_calls.add_columns(
             *(each[callers * callees > 0] for each in (callers, callees))
@@ -59,8 +63,8 @@ class Calls:
 
     def _add_indirect_calls(self) -> None:
         linked, system = self._linked, self._program.system
-        for call in call_rows(self._indirect):
-            passed = tuple(each.variable for each in linked.arguments(call))
+        for call, arguments in linked.with_arguments(self._indirect):
+            passed = tuple(each.variable for each in arguments)
             if call.kind == CallKind.UNPROTOTYPED and not self._options.strict_calls:
                 passed += (NOTHING,) * (_ARGUMENTS_WITHOUT_PROTOTYPE - len(passed))
             caller = self._memory.field_at[call.caller]
@@ -81,28 +85,26 @@ class Calls:
         """Copy each argument to its parameter, for all calls at once."""
         linked, counts = self._linked, calls["arguments"]
         each_call = np.repeat(calls, counts)
-        positions = np.arange(len(each_call)) - np.repeat(np.cumsum(counts) - counts, counts)
+        arguments, positions = linked.arguments_of(calls)
         callees = linked["functions"].take(self._function_rows[each_call["callee"]])
         is_named = positions < callees["count"]
         ports = callees["rest"].copy()
         named_rows = (callees["first_parameter"] + positions)[is_named]
         ports[is_named] = linked["parameters"]["variable"][named_rows]
-        arguments = linked["arguments"]["variable"][each_call["first_argument"] + positions]
-        self._memory.add(_copies(ports, arguments, each_call, Action.PASS))
+        self._memory.add(_copies(ports, arguments["variable"], each_call, Action.PASS))
 
     def _return_results(self, calls: Table) -> None:
-        is_allocation = np.isin(calls["callee"], list(self._wrappers))
+        is_allocation = np.isin(calls["callee"], list(self.wrappers))
         is_allocation &= calls["result_kind"] == ResultKind.POINTER
-        for call in call_rows(kept(calls, is_allocation)):
-            self._allocate(call, self._wrappers[call.callee])
+        for call, arguments in self._linked.with_arguments(kept(calls, is_allocation)):
+            self._allocate(call, arguments, self.wrappers[call.callee])
         others = kept(calls, ~is_allocation)
         returned = self._linked["functions"]["result"][self._function_rows[others["callee"]]]
         self._memory.add(_copies(others["result"], returned, others, Action.ASSIGN))
 
-    def _allocate(self, call: CallRow, wrapper: Allocator) -> None:
+    def _allocate(self, call: CallRow, arguments: list[Argument], wrapper: Allocator) -> None:
         linked, memory = self._linked, self._memory
-        memory.place = (Action.ASSIGN, call.file, call.line, call.column)
-        arguments = linked.arguments(call)
+        memory.place = (Action.ALLOCATE, call.file, call.line, call.column)
         name = self._program.origins[memory.field_at[call.callee]].name
         origin = Origin(f"{name}()", Storage.HEAP, linked.file_name(call.file), call.line)
         made = memory.allocate(origin, wrapper.fields(arguments))
@@ -116,9 +118,9 @@ class Calls:
         """Return a variable that holds the objects of all the wrapper's callers."""
         if wrapper not in self._allocated:
             self._allocated[wrapper] = objects = self._program.system.variable()
-            for result, callee in self._wrappers[wrapper].calls:
+            for result, callee in self.wrappers[wrapper].calls:
                 self._memory.assign(result, objects)
-                if callee in self._wrappers:
+                if callee in self.wrappers:
                     self._memory.assign(self._allocated_by(callee), objects)
         return self._allocated[wrapper]
 

@@ -16,9 +16,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from workers.pointsto.columns import Integers
 from workers.pointsto.constraints import NOTHING, Call, Function
+from workers.pointsto.front.graph import Flags, pairs
 from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.tables import Table
-from workers.pointsto.front.typed_flow import UNTYPED, Position, TypedFlow, pairs, untyped
+from workers.pointsto.front.typed_flow import UNTYPED, Position, TypedFlow, untyped
 from workers.pointsto.solution import Words
 
 _PORTS = 10
@@ -60,8 +61,8 @@ class CastInference:
         self._bits[linked["strays"]["variable"]] = ~np.uint64(0)
         # Unknown code calls the functions that it is handed.
         owners, _, ports = self._function_ports
-        handed = ports[flow.reached([outside], is_backward=True)[self._functions][owners]]
-        self._edges = np.concatenate([flow.edges, untyped(handed)])
+        is_handed = flow.graph.reached([outside], flow.is_memory, is_backward=True)
+        self._handed = untyped(ports[is_handed[self._functions][owners]])
         self._calling_outside: frozenset[str] = frozenset()
 
     def signatures_reached(self, accepted: Sequence[frozenset[str]]) -> list[frozenset[str]]:
@@ -87,9 +88,8 @@ class CastInference:
         edges += [_passing(ends[:, 0].ravel(), ends[:, 1].ravel(), np.tile(every_port, len(links)))]
 
         bits = np.pad(self._bits, ((0, (len(self._signatures) + len(numbers)) * _PORTS), (0, 0)))
-        self._flow.spread(
-            np.concatenate([self._edges, *edges]), bits, np.zeros(len(bits), np.bool_)
-        )
+        graph = self._flow.graph.extended(np.concatenate([self._handed, *edges]), len(bits))
+        graph.spread(bits, np.zeros(len(bits), np.bool_), is_backward=True)
         self._bits = bits[: self._flow.nodes]
         rows = bits[self._functions] | self._punned
         *reached, self._calling_outside = (self._named(row.tobytes()) for row in rows)
@@ -101,27 +101,34 @@ class CastInference:
         return frozenset(each for at, each in enumerate(self._signatures) if number >> at & 1)
 
     def _follow_puns(self, outside: int) -> Words:
-        """Pair the member that a function is first stored in with the last that a call reads.
+        """Pair the members that a function is copied to with those that a call's pointer is from.
 
+        Neither chain goes on from a member that also holds data, since nearly all would then meet.
         Return the bits that this gives each function.
         """
         flow, memory = self._flow, np.flatnonzero(self._flow.is_memory)
-        called, stops = self._bits.copy(), flow.is_memory.copy()
-        stops[outside] = True  # Unknown code is taken to cast nothing.
-        flow.spread(flow.edges, called, stops)
+        called = self._calls_reached(flow.is_data, outside)
+        called[UNTYPED] = self._calls_reached(flow.is_memory, outside)[UNTYPED]
         by_position: dict[Position, Words] = defaultdict(lambda: np.zeros_like(called[0]))
         for node in memory[called[memory].any(axis=1)].tolist():
             for position in flow.positions(node):
                 by_position[position] |= called[node]
 
         passed = np.zeros_like(called)
-        for node in memory[flow.reached(self._functions, is_backward=False)[memory]].tolist():
+        holds_function = flow.graph.reached(self._functions, flow.is_data, is_backward=False)
+        for node in memory[holds_function[memory]].tolist():
             for position in flow.positions(node):
                 passed[node] |= by_position[position]
                 if position[0] == UNTYPED:  # An untyped load may be at any offset.
                     passed[node] |= called[UNTYPED]
-        flow.spread(flow.edges, passed, flow.is_memory)
+        flow.graph.spread(passed, flow.is_data, is_backward=True)
         return passed[self._functions]
+
+    def _calls_reached(self, stops: Flags, outside: int) -> Words:
+        called, stops = self._bits.copy(), stops.copy()
+        stops[outside] = True  # Unknown code is taken to cast nothing.
+        self._flow.graph.spread(called, stops, is_backward=True)
+        return called
 
 
 def _ports_of(function: Function) -> tuple[int, ...]:

@@ -1,24 +1,29 @@
-"""Models all that the program uses and does not define, and all that may use the program.
+"""Models all that the program uses and does not define.
 
 The variable `outside` holds whatever unknown code can reach. Two functions stand for code that
 the analysis has not seen: that of anything with no model, and that of the C++ library's classes.
 """
 
+import re
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from workers.demangle import without_templates
 from workers.pointsto.constraints import ANYWHERE, NOTHING, Function
+from workers.pointsto.front.allocators import is_allocator
+from workers.pointsto.front.calls import Calls
+from workers.pointsto.front.exports import SYMBOL_LOOKUPS, Exports
 from workers.pointsto.front.library import Library, Use
 from workers.pointsto.front.linker import Linked
+from workers.pointsto.front.matching import virtual_calls_among
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import Model, Models
 from workers.pointsto.front.sections import entries_at, is_section_marker
-from workers.pointsto.front.matching import virtual_calls_among
-from workers.pointsto.signatures import ANY
-from workers.pointsto.front.tables import Table, call_rows, kept
+from workers.pointsto.front.tables import Table, kept
 from workers.pointsto.program import IndirectCallSite, Origin, Storage
+from workers.pointsto.signatures import ANY
 from workers.pointsto.summary.tables import (
-    UNKNOWN,
     Action,
     Argument,
     CallRow,
@@ -27,9 +32,11 @@ from workers.pointsto.summary.tables import (
     SymbolKind,
 )
 
-_STANDARD_NAMESPACES = ("std::", "__gnu_cxx::")
-_SYMBOL_LOOKUPS = ("dlsym", "dlvsym")
 _EXCEPTION_FUNCTIONS = {"__cxa_throw", "__cxa_begin_catch"}
+_INSTRUCTIONS = re.compile(
+    r"llvm\.(x86|aarch64|arm|ppc|riscv|s390|loongarch|nvvm|amdgcn|vp|matrix|experimental\.vector)\."
+)
+"""Intrinsics that only compute, read and write."""
 _MMAP_FILE = 4
 """The position of the descriptor among `mmap`'s arguments."""
 
@@ -44,44 +51,53 @@ class Externals:
         self._may_escape = may_escape
         self._library = Library(memory, linked.word, linked.texts)
         self.outside = self._library.shared("outside")
-        self._functions = {each.address: each for each in self._system.functions}
-        symbols = linked["symbols"]
-        self._declared = symbols[symbols["linkage"] == Linkage.DECLARED]
-        self._exported = symbols[~np.isin(symbols["linkage"], (Linkage.DECLARED, Linkage.LOCAL))]
+        self._exports = Exports(linked, memory, self.outside, self._report)
+        self._function_rows = linked.rows_by("functions", "owner")
+        self._declared = kept(linked["symbols"], linked["symbols"]["linkage"] == Linkage.DECLARED)
         self._names = {
             pointer: linked.texts[name]
             for pointer, name in self._declared[["pointer", "name"]].tolist()
         }
 
-    def add(self, calls: Table) -> None:
-        """`calls` are those of functions with no body, and of inline assembly."""
+    def add(self, calls: Calls, is_replaced: Callable[[str], bool]) -> None:
+        """`is_replaced` tells whether code that has no IR overrides a weak symbol."""
+        self._library.pools = self._exports.own_allocations(calls.wrappers)
         unknown_code = self._opaque_function("unknown code", ANY)
         self._opaque_function("library code", virtual_calls_among(self._system.calls))
         self._assume(self._models.assumed("strings"), "the characters of a string", NOTHING, [])
-        loaded = self._linked["entries"]["function"].tolist()
-        self._program.entries.update(self._memory.field_at[each] for each in loaded)
-        if main := self._function_at(self._linked.main):
+        if main := self._exports.function_at(self._linked.main):
             self._enter_main(main)
         else:
-            self._program.is_library = True
             self._assume(self._models.assumed("library-input"), "", NOTHING, [])
-            for symbol in self._exported:
-                self._export(symbol)
-        for symbol in self._declared[self._declared["kind"] == SymbolKind.VARIABLE]:
+        self._exports.add(is_replaced)
+
+        is_variable = self._declared["kind"] == SymbolKind.VARIABLE
+        for symbol in self._declared[is_variable]:
             self._variable(symbol)
-        is_taken = np.isin(self._declared["pointer"], self._linked.address_taken())
-        for symbol in self._declared[is_taken]:
-            self._calls_through_pointers(symbol)
-        idle = [pointer for pointer, name in self._names.items() if self._models.of(name) == ()]
-        for call in call_rows(kept(calls, ~np.isin(calls["callee"], idle))):
-            self._call(call)
-        self._look_up_symbols(calls)
-        addresses = (self._memory.field_at[pointer] for pointer in self._names)
-        self._program.declared.update(each for each in addresses if each in self._functions)
+        self._add_functions(self._declared[~is_variable], calls.external)
         if self._program.is_library or (self._may_escape and self._program.unmodelled):
             self._program.entries.add(unknown_code)
+            for pointer in self._declared["pointer"][is_variable].tolist():
+                self._memory.assign(self.outside, pointer)
             if not _EXCEPTION_FUNCTIONS.isdisjoint(self._names.values()):
                 self._assume(self._models.assumed("unknown-exceptions"), "", NOTHING, [])
+
+    def _add_functions(self, symbols: Table, calls: Table) -> None:
+        """`calls` are those of these functions, and of inline assembly."""
+        for symbol in symbols[self._linked.is_address_taken[symbols["pointer"]]]:
+            self._calls_through_pointers(symbol)
+        idle = []
+        for pointer in symbols["pointer"].tolist():
+            name, address = self._names[pointer], self._memory.field_at[pointer]
+            self._program.declared.add(address)
+            if model := self._models.inside(name):
+                self._apply(model, Use(name, Origin(name, Storage.EXTERNAL), NOTHING, []), address)
+            if self._models.of(name) == ():
+                idle.append(pointer)
+        busy = kept(calls, ~np.isin(calls["callee"], idle))
+        for call, arguments in self._linked.with_arguments(busy):
+            self._call(call, arguments)
+        self._exports.look_up_symbols(calls)
 
     def _opaque_function(self, name: str, signature: str) -> int:
         """Make a function that does what its model says, and that models can name."""
@@ -90,6 +106,7 @@ class Externals:
         pointer = self._memory.allocate(origin, is_constant=True)
         address = self._memory.field_at[pointer]
         result, first, rest = (self._system.variable() for _ in range(3))
+        self._program.unseen.add(address)
         self._system.functions.append(Function(address, result, (first,), rest, 0, signature))
         self._memory.assign(self._library.shared(name.replace(" ", "_")), pointer)
         use = Use(name, origin, result, [Argument(first), Argument(rest)])
@@ -102,26 +119,6 @@ class Externals:
             self._memory.assign(main.parameter(position), array)
         self._assume(self._models.assumed("main"), "main", NOTHING, [NOTHING, *arrays])
         self._program.entries.add(main.address)
-
-    def _export(self, symbol: np.void) -> None:
-        """Let unknown code use a symbol of a library, in any way."""
-        is_standard = self._linked.name(symbol["name"]).startswith(_STANDARD_NAMESPACES)
-        if is_standard and symbol["linkage"] != Linkage.STRONG:
-            return  # A caller has its own copy of the standard library's templates.
-        outside = self.outside
-        function = self._function_at(symbol["pointer"])
-        place = symbol["file"], symbol["line"], 0
-        self._memory.place = (Action.EXPORT if function else Action.LIBRARY, *place)
-        self._memory.assign(outside, symbol["pointer"])
-        self._memory.place = (Action.LIBRARY, *place)
-        if function:
-            self._program.entries.add(function.address)
-            self._memory.assign(outside, function.result)
-            for port in (*function.parameters, function.rest):
-                self._memory.assign(port, outside)
-
-    def _function_at(self, pointer: int) -> Function | None:
-        return self._functions.get(self._memory.field_at.get(pointer, NOTHING))
 
     def _variable(self, symbol: np.void) -> None:
         memory, pointer = self._memory, int(symbol["pointer"])
@@ -142,8 +139,8 @@ class Externals:
 
     def _calls_through_pointers(self, symbol: np.void) -> None:
         linked, pointer = self._linked, int(symbol["pointer"])
-        function = self._functions[self._memory.field_at[pointer]]
-        (row,) = linked["functions"][linked["functions"]["owner"] == pointer]
+        function = self._system.functions[self._function_rows[pointer]]
+        row = linked["functions"][self._function_rows[pointer]]
         self._memory.place = (Action.LIBRARY, symbol["file"], symbol["line"], 0)
         arguments = [Argument(each) for each in (*function.parameters, function.rest)]
         name = linked.name(symbol["name"])
@@ -152,7 +149,7 @@ class Externals:
         model = self._model(self._names[pointer], use, row["result_kind"])
         self._apply(model, use, function.address)
 
-    def _call(self, call: CallRow) -> None:
+    def _call(self, call: CallRow, arguments: Sequence[Argument]) -> None:
         linked, field_at = self._linked, self._memory.field_at
         symbol = self._names.get(call.callee, "")
         name = symbol and self._program.origins[field_at[call.callee]].name
@@ -160,7 +157,7 @@ class Externals:
         self._memory.place = (action, call.file, call.line, call.column)
         origin = Origin(f"{name}()", Storage.HEAP, linked.file_name(call.file), call.line)
         result = self._as_scalar(call.result, call.result_kind)
-        use = Use(name, origin, result, linked.arguments(call))
+        use = Use(name, origin, result, arguments, call.caller)
         model = self._model(symbol, use, call.result_kind)
         self._apply(model, use, field_at[call.caller], call.column)
 
@@ -173,41 +170,19 @@ class Externals:
         if symbol and (model := models.of(symbol)) is not None:
             return model
         has_pointers = result_kind == ResultKind.POINTER or any(a.is_pointer for a in arguments)
-        if symbol.startswith("llvm.") and not symbol.startswith("llvm.load."):
-            return models.assumed("assembly" if has_pointers else "computation")
+        if symbol.startswith("llvm.") and not has_pointers:
+            return models.assumed("computation")
+        if _INSTRUCTIONS.match(symbol) or not (symbol or has_pointers):
+            return models.assumed("instruction")
         if not symbol:
-            if has_pointers:
-                self._report("inline assembly")
+            self._report("inline assembly")
             return models.assumed("assembly")
         self._report(use.name)
-        if symbol in _SYMBOL_LOOKUPS:
+        if symbol in SYMBOL_LOOKUPS:
             return models.assumed("dlsym")
         if self._may_escape:
             return models.assumed("escape-from-library" if self._program.is_library else "escape")
         return () if result_kind == ResultKind.NUMBER else models.assumed("unknown")
-
-    def _look_up_symbols(self, calls: Table) -> None:
-        """Let `dlsym` find the program's own symbols: one by its name, or any by its own handle."""
-        linked = self._linked
-
-        def calls_of(*names: str) -> list[tuple[CallRow, list[Argument]]]:
-            pointers = [pointer for pointer, name in self._names.items() if name in names]
-            found = calls[np.isin(calls["callee"], pointers) & (calls["arguments"] >= 2)]
-            return [(each, linked.arguments(each)[:2]) for each in call_rows(found)]
-
-        opens_itself = any(path.constant == 0 for _, (path, _) in calls_of("dlopen"))
-        symbols = linked["symbols"]
-        visible = symbols[(symbols["linkage"] != Linkage.LOCAL) & (symbols["is_hidden"] == 0)]
-        for call, (handle, name) in calls_of(*_SYMBOL_LOOKUPS):
-            self._memory.place = (Action.LIBRARY, call.file, call.line, call.column)
-            if name.literal:
-                found = visible[visible["name"] == name.literal]
-            elif opens_itself or handle.constant != UNKNOWN:
-                found = visible[visible["linkage"] != Linkage.DECLARED]
-            else:
-                continue
-            for pointer in found["pointer"].tolist():
-                self._memory.assign(call.result, pointer)
 
     def _report(self, name: str) -> None:
         """List something that has no model, as used at the place of the present statements."""
@@ -231,6 +206,8 @@ class Externals:
     def _apply(self, model: Model, use: Use, caller: int, column: int = 0) -> None:
         """Apply a model, and count the callbacks that it makes as calls by `caller`."""
         before = len(self._system.calls)
+        if is_allocator(model):
+            self._memory.place = (Action.ALLOCATE, *self._memory.place[1:])
         self._library.apply(model, use)
         for callback in range(before, len(self._system.calls)):
             place = use.origin.file, use.origin.line, column

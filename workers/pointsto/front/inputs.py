@@ -2,46 +2,48 @@
 
 import os
 import shutil
-import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from workers.build.families import Language, language_of
+from workers.build.families import language_of
 from workers.errors import InputError
 from workers.llvm import embedded
-from workers.llvm.flags import AS_WRITTEN, CLASS_HIERARCHY, EMBED, EMIT
+from workers.llvm.flags import EMBED
 from workers.llvm.library import library_of
 from workers.llvm.reader import producer_of
 from workers.pointsto.files import contents_of, start_of
+from workers.pointsto.front.compiling import compiled, is_source
 from workers.pointsto.front.options import Options
 from workers.pointsto.front.translate import translate
 from workers.pointsto.program import Program
-from workers.pointsto.summary.cache import Piece, entry_for, summaries_of
-from workers.process.files import published
+from workers.pointsto.summary.summaries import Piece, summaries_of
 
-COMPILE_SECONDS = 3600
 MAX_FILE_BYTES = 2**31
 _HEADERS = (".h", ".hh", ".hpp", ".hxx")
-
-
-def is_source(file: Path) -> bool:
-    return _is_cxx(file) or file.suffix.lower() in (".c", ".i")
 
 
 def pieces_in(file: Path) -> list[Piece]:
     if language_of(file.name) or file.suffix.lower() in (*_HEADERS, ".cu"):
         remedy = "give the files that include any headers; other languages can be given as IR"
         raise InputError("this is not a C or C++ source file", remedy, str(file))
+    if start_of(file).startswith((b"!<arch>", b"!<thin>")):
+        remedy = "give its objects, or an executable that is linked with it"
+        raise InputError("this is a static library", remedy, str(file))
     if not start_of(file).startswith(b"\x7fELF"):
         content = contents_of(file, MAX_FILE_BYTES)
         if not content or content.isspace():
             raise InputError("it is empty", "make it again", str(file))
         return [Piece(str(file), content)]
-    if found := embedded.embedded_bitcode(file):
-        return [Piece(str(file), each, is_trusted=True) for each in found]
+    if found := embedded_pieces(file, str(file)):
+        return found
     remedy = f"build it with `clang {' '.join(EMBED)}`"
     raise InputError("it holds machine code and no IR", remedy, str(file))
+
+
+def embedded_pieces(file: Path, name: str) -> list[Piece]:
+    image = embedded.Image(file)
+    return [Piece(name, each, image) for each in embedded.embedded_bitcode(file)]
 
 
 def clang_for(pieces: Sequence[Piece]) -> str:
@@ -65,7 +67,9 @@ def read_files(
     clang = clang or clang_for(pieces)
     library_of(clang)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        pieces += pool.map(lambda source: _compiled(source, flags, clang, home), sources)
+        pieces += pool.map(
+            lambda each: Piece(str(each), compiled(each, flags, clang, home)), sources
+        )
     return read_pieces(pieces, options, clang, from_folder(Path.cwd()), home)
 
 
@@ -77,57 +81,9 @@ def read_pieces(
     home: Path,
 ) -> Program:
     summaries = summaries_of(pieces, library_of(clang), options.names, home)
-    return translate(summaries, options, home, source_name)
+    return translate(summaries, options, home, source_name, [each.image for each in pieces])
 
 
 def from_folder(folder: Path) -> Callable[[str], str]:
     """Return a function that spells the files under `folder` from there."""
     return lambda path: path.removeprefix(os.path.join(folder, ""))
-
-
-def _is_cxx(file: Path) -> bool:
-    return file.suffix == ".ii" or language_of(file.name) is Language.CXX
-
-
-def _compiled(source: Path, flags: Sequence[str], clang: str, home: Path) -> Piece:
-    """Compile a source, unless the cache has its IR for the same text, headers and flags."""
-    start_of(source)
-    is_cxx = _is_cxx(source)
-    command = [clang, *_for_language(flags, is_cxx), *AS_WRITTEN, "-fdebug-compilation-dir=."]
-    command += ["-w", "-o", "-", "-xc++" if is_cxx else "-xc", os.path.join(".", source)]
-    whole_text = _output([*command, "-E", "-frewrite-includes"], source)
-    command += [*EMIT, *(CLASS_HIERARCHY if is_cxx else ()), "-c"]
-    entry = entry_for(home, library_of(clang).version, *command, whole_text)
-    # Such flags name files that the text does not show.
-    is_cacheable = not any(
-        flag.startswith(("@", "-include", "-imacros", "--config")) for flag in flags
-    )
-    if is_cacheable and entry.exists() and producer_of(kept := entry.read_bytes()):
-        return Piece(str(source), kept, is_trusted=True)
-    bitcode = _output(command, source)
-    if not producer_of(bitcode):
-        raise InputError(
-            f"with these flags {clang} makes no bitcode", "leave out such as -E and -S"
-        )
-    if is_cacheable:
-        with published(entry) as draft:
-            draft.write_bytes(bitcode)
-    return Piece(str(source), bitcode, is_trusted=True)
-
-
-def _for_language(flags: Sequence[str], is_cxx: bool) -> list[str]:
-    """Leave out a `-std=` for the other language, so that C and C++ can be given together."""
-    return [flag for flag in flags if not flag.startswith("-std=") or ("++" in flag) == is_cxx]
-
-
-def _output(command: list[str], source: Path) -> bytes:
-    clang = command[0]
-    try:
-        done = subprocess.run(command, capture_output=True, timeout=COMPILE_SECONDS)
-    except subprocess.TimeoutExpired:
-        raise InputError(f"{clang} took over an hour on it", place=str(source)) from None
-    if done.returncode != 0:
-        remedy = "correct it, or add the flags that it needs, such as -I and -D"
-        log = done.stderr.decode(errors="replace")
-        raise InputError(f"{clang} cannot compile it", remedy, str(source), log)
-    return done.stdout

@@ -14,7 +14,7 @@ from workers.pointsto.front.allocators import fields_of_allocation
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import BUILT_INS, Model, is_local, position_of
 from workers.pointsto.program import Origin, Storage
-from workers.pointsto.summary.tables import Argument
+from workers.pointsto.summary.tables import EXPOSED, Argument
 
 _CONVERSION = re.compile(r"%(?:%|([^a-zA-Z\[%]*)[hlLqjztm]*([a-zA-Z]|\[\^?.[^\]]*\]))")
 _POINTERS_IN_VA_LIST = Step(0, 1, 3)
@@ -29,6 +29,8 @@ class Use(NamedTuple):
     """Of what it allocates."""
     result: int
     arguments: Sequence[Argument]
+    caller: int = NOTHING
+    """The pointer of the function that makes the call."""
 
 
 _Expression = Callable[[Use], int]
@@ -43,6 +45,8 @@ class Library:
         self._system = memory.system
         self._word = word
         self._texts = texts
+        self.pools: list[int] = []
+        """What the program's own `malloc` returns, from which the library then takes its memory."""
         self._shared: dict[str, int] = {}
         self._static: dict[str, int] = {}
         self._locals: dict[str, int] = {}
@@ -133,6 +137,8 @@ class Library:
         match name:
             case "result":
                 return lambda use: use.result
+            case "caller":
+                return lambda use: use.caller
             case "_":
                 return lambda _: NOTHING
             case "arguments":
@@ -181,7 +187,8 @@ class Library:
         return lambda use: self._copy(values[0](use), values[1](use), size(use).constant)
 
     def _new(self, origin: Origin, factors: Sequence[Argument]) -> int:
-        return self._memory.allocate(origin, fields_of_allocation(factors) if factors else 1)
+        made = self._memory.allocate(origin, fields_of_allocation(factors) if factors else 1)
+        return self._any_of([made, *self.pools])
 
     def _copy(self, target: int, source: int, size: int) -> int:
         self._memory.copy(target, source, -(-size // self._word) if size > 0 else None)
@@ -192,6 +199,8 @@ class Library:
         conversions = self._conversions(template, len(values), is_scanning=False)
         parts = [] if template.literal else [self._contents(template)]
         for value, conversion in zip(values, conversions, strict=True):
+            if conversion == "p":
+                self._memory.assign(EXPOSED, value.variable)
             if conversion != "s":
                 parts.append(value.variable)
             if conversion in ("s", "") and value.is_pointer and not value.literal:

@@ -37,7 +37,7 @@ def match_signatures(
         return
     # In a program only `dlsym` can give the address of any other, as one of any type.
     owners = linked["functions"]["owner"]
-    rows = np.flatnonzero(np.isin(owners, linked.address_taken() if linked.main else owners))
+    rows = np.flatnonzero(linked.is_address_taken[owners] | (not linked.main))
     described = linked["functions"].take(rows)[["owner", "signature", "used"]].tolist()
     functions = [system.functions[row] for row in rows.tolist()]
     matcher = _Matcher(linked, options, of_calls)

@@ -5,18 +5,19 @@ whose address goes nowhere else takes no column in the solver.
 """
 
 from array import array
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from workers.pointsto.columns import Integers
-from workers.pointsto.constraints import ANYWHERE, MAX_FIELDS, NOTHING, STAY, Condition, Object, Step
+from workers.pointsto.constraints import ANYWHERE, MAX_FIELDS, NOTHING, STAY, Condition, Step
 from workers.pointsto.front.tables import Table, joined, kept
 from workers.pointsto.program import Origin, Program, Trace
-from workers.pointsto.summary.tables import Action, Operation
+from workers.pointsto.summary.tables import ANY_BYTE, Action, Operation
 
-_COPY, _MOVE, _LOAD, _STORE = map(int, list(Operation)[:4])
+_COPY, _MOVE = Operation.COPY.value, Operation.MOVE.value
+_LOAD, _STORE = Operation.LOAD.value, Operation.STORE.value
 """As plain numbers, since an enumeration's members are slow to look up."""
 _DROPPED = -1
 _WORDS = [Step(word) for word in range(MAX_FIELDS)]
@@ -45,21 +46,15 @@ class Memory:
         return pointer
 
     def allocate_all(
-        self,
-        origins: Iterable[Origin],
-        fields: Integers,
-        is_constant: NDArray[np.bool_],
-        pointers: Integers,
-    ) -> None:
-        """Do as `allocate` does, for many objects at once."""
+        self, fields: Integers, is_constant: NDArray[np.bool_], pointers: Integers
+    ) -> Integers:
+        """Make many objects, whose origins are left to be described. Return their first fields."""
         system, sizes = self.system, fields if self._has_fields else np.ones_like(fields)
-        firsts = (system.variables + np.cumsum(sizes) - sizes).tolist()
+        firsts = system.variables + np.cumsum(sizes, dtype=np.int32) - sizes
         system.variables += int(sizes.sum())
-        system.objects += map(
-            Object._make, zip(firsts, sizes.tolist(), is_constant.tolist(), strict=True)
-        )
-        self.program.origins.update(zip(firsts, origins, strict=True))
-        self.field_at.update(zip(pointers.tolist(), firsts, strict=True))
+        system.objects.add_columns(firsts, sizes, is_constant.astype(np.int32))
+        self.field_at.update(zip(pointers.tolist(), firsts.tolist(), strict=True))
+        return firsts
 
     def assign(self, target: int, source: int) -> None:
         if target and source:
@@ -92,12 +87,14 @@ class Memory:
     def statements(self) -> Table:
         return joined("statements", [*self._tables, array("i", self._rows).tobytes()])
 
-    def finish(self, rows: Table, file_name: Callable[[int], str]) -> None:
-        """Turn the statements into constraints."""
+    def finish(self, rows: Table, asked_about: Integers, file_name: Callable[[int], str]) -> None:
+        """Turn the statements into constraints. `asked_about` must have answers, used or not."""
         operations, targets, sources = (
             rows[each].copy() for each in ("operation", "target", "source")
         )
+        operations[operations == Operation.MEMBER] = _MOVE
         operations[(targets == NOTHING) | (sources == NOTHING)] = _DROPPED
+        is_move = operations == _MOVE
         known = np.zeros(self.system.variables, np.int32)
         known[list(self.field_at)] = list(self.field_at.values())
         plain = known.copy()
@@ -107,14 +104,22 @@ class Memory:
             # An access through a plain address is a copy.
             direct = np.flatnonzero((operations == operation) & (plain.take(pointers) != NOTHING))
             pointers[direct], operations[direct] = plain[pointers[direct]], _COPY
-        rows["operation"], rows["target"], rows["source"] = operations, targets, sources
+        rows["target"], rows["source"] = targets, sources
         self._add_constraints(rows, operations)
         is_kept = operations != _DROPPED
-        self._add_addresses([targets[is_kept], sources[is_kept]], np.maximum(known, plain))
-        self.program.trace = Trace(lambda: kept(rows, is_kept), file_name)
+        self._add_addresses(
+            [targets[is_kept], sources[is_kept], asked_about], np.maximum(known, plain)
+        )
+
+        def traced() -> Table:
+            rows["operation"] = np.where(is_move, _MOVE, operations)
+            return kept(rows, is_kept | is_move)
+
+        self.program.trace = Trace(traced, file_name, self.field_at)
 
     def _state(self, operation: int, target: int, source: int, step: Step = STAY) -> int:
-        self._rows += (NOTHING, operation, target, source, NOTHING, *step, *self.place)
+        offset = ANY_BYTE if operation == _MOVE else 0
+        self._rows += (NOTHING, operation, target, source, NOTHING, *step, offset, *self.place)
         return target
 
     def _fold_moves(self, rows: Table, operations: Integers, plain: Integers) -> None:
@@ -122,7 +127,7 @@ class Memory:
 
         `plain` has the field of each variable that holds that one address. It is added to.
         """
-        firsts, sizes, _ = self.system.object_columns()
+        firsts, sizes, _ = self.system.objects.array().T
         moves = np.flatnonzero(operations == _MOVE)
         sources = rows["source"][moves]
         while (is_ready := plain[sources] != NOTHING).any():
@@ -158,11 +163,10 @@ class Memory:
 
     def _add_addresses(self, used: list[Integers], fields: Integers) -> None:
         """State the addresses that these variables, or anything else, may need."""
-        system, names = self.system, self.program.names
+        system = self.system
         is_used = np.zeros(len(fields), np.bool_)
         is_used[np.concatenate(used)] = True
         is_used[system.guards.array()[:, 2]] = True
         is_used[[each for call in system.calls for each in (call.pointer, *call.arguments)]] = True
-        is_used[[each for named in names for each in named.values + named.addresses]] = True
         pointers = np.flatnonzero(is_used & (fields != NOTHING))
         system.addresses.add_columns(pointers, fields[pointers])

@@ -28,7 +28,7 @@ BUILT_INS |= {"printed": (1,), "listed": (2,), "scan": (2,)}
 _OF_ARGUMENTS = {"after": 1, "printed": 1, "listed": 2, "scan": 1}
 """Those that must start with so many plain arguments, such as `a1`."""
 _REMEDY = 'write lines such as "result = a0" = "first second"; the manual lists what one may say'
-_RESERVED = {*BUILT_INS, "result", "arguments", "numbers", "_"}
+_RESERVED = {*BUILT_INS, "result", "arguments", "numbers", "caller", "_"}
 
 
 class Models:
@@ -41,6 +41,10 @@ class Models:
     def assumed(self, subject: str) -> Model:
         """Return the model of something that has no name in the program."""
         return self._models[f"({subject})"]
+
+    def inside(self, symbol: str) -> Model:
+        """Return what a function does whoever calls it, and with whatever arguments."""
+        return self._models.get(f"{{{_DECORATIONS.sub('', symbol)}}}", ())
 
     def of_variable(self, symbol: str) -> Model | None:
         return self._find([f"<{symbol}>", f"<{_plain_name(symbol)}>"])
@@ -168,7 +172,7 @@ def _shared(model: Model, use: type[ast.expr_context]) -> set[str]:
 def _is_valid(node: ast.AST) -> bool:
     match node:
         case ast.Assign(targets=[ast.Name(name) as target], value=value):
-            is_given = name in ("arguments", "numbers") or position_of(target) is not None
+            is_given = name in ("arguments", "numbers", "caller") or position_of(target) is not None
             return not is_given and _is_valid(target) and _is_valid(value)
         case ast.Assign(targets=[ast.Subscript() as target], value=value):
             return _is_valid(target) and _is_valid(value)

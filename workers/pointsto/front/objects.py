@@ -1,8 +1,11 @@
 """Makes the objects of a linked program, and gives them and its variables their source names."""
 
 import functools
-import itertools
+from collections.abc import Mapping
 
+import numpy as np
+
+from workers.pointsto.columns import Integers
 from workers.pointsto.constraints import MAX_FIELDS, Step
 from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.memory import Memory
@@ -23,44 +26,62 @@ def make_objects(linked: Linked, memory: Memory) -> None:
     memory.allocate(Origin("a string literal", Storage.UNNAMED), 1, True, LITERALS)
     memory.allocate(Origin("memory at a fixed address", Storage.EXTERNAL), 1, False, FIXED_MEMORY)
     objects = linked["objects"]
-    is_constant = (objects["is_constant"] != 0) & ("mprotect" not in linked.texts)
+    is_constant = (objects["is_constant"] != 0) & (not linked.declared("mprotect", "pkey_mprotect"))
     is_constant |= objects["kind"] == ObjectKind.FUNCTION
+    firsts = memory.allocate_all(objects["fields"], is_constant, objects["pointer"])
+    descriptions = _Descriptions(linked, firsts, memory.field_at)
+    memory.program.origins.describe = descriptions.origin
+    memory.program.names = lambda: descriptions.variables[0]
 
-    @functools.cache
-    def origin(kind: ObjectKind, name: int, file: int, line: int) -> Origin:
-        wording, storage = _DESCRIPTIONS[kind]
+
+def asked_about(linked: Linked) -> Integers:
+    """Return the variables that hold the value or the address of one of the source."""
+    names = linked["names"]
+    return names["variable"][np.isin(names["role"], (Role.VALUE, Role.ADDRESS))]
+
+
+class _Descriptions:
+    def __init__(self, linked: Linked, firsts: Integers, field_at: Mapping[int, int]) -> None:
+        """`firsts` has the first field of each row of `objects`."""
+        self._linked, self._field_at = linked, field_at
+        self._rows = {first: row for row, first in enumerate(firsts.tolist())}
+
+    def origin(self, first: int) -> Origin:
+        linked = self._linked
+        *_, kind, name, file, line, _ = linked["objects"].item(self._rows[first])
+        wording, storage = _DESCRIPTIONS[ObjectKind(kind)]
+        if storage is not Storage.FUNCTION and (origin := self.variables[1].get(first)):
+            return origin
         return Origin(wording.format(linked.name(name)), storage, linked.file_name(file), line)
 
-    origins = itertools.starmap(origin, objects[["kind", "name", "file", "line"]].tolist())
-    memory.allocate_all(origins, objects["fields"], is_constant, objects["pointer"])
+    @functools.cached_property
+    def variables(self) -> tuple[list[Named], dict[int, Origin]]:
+        """The source's variables, and the origins of the objects that hold them."""
+        linked, names, origins = self._linked, [], {}
+        declared: dict[int, Named] = {}
+        members_by_type: dict[int, dict[str, Member]] = {}
+        for _, variable, role, declaration, name, scope, file, line, _ in linked["names"].tolist():
+            named = declared.get(declaration)
+            if named is None:
+                named = Named(linked.name(name), linked.name(scope), linked.file_name(file), line)
+                names.append(named)
+                if declaration >= 0:
+                    declared[declaration] = named
+                if declaration >= 0 and linked.members:
+                    plain = linked.members[declaration]
+                    if id(plain) not in members_by_type:
+                        members_by_type[id(plain)] = {
+                            path: _in_words(each, linked.word) for path, each in plain.items()
+                        }
+                    named.members = members_by_type[id(plain)]
 
-
-def name_variables(linked: Linked, memory: Memory) -> None:
-    program = memory.program
-    declared: dict[int, Named] = {}
-    members_by_type: dict[int, dict[str, Member]] = {}
-    for _, variable, role, declaration, name, scope, file, line, _ in linked["names"].tolist():
-        named = declared.get(declaration)
-        if named is None:
-            named = Named(linked.name(name), linked.name(scope), linked.file_name(file), line)
-            program.names.append(named)
-            if declaration >= 0:
-                declared[declaration] = named
-            if declaration >= 0 and linked.members:
-                plain = linked.members[declaration]
-                if id(plain) not in members_by_type:
-                    members_by_type[id(plain)] = {
-                        path: _in_words(each, linked.word) for path, each in plain.items()
-                    }
-                named.members = members_by_type[id(plain)]
-
-        if storage := _STORAGES.get(role):
-            named.homes.append(memory.field_at[variable])
-            full_name = f"{named.function}:{named.name}" if named.function else named.name
-            origin = Origin(full_name, storage, named.file, named.line, named.members)
-            program.origins[named.homes[-1]] = origin
-        elif variable:
-            (named.values if role == Role.VALUE else named.addresses).append(variable)
+            if storage := _STORAGES.get(role):
+                named.homes.append(first := self._field_at[variable])
+                full_name = f"{named.function}:{named.name}" if named.function else named.name
+                origins[first] = Origin(full_name, storage, named.file, named.line, named.members)
+            elif variable:
+                (named.values if role == Role.VALUE else named.addresses).append(variable)
+        return names, origins
 
 
 @functools.lru_cache(maxsize=2**16)
@@ -73,5 +94,4 @@ def _in_words(member: PlainMember, word: int) -> Member:
         else:
             steps.append(Step(0, stride // word, count or MAX_FIELDS))
     first = offset // word
-    words = tuple(size and -(-size // word) for size in pointees)
-    return Member((Step(first, 1, last_byte // word - first + 1), *steps), words)
+    return Member((Step(first, 1, last_byte // word - first + 1), *steps), pointees)

@@ -5,12 +5,12 @@ long as copying their bytes.
 """
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from workers.pointsto.summary.tables import COLUMNS, CallRow
+from workers.pointsto.summary.tables import COLUMNS
 
 Table = NDArray[np.void]
 
@@ -23,10 +23,6 @@ def row_type(table: str) -> np.dtype[np.void]:
 def joined(table: str, parts: Iterable[bytes | Table]) -> Table:
     buffers = (each if isinstance(each, bytes) else each.data for each in parts)
     return np.frombuffer(bytearray().join(buffers), row_type(table))
-
-
-def call_rows(calls: Table) -> Iterator[CallRow]:
-    return map(CallRow._make, calls.tolist())
 
 
 def kept(rows: Table, is_kept: NDArray[np.bool_]) -> Table:

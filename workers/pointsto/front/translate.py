@@ -5,15 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from workers.llvm.embedded import Image
 from workers.pointsto.constraints import System
 from workers.pointsto.front.calls import Calls
 from workers.pointsto.front.externals import Externals
 from workers.pointsto.front.linker import Linked
+from workers.pointsto.front.matching import match_signatures
 from workers.pointsto.front.memory import Memory
 from workers.pointsto.front.models import Models
-from workers.pointsto.front.objects import make_objects, name_variables
+from workers.pointsto.front.objects import asked_about, make_objects
 from workers.pointsto.front.options import Options
-from workers.pointsto.front.matching import match_signatures
 from workers.pointsto.front.tables import kept
 from workers.pointsto.program import Program, SourceLine
 from workers.pointsto.summary.tables import Operation, Summary
@@ -24,22 +25,28 @@ def translate(
     options: Options,
     home: Path,
     source_name: Callable[[str], str] = str,
+    images: Sequence[Image | None] = (),
 ) -> Program:
-    """`source_name` respells the paths in debug information."""
+    """`source_name` respells the paths in debug information. `images` has the executable or
+    shared library that each module is from, if any is."""
+
+    def is_replaced(symbol: str) -> bool:
+        return any(symbol in image.strong_symbols for image in images if image)
+
     with _without_garbage_collection():
-        linked, models = Linked(summaries, source_name), Models(options.models)
-        program = Program(System(linked.variables))
+        libraries = [str(each.file) if each and each.is_shared_library else "" for each in images]
+        linked, models = Linked(summaries, source_name, libraries), Models(options.models)
+        program = Program(System(linked.variables), word=linked.word, has_fields=options.fields)
         memory = Memory(program, options.fields)
         memory.add(linked["statements"])
         make_objects(linked, memory)
-        name_variables(linked, memory)
         calls = Calls(linked, memory, models, options)
         calls.connect()
         externals = Externals(linked, memory, models, options.escape)
-        externals.add(calls.external)
+        externals.add(calls, is_replaced)
         statements = memory.statements()
         match_signatures(linked, program.system, statements, options, externals.outside, home)
-        memory.finish(statements, linked.file_name)
+        memory.finish(statements, asked_about(linked), linked.file_name)
         program.integer_casts = _lines_of(Operation.CAST, linked)
         program.bounded_indices = _lines_of(Operation.BOUND, linked) if options.fields else []
     return program

@@ -39,6 +39,8 @@ class Race:
     repeats: int
     deadline: float
     wrong: int = 0
+    checked: set[str] = field(default_factory=set)
+    """The solvers that have given an answer."""
     seconds: dict[str, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     """By kind of input and solver, at the last size that was run."""
     gains: dict[tuple[str, str], list[float]] = field(default_factory=lambda: defaultdict(list))
@@ -65,10 +67,11 @@ class Race:
                 continue
             if name == REFERENCE:
                 expected = solved.solution.digest
-                is_right = not any(checker.violations(system, solved.solution))
-            else:
-                is_right = digests == {expected}
+            is_right = digests == {expected}
+            if name == REFERENCE:
+                is_right &= not any(checker.violations(system, solved.solution))
             self.wrong += not is_right
+            self.checked.add(name)
             times[name] = solved.solve_seconds
             print(_line(name, is_right, solved, times[REFERENCE]), flush=True)
         self.seconds[kind] = {name: times.get(name, math.inf) for name in self.solvers}
@@ -143,7 +146,9 @@ def main(words: list[str]) -> int:
             mean = statistics.geometric_mean(gains)
             print(f"{kind}: {technique} is {mean:.2f}x warp, and {gains[-1]:.2f}x at the largest")
     print(f"{race.wrong} wrong")
-    return int(race.wrong > 0)
+    if unchecked := [name for name in solvers if name not in race.checked]:
+        print(f"never checked: {', '.join(unchecked)}")
+    return int(bool(race.wrong or unchecked))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ inline Step byte_step(long first, long last, int word, bool is_access) {
     int shift = floor_divided(first, word);
     int count = (is_access ? floor_divided(last, word) : words_in(last, word)) - shift + 1;
     if (count >= MAX_FIELDS) return ANYWHERE;
-    return count > 1 ? Step{shift, 1, count} : Step{shift};
+    return count > 1 ? Step{shift, 1, count, ANY_BYTE} : Step{shift};
 }
 
 // In vectorised code, a struct's field is named once for each lane.
@@ -61,6 +61,7 @@ class Address {
     Types &types;
     bool may_pass_end;
     unsigned long bytes = 0;  // wraps round, as an address does
+    bool counts_bytes = false;  // it passes elements that are no whole number of words
     std::vector<Index> varying;
 
     // The path is built from its end, towards the base.
@@ -77,7 +78,12 @@ class Address {
         if (!number || (address.operand_count() == 2 && is_loop_step(address)))
             varying.push_back({indexed.size * number.value_or(1), 0, Bound::NONE});
         else
-            bytes += (unsigned long)*number * indexed.size;
+            pass_elements(*number, indexed);
+    }
+
+    void pass_elements(unsigned long count, const Type &element) {
+        bytes += count * element.size;
+        counts_bytes |= count && element.size % types.word;
     }
 
     void prepend_members(Value address, int position, const Type &type) {
@@ -96,7 +102,7 @@ class Address {
             bytes += type.offsets[number.value_or(0)];
             if (number.value_or(0) + 1 != long(type.members.size())) confirm_bounds();
         } else if (number == 0 || (number && !is_instruction)) {
-            bytes += (unsigned long)*number * type.members[0]->size;
+            pass_elements(*number, *type.members[0]);
         } else if (number > 0 && number < type.count) {
             varying.push_back({type.members[0]->size, type.count, Bound::CERTAIN});
         } else if (number) {
@@ -133,6 +139,10 @@ class Address {
             }
         }
         first_step = byte_step(bytes, last, types.word, is_access);
+        // Members are told apart within a word. Elements are not, as an index stands for all.
+        if (counts_bytes) first_step.offset = ANY_BYTE;
+        else if (!is_access && last == long(bytes) && first_step.times < MAX_FIELDS)
+            first_step.offset = bytes % types.word;
     }
 
     // Whether it looks like `p++`. Taking every such step at once saves the solver a round each.

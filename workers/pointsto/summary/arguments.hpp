@@ -90,6 +90,20 @@ inline int extent_of(Value pointer, Types &types) {
     return is_same ? std::min<long>(words_in(array.size, types.word), MAX_FIELDS) : MAX_FIELDS;
 }
 
+// A call's constants may be sizes that go past an extent, which is then dropped. Tells whether any
+// of the arguments from `first` on has one left.
+inline bool keeps_extents(std::vector<ArgumentRow> &arguments, size_t first, int word) {
+    double bytes = 1;
+    for (size_t at = first; at < arguments.size(); at++)
+        bytes *= std::max(1, arguments[at].constant);
+    bool is_bounded = false;
+    for (size_t at = first; at < arguments.size(); at++) {
+        if (bytes > arguments[at].extent * word) arguments[at].extent = MAX_FIELDS;
+        is_bounded |= arguments[at].extent < MAX_FIELDS;
+    }
+    return is_bounded;
+}
+
 inline ArgumentRow describe_argument(Value value, Variable variable, const Values &parameters,
                                      bool is_external, ModuleState &module) {
     ArgumentRow row{variable, false, UNKNOWN, 0, MAX_FIELDS, FIELDS_FOR_SOME_ARRAY, 0, 0, 0};

@@ -15,12 +15,41 @@ inline std::string signature_of(const Type &function) {
     return text;
 }
 
+// The C API has no getter for it before LLVM 18. It is printed in quotes, with `\0A` for a newline.
+inline std::string assembly_text(Value assembly) {
+    char *printed = LLVMPrintValueToString(assembly.handle);
+    std::string text = printed;
+    LLVMDisposeMessage(printed);
+    size_t start = text.find('"') + 1;
+    text = text.substr(start, text.find('"', start) - start);
+    for (size_t at; (at = text.find('\\')) != text.npos;) text.replace(at, 3, " ");
+    return text;
+}
+
+enum class Intrinsic { NONE, IDLE, NAMES_VALUE, NAMES_ADDRESS, VA_START };
+
+// Tells those apart that the walk sees to. The others have models.
+inline Intrinsic intrinsic_of(Value callee) {
+    std::string_view name = callee.is(ValueKind::FUNCTION) ? callee.name() : "";
+    if (name == "llvm.dbg.value") return Intrinsic::NAMES_VALUE;
+    if (name == "llvm.dbg.declare") return Intrinsic::NAMES_ADDRESS;
+    if (starts_with(name, "llvm.va_start")) return Intrinsic::VA_START;
+    bool is_note = starts_with(name, "llvm.dbg.") || starts_with(name, "llvm.lifetime.");
+    return is_note || is_type_test(callee) ? Intrinsic::IDLE : Intrinsic::NONE;
+}
+
 struct Walk {
     ModuleState module;
     const std::unordered_set<Value> indirect;  // calls that count as such, whatever they look like
     const bool names_values;
     Cloning cloning{module.types, indirect};
     Map<const Type *, Text> signatures;
+    Map<Handle, Intrinsic> intrinsics;
+
+    Intrinsic intrinsic(Value callee) {
+        if (Intrinsic *known = intrinsics.find(callee.handle)) return *known;
+        return intrinsics[callee.handle] = intrinsic_of(callee);
+    }
 
     Text signature(const Type &function) {
         if (Text *known = signatures.find(&function)) return *known;
@@ -52,7 +81,7 @@ class Body {
             flow.store(variable_arguments, row.rest = summary.variable());
         }
         summary.functions.push_back(row);
-        summary.is_optimised |= LLVMGetUnnamedAddress(function.handle) == LOCAL_UNNAMED_ADDRESS;
+        if (summary.is_optimised) list_inlined_calls();
         run(row.result);
         if (row.result_kind == ResultKind::POINTER) list_returned_values();
     }
@@ -60,8 +89,6 @@ class Body {
   private:
     // On every target, the pointers in a va_list are among its first words.
     static constexpr int POINTERS_IN_VA_LIST = 3;
-    // Only the optimiser says this of a function, or makes a tail call outside a thunk.
-    static constexpr int LOCAL_UNNAMED_ADDRESS = 1;
 
     Walk &walk;
     ModuleState &module;
@@ -134,7 +161,7 @@ class Body {
         flow.at(instruction, Action::WRITE);
         Value value = instruction.operands().back();
         const Type &type = types[value.type()];
-        Flow::Location location = flow.accessed(instruction.operand(0), type);
+        Location location = flow.accessed(instruction.operand(0), type);
         Variable old = flow[instruction];
         if (instruction.is(Opcode::CMPXCHG)) {
             flow.store(flow.box(type, flow[instruction]), old = summary.variable());
@@ -148,13 +175,15 @@ class Body {
 
     void call(Value instruction) {
         Value callee = instruction.callee();
-        std::string_view name = callee.is(ValueKind::FUNCTION) ? callee.name() : "";
-        if (starts_with(name, "llvm.dbg.")) return name_variable(instruction, name);
-        if (starts_with(name, "llvm.lifetime.") || is_type_test(callee)) return;
+        Intrinsic intrinsic = walk.intrinsic(callee);
+        if (intrinsic == Intrinsic::IDLE) return;
+        if (intrinsic == Intrinsic::NAMES_ADDRESS) return name_variable(instruction, false);
+        if (intrinsic == Intrinsic::NAMES_VALUE) return name_variable(instruction, true);
+        // Only an optimiser makes a tail call outside a thunk.
         if (instruction.is(Opcode::CALL) && LLVMIsTailCall(instruction.handle))
             summary.is_optimised |= !starts_with(function.name(), "_ZT");
         flow.at(instruction, Action::PASS);
-        if (starts_with(name, "llvm.va_start")) {
+        if (intrinsic == Intrinsic::VA_START) {
             for (int at = 0; at < POINTERS_IN_VA_LIST; at++)
                 flow.store(flow.moved(flow[instruction.operand(0)], {at}), variable_arguments);
         } else if (walk.cloning.has_own_context(instruction)) {
@@ -164,9 +193,8 @@ class Body {
         }
     }
 
-    void name_variable(Value note, std::string_view intrinsic) {
-        bool is_value = intrinsic == "llvm.dbg.value";
-        if (is_value ? !walk.names_values : intrinsic != "llvm.dbg.declare") return;
+    void name_variable(Value note, bool is_value) {
+        if (is_value && !walk.names_values) return;
         Value subject = Source::subject_of(note);
         if (!subject) return;
         // An address that is no local's is such as that of a struct that is passed in memory.
@@ -179,6 +207,15 @@ class Body {
         CallRow row{flow.owner, flow[function], callee, NOTHING, CallKind::DIRECT};
         row.place = module.source.place(call);
         return row;
+    }
+
+    // They are only for the call graph.
+    void list_inlined_calls() {
+        std::unordered_set<Value> listed;
+        for (Value instruction : function.instructions())
+            for (Value callee : module.source.inlined_in(instruction))
+                if (!callee.is_declaration() && listed.insert(callee).second)
+                    summary.calls.push_back(row_of(instruction, flow[callee]));
     }
 
     void call_in_own_context(Value call, Value callee) {
@@ -202,6 +239,7 @@ class Body {
         row.signature = walk.signature(type);
         if (LLVMIsAInlineAsm(callee.handle)) {
             row.kind = CallKind::ASSEMBLY;
+            summary.assembly.push_back({summary.text(assembly_text(callee)), row.place});
         } else if (!callee.is(ValueKind::FUNCTION) || walk.indirect.count(call)) {
             bool may_be_old = type.is_variadic && arguments.size() == declared;
             row.kind = may_be_old ? CallKind::UNPROTOTYPED : CallKind::INDIRECT;
@@ -218,6 +256,8 @@ class Body {
             summary.arguments.push_back(
                 describe_argument(arguments[at], passed, parameters, is_external, module));
         }
+        if (is_external && keeps_extents(summary.arguments, row.first_argument, types.word))
+            flow.assume_bounds();
         summary.calls.push_back(row);
     }
 

@@ -24,28 +24,27 @@ class Cloning {
   private:
     // In instructions, with those of the functions that it clones in turn.
     static constexpr int MAX_SIZE = 48, MAX_SIZE_WITH_ANY_CALLERS = 8, MAX_SIZE_OF_ALL_CLONES = 600;
-    static constexpr int MAX_DEPTH = 16;
+    static constexpr int MAX_DEPTH = 16, IN_PROGRESS = -1;
 
     Types &types;
     const std::unordered_set<Value> &indirect;
     std::unordered_map<Value, int> sizes;
     int depth = 0;
 
-    // Zero if it is not cloned, which is also what a recursive call finds.
+    // Zero if it is not cloned, and IN_PROGRESS for a recursive call.
     int size_of(Value function) {
         auto [found, is_new] = sizes.try_emplace(function, 0);
         int &size = found->second;
         if (is_new && depth < MAX_DEPTH && is_candidate(function)) {
-            depth++;
-            size = measured(function);
-            depth--;
+            size = IN_PROGRESS, depth++;
+            int own = measured(function);
+            size = own && !may_wrap_allocator(function) ? own : 0, depth--;
         }
         return size;
     }
 
     bool is_candidate(Value function) {
-        return has_final_body(function) && !types[function.value_type()].is_variadic &&
-               !may_wrap_allocator(function);
+        return has_final_body(function) && !types[function.value_type()].is_variadic;
     }
 
     int measured(Value function) {
@@ -62,15 +61,15 @@ class Cloning {
             }
             Value callee = instruction.callee();
             if (!callee.is(ValueKind::FUNCTION) || indirect.count(instruction)) return 0;
-            if (callee == function) return 0;
             if (starts_with(callee.name(), "llvm.dbg.")) continue;
+            if (size_of(callee) == IN_PROGRESS) return 0;  // Its clones would have no end.
             bool is_cloned = has_own_context(instruction);
             size += is_cloned ? size_of(callee) : 1;
             moves_pointers |= is_cloned || starts_with(callee.name(), "llvm.mem");
         }
-        long all = long(size) * function.users().size();
-        bool is_cheap = size <= MAX_SIZE_WITH_ANY_CALLERS || all <= MAX_SIZE_OF_ALL_CLONES;
-        return moves_pointers && size <= MAX_SIZE && is_cheap ? size : 0;
+        if (!moves_pointers || size > MAX_SIZE) return 0;
+        if (size <= MAX_SIZE_WITH_ANY_CALLERS) return size;
+        return size * function.users().size() <= MAX_SIZE_OF_ALL_CLONES ? size : 0;
     }
 
     bool is_pointer(Value value) {

@@ -5,6 +5,7 @@
 // that holds it.
 #pragma once
 
+#include "operations.hpp"
 #include "records.hpp"
 #include "source.hpp"
 
@@ -21,36 +22,6 @@ struct ModuleState {
 
     Variable symbol(Value value) { return symbols[value.handle]; }
 };
-
-inline bool is_arithmetic(Opcode opcode) { return opcode >= Opcode::ADD && opcode <= Opcode::XOR; }
-
-inline bool is_conversion(Opcode opcode) {
-    return (opcode >= Opcode::TRUNC && opcode <= Opcode::BITCAST) ||
-           is_among(opcode, {Opcode::ADDRSPACECAST, Opcode::FREEZE, Opcode::EXTRACTELEMENT,
-                             Opcode::FNEG, Opcode::PTRTOADDR});
-}
-
-inline bool is_choice(Opcode opcode) {
-    return is_among(opcode,
-                    {Opcode::PHI, Opcode::SELECT, Opcode::INSERTELEMENT, Opcode::SHUFFLEVECTOR});
-}
-
-// The values that a choice chooses from.
-inline Values choices_of(Value value) { return value.operands(value.is(Opcode::SELECT)); }
-
-// The numbers whose bits are tested to make this choice, as a loop does that copies bit by bit.
-inline Values bits_tested_by(Value choice) {
-    Values conditions, tested;
-    if (choice.is(Opcode::SELECT)) conditions.push_back(choice.operand(0));
-    for (int at = 0; choice.is(Opcode::PHI) && at < choice.operand_count(); at++) {
-        Value branch = LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(choice.handle, at));
-        if (branch.operand_count() == 3) conditions.push_back(branch.operand(0));
-    }
-    for (Value condition : conditions)
-        if (condition.is(Opcode::ICMP) && condition.operand(0).is(Opcode::AND))
-            tested.push_back(condition.operand(0));
-    return tested;
-}
 
 // The flow within one initialiser, or within one function in one calling context.
 class Flow {
@@ -91,8 +62,7 @@ class Flow {
     }
 
     void store(Variable pointer, Variable value, Member member = {}) {
-        if (pointer && value)
-            state(Operation::STORE, pointer, value, member.record, {member.offset});
+        if (pointer && value) access(Operation::STORE, pointer, value, member);
     }
 
     Variable load(Variable pointer) {
@@ -101,14 +71,16 @@ class Flow {
         return target;
     }
 
-    Variable moved(Variable pointer, Step step) {
+    Variable moved(Variable pointer, Step step, bool is_typed = false) {
         if (pointer == NOTHING || step.stays()) return pointer;
         // Equal moves share a variable. A step too long to pack into the key goes without.
-        bool is_short = std::abs(step.shift) < 1024 && std::abs(step.stride) < 1024;
-        long packed = ((step.shift + 1024) * 2048l + step.stride + 1024) * 128 + step.times;
+        bool is_short = std::abs(step.shift) < 256 && std::abs(step.stride) < 256;
+        unsigned packed = (step.shift & 511) << 22 | (step.stride & 511) << 13 | step.times << 6 |
+                          (step.offset & 31) << 1 | is_typed;
         Variable unshared = NOTHING;
         Variable &target = is_short ? moves[long(pointer) << 32 | packed] : unshared;
-        if (!target) state(Operation::MOVE, target = summary.variable(), pointer, NOTHING, step);
+        Operation operation = is_typed ? Operation::MEMBER : Operation::MOVE;
+        if (!target) state(operation, target = summary.variable(), pointer, NOTHING, step);
         return target;
     }
 
@@ -125,14 +97,9 @@ class Flow {
         return made;
     }
 
-    // Where a load or a store goes.
-    struct Location {
-        Variable pointer;
-        Member member = {};
-    };
-
     Location accessed(const Address &address, const Type &type) {
-        return {pointer(address), module.records.accessed(address, (*this)[address.base], type)};
+        auto move = [&](bool is_typed) { return pointer(address, is_typed); };
+        return module.records.accessed(address, (*this)[address.base], type, move);
     }
 
     Location accessed(Value address, const Type &type) {
@@ -143,7 +110,7 @@ class Flow {
         auto [pointer, member] = from;
         if (type.is_aggregate()) return copy_memory(box(type, target), pointer, type);
         for (int at = 0; pointer && at < fields_under(type); at++)
-            state(Operation::LOAD, target, moved(pointer, {at}), member.record, {member.offset});
+            access(Operation::LOAD, target, moved(pointer, {at}), member);
     }
 
     void write(Location to, Value value) {
@@ -162,9 +129,11 @@ class Flow {
         } else if (Variable source = (*this)[constant]) {
             Member member;
             if (whole) member = module.records.initialised(pointer, *whole, offset, source);
-            store(moved(pointer, byte_step(offset, offset, word, true)), source, member);
+            store(moved(pointer, byte_step(offset, offset, word, true), whole), source, member);
         }
     }
+
+    void assume_bounds() { state(Operation::BOUND, NOTHING, NOTHING); }
 
     // The address counts as one that a number from nowhere may stand for.
     void expose(Value pointer) { copy(EXPOSED, (*this)[pointer]); }
@@ -190,6 +159,10 @@ class Flow {
             {owner, operation, target, source, tested, step, action, place});
     }
 
+    void access(Operation operation, Variable target, Variable source, Member member) {
+        state(operation, target, source, member.record, {0, 0, 1, member.offset});
+    }
+
     int fields_under(const Type &type) const {
         return std::min<long>(words_in(type.size, word), MAX_FIELDS);
     }
@@ -201,16 +174,19 @@ class Flow {
         for (int at = 0; at < words; at++) store(moved(target, {at}), load(moved(source, {at})));
     }
 
-    Variable pointer(const Address &address) {
-        if (address.is_bounded) state(Operation::BOUND, NOTHING, NOTHING);
-        Variable base = (*this)[address.base], result = moved(base, address.first_step);
-        for (Step step : address.steps) result = moved(result, step);
+    Variable pointer(const Address &address, bool is_typed) {
+        if (address.is_bounded) assume_bounds();
+        Variable base = (*this)[address.base], result = moved(base, address.first_step, is_typed);
+        for (Step step : address.steps) result = moved(result, step, is_typed);
         Variable distance = held_by_indices(address);
-        if (!distance || !base) return result;
-        // An index that was computed from the base's own address may lead into another object.
+        if (!distance) return result;
+        // An index may lead into another object if it was computed from the base's own address,
+        // or if the base is null. An index that is plainly an address is meant for a null base.
+        bool is_address = address.indices.size() == 1 && address.indices[0].is(Opcode::PTRTOINT);
+        Variable tested = is_address ? NOTHING : moved(base, ANYWHERE, true);
         Variable rebased = summary.variable();
         copy(rebased, result);
-        state(Operation::REBASE, rebased, moved(distance, ANYWHERE), moved(base, ANYWHERE));
+        state(Operation::REBASE, rebased, moved(distance, ANYWHERE), tested);
         return rebased;
     }
 
@@ -224,16 +200,17 @@ class Flow {
         return all;
     }
 
-    // Narrower numbers are left out, as most tests of bits are of flags.
+    // The numbers that a choice spells out. Most tests of a narrower number's bits are of flags.
     Values copied_bits(Value choice) {
         auto is_wide_number = [&](Value value) {
             const Type &type = types[value.type()];
             return type.kind != TypeKind::POINTER && type.size >= word;
         };
-        Values wide;
+        Values copied;
         for (Value number : bits_tested_by(choice))
-            if (is_wide_number(choice) && is_wide_number(number)) wide.push_back(number);
-        return wide;
+            if (is_wide_number(choice) && is_wide_number(number)) copied.push_back(number);
+        if (Value digit = switched_on(choice)) copied.push_back(digit);
+        return copied;
     }
 
     // False only of a number that is plainly made from constants, as a loop's counter is.
@@ -266,9 +243,8 @@ class Flow {
         switch (opcode) {
         case Opcode::GETELEMENTPTR: {
             Address address(value, types, false);
-            Variable result = pointer(address);
-            module.records.note_address(address, (*this)[address.base], result);
-            return result;
+            auto move = [&](bool is_typed) { return pointer(address, is_typed); };
+            return module.records.passed_on(address, (*this)[address.base], move);
         }
         case Opcode::ALLOCA: {
             const Type &type = types[LLVMGetAllocatedType(value.handle)];
@@ -347,9 +323,12 @@ class Flow {
         bool is_sum = opcode == Opcode::ADD || opcode == Opcode::SUB;
         if (auto number = right.integer(); number && is_sum && left.is(Opcode::PTRTOINT)) {
             long distance = opcode == Opcode::ADD ? *number : -(unsigned long)*number;
-            return copy(target, moved((*this)[left], byte_step(distance, distance, word, false)));
+            Step step = byte_step(distance, distance, word, false);
+            step.offset = ANY_BYTE;
+            return copy(target, moved((*this)[left], step));
         }
         for (Value operand : {left, right}) {
+            // The result of such an operation already points anywhere in its objects.
             bool has_moved = is_arithmetic(operand.opcode()) && !operand.is(Opcode::ADD) &&
                              !operand.is(Opcode::SUB);
             copy(target, has_moved ? (*this)[operand] : moved((*this)[operand], ANYWHERE));

@@ -23,16 +23,32 @@ inline bool is_addressed(Value local) {
     return false;
 }
 
+inline bool marks_lifetime(Value user) {
+    if (user.is_call()) return starts_with(user.callee().name(), "llvm.lifetime.");
+    Values users = user.is(Opcode::BITCAST) ? user.users() : Values{};
+    return !users.empty() && std::all_of(users.begin(), users.end(), marks_lifetime);
+}
+
 // Whether the pass will put it into registers.
 inline bool is_only_accessed(Value local) {
     Handle type = LLVMGetAllocatedType(local.handle);
     for (Handle use = LLVMGetFirstUse(local.handle); use; use = LLVMGetNextUse(use)) {
         Value user = LLVMGetUser(use);
-        if (!user.is(Opcode::LOAD) && !user.is(Opcode::STORE)) return false;
-        Value moved = user.is(Opcode::LOAD) ? user : user.operand(0);
+        Opcode opcode = user.opcode();
+        if (opcode != Opcode::LOAD && opcode != Opcode::STORE) {
+            if (marks_lifetime(user)) continue;
+            return false;
+        }
+        Value moved = opcode == Opcode::LOAD ? user : user.operand(0);
         if (moved == local || moved.type() != type || LLVMGetVolatile(user.handle)) return false;
     }
     return true;
+}
+
+// Whether it has variables in memory. Clang puts them first.
+inline bool has_locals(Value function) {
+    Handle entry = LLVMGetFirstBasicBlock(function.handle);
+    return entry && Value(LLVMGetFirstInstruction(entry)).is(Opcode::ALLOCA);
 }
 
 // A volatile load stops the pass from promoting it.
@@ -48,25 +64,34 @@ class Reading {
     std::unordered_set<Value> indirect;  // calls that are so in the source, and may not look it now
 
     // `content` ends before a NUL. `version` is LLVM's major one.
-    Reading(Handle context, std::string_view content, bool is_trusted, int version,
-            bool names_values)
+    Reading(Handle context, std::string_view content, int version, bool names_values)
         : names_values(names_values), builder(LLVMCreateBuilderInContext(context)) {
         Handle text = LLVMCreateMemoryBufferWithMemoryRange(content.data(), content.size(), "", 0);
-        if (is_trusted) read_unverified(context, text);
+        // Text may be written by hand. Bitcode is LLVM's own, and verifying takes as long as reading.
+        if (starts_with(content, "BC\xc0\xde")) read_unverified(context, text);
         else read_verified(context, text);
         LLVMDisposeBuilder(builder);
-        if (module && has_locals) promote();
-        if (!module) return;
+        if (module && can_promote) promote();
+        if (!module || version < 19) return;
         // Variables are then named by calls of llvm.dbg.*, as they were before LLVM 19.
-        if (version == 19 || version == 20) LLVMSetIsNewDbgInfoFormat(module, false);
-        if (version >= 21)
-            for (Value function : functions_of(module)) LLVMRecordsToCalls(function.handle);
+        for (Value function : functions_of(module))
+            if (names_values || has_locals(function)) LLVMRecordsToCalls(function.handle);
     }
 
   private:
+    enum class Callee { UNSEEN, OTHER, DECLARES_VARIABLE, RETURNS_TWICE };
+
     const bool names_values;
     const Handle builder;
-    bool has_locals = false;
+    bool can_promote = false;
+    Map<Handle, Callee> callees;
+
+    Callee kind_of(Value callee) {
+        Callee &kind = callees[callee.handle];
+        if (kind != Callee::UNSEEN) return kind;
+        if (callee.name() == "llvm.dbg.declare") return kind = Callee::DECLARES_VARIABLE;
+        return kind = returns_twice(callee) ? Callee::RETURNS_TWICE : Callee::OTHER;
+    }
 
     // A pass manager with no passes makes LLVM read a function's body, and verify nothing.
     void read_unverified(Handle context, Handle bitcode) {
@@ -93,12 +118,13 @@ class Reading {
         Values locals, notes;
         bool is_resumed = false;
         for (Value instruction : function.instructions()) {
-            if (instruction.is(Opcode::ALLOCA)) locals.push_back(instruction);
-            if (!instruction.is_call()) continue;
+            Opcode opcode = instruction.opcode();
+            if (opcode == Opcode::ALLOCA) locals.push_back(instruction);
+            if (!is_call(opcode)) continue;
             Value callee = instruction.callee();
             if (callee.is_instruction()) indirect.insert(instruction);
-            else if (callee.name() == "llvm.dbg.declare") notes.push_back(instruction);
-            else is_resumed |= returns_twice(callee);
+            else if (kind_of(callee) == Callee::DECLARES_VARIABLE) notes.push_back(instruction);
+            else is_resumed |= kind_of(callee) == Callee::RETURNS_TWICE;
         }
         for (Value local : locals)
             if (is_resumed || (names_values && is_addressed(local))) keep_in_memory(local, builder);
@@ -109,9 +135,10 @@ class Reading {
             if (local && local.is(Opcode::ALLOCA) && is_only_accessed(local))
                 LLVMInstructionEraseFromParent(note.handle);
         }
+        if (std::none_of(locals.begin(), locals.end(), is_only_accessed)) return;
         static const unsigned optnone = LLVMGetEnumAttributeKindForName("optnone", 7);
-        if (!locals.empty()) LLVMRemoveEnumAttributeAtIndex(function.handle, ~0u, optnone);
-        has_locals |= !locals.empty();
+        LLVMRemoveEnumAttributeAtIndex(function.handle, ~0u, optnone);
+        can_promote = true;
     }
 
     void promote() {

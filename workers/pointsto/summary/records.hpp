@@ -12,6 +12,12 @@ struct Member {
     int offset = 0;
 };
 
+// Where a load or a store goes.
+struct Location {
+    Variable pointer;
+    Member member = {};
+};
+
 class Records {
   public:
     Records(Summary &summary, Types &types) : summary(summary), types(types) {}
@@ -20,23 +26,28 @@ class Records {
     void note_object(Variable pointer, const Type &type) { join(pointer, record_of(type)); }
 
     // Follows an address that is loaded from or stored to. `pointer` is its base's variable.
-    Member accessed(const Address &address, Variable pointer, const Type &type) {
+    // `move` is told whether the type of what lies there is known, and gives the address's.
+    template <typename Move>
+    Location accessed(const Address &address, Variable pointer, const Type &type, Move move) {
         Path path = followed(address.whole, address.base, pointer);
+        Variable moved = move(path.type != nullptr);
         // A constant address leaves out the first members, and any other only those of a union.
         if (path.is_constant) descend(path, [](const Type &) { return false; });
         bool is_as_declared = path.type && path.type->kind == type.kind;
-        if (is_as_declared && !type.is_aggregate() && type.size <= types.word) return path.member;
-        lose_type(path);
-        return {};
+        if (!is_as_declared || type.is_aggregate() || type.size > types.word) lose_type(path);
+        return {moved, path.member};
     }
 
-    // Follows an address that is passed on, in the variable `result`.
-    void note_address(const Address &address, Variable pointer, Variable result) {
+    // Follows an address that is passed on, in the same way.
+    template <typename Move>
+    Variable passed_on(const Address &address, Variable pointer, Move move) {
         Path path = followed(address.whole, address.base, pointer);
         if (path.is_constant) descend(path, [&](const Type &type) { return record_of(type); });
         Variable record = path.type ? record_of(*path.type) : NOTHING;
         if (!record) expose(path.member);
+        Variable result = move(path.type != nullptr);
         join(result, record ? record : EXPOSED);
+        return result;
     }
 
     // The part of an initialiser that lies at `offset` in the object.
@@ -58,6 +69,7 @@ class Records {
         Member member;
         bool is_constant = false;
         long offset = 0;  // of a constant address within that type
+        bool is_lone_member = false;  // so that a step from it leads to other members
     };
     struct Layout {
         unsigned hash = 0, pointers = 0;
@@ -141,6 +153,7 @@ class Records {
     void enter(Path &path, long index) {
         if (path.type->kind == TypeKind::STRUCT)
             path.member = {record_of(*path.type), int(path.type->offsets[index])};
+        path.is_lone_member = path.type->kind == TypeKind::STRUCT;
         path.type = &path.type->member(index);
     }
 
@@ -165,7 +178,10 @@ class Records {
         if (path.type) {
             Path inner = path;
             descend(inner, [&](const Type &type) { return &type == indexed; });
-            if (inner.type == indexed) path = inner;
+            bool is_cast = inner.member.record != path.member.record;
+            bool leaves_member = address.operand(1).integer() != 0 && !record_of(*indexed) &&
+                                 (is_cast || inner.is_lone_member);
+            if (inner.type == indexed && !leaves_member) path = inner;
             else if (record_of(*path.type) && record_of(*indexed)) reinterpret(path, *indexed);
             else lose_type(inner), lose_type(path);
         }

@@ -8,7 +8,7 @@
 class Source {
   public:
     Source(Handle module, Summary &summary)
-        : context(LLVMGetModuleContext(module)), summary(summary) {}
+        : module(module), context(LLVMGetModuleContext(module)), summary(summary) {}
 
     // Of an instruction, a function or a global variable.
     Place place(Value value) {
@@ -33,6 +33,17 @@ class Source {
         Handle node = LLVMGetSubprogram(function.handle);
         Text name = node && !starts_with(function.name(), "_Z") ? scope_name(node) : 0;
         return name ? name : summary.text(function.name());
+    }
+
+    // The functions that an optimiser inlined to get this instruction, if the module has them.
+    Values inlined_in(Value instruction) {
+        Values functions;
+        Handle node = LLVMInstructionGetDebugLoc(instruction.handle);
+        for (Handle outer; node && (outer = LLVMDILocationGetInlinedAt(node)); node = outer) {
+            std::string name(summary.spelling(scope_name(LLVMDILocationGetScope(node))));
+            if (Value found = LLVMGetNamedFunction(module, name.c_str())) functions.push_back(found);
+        }
+        return functions;
     }
 
     void name_global(Value variable, Variable pointer) {
@@ -67,7 +78,7 @@ class Source {
     enum { CONSTANT = 1, LOCAL, GLOBAL_EXPRESSION = 7, SUBPROGRAM = 17, BLOCK, BLOCK_OF_FILE };
     enum { VARIABLE_NAME = 1, PARENT = 1, SCOPE_NAME = 2, LINKAGE_NAME = 3 };
 
-    Handle context;
+    Handle module, context;
     Summary &summary;
     Handle last_scope = nullptr;
     Text last_file = 0;
@@ -119,7 +130,7 @@ class Source {
         if (is_new) {
             std::string folder = file_part(LLVMDIFileGetDirectory, node);
             std::string name = file_part(LLVMDIFileGetFilename, node);
-            bool is_whole = folder.empty() || starts_with(name, "/");
+            bool is_whole = folder.empty() || name.empty() || starts_with(name, "/");
             found->second = summary.text(is_whole ? name : folder + "/" + name);
         }
         return found->second;

@@ -13,7 +13,8 @@ inline Linkage linkage_of(Value symbol) {
     if (symbol.is_declaration()) return Linkage::DECLARED;
     switch (LLVMGetLinkage(symbol.handle)) {
     case AVAILABLE_EXTERNALLY: return Linkage::INLINE_ONLY;
-    case LINK_ONCE_ANY: case LINK_ONCE_ODR: case WEAK_ANY: case WEAK_ODR: return Linkage::WEAK;
+    case LINK_ONCE_ODR: case WEAK_ODR: return Linkage::ONE_DEFINITION;
+    case LINK_ONCE_ANY: case WEAK_ANY: return Linkage::WEAK;
     case COMMON: return Linkage::COMMON;
     case APPENDING: case INTERNAL: case PRIVATE: return Linkage::LOCAL;
     default: return Linkage::STRONG;
@@ -36,20 +37,6 @@ inline bool is_string_literal(Value variable) {
     return false;
 }
 
-inline bool is_address_taken(Value function, const std::unordered_set<Value> &indirect) {
-    for (Value user : function.users()) {
-        if (user.is(Opcode::BITCAST)) {
-            if (is_address_taken(user, indirect)) return true;
-        } else if (user.is_call() && !indirect.count(user)) {
-            for (Value argument : user.arguments())
-                if (argument == function) return true;
-        } else if (!user.is(ValueKind::FUNCTION)) {  // which names its exception personality
-            return true;
-        }
-    }
-    return false;
-}
-
 // An instruction or a variable, which unlike a constant has a line.
 inline Value first_use(Value value) {
     while (Handle use = LLVMGetFirstUse(value.handle)) {
@@ -61,7 +48,7 @@ inline Value first_use(Value value) {
 }
 
 // Adds its row and its object. The linker keeps the object of only one of a symbol's rows.
-inline SymbolRow &declare(Value symbol, SymbolKind kind, ModuleState &module) {
+inline void declare(Value symbol, SymbolKind kind, ModuleState &module) {
     Summary &summary = module.summary;
     Variable pointer = module.symbols[symbol.handle] = summary.variable();
     const Type &type = module.types[symbol.value_type()];
@@ -84,5 +71,4 @@ inline SymbolRow &declare(Value symbol, SymbolKind kind, ModuleState &module) {
         module.source.name_global(symbol, pointer);
     }
     summary.symbols.push_back(row);
-    return summary.symbols.back();
 }

@@ -12,11 +12,11 @@ typedef int Variable;
 typedef int Text;
 
 enum : Variable { NOTHING, LITERALS, FIXED_MEMORY, EXPOSED, SHARED_VARIABLES };
-constexpr int MAX_FIELDS = 64, UNKNOWN = INT_MIN;
+constexpr int MAX_FIELDS = 64, UNKNOWN = INT_MIN, ANY_BYTE = -1;
 
-enum class Operation { COPY, MOVE, LOAD, STORE, REBASE, CAST, BOUND };
+enum class Operation { COPY, MOVE, LOAD, STORE, REBASE, CAST, BOUND, MEMBER };
 enum class Action { NONE, INITIALISE, ASSIGN, READ, WRITE, PASS, RETURN };
-enum class Linkage { DECLARED, INLINE_ONLY, WEAK, COMMON, STRONG, LOCAL };
+enum class Linkage { DECLARED, INLINE_ONLY, ONE_DEFINITION, WEAK, COMMON, STRONG, LOCAL };
 enum class SymbolKind { VARIABLE, FUNCTION, ALIAS };
 enum class CallKind { DIRECT, INDIRECT, UNPROTOTYPED, ASSEMBLY };
 enum class ResultKind { NUMBER, POINTER, AGGREGATE };
@@ -26,10 +26,11 @@ enum : int { FROM_NULL = -1, FROM_ELSEWHERE = -2 };
 
 struct Step {
     int shift = 0, stride = 0, times = 1;
+    int offset = 0;  // the bytes past a whole number of words, or ANY_BYTE
 
     bool stays() const { return shift == 0 && times == 1; }
 };
-constexpr Step ANYWHERE{0, 1, MAX_FIELDS};
+constexpr Step ANYWHERE{0, 1, MAX_FIELDS, ANY_BYTE};
 
 struct Place {
     Text file = 0;
@@ -56,7 +57,7 @@ struct SymbolRow {
     Text name;
     SymbolKind kind;
     Linkage linkage;
-    int is_hidden, is_address_taken;
+    int is_hidden;
     Text section;
     int size, fields;
     Place place;
@@ -106,6 +107,10 @@ struct ExposureRow {
 struct JoinRow {
     Variable target, source;
 };
+struct AssemblyRow {
+    Text literal;
+    Place place;
+};
 struct NameRow {
     Variable owner, variable;
     Role role;
@@ -133,6 +138,7 @@ struct Summary {
     std::vector<Variable> strays;
     std::vector<NameRow> names;
     std::vector<Variable> entries;
+    std::vector<AssemblyRow> assembly;
     std::vector<void *> declarations;  // of variables, in debug information
     std::string texts;                 // each ends in a NUL
 
@@ -147,6 +153,8 @@ struct Summary {
         texts.append(content).push_back('\0');
         return numbers.emplace(kept.emplace_back(content), numbers.size() + 1).first->second;
     }
+
+    std::string_view spelling(Text text) const { return text ? kept[text - 1] : std::string_view(); }
 
   private:
     std::deque<std::string> kept;

@@ -28,11 +28,11 @@ class CallRow(NamedTuple):
 
 _PLACE = "file line column"
 COLUMNS = {
-    # In a load or a store, `tested` and `shift` are the record and the offset that it names.
-    "statements": f"owner operation target source tested shift stride times action {_PLACE}",
+    # A load or a store names the member at `offset` in the record `tested`, if it names any.
+    # A move goes `offset` bytes past a whole number of words, or to ANY_BYTE.
+    "statements": f"owner operation target source tested shift stride times offset action {_PLACE}",
     "objects": f"owner pointer fields is_constant kind name {_PLACE}",
-    "symbols": "pointer aliasee name kind linkage is_hidden is_address_taken section size "
-    f"fields {_PLACE}",
+    "symbols": f"pointer aliasee name kind linkage is_hidden section size fields {_PLACE}",
     # `used` counts the parameters up to the last one that the body uses.
     "functions": "owner result rest result_kind used signature first_parameter count",
     "parameters": "variable",
@@ -54,6 +54,7 @@ COLUMNS = {
     "names": f"owner variable role declaration name scope {_PLACE}",
     # Functions that the loader calls.
     "entries": "function",
+    "assembly": f"literal {_PLACE}",
 }
 VARIABLE_COLUMNS = (
     *("owner", "target", "source", "tested", "pointer", "aliasee", "result", "rest", "variable"),
@@ -64,6 +65,7 @@ TEXT_COLUMNS = ("file", "name", "scope", "section", "signature", "slot", "litera
 LITERALS, FIXED_MEMORY, EXPOSED, SHARED_VARIABLES = range(1, 5)
 """Variables that all modules share. EXPOSED holds the addresses that are cast to numbers."""
 UNKNOWN = -(2**31)
+ANY_BYTE = -1
 FROM_NULL, FROM_ELSEWHERE = -1, -2
 
 
@@ -78,6 +80,8 @@ class Operation(IntEnum):
     """The number `tested` is cast to a pointer."""
     BOUND = 6
     """No constraint: an index is taken to stay within an array member."""
+    MEMBER = 7
+    """A move to a place whose type is known."""
 
 
 class Action(IntEnum):
@@ -92,6 +96,7 @@ class Action(IntEnum):
     RETURN = 6
     LIBRARY = 7
     EXPORT = 8
+    ALLOCATE = 9
 
 
 class Linkage(IntEnum):
@@ -99,10 +104,12 @@ class Linkage(IntEnum):
 
     DECLARED = 0
     INLINE_ONLY = 1
-    WEAK = 2
-    COMMON = 3
-    STRONG = 4
-    LOCAL = 5
+    ONE_DEFINITION = 2
+    """Weak, but C++ has all definitions behave alike."""
+    WEAK = 3
+    COMMON = 4
+    STRONG = 5
+    LOCAL = 6
 
 
 class SymbolKind(IntEnum):
@@ -169,6 +176,7 @@ class Summary(NamedTuple):
     word: int
     is_optimised: int
     variables: int
+    declarations: int
     texts: bytes
     """Each ends in a NUL."""
     tables: list[bytes]

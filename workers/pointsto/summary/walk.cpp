@@ -16,9 +16,12 @@ void declare_symbols(Handle handle, Walk &walk) {
         else if (!starts_with(variable.name(), "llvm."))
             declare(variable, SymbolKind::VARIABLE, module);
     }
-    for (Value function : functions_of(handle))
-        declare(function, SymbolKind::FUNCTION, module).is_address_taken =
-            is_address_taken(function, walk.indirect);
+    for (Value function : functions_of(handle)) {
+        constexpr int LOCAL_UNNAMED_ADDRESS = 1;  // which only an optimiser says of a function
+        module.summary.is_optimised |=
+            LLVMGetUnnamedAddress(function.handle) == LOCAL_UNNAMED_ADDRESS;
+        declare(function, SymbolKind::FUNCTION, module);
+    }
     for (Value ifunc : listed(LLVMGetFirstGlobalIFunc(handle), LLVMGetNextGlobalIFunc))
         declare(ifunc, SymbolKind::ALIAS, module);
 
@@ -80,6 +83,12 @@ void resolve_ifuncs(Handle handle, ModuleState &module) {
     }
 }
 
+void note_assembly(Handle handle, Summary &summary) {
+    size_t length;
+    const char *text = LLVMGetModuleInlineAsm(handle, &length);
+    if (length) summary.assembly.push_back({summary.text({text, length})});
+}
+
 // Hands an array to Python, which copies it.
 typedef void Give(const void *items, size_t bytes);
 
@@ -91,9 +100,9 @@ template <typename... Arrays> void give_all(Give give, const Arrays &...arrays) 
 
 // Returns the module, which the caller's context owns, or null if the IR cannot be read.
 extern "C" __attribute__((visibility("default"))) Handle
-summarise(Handle context, const char *content, size_t size, bool is_trusted, int version,
-          bool names_values, Give give) {
-    Reading reading(context, {content, size}, is_trusted, version, names_values);
+summarise(Handle context, const char *content, size_t size, int version, bool names_values,
+          Give give) {
+    Reading reading(context, {content, size}, version, names_values);
     Handle handle = reading.module;
     if (!handle) return nullptr;
     Walk walk{ModuleState(handle), std::move(reading.indirect), names_values};
@@ -101,14 +110,16 @@ summarise(Handle context, const char *content, size_t size, bool is_trusted, int
     initialise_variables(handle, walk.module);
     resolve_ifuncs(handle, walk.module);
     expose_symbols(handle, walk.module);
+    note_assembly(handle, walk.module.summary);
     for (Value function : functions_of(handle))
         Body(walk, function, walk.module.symbol(function)).summarise();
 
     const Summary &made = walk.module.summary;
-    std::vector<int> numbers{walk.module.types.word, made.is_optimised, made.variables};
+    std::vector<int> numbers{walk.module.types.word, made.is_optimised, made.variables,
+                             int(made.declarations.size())};
     give_all(give, numbers, made.texts, made.declarations, made.statements, made.objects,
              made.symbols, made.functions, made.parameters, made.calls, made.arguments,
              made.returns, made.slots, made.records, made.nestings, made.exposures, made.joins,
-             made.strays, made.names, made.entries);
+             made.strays, made.names, made.entries, made.assembly);
     return handle;
 }

@@ -1,4 +1,4 @@
-"""The program that summarises modules, which `cache.py` starts.
+"""The program that summarises modules, which `summaries.py` starts.
 
 It is a process of its own because LLVM answers some damaged input by ending the process, and
 because `walk.cpp` binds to the one libLLVM that is loaded globally. It writes a marshalled
@@ -15,30 +15,27 @@ import sys
 _Give = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t)
 
 
-def main(
-    llvm_path: str, version: str, walker_path: str, names: bool, modules: list[tuple[bytes, bool]]
-) -> None:
-    """Each module is its IR, and whether that is known to be well-formed."""
+def main(llvm_path: str, version: str, walker_path: str, names: bool, modules: list[bytes]) -> None:
     llvm, walker = ctypes.CDLL(llvm_path, ctypes.RTLD_GLOBAL), ctypes.CDLL(walker_path)
     llvm.LLVMContextCreate.restype = walker.summarise.restype = ctypes.c_void_p
     major, given = int(version.partition(".")[0]), list[bytes]()
     take = _Give(lambda start, size: given.append(ctypes.string_at(start, size)))
-    for number, (content, is_trusted) in enumerate(modules, 1):
+    for number, content in enumerate(modules, 1):
         context = ctypes.c_void_p(llvm.LLVMContextCreate())
         text = content.removeprefix(codecs.BOM_UTF8)
         size = ctypes.c_size_t(len(text))
-        if not (module := walker.summarise(context, text, size, is_trusted, major, names, take)):
+        if not (module := walker.summarise(context, text, size, major, names, take)):
             sys.exit("LLVM cannot read it")
         numbers, texts, declarations, *tables = given
         given.clear()
-        word, is_optimised, variables = memoryview(numbers).cast("i")
         members = []
         if names:
             from workers.llvm.library import Library
             from workers.pointsto.summary.members import members_of
 
             members = members_of(Library(llvm_path, version), module, declarations)
-        summary = (word, is_optimised, variables, texts, tables, members)
+        word, is_optimised, variables, declared = memoryview(numbers).cast("i")
+        summary = (word, is_optimised, variables, declared, texts, tables, members)
         marshal.dump(marshal.dumps(summary), sys.stdout.buffer)
         sys.stdout.buffer.flush()
         if number == len(modules):
