@@ -13,6 +13,7 @@ import re
 import resource
 import shlex
 import shutil
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -22,6 +23,7 @@ from workers.demangle import qualified_name
 from workers.pointsto.analysis import Options, analyse
 from workers.pointsto.constraint_writer import constraint_text
 
+REPEATS = 3
 SVF_SECONDS = 900
 
 
@@ -37,9 +39,20 @@ def timed(file, home):
     return analysis, cpu_seconds() - start
 
 
-def emptied_cache(home):
-    shutil.rmtree(home / "pointsto", ignore_errors=True)
-    return home
+def empty(cache):
+    shutil.rmtree(cache, ignore_errors=True)
+
+
+def drop_largest(cache):
+    max(cache.iterdir(), key=os.path.getsize).unlink()
+
+
+def median_time(file, home, change_cache):
+    times = []
+    for _ in range(REPEATS):
+        change_cache(home / "pointsto")
+        times.append(timed(file, home)[1])
+    return statistics.median(times)
 
 
 def targets_of(analysis):
@@ -81,17 +94,16 @@ def run_svf(command, file):
 
 
 def measure(name, folder, home, wpa):
-    file = bitcode_of(name, folder)
-    analysis, seconds = timed(file, emptied_cache(home))
-    ours = targets_of(analysis)
+    file, executable = bitcode_of(name, folder), executable_of(name, folder)
+    analysis, _ = timed(file, home)
     (folder / f"{name}.constraints").write_text(constraint_text(analysis.program))
-    print(f"{name}: {len(analysis.program.system):,} constraints, {len(ours):,} targets")
-    report("  from linked bitcode", seconds, "s")
-
-    executable = executable_of(name, folder)
-    report("  from the executable's modules", timed(executable, emptied_cache(home))[1], "s")
-    max((home / "pointsto").iterdir(), key=os.path.getsize).unlink()
-    report("  again, with all but the largest cached", timed(executable, home)[1], "s")
+    targets = len(targets_of(analysis))
+    print(f"{name}: {len(analysis.program.system):,} constraints, {targets:,} targets")
+    del analysis
+    report("  from linked bitcode", seconds := median_time(file, home, empty), "s")
+    report("  from the executable's modules", median_time(executable, home, empty), "s")
+    again = median_time(executable, home, drop_largest)
+    report("  again, with all but the largest cached", again, "s")
     if wpa:
         their_seconds, theirs = run_svf(wpa, file)
         label = "was stopped" if theirs is None else f"{len(theirs):,} targets"

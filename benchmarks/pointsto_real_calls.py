@@ -2,10 +2,12 @@
 
     python -m benchmarks.pointsto_real_calls FOLDER [NAME...]
 
-lua and sqlite run the scripts below, and the others their own tests. The linked bitcode is compiled
-with clang's hook on indirect calls. A call counts as found only if its very line and column list
-its very target. The hook also sees direct calls through an alias or a cast, and those have to be
-direct edges of the call graph.
+lua's package has no tests, so it runs the script below, and the others their own tests. The linked
+bitcode is compiled with clang's hook on indirect calls. A call counts as found only if its very
+line and column list its very target.
+
+The hook also sees direct calls through an alias or a cast, and those have to be direct edges of
+the call graph.
 """
 
 import ctypes
@@ -64,30 +66,16 @@ end
 warn("@on") warn("one", "two")
 print(pcall(require, "absent"), os.date(), os.time(), io.write(""), collectgarbage())
 """
-SQL = """
-pragma journal_mode = wal;
-create table t(id integer primary key, name text collate nocase, amount real, notes blob);
-create index by_name on t(name);
-create table log(what);
-create trigger noted after update on t begin insert into log values (new.name); end;
-create view large as select * from t where amount > 10;
-insert into t select value, printf('n%d', value % 97), value * 0.5, randomblob(300)
-    from generate_series(1, 20000);
-begin; savepoint s; update t set name = upper(name) where id < 50; rollback to s; commit;
-select name, count(*), sum(amount), avg(id), max(id), length(group_concat(id)) from large
-    group by name order by 3 desc limit 3;
-select rank() over w, lag(id) over w, sum(id) over w from t window w as (order by name) limit 3;
-with recursive n(i) as (values (1) union select i + 1 from n where i < 9) select total(i) from n;
-select json_group_array(key), date('now'), hex(sha3('a')), 'ab' regexp 'a.', abs(-2)
-    from json_each('{"a": [1, 2]}');
-select count(*) from t a join t b using (id) where a.name like 'n1%' and b.name glob '*2';
-alter table t rename column notes to remarks;
-delete from t where id % 3 = 0;
-analyze; vacuum; pragma integrity_check; select name from pragma_table_info('t');
-attach ':memory:' as other; create table other.copy as select * from t order by remarks;
-.schema
-.backup copy.db
-.dump log
+# SQLite's tests are Tcl scripts for a program of their own. Their SQL is given to its shell.
+SQLITE = r"""
+import pathlib, re, subprocess, sys, tempfile
+for test in sorted(pathlib.Path("test").glob("*.test")):
+    text = test.read_text(errors="replace")
+    blocks = re.findall(r"(?:exec|catch)sql(?:_test \S+)? +\{([^{}]*)\}", text)
+    with tempfile.TemporaryDirectory(dir=".") as folder:
+        shell = ["timeout", "-s", "KILL", "1", sys.argv[1], "test.db"]
+        script = "\n;\n".join(["pragma synchronous = off", *blocks])
+        subprocess.run(shell, input=script.encode(), cwd=folder, stdout=subprocess.DEVNULL)
 """
 BASH = """
 for helper in recho zecho printenv xcase; do
@@ -102,7 +90,7 @@ done
 """
 RUNS = {
     "lua": (False, '"$1" -', LUA),
-    "sqlite": (False, '"$1" test.db', SQL),
+    "sqlite": (True, f'{sys.executable} - "$1"', SQLITE),
     "bash": (True, f"cd tests; {BASH}", ""),
     "tinyxml2": (True, 'mkdir -p resources/out; "$1"', ""),
     "muparser": (False, '"$1"', ""),
