@@ -12,6 +12,7 @@ import json
 import statistics
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -25,7 +26,8 @@ from orchestrator.stages.calibration.section import ANY_RANKS
 from orchestrator.stages.calibration.stored import read_platform
 from tests.support.local import LocalRun
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.checked import CheckedModel, RunOptions
+from workers.prediction.fitting.checked import CheckedModel
+from workers.prediction.fitting.runner import RunOptions
 from workers.process.home import home_folder
 
 HERE = Path(__file__).parent
@@ -168,9 +170,11 @@ def growth(run, programs, options):
         with model_here(sources, large, platform, runs, 30, home_folder()) as (model, _):
             assert isinstance(model, CheckedModel)
             found, alone = model.predict(large), model.source.predict(large).seconds
-            truth = statistics.median(model.measure(large).computing for _ in range(3))
+            # Settings that differ keep the runner from answering with the first run.
+            repeats = (replace(large, settings=(("repeat", n),)) for n in range(3))
+            truth = statistics.median(model.runner.run(each).computing for each in repeats)
             training[name] = {
-                n: model.measure(q).computing for n, q in zip(sizes, small, strict=False)
+                n: model.runner.run(q).computing for n, q in zip(sizes, small, strict=False)
             }
         low, high = found.intervals.get("seconds", (0, 0))
         truths[name], held = (sizes[-1], truth), held + (low <= truth <= high)

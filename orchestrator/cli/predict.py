@@ -101,7 +101,7 @@ def predict(
     from workers.prediction import scaling
     from workers.prediction.analysis.passes import Question
     from workers.prediction.figures import Goal
-    from workers.prediction.fitting.checked import RunOptions
+    from workers.prediction.fitting.runner import RunOptions
 
     sources, arguments = _split(files)
     (count,) = rank_counts(ranks, "--ranks", 1)

@@ -30,6 +30,7 @@ from workers.prediction.timing.computation import Computation, Kernel
 from workers.prediction.timing.parts import parts_of
 from workers.prediction.timing.platform import Platform
 from workers.prediction.timing.replay import Replayed, Simulation
+from workers.process.machine import this_machine
 
 THREADS = "threads"
 MARGIN = 1.5
@@ -113,6 +114,11 @@ class SourceModel:
             return replace(last, notes=[*last.notes, Remark(*place, f"there is no formula: {why}")])
         return stages[-1]
 
+    @property
+    def is_of_this_processor(self) -> bool:
+        """Whether runs here say anything of the calibration's processor."""
+        return bool(self.platform and self.platform.cpu == this_machine().cpu)
+
     def skeleton(self, question: Question) -> Skeleton | None:
         if question not in self._skeletons:
             self.predict(question, Goal.COUNTS)
@@ -153,7 +159,6 @@ def _stages(
         k for k in computation.kernels if k.around and point.by_rank(k.iterations * 1.0).any()
     ]
     sites = {site: _count(site, skeleton.point) for site in sites_of(skeleton.nodes)}
-    sites = {site: each for site, each in sites.items() if each.calls != 0}
     prediction = _with_counts(blank, skeleton, point, sites, kernels)
     yield prediction
 
@@ -179,9 +184,8 @@ def _stages(
     if goal is Goal.FORMULAS:
         from workers.prediction.formula.writing import with_formulas  # SymPy is slow to import
 
-        yield with_formulas(
-            prediction, skeleton, point, list(sites), kernels, replayed.path, platform
-        )
+        made = [site for site, each in sites.items() if each.calls != 0]
+        yield with_formulas(prediction, skeleton, point, made, kernels, replayed.path, platform)
 
 
 def _with_counts(
@@ -201,7 +205,7 @@ def _with_counts(
         blank,
         point_to_point=_traffic([c for s, c in sites.items() if not s.is_collective], is_hidden),
         collectives=_traffic([c for s, c in sites.items() if s.is_collective], is_hidden),
-        sites=list(sites.values()),
+        sites=[each for each in sites.values() if each.calls != 0],
         loops=[_loop(each, point, is_open) for each in kernels],
         is_followed=not is_hidden,
         operations=None if is_open else operations,
@@ -222,6 +226,7 @@ def _count(site: MpiCallSite, point: Point) -> SiteCount:
 
 
 def _traffic(sites: Sequence[SiteCount], is_hidden: bool) -> Traffic:
+    sites = [each for each in sites if each.calls != 0]
     columns = [each.calls for each in sites], [each.bytes for each in sites]
     return Traffic(
         *(None if is_hidden or None in each else sum(filter(None, each)) for each in columns)

@@ -168,6 +168,12 @@ class Prediction:
         is_whole = not self.gaps or self.seconds_basis is Basis.FITTED
         return self.times.seconds if self.times and is_whole else None
 
+    def without_figures(self) -> "Prediction":
+        """Keep only what explains why there are none."""
+        return Prediction(
+            self.ranks, self.arguments, unknowns=self.unknowns, gaps=self.gaps, notes=self.notes
+        )
+
     def document(self, platform: str | None) -> dict[str, object]:
         """Lay the prediction out as `predict --json` prints it."""
         formulas = self.formulas

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
 from workers.prediction.analysis.trace import ProgramFailsError
-from workers.prediction.prediction import Prediction, Times
+from workers.prediction.prediction import Basis, Interval, Prediction, Times
 
 Predictor = Callable[[Question], Prediction]
 
@@ -22,6 +22,9 @@ class Step:
     messages: int | None = None
     efficiency: float | None = None
     critical_path: dict[str, float] = field(default_factory=dict, compare=False)
+    basis: Basis = Basis.DERIVED
+    interval: Interval | None = None
+    """Of the seconds. So is the basis, if there are any."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,8 @@ def _step(predict: Predictor, questions: Sequence[Question]) -> Step:
             found.point_to_point.messages,
             None,
             found.critical_path,
+            found.seconds_basis if times else found.counts_basis,
+            found.intervals.get("seconds"),
         )
     return Step(questions[0].ranks, questions[0].arguments, None)
 

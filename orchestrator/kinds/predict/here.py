@@ -16,7 +16,9 @@ from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
 from workers.prediction.code.loading import UnreadableError, code_of, make_bitcode, opened
 from workers.prediction.figures import SourceModel
-from workers.prediction.fitting.checked import CheckedModel, RunOptions
+from workers.prediction.fitting.checked import CheckedModel
+from workers.prediction.fitting.evidence import gather
+from workers.prediction.fitting.runner import Runner, RunOptions
 from workers.prediction.measuring.building import build_of
 from workers.prediction.measuring.profile import Watcher
 from workers.prediction.measuring.target import Target
@@ -72,9 +74,8 @@ def model_here(
         reader = VariantReader(campaign, keys.toolchains, attempt)
         variant = reader.one(keys.compiler, campaign.place("compiler"))
         target = Target("", reader.toolchains[variant.toolchain], variant.flags)
-        checked = CheckedModel(source, watcher, reading.program, target, runs, attempt)
-        checked.check(question)
-        yield checked, question
+        runner = Runner(reading.program, target, runs, attempt)
+        yield CheckedModel(source, gather(question, source, watcher, runner), runner), question
 
 
 def _campaign(files: Sequence[Path], flags: str, options: dict[str, str]) -> Campaign:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.model.phrases import counted
 from orchestrator.model.view import Block, Cell, Lines, Point, Scatter, Table
-from workers.prediction.prediction import Times
+from workers.prediction.prediction import Basis, Times
 from workers.prediction.scaling import Scaling, Step
 
 _PARTS = ("seconds", "computation", "communication")
@@ -50,6 +50,10 @@ def _caption(scaling: Scaling, timed: Sequence[Step]) -> str:
         sentences.append(
             f"Ranks for least time: {scaling.fastest}; core-hours: {scaling.cheapest}."
         )
+    if fitted := [each for each in scaling.steps if each.times and each.basis is not Basis.DERIVED]:
+        ends = fitted[-1].interval
+        likely = f"likely {ends[0]:.3g} to {ends[1]:.3g} s" if ends else "with no interval"
+        sentences.append(f"Times are {fitted[-1].basis}; at {fitted[-1].ranks} ranks {likely}.")
     if not all(each.times for each in scaling.steps):
         sentences.append("For why a row has no time, give its count as --ranks.")
     return " ".join(sentences)

@@ -209,7 +209,8 @@ def _matters(unknown: NamedUnknown, prediction: Prediction) -> bool:
 
 
 def caveats(prediction: Prediction, profiled: Mapping[str, float]) -> Iterator[Block]:
-    if prediction.unknowns and prediction.counts_basis is not Basis.FITTED:
+    is_shown = prediction.counts_basis is not Basis.FITTED or prediction.formulas.python
+    if is_shown and any(_matters(each, prediction) for each in prediction.unknowns):
         yield _unknowns(prediction, profiled)
     lines = [f"{_place(e.file, e.line)}: not followed: {e.what}" for e in prediction.gaps]
     lines += [f"{each.file}:{each.line}: note: {each.what}" for each in prediction.notes]

@@ -11,7 +11,7 @@ from tests.workers.prediction.bench import PROGRAMS, predicted
 from tests.workers.prediction.made_up import PLATFORM
 from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import Goal
-from workers.prediction.fitting.checked import RunOptions
+from workers.prediction.fitting.runner import RunOptions
 from workers.prediction.measuring.confirming import differences
 from workers.prediction.measuring.running import Counted, CountingProgram
 from workers.process.attempt import Attempt
@@ -26,10 +26,10 @@ needs_flang = pytest.mark.skipif(
 def checked(shared_home):
     with ExitStack() as stack:
 
-        def answer(name, ranks, arguments, runs=(), flags="", platform=None):
+        def answer(name, ranks, arguments, runs=(), flags="", platform=None, **settings):
             options = RunOptions(60, [Question(ranks, tuple(each.split())) for each in runs])
             sources = Sources([PROGRAMS / name], flags, "", "")
-            asked = Question(ranks, tuple(arguments.split()))
+            asked = Question(ranks, tuple(arguments.split()), tuple(settings.items()))
             here = model_here(sources, asked, platform, options, 60, shared_home)
             return stack.enter_context(here)[0].predict(asked, Goal.FORMULAS)
 
@@ -91,6 +91,29 @@ def test_runs_set_the_speed_only_on_the_calibrated_processor(
     assert found.seconds == pytest.approx(factor * modelled("1000000000"))
     low, high = found.intervals.get("seconds", (found.seconds,) * 2)
     assert (low < found.seconds < high) == (factor != 1)
+
+
+def test_a_refuted_analysis_gives_no_figures(checked):
+    found = checked("shifty.c", 1, "30", ["3"], platform=PLATFORM)
+    assert (found.confirmed, found.has_counts, found.seconds) == (False, False, None)
+    assert found.formulas.python == ""
+
+
+def test_the_busiest_rank_sets_the_work_and_an_unseen_branch_the_interval(checked):
+    found = checked("lopsided.c", 2, "2000", ["100", "400"])
+    assert {each.line: each.value for each in found.unknowns} == {12: 10, 13: 0}
+    assert found.counts_basis == "partly fitted"
+    assert found.intervals["collective_calls"] == (0, 4000)
+
+
+def test_an_unknown_that_is_set_is_still_watched(checked):
+    found = checked("settling.c", 1, "1000", ["8"], iterations_settling_16=50)
+    assert (found.confirmed, found.collectives.messages) == (True, 50)
+
+
+def test_calls_that_no_counter_sees_are_not_fitted_as_none(checked, monkeypatch):
+    answering(monkeypatch, lambda _: Counted({"MPI_Barrier": 1}, {"MPI_Barrier": 0}))
+    assert not checked("lopsided.c", 1, "9 put").has_counts
 
 
 def test_calls_are_compared_where_bytes_rest_on_an_unknown(program):

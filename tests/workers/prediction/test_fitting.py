@@ -8,7 +8,7 @@ import pytest
 from workers.prediction.analysis.passes import Question
 from workers.prediction.fitting.laws import extrapolated
 from workers.prediction.fitting.runs import RUN_SECONDS, SmallRuns
-from workers.prediction.fitting.sizes import resized, sizes_of
+from workers.prediction.fitting.sizes import process_grid, resized, sizes_of
 from workers.prediction.measuring.running import Counted
 from workers.prediction.symbolic.operations import grid_sides
 
@@ -101,6 +101,16 @@ def test_the_interval_holds_the_truth_of_a_noisy_law():
 def test_there_is_no_interval_for_what_the_runs_never_varied(question):
     runs = [(asked(2, f"-n {n}"), n) for n in (10, 20, 30)]
     assert extrapolated(question, runs).interval is None
+
+
+def test_another_tolerance_is_another_question():
+    runs = [(asked(2, f"-n {n} 1e-2"), 88) for n in (10, 20, 30)]
+    assert extrapolated(asked(2, "-n 99 1e-12"), runs).interval is None
+
+
+def test_a_one_beside_the_process_grid_is_no_side_of_it():
+    assert process_grid(asked(24, "nnested=1 npey=6 npez=4")) == ("npey", "npez")
+    assert process_grid(asked(24, "px=1 py=6 pz=4")) == ("px", "py", "pz")
 
 
 def test_runs_stay_short_and_suit_the_program():

@@ -64,6 +64,8 @@ class Memory:
         self.links = 0
         """Counts the changes to `pointees`."""
         self._initial: Contents = {}
+        self._linked: set[tuple[frozenset[Term], frozenset[Term]]] = set()
+        self._unions: dict[tuple[frozenset[Term], int], frozenset[Term]] = {}
 
     def allocate(self, key: Hashable, size: Term, layer: Layer = BLANK) -> Term:
         address = symbol(Role.ADDRESS, key)
@@ -108,9 +110,7 @@ class Memory:
             return value
         if value.role is Role.OPAQUE and value.objects:
             return value
-        for address in pointer.objects:
-            self.layer(address, contents)
-        pointees = frozenset().union(*(self.pointees[each] for each in pointer.objects))
+        pointees = self._pointed_to(pointer.objects)
         is_loose = shape == WORD and pointees and not value.objects
         if is_loose or pointer.varies - value.varies:
             objects = value.objects | pointees if shape == WORD else ()
@@ -153,7 +153,7 @@ class Memory:
 
     def copy(self, target: Term, source: Term, length: Term) -> None:
         reader = self.reader(source)
-        self.point(target, frozenset().union(*(self.pointees[each] for each in source.objects)))
+        self.point(target, self._pointed_to(source.objects))
         self.cover(target, length, reader)
 
     def clobber(
@@ -186,15 +186,25 @@ class Memory:
                 self.log.writes.append(Write(each, extent, causes))
 
     def point(self, pointer: Term, objects: frozenset[Term]) -> None:
-        for address in pointer.objects if objects else ():
-            self.links += not objects <= self.pointees[address]
-            self.pointees[address] |= objects
+        if not objects or (pointer.objects, objects) in self._linked:
+            return
+        self._linked.add((pointer.objects, objects))
+        for address in pointer.objects:
+            if not objects <= self.pointees[address]:
+                self.pointees[address] |= objects
+                self.links += 1
 
     def reachable(self, addresses: Iterable[Term]) -> set[Term]:
-        found = reachable(addresses, self.pointees.__getitem__)
-        for address in found:
-            self.layer(address, self.contents)
-        return set(found)
+        return set(reachable(addresses, self._pointees_of))
+
+    def _pointed_to(self, objects: frozenset[Term]) -> frozenset[Term]:
+        if (key := (objects, self.links)) not in self._unions:
+            self._unions[key] = frozenset().union(*map(self._pointees_of, objects))
+        return self._unions[key]
+
+    def _pointees_of(self, address: Term) -> frozenset[Term]:
+        self.layer(address, self.contents)  # a global's initialiser is read on first use
+        return self.pointees[address]
 
     def joined(self, condition: Term, then: Contents, otherwise: Contents) -> Contents:
         joined = otherwise | then

@@ -125,6 +125,7 @@ class Trace:
         self.operations: Counter[Operation] = Counter()
         self.accesses: list[Access] = []
         self._outer = ALWAYS
+        self._guards: dict[tuple[Term, Guard, bool], Guard] = {}
 
     @property
     def guard(self) -> Guard:
@@ -162,7 +163,9 @@ class Trace:
                 return ALWAYS if truth else NEVER
             return literal(test)
 
-        guard = guard_of(condition, leaf)
+        if (key := (condition, self.where, decide)) in self._guards:
+            return self._guards[key]
+        guard = self._guards[key] = guard_of(condition, leaf)
         for test in guard.tests() if condition.causes else ():
             is_plain = restrict(guard, ~literal(test)) & ~restrict(guard, literal(test)) is NEVER
             self.origins.setdefault(test, (self.place, block, is_plain))

@@ -11,6 +11,7 @@ is widened by how far its estimate moves without the runs that are largest in a 
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.special import stdtrit
@@ -28,6 +29,9 @@ _NEARLY = 2.5
 """The difference in description length, in nats, within which laws are rivals."""
 _UNCHECKED_POWER = 0.5
 """How far an exponent may be off that rests on two values of its variable."""
+_DOUBT = 50
+"""The ratio of how far an exponent may be off beyond the runs to the scatter among them. What a
+law misses is a sign that data decides, and data can level off, as a solver does at its limit."""
 _LEAST_NOISE = 0.01
 """A few runs can agree more closely than the next one would."""
 _MAX_WIDTH, _MAX_LOGARITHM = math.log(1000), 100.0
@@ -36,7 +40,7 @@ Observed = Sequence[tuple[Question, float]]
 
 
 @dataclass(frozen=True)
-class Estimate:
+class Extrapolation:
     value: float
     interval: Interval | None
     """None if the runs were too few to tell."""
@@ -47,43 +51,50 @@ class Estimate:
 
 def looseness(interval: Interval | None) -> float:
     """Measure an interval's width, from 0 for a point to 1 for one that starts at zero."""
-    return 1 - interval[0] / interval[1] if interval and interval[1] else 2 * (not interval)
+    if not interval:
+        return math.inf
+    return 1 - interval[0] / interval[1] if interval[1] else 0
 
 
-def extrapolated(question: Question, observed: Observed) -> Estimate:
+def extrapolated(question: Question, observed: Observed, roughly: bool = False) -> Extrapolation:
+    """`roughly` tries only the power law, which is much quicker."""
     for run, value in observed:
         if run.case == question.case:
-            return Estimate(value, (value, value), f"{value:.6g}")
+            return Extrapolation(value, (value, value), f"{value:.6g}")
     models = [each for each in observed if is_scale_model(each[0], question)]
-    choices = (_fitted(question, each) for each in (observed, models) if each)
+    # Many programs treat powers of two apart.
+    alike = [each for each in observed if (each[0].ranks * question.ranks).bit_count() == 1]
+    subsets = [each for each in (models, alike) if 2 < len(each) < len(observed)]
+    choices = (_fitted(question, each, roughly) for each in (observed, *subsets))
     return min(choices, key=lambda each: looseness(each.interval))
 
 
-def _fitted(question: Question, observed: Observed) -> Estimate:
+def _fitted(question: Question, observed: Observed, roughly: bool) -> Extrapolation:
     positive = [each for each in observed if each[1] > 0] or observed
     variables = variables_of(question, [run for run, _ in positive])
     values = np.array([value for _, value in positive], float)
     if not np.ptp(values):
-        best = Estimate(float(values[0]), (float(values[0]),) * 2, f"{values[0]:.6g}")
+        best = Extrapolation(float(values[0]), (float(values[0]),) * 2, f"{values[0]:.6g}")
     else:
-        best = _best(variables, values)
+        best = _best(variables, values, roughly)
     if not (variables.is_spanned and best.interval):
-        return Estimate(best.value, None, best.formula, best.variables)
+        return Extrapolation(best.value, None, best.formula, best.variables)
     # What only some runs have may be missing at the question too. One rank often sends nothing.
     is_patchy = any(value <= 0 < values[0] and run.ranks > 1 for run, value in observed)
-    interval = best.interval[0] * (not is_patchy), best.interval[1]
-    return Estimate(best.value, interval, best.formula, best.variables)
+    interval = 0 if is_patchy else best.interval[0], best.interval[1]
+    return Extrapolation(best.value, interval, best.formula, best.variables)
 
 
-def _best(variables: Variables, values: Array) -> Estimate:
+def _best(variables: Variables, values: Array, roughly: bool) -> Extrapolation:
     power = _PowerLaw(variables, values)
-    sums = (e for family in families(variables, power.powers) for e in _sums(family, power))
+    tried = () if roughly else families(variables, power.powers)
+    sums = (each for family in tried for each in _sums(family, power))
     laws = sorted([power, *sums], key=lambda each: each.length)
     best, rivals = laws[0], [each for each in laws if each.length <= laws[0].length + _NEARLY]
     if not best.freedom:
-        return Estimate(best.value, None, *best.written())
+        return Extrapolation(best.value, None, *best.written())
     ends = [each.value * math.exp(way * each.width()) for each in rivals for way in (-1, 1)]
-    return Estimate(best.value, (min(ends), max(ends)), *best.written())
+    return Extrapolation(best.value, (min(ends), max(ends)), *best.written())
 
 
 class _Law:
@@ -117,8 +128,10 @@ class _Law:
             elif len(set(column)) < 3:
                 moved.append(_UNCHECKED_POWER * float(np.abs(column).min()))
         noise = stdtrit(self.freedom, 0.95) * self.scatter * math.sqrt(1 + self._leverage())
-        width = max(moved) + max(float(noise), _LEAST_NOISE) * (self.scatter > _EXACT)
-        return min(width, _MAX_WIDTH) * (width > _EXACT)
+        beyond = np.maximum(-self.variables.logarithms.max(axis=0), 0).sum()
+        doubt = _LEAST_NOISE + noise + min(_DOUBT * self.scatter, _UNCHECKED_POWER) * beyond
+        width = max(moved) + (float(doubt) if self.scatter > _EXACT else 0)
+        return min(width, _MAX_WIDTH) if width > _EXACT else 0
 
     def written(self) -> tuple[str, dict[str, float]]:
         raise NotImplementedError
@@ -162,7 +175,10 @@ class _Sum(_Law):
         return super()._leverage() / self.value**2
 
     def written(self) -> tuple[str, dict[str, float]]:
-        terms = zip(self.coefficients / self._scales, self._names, strict=True)
+        needed = np.abs(self.coefficients) > _EXACT
+        terms = zip(
+            (self.coefficients / self._scales)[needed], compress(self._names, needed), strict=True
+        )
         text = " + ".join("*".join(filter(None, [f"{c:.6g}", name])) for c, name in terms)
         symbols = self._family.symbols
         at = {name: float(column[-1]) for name, column in symbols.items() if name in text}

@@ -36,6 +36,11 @@ class Run:
     def cost(self) -> float:
         return self.counted.computing * self.question.ranks
 
+    @property
+    def length(self) -> tuple[float, int]:
+        """For sorting. Among runs too short to time, the calls decide."""
+        return max(self.cost, _MEASURABLE), sum(self.counted.calls.values())
+
 
 @dataclass
 class SmallRuns:
@@ -163,7 +168,7 @@ class SmallRuns:
     def _record(self, question: Question) -> Run | None:
         start = time.monotonic()
         run = Run(question, self.execute(question))
-        self._last = (time.monotonic() - start) * (not run.counted.failure)
-        self.seconds -= time.monotonic() - start
+        self.seconds -= (taken := time.monotonic() - start)
+        self._last = 0 if run.counted.failure else taken
         (self.failures if run.counted.failure else self.made).append(run)
         return None if run.counted.failure else run

@@ -71,7 +71,9 @@ def process_grid(question: Question) -> tuple[str, ...]:
     """Name up to three numbers in a row that multiply to the rank count, as `--px 4 --py 2` do."""
     sizes = sizes_of(question)
     rows = (row for length in (3, 2, 1) for row in _rows(list(sizes), length))
-    return next((e for e in rows if math.prod(sizes[name] for name in e) == question.ranks), ())
+    grids = [row for row in rows if math.prod(sizes[name] for name in row) == question.ranks]
+    # A 1 beside them is a side only if it is named like them.
+    return max(grids, key=lambda row: len(set(map(len, row))) == 1, default=())
 
 
 def tiled_sizes(question: Question) -> dict[str, str]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import time_limit
-from workers.prediction.fitting.laws import Estimate, extrapolated, looseness
+from workers.prediction.fitting.laws import Extrapolation, extrapolated, looseness
 from workers.prediction.fitting.runs import Run
 from workers.prediction.fitting.variables import variables_of
 from workers.prediction.prediction import (
@@ -30,7 +30,7 @@ from workers.prediction.timing.platform import SEND, Platform
 
 _COMMUNICATION_ERROR = 2
 """The factor by which waiting and overlap are taken to be able to change the calls' time."""
-_NOISE = 1.15
+_REPEAT_FACTOR = 1.15
 _CLOSE = 0.03
 """A narrower interval is not worth further runs, or the loss of the lines."""
 _MEANINGS = {"p": "ranks", "dims": "a side of the process grid"}
@@ -38,19 +38,17 @@ _TOTALS = ("messages", "bytes", "collective_calls", "collective_bytes")
 
 
 def with_fitted_counts(
-    prediction: Prediction, question: Question, runs: Sequence[Run], is_refuted: bool
+    prediction: Prediction, question: Question, runs: Sequence[Run]
 ) -> Prediction:
-    """Take the runs' totals where the source gave no counts, wrong ones or far looser ones."""
-    is_sound = prediction.has_counts and not is_refuted
-    if is_sound and (prediction.counts_basis is Basis.DERIVED or not _looseness(prediction)):
+    """Take the runs' totals where the source gave no counts, or far looser ones."""
+    is_derived = prediction.counts_basis is Basis.DERIVED
+    if prediction.has_counts and (is_derived or _looseness(prediction) <= _CLOSE):
         return prediction
-    fitted = _fitted_counts(prediction, question, runs)
-    if not fitted:
+    if not (fitted := _fitted_counts(prediction, question, runs)):
         return prediction
-    if not is_sound:
+    if not prediction.has_counts:
         return replace(fitted, loops=[], times=None, formulas=Formulas())
-    is_better = _looseness(fitted) <= _CLOSE < _looseness(prediction)
-    if not is_better and "bytes" in prediction.intervals:
+    if _looseness(fitted) > _CLOSE and "bytes" in prediction.intervals:
         return prediction
     return replace(fitted, intervals=prediction.intervals | fitted.intervals)
 
@@ -68,14 +66,14 @@ def _fitted_counts(
     prediction: Prediction, question: Question, runs: Sequence[Run]
 ) -> Prediction | None:
     """Return None if the runs do not span the question."""
-    sites, parts = [], {name: list[Estimate]() for name in _TOTALS}
+    sites, parts = [], {name: list[Extrapolation]() for name in _TOTALS}
     for name in sorted({name for run in runs for name in run.counted.calls if "MPI_" in name}):
         calls = extrapolated(question, [(e.question, e.counted.calls.get(name, 0)) for e in runs])
         size = extrapolated(question, [(e.question, e.counted.sums.get(name, 0)) for e in runs])
         counts = round(calls.value), round(size.value)
         sites.append(SiteCount("", 0, name, *counts, calls.formula, size.formula))
-        for total, part in zip(_TOTALS[2 * (not _is_send(name)) :], (calls, size), strict=False):
-            parts[total].append(part)
+        parts["messages" if _is_send(name) else "collective_calls"].append(calls)
+        parts["bytes" if _is_send(name) else "collective_bytes"].append(size)
     is_spanned = variables_of(question, [each.question for each in runs]).is_spanned
     if not all(e.interval for found in parts.values() for e in found) or not (sites or is_spanned):
         return None
@@ -94,7 +92,7 @@ def _is_send(name: str) -> bool:
     return "send" in name.lower()
 
 
-def _added(estimates: Sequence[Estimate]) -> Interval:
+def _added(estimates: Sequence[Extrapolation]) -> Interval:
     low, high = (round(sum(e.interval[end] for e in estimates if e.interval)) for end in (0, 1))
     return low, high
 
@@ -121,8 +119,8 @@ def with_fitted_seconds(
         symbols.append(Symbol(symbol, f"seconds for {calls / ranks:.3g} calls on a rank", seconds))
     total = sum(each.seconds or 0 for each in terms)
     talking = total - work.value
-    low = work.interval[0] / _NOISE + talking / _COMMUNICATION_ERROR
-    high = work.interval[1] * _NOISE + talking * _COMMUNICATION_ERROR
+    low = work.interval[0] / _REPEAT_FACTOR + talking / _COMMUNICATION_ERROR
+    high = work.interval[1] * _REPEAT_FACTOR + talking * _COMMUNICATION_ERROR
     return replace(
         prediction,
         times=Times(total, work.value, talking, talking, time_limit(total, platform)),

@@ -1,13 +1,19 @@
 """Tabulates what varies among the small runs: the rank count, and numbers of the input."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.sizes import is_scale_model, process_grid, sizes_of, tiled_sizes
+from workers.prediction.fitting.sizes import (
+    is_scale_model,
+    process_grid,
+    resized,
+    sizes_of,
+    tiled_sizes,
+)
 from workers.prediction.symbolic.evaluate import Array
 
 
@@ -42,7 +48,7 @@ def variables_of(question: Question, runs: Sequence[Question]) -> Variables:
     grid = {name: table[name] for name in process_grid(question)}
     grid = grid if np.array_equal(math.prod(grid.values()), table["p"]) else {}
     tiled = tiled_sizes(question) if all(is_scale_model(each, question) for each in runs) else {}
-    is_spanned = all(_words(each) == _words(question) for each in runs)
+    is_spanned = all(_form(each) == _form(question) for each in runs)
     groups: dict[tuple[float, ...], list[str]] = {}
     for name, column in table.items():
         if name in grid or name in tiled:
@@ -61,5 +67,6 @@ def variables_of(question: Question, runs: Sequence[Question]) -> Variables:
     return Variables(columns, table["p"], grid, is_spanned)
 
 
-def _words(question: Question) -> list[str]:
-    return [each.rstrip("0123456789") for each in question.arguments]
+def _form(question: Question) -> Hashable:
+    """All of the input but its whole numbers."""
+    return resized(question, 0, dict.fromkeys(sizes_of(question), 0)).case

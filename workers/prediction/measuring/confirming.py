@@ -1,13 +1,20 @@
 """Compares the analysis with a traced run."""
 
 import math
+import re
 from collections import Counter
 
+from workers.prediction.code.flow import mentioned_by
+from workers.prediction.code.model import Code
 from workers.prediction.measuring.running import Counted
 from workers.prediction.prediction import Prediction
 
 _MEANS = 0.02
 """How far counts that rest on measured means may be off."""
+_NOT_COUNTED = re.compile(
+    r"MPI_(I?(neighbor_|alltoallw)|R?(put|get|(get_)?accumulate)\b|Fetch_and|Compare_and|Psend)",
+    re.IGNORECASE,
+)
 
 
 def verdict(prediction: Prediction, counted: Counted, run: str) -> tuple[bool | None, str]:
@@ -41,3 +48,11 @@ def differences(prediction: Prediction, counted: Counted, tolerance: float = 0) 
             said = f"{name}: {predicted}, but {real[0]:,} and {real[1]:,} counted"
         found += [] if is_same else [said]
     return found
+
+
+def misses_calls(code: Code | None, prediction: Prediction) -> bool:
+    """Whether the program may communicate in a way that the counters do not see."""
+    names = [each.what for each in prediction.gaps]
+    if code and not prediction.sites:
+        names += [each.key.name for each in mentioned_by(code.main)]
+    return any(map(_NOT_COUNTED.match, names))

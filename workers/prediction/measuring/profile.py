@@ -21,7 +21,7 @@ from workers.process.attempt import Attempt
 _NEARLY = 0.999
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Watch:
     """A build of the program that has a probe for each of some unknowns."""
 
@@ -48,8 +48,7 @@ class Watcher:
     attempt: Attempt
 
     def watch(self, skeleton: Skeleton) -> Watch | None:
-        unset = (each for each in unknowns_in(skeleton) if each.value is None)
-        unknowns = [each for each in unset if each.sort is not UnknownKind.VALUE]
+        unknowns = [each for each in unknowns_in(skeleton) if each.sort is not UnknownKind.VALUE]
         if not unknowns:
             return None
         origins = list(dict.fromkeys(origin for each in unknowns for origin in each.origins))
@@ -78,7 +77,7 @@ def profiled(
     for name, loops in at_their_limits(skeleton, means).items():
         del means[name]
         means |= {} if any(map(communicates, loops)) else {name: TO_ITS_LIMIT}
-    return means
+    return {name: each for name, each in means.items() if name not in dict(question.settings)}
 
 
 def at_their_limits(skeleton: Skeleton, means: Mapping[str, float]) -> dict[str, list[Repeat]]:
@@ -93,7 +92,7 @@ def at_their_limits(skeleton: Skeleton, means: Mapping[str, float]) -> dict[str,
         for loop, bound, around in uses:
             entries += point.by_rank(summed_over(loop.when * 1.0, around)).sum()
             trips += point.by_rank(summed_over(loop.when * bound * 1.0, around)).sum()
-        if entries and means.get(name, -1) >= _NEARLY * trips / entries:
+        if entries and means.get(name, -1) >= _NEARLY * trips / entries > 0:
             found[name] = [loop for loop, _, _ in uses]
     return found
 

@@ -1,5 +1,6 @@
 """Runs a program under the PMPI counters."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -15,6 +16,12 @@ from workers.process.conditions import Bench, Conditions
 from workers.process.machine import this_machine
 from workers.registry import trial_function
 
+_REFUSAL = re.compile(
+    r".*(\busage\b|\binvalid\b|\bmust\b|\berror\b\W+(?!norm\b)[a-z]{2,}\W+[a-z]{2}).*",
+    re.IGNORECASE,
+)
+_FEW_CALLS = 12
+"""Many a program that refuses its input says so, makes a few calls, and then exits with 0."""
 _ON_ONE_NODE = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 """Looking for a network takes Open MPI longer than most small runs do."""
 
@@ -41,6 +48,8 @@ class Counted:
     conditions: Conditions | None = None
     computing: float = 0
     """Of a small run: the processor seconds that the busiest rank spent outside MPI."""
+    busiest: "Counted | None" = None
+    """And that rank's own counts."""
 
 
 @trial_function("predict.run")
@@ -93,19 +102,33 @@ class CountingProgram:
         ran = launch(
             self._target, ranks, command, variables, timeout, attempt, question.files, protect
         )
-        lines = [e.split() for e in counts.read_text().splitlines()] if counts.exists() else []
-        ends = [list(map(float, words[1:])) for words in lines if words[0] == "seconds"]
-        if not ran.exit.ok or len(ends) != ranks:
-            why = f"only {len(ends)} ranks reached MPI_Finalize" if ran.exit.ok else complaint(ran)
+        blocks = counts.read_text().split("seconds ")[1:] if counts.exists() else []
+        if not ran.exit.ok or len(blocks) != ranks:
+            why = (
+                f"only {len(blocks)} ranks reached MPI_Finalize" if ran.exit.ok else complaint(ran)
+            )
             failure = f"the program failed on {ranks} ranks: {why}"
-            return Counted(failure=failure, computing=timeout / ranks * ran.exit.timed_out)
-        seconds, computing = map(max, zip(*ends, strict=True))
-        return Counted(_column(lines, 1), _column(lines, 2), (seconds,), computing=computing)
+            return Counted(failure=failure, computing=timeout / ranks if ran.exit.timed_out else 0)
+        counted = _over_ranks([_of_one_rank(each) for each in blocks], is_small)
+        is_brief = (
+            sum(n for name, n in counted.calls.items() if "MPI_" in name) < _FEW_CALLS * ranks
+        )
+        if is_small and is_brief and (refusal := _REFUSAL.search(ran.log)):
+            return Counted(failure=f"the program said {refusal[0].strip()!r} on {ranks} ranks")
+        return counted
 
 
-def _column(lines: Sequence[list[str]], position: int) -> dict[str, int]:
-    totals = Counter[str]()
-    for words in lines:
-        if words[0] != "seconds":
-            totals[words[0]] += int(words[position])
-    return dict(totals)
+def _of_one_rank(block: str) -> Counted:
+    (seconds, computing), *rows = map(str.split, block.splitlines())
+    calls, sums = ({row[0]: int(row[at]) for row in rows} for at in (1, 2))
+    return Counted(calls, sums, (float(seconds),), computing=float(computing))
+
+
+def _over_ranks(ranks: Sequence[Counted], is_small: bool) -> Counted:
+    calls, sums = Counter[str](), Counter[str]()
+    for each in ranks:
+        calls.update(each.calls)
+        sums.update(each.sums)
+    seconds, busiest = max(each.seconds for each in ranks), max(ranks, key=lambda e: e.computing)
+    own = busiest if is_small else None
+    return Counted(dict(calls), dict(sums), seconds, computing=busiest.computing, busiest=own)

@@ -4,7 +4,9 @@ The analysis follows only the branches taken at that point. Each decision is rec
 assumption, and the formulas hold wherever all assumptions do.
 """
 
+import functools
 import math
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -27,10 +29,11 @@ class Facts:
         """Conditions that hold on every rank."""
         self.epoch = 0
         """Changes whenever the limit of a counter does."""
-        self._counts: dict[Term, Term] = {}
-        self._intervals: dict[Term, Interval] = {}
-        self._extremes: dict[tuple[Term, int], tuple[float, float]] = {}
+        self._counts: dict[Term, Term | None] = {}
+        self._intervals: dict[Hashable, Interval] = {}
+        self._extremes: dict[Hashable, tuple[float, float]] = {}
         self._masks = {ALWAYS: np.ones(point.ranks, bool), NEVER: np.zeros(point.ranks, bool)}
+        self._decided: dict[tuple[Term, Guard], bool | None] = {}
         self._relaxed = {ALWAYS: ALWAYS, NEVER: NEVER}
 
     def relaxed(self, guard: Guard) -> Guard:
@@ -60,6 +63,11 @@ class Facts:
             return bool(condition.data)
         if not condition.known:
             return None
+        if (condition, where) not in self._decided:
+            self._decided[condition, where] = self._decide(condition, where)
+        return self._decided[condition, where]
+
+    def _decide(self, condition: Term, where: Guard) -> bool | None:
         values = self.point.value(condition)
         if not np.ndim(values) or values.all() or not values.any():
             truth, where = bool(np.all(values)), ALWAYS
@@ -91,11 +99,8 @@ class Facts:
 
     def limit(self, index: Term, count: Term | None) -> None:
         """Bound a loop counter to below `count`, or remove its bound."""
-        self._intervals, self.epoch = {}, self.epoch + 1
-        if count is None:
-            self._counts.pop(index, None)
-        else:
-            self._counts[index] = count
+        if count is not self._counts.get(index):
+            self._counts[index], self.epoch = count, self.epoch + 1
 
     def never_negative(self, term: Term, where: Guard = ALWAYS) -> bool:
         if term.known:
@@ -106,7 +111,7 @@ class Facts:
     def extremes(self, term: Term) -> tuple[float, float]:
         if term.op == "constant":
             return term.data, term.data
-        if (key := (term, self.epoch if term.indices else 0)) not in self._extremes:
+        if (key := self._bounded(term)) not in self._extremes:
             low, high = self.interval(term)
             self._extremes[key] = float(np.min(low)), float(np.max(high))
         return self._extremes[key]
@@ -114,9 +119,14 @@ class Facts:
     def interval(self, term: Term) -> Interval:
         if term.known:
             return (self.point.value(term),) * 2
-        if term not in self._intervals:
-            self._intervals[term] = self._interval(term)
-        return self._intervals[term]
+        if (key := self._bounded(term)) not in self._intervals:
+            self._intervals[key] = self._interval(term)
+        return self._intervals[key]
+
+    def _bounded(self, term: Term) -> Hashable:
+        """Pair a term with all that its interval depends on: the limits of its counters."""
+        limits = (self._counts.get(each) for each in term.indices)
+        return term, *(each and self._bounded(each) for each in limits)
 
     def _interval(self, term: Term) -> Interval:
         if term.role is Role.INDEX:
@@ -127,10 +137,9 @@ class Facts:
         if term.op == "polynomial":
             low = high = 0.0
             for monomial, coefficient in term.data:
-                product = (coefficient, coefficient)
-                for atom in monomial:
-                    product = _times(product, self.interval(atom))
-                low, high = low + product[0], high + product[1]
+                factors = [self.interval(atom) for atom in monomial] or [(1, 1)]
+                ends = [float(coefficient) * each for each in functools.reduce(_times, factors)]
+                low, high = low + ends[coefficient < 0], high + ends[coefficient > 0]
             return low, high
         if term.op == "state":
             return _ANY

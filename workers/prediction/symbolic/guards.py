@@ -26,12 +26,15 @@ class Guard:
             return self.test
         return select(self.test, self.then.term, self.otherwise.term)
 
+    @remembered
     def __and__(self, other: "Guard") -> "Guard":
         return choice(self, other, NEVER)
 
+    @remembered
     def __or__(self, other: "Guard") -> "Guard":
         return choice(self, ALWAYS, other)
 
+    @remembered
     def __invert__(self) -> "Guard":
         return choice(self, NEVER, ALWAYS)
 
