@@ -60,9 +60,7 @@ def _overview(prediction: Prediction, platform: Platform | None) -> Iterator[Blo
         warning = " The runs were too few for an interval, so the counts may be far off." * is_loose
         yield Note(f"The counts are {_COUNTS[prediction.counts_basis]}.{warning}")
     elif prediction.runs:
-        yield Note(
-            "The small runs were too few to fit the counts; raise --timeout, or give --profile."
-        )
+        yield Note("Nor do the small runs tell the counts. If they were too few, raise --timeout.")
     if prediction.confirmation:
         yield Note(prediction.confirmation)
     if not platform:
@@ -144,6 +142,8 @@ def _site_table(prediction: Prediction, is_whole: bool) -> Iterator[Block]:
         remarks.append("An empty cell rests on an unknown that is not set.")
     if prediction.gaps and prediction.counts_basis is not Basis.FITTED:
         remarks.append("These are of what was followed.")
+    if prediction.counts_basis is Basis.FITTED:
+        remarks.append("Each row is fitted, and may be as far off as the intervals above allow.")
     if rest := len(prediction.sites) - len(shown):
         remarks.append(f"--exact shows {rest} more, and each count as a formula.")
     if rows:
@@ -205,7 +205,8 @@ def _unknowns(prediction: Prediction, profiled: Mapping[str, float]) -> Table:
 
 
 def _matters(unknown: NamedUnknown, prediction: Prediction) -> bool:
-    return not unknown.fit or unknown.in_messages or unknown.name in prediction.formulas.formula
+    texts = (prediction.formulas.formula, *(each.meaning for each in prediction.formulas.symbols))
+    return not unknown.fit or unknown.in_messages or any(unknown.name in each for each in texts)
 
 
 def caveats(prediction: Prediction, profiled: Mapping[str, float]) -> Iterator[Block]:

@@ -6,6 +6,7 @@ import pytest
 
 from tests.workers.prediction.bench import model_of, modelled, predicted
 from tests.workers.prediction.made_up import PLATFORM
+from workers.errors import InputError
 
 ARGUMENTS = {
     "heat.c": "101 23",
@@ -81,3 +82,13 @@ def test_a_count_costs_no_more_for_being_large(program):
 def test_leading_terms_read_as_in_a_textbook(program, name, arguments, line, formula):
     terms = program(name).predict(12, arguments, formulas=True).formulas.terms
     assert (line, formula) in [(each.line, each.formula) for each in terms]
+
+
+def test_structs_that_change_places_keep_their_sizes_in_a_long_loop(program):
+    found = program("fields.cpp").predict(3, "10 100001")
+    assert predicted(found) == {"MPI_Bcast": (3 * 100_001, 3 * 80 * (50_001 + 2 * 50_000))}
+
+
+def test_a_program_that_only_prints_its_usage_is_not_predicted(program):
+    with pytest.raises(InputError, match="after printing 'Usage: fields N STEPS'"):
+        program("fields.cpp").predict(3, "")

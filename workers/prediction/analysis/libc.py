@@ -58,8 +58,7 @@ def unknown_call(call: Invocation) -> Term:
     """Model a function conservatively: it may write through any pointer, and return any value."""
     texts = [a for a in call.args if any(getattr(o.key, "is_constant", 0) for o in a.objects)]
     if texts and _ONLY_READS.fullmatch(call.name) and (text := call.text(texts[0], 200)):
-        words = shown(text)
-        call.trace.last_printed = words if len(words) > 3 else call.trace.last_printed
+        call.trace.prints(shown(text))
     if _PRINTS.fullmatch(call.name):
         return call.args[0]
     if not _ONLY_READS.fullmatch(call.name):

@@ -211,6 +211,8 @@ class _LoopSummary:
             if not may_tabulate:
                 break
             if not solve_rotations(self._nexts(back), index):
+                if not trace.hints.tabulated[index.key]:
+                    break
                 may_tabulate = False
                 self._tabulate()
         else:

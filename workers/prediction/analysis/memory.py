@@ -26,6 +26,7 @@ from workers.prediction.symbolic.terms import (
     symbol,
 )
 
+_MAX_STRUCT = 256
 Contents = dict[Term, Layer]
 """By address. A global variable is missing until it is written."""
 
@@ -64,6 +65,7 @@ class Memory:
         self.links = 0
         """Counts the changes to `pointees`."""
         self._initial: Contents = {}
+        self._shapes: dict[tuple[Term | None, int], Shape] = {}
         self._linked: set[tuple[frozenset[Term], frozenset[Term]]] = set()
         self._unions: dict[tuple[frozenset[Term], int], frozenset[Term]] = {}
 
@@ -132,6 +134,7 @@ class Memory:
                 self.contents[address] = layers.single(offset, shape, stored, layer, self.facts)
             else:
                 self.contents[address] = layers.with_cell(layer, offset.number, shape, stored)
+                self._shapes[address, offset.number] = shape
             extent = layers.extent_of(offset, shape.size, shape, self.facts)
             self.log.writes.append(
                 Write(address, extent, stored.causes, self.guard, offset, stored)
@@ -154,7 +157,27 @@ class Memory:
     def copy(self, target: Term, source: Term, length: Term) -> None:
         reader = self.reader(source)
         self.point(target, self._pointed_to(source.objects))
-        self.cover(target, length, reader)
+        done = 0
+        for at, shape in self._members(source, length) if _is_fixed(target) else ():
+            if at >= done:
+                self._cover_part(target, done, constant(at), reader)
+                self.store(target + at, shape, reader(constant(at), shape))
+                done = at + shape.size
+        self._cover_part(target, done, length, reader)
+
+    def _cover_part(self, target: Term, start: int, end: Term, reader: Reader) -> None:
+        if end.number != start:
+            self.cover(target + start, end - start, lambda at, shape: reader(at + start, shape))
+
+    def _members(self, pointer: Term, length: Term) -> list[tuple[int, Shape]]:
+        """List the numbers stored in a small struct, so that a loop can carry each by itself."""
+        if not (_is_fixed(pointer) and (length.number or 0) in range(1, _MAX_STRUCT)):
+            return []
+        ((_, address, start),) = targets(pointer)
+        shapes = (
+            (at, self._shapes.get((address, start.number + at))) for at in range(length.number)
+        )
+        return [(at, e) for at, e in shapes if e and 1 < e.size <= length.number - at]
 
     def clobber(
         self,
@@ -230,6 +253,12 @@ def targets(pointer: Term, condition: Term = ONE) -> Sequence[tuple[Term, Term |
         cases = ((case, choice) for case, choice in cases_of(base) if choice.number is None)
         return [e for c, to in cases for e in targets(pointer - base + to, both(condition, c))]
     return [(condition, None, pointer)] if pointer.number is None else []
+
+
+def _is_fixed(pointer: Term) -> bool:
+    """Whether it points at one place in one object."""
+    found = targets(pointer)
+    return len(found) == 1 and bool(found[0][1]) and found[0][2].number is not None
 
 
 def cases_of(choice: Term) -> list[tuple[Term, Term]]:

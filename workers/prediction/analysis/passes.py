@@ -22,7 +22,7 @@ from workers.prediction.analysis.loops import MAX_STEPS, TooLongError
 from workers.prediction.analysis.trace import ExhaustedError, Hints, Matches, TooHardError, Trace
 from workers.prediction.analysis.unknowns import Unknowns
 from workers.prediction.code.model import Code
-from workers.prediction.skeleton import Node, Skeleton
+from workers.prediction.skeleton import Call, Gap, Node, Operation, Repeat, Skeleton, Work, walk
 from workers.prediction.symbolic.evaluate import MAX_RECURRENCE, Point
 from workers.prediction.symbolic.guards import NEVER
 from workers.prediction.symbolic.terms import DATA, ONE, Cause, Loss, terms_made
@@ -107,7 +107,17 @@ def _pass(trace: Trace, arguments: Sequence[str]) -> tuple[list[Node], list[Impr
         libc.end(trace, status)
     trace.flush()
     finishing = Finisher(trace)
-    return list(finishing.nodes(trace.nodes)), finishing.imprecisions
+    nodes = list(finishing.nodes(trace.nodes))
+    if trace.refusal and not any(_is_real_work(*each) for each in walk(nodes)):
+        raise trace.refusal
+    return nodes, finishing.imprecisions
+
+
+def _is_real_work(node: Node, around: Sequence[Repeat]) -> bool:
+    """Whether it goes beyond what checking the input takes."""
+    if isinstance(node, Work):
+        return bool(around and node.operations.get(Operation.FLOP))
+    return isinstance(node, Gap) or (isinstance(node, Call) and bool(around))
 
 
 def _refine(imprecisions: Iterable[Imprecision], trace: Trace) -> tuple[bool, set[Hashable]]:
@@ -126,14 +136,14 @@ def _refine(imprecisions: Iterable[Imprecision], trace: Trace) -> tuple[bool, se
         messages |= keys[Loss.MESSAGE]
         if not keys[Loss.MESSAGE] <= hints.matches.keys():
             continue
-        tabulated |= {k for k in keys[Loss.CARRIED] if trace.lengths.get(k, 0) < MAX_RECURRENCE}
+        tabulated |= keys[Loss.CARRIED]
         budget = MAX_STEPS if imprecision.of_messages else STEPS_FOR_TIME
         for loops, chosen in ((keys[Loss.LOOP], unrolled), (keys[Loss.CARRIED], last_resort)):
             if all(_can_unroll(key, budget, trace) for key in loops):
                 chosen |= {k: max(budget, chosen.get(k, 0)) for k in loops - hints.unrolled.keys()}
-    tabulated -= hints.tabulated
+    tabulated -= hints.tabulated.keys()
     unrolled = unrolled if unrolled or tabulated else last_resort
-    hints.tabulated |= tabulated
+    hints.tabulated |= {key: trace.lengths.get(key, 0) < MAX_RECURRENCE for key in tabulated}
     hints.unrolled |= unrolled
     return bool(tabulated or unrolled), messages
 

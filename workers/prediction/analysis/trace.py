@@ -1,6 +1,7 @@
 """The state of one pass of symbolic execution, and the skeleton nodes that it emits."""
 
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
@@ -37,6 +38,11 @@ Matches = Mapping[Hashable, Mapping[int, Call]]
 
 MAX_TERMS = 1 << 23
 """For the first pass. The others together get about twice what that one took."""
+REFUSAL = re.compile(
+    r"^(\W*(error|fatal)\b(?!\W*([\d%]|$))|.*\b(usage|invalid|must)\b).*",
+    re.IGNORECASE | re.MULTILINE,
+)
+"""What a program prints when it refuses its input. Many then exit with 0."""
 _CLOCK_STEPS = 1024
 
 
@@ -45,7 +51,9 @@ class ProgramFailsError(InputError):
 
     def __init__(self, detail: str, place: Place | None) -> None:
         problem = "with these arguments and this many ranks, the program stops with an error"
-        super().__init__(problem + detail, "its arguments go after `--`", str(place))
+        super().__init__(
+            problem + detail, "check --ranks, and its arguments after `--`", str(place)
+        )
 
 
 class TooHardError(InputError):
@@ -62,8 +70,8 @@ class ExhaustedError(Exception):
 class Hints:
     """What earlier passes have learnt."""
 
-    tabulated: set[Hashable] = field(default_factory=set)
-    """The loops whose variables to work out as a table, if they have no closed form."""
+    tabulated: dict[Hashable, bool] = field(default_factory=dict)
+    """The loops whose variables to solve as rotations, and whether the rest fit into a table."""
     unrolled: dict[Hashable, int] = field(default_factory=dict)
     """The loops to follow iteration by iteration, each with the steps that it may take."""
     too_long: dict[Hashable, int] = field(default_factory=dict)
@@ -102,7 +110,7 @@ class Trace:
         self.last_check: Place | None = None
         """Where the program last turned towards an error."""
         self.last_printed = ""
-        """What it last printed."""
+        self.refusal: ProgramFailsError | None = None
         self.calls: tuple[Instruction, ...] = ()
         self.rounds: tuple[int, ...] = ()
         """The iteration of each unrolled loop."""
@@ -187,6 +195,11 @@ class Trace:
         if name and value.op != "constant" and not (value.causes or value.objects):
             is_made_up = self.names.get(value, "trips_").startswith("trips_")
             self.names[value] = name if is_made_up else self.names[value]
+
+    def prints(self, words: str) -> None:
+        self.last_printed = words if len(words) > 3 else self.last_printed
+        if not self.refusal and REFUSAL.match(words) and self.is_sure:
+            self.refusal = ProgramFailsError(f", after printing {words!r}", self.place)
 
     def note(self, text: str, place: Place | None = None) -> None:
         self.notes[place or self.place, text] = None

@@ -62,7 +62,7 @@ class CheckedModel:
         if not fitted:
             return speed.with_interval(found, timed)
         found = _with_estimates(found, fitted)
-        felt = [each for each in found.unknowns if each.fit and (each.in_messages or timed)]
+        felt = [each for each in found.unknowns if each.fit and (each.in_messages or found.times)]
         is_loose = any(each.interval and each.interval[0] != each.interval[1] for each in felt)
         ends = [ask(Goal.SECONDS, _ends(fitted, end)) for end in (0, 1) if is_loose]
         found = speed.with_interval(replace(found, intervals=_spanned([found, *ends])), timed)

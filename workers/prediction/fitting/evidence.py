@@ -4,6 +4,7 @@ The analysis comes first. Its unknowns are then watched in the runs, one run con
 its counts, and the largest runs set the speed of its loops.
 """
 
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -67,14 +68,23 @@ def gather(
     longest = sorted(small.made, key=lambda each: each.length, reverse=True)
     replica = partial(_Replica, source, watch, first)
     largest, run = replica(longest[0]), f"a traced run of `{command_of(longest[0].question)}`"
-    confirmed, confirmation = confirming.verdict(largest.counts(), longest[0].counted, run)
+    confirmed, confirmation = confirming.verdict(
+        counts := largest.counts(), longest[0].counted, run
+    )
+    if confirmed:
+        confirmation += confirming.unreached(first, counts)
     if confirmed is False and not runner.options.chosen:
         _runs_for_a_fit(small)
     timed: list[speed.Timed] = []
     sleeps = any("sleep" in each.operations for each in first.loops)
     if source.is_of_this_processor and not (sleeps or first.gaps or confirmed is False):
+        cores = len(os.sched_getaffinity(0))
+        if not runner.options.chosen:
+            small.unshared(cores)
+        longest = sorted(small.made, key=lambda each: each.length, reverse=True)
+        alone = [e for e in longest if e.question.ranks <= cores and e.cost >= speed.MIN_SECONDS]
         affordable = min(1 + int(allowed / 4 / (analysing + 1e-3)), _MAX_TIMED)
-        timed = [e for each in longest[:affordable] for e in replica(each).timed(runner)]
+        timed = [e for each in (alone or longest)[:affordable] for e in replica(each).timed(runner)]
     means = [(each.question, _means(watch, first, each)) for each in small.made if watch]
     return Evidence(confirmed, confirmation, small.made, means, largest.limits, timed)
 
@@ -111,6 +121,8 @@ def _runs_for_a_fit(small: SmallRuns, needs_ranks: bool = True) -> None:
     small.seconds += for_scale_models
     if not totals.is_exact(small.question, small.made):
         small.scale_models()
+        if not tiled_sizes(small.question):
+            small.vary_nearest()
 
 
 def _means(watch: Watch | None, first: Prediction, run: Run) -> dict[str, float]:

@@ -17,7 +17,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.sizes import is_scale_model
+from workers.prediction.fitting.sizes import is_scale_model, nearest_to
 from workers.prediction.fitting.terms import Family, families
 from workers.prediction.fitting.variables import Variables, variables_of
 from workers.prediction.prediction import Interval
@@ -64,7 +64,9 @@ def extrapolated(question: Question, observed: Observed, roughly: bool = False) 
     models = [each for each in observed if is_scale_model(each[0], question)]
     # Many programs treat powers of two apart.
     alike = [each for each in observed if (each[0].ranks * question.ranks).bit_count() == 1]
-    subsets = [each for each in (models, alike) if 2 < len(each) < len(observed)]
+    nearest = nearest_to(question, [run for run, _ in observed])
+    near = [each for each in observed if each[0] in nearest]
+    subsets = [each for each in (models, alike, near) if 2 < len(each) < len(observed)]
     choices = (_fitted(question, each, roughly) for each in (observed, *subsets))
     return min(choices, key=lambda each: looseness(each.interval))
 

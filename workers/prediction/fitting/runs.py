@@ -11,7 +11,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.sizes import SMALL, process_grid, resized, sizes_of, tiled_sizes
+from workers.prediction.fitting.sizes import (
+    SMALL,
+    nearest_to,
+    process_grid,
+    resized,
+    sizes_of,
+    tiled_sizes,
+)
 from workers.prediction.measuring.running import Counted
 from workers.prediction.symbolic.operations import grid_sides
 
@@ -91,7 +98,7 @@ class SmallRuns:
 
     def vary(self, needs_ranks: bool = True) -> None:
         """Give each number three values, and the rank count more, each at other sizes."""
-        first = last = self.made[0]
+        last = self.made[0]
         for _, axis in itertools.product(range(2), self._axes()):
             if last.cost < RUN_SECONDS / 3:
                 last = self._scaled(last, axis, 1.5) or last
@@ -99,14 +106,25 @@ class SmallRuns:
                 last = shorter
             elif len({sizes_of(each.question)[axis[0]] for each in self.made}) == 1:
                 self._scaled(last, axis, 1.25)
-        if first.question.ranks == self.question.ranks:
-            return
         short = [each for each in self.made if each.cost < RUN_SECONDS / 4] or [last]
-        visited, counts = itertools.cycle(reversed(short)), 1
-        for ranks in (*_OTHER_RANKS, _CUBE):
-            if ranks < self.question.ranks and counts < (
-                _RANK_COUNTS if needs_ranks and ranks != _CUBE else 3
-            ):
+        self._vary_ranks(short, _RANK_COUNTS if needs_ranks else 3)
+
+    def vary_nearest(self) -> None:
+        """Vary the ranks again where most numbers are as asked, and so limit nothing too soon."""
+        nearest = nearest_to(self.question, [each.question for each in self.made])
+        self._vary_ranks([each for each in self.made if each.question in nearest], _RANK_COUNTS)
+
+    def unshared(self, cores: int) -> None:
+        """Repeat the longest run with a core for each rank, since sharing spoils the cache."""
+        longest = max(self.made, key=lambda each: each.length)
+        if longest.question.ranks > cores:
+            self._run(1 << cores.bit_length() - 1, sizes_of(longest.question))
+
+    def _vary_ranks(self, runs: Sequence[Run], wanted: int) -> None:
+        visited, counts = itertools.cycle(reversed(runs)), 1
+        is_asked = self.made[0].question.ranks == self.question.ranks
+        for ranks in () if is_asked else (*_OTHER_RANKS, _CUBE):
+            if ranks < self.question.ranks and counts < (3 if ranks == _CUBE else wanted):
                 counts += bool(self._run(ranks, sizes_of(next(visited).question)))
 
     def scale_models(self) -> None:

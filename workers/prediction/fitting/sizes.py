@@ -91,3 +91,10 @@ def is_scale_model(run: Question, question: Question) -> bool:
         own.get(name, 0) * asked[side] == asked[name] * own.get(side, 1)
         for name, side in tiled.items()
     )
+
+
+def nearest_to(question: Question, runs: Sequence[Question]) -> list[Question]:
+    """Select the runs that have the most of the question's numbers, the process grid aside."""
+    asked = [each for each in sizes_of(question).items() if each[0] not in process_grid(question)]
+    shared = [len(sizes_of(each).items() & asked) for each in runs]
+    return [run for run, count in zip(runs, shared, strict=True) if count == max(shared)]

@@ -15,7 +15,7 @@ MIN_SECONDS = 0.005
 
 _NOISE, _PER_DOUBLING = 0.15, 0.03
 """In logarithms: what a repeat may differ by, and what each doubling of the work may add."""
-_COMMUNICATION_ERROR = 1.25
+_COMMUNICATION_ERROR, _UNTIMED_ERROR = 1.25, 2
 
 
 class Timed(NamedTuple):
@@ -39,8 +39,9 @@ def with_interval(prediction: Prediction, timed: Sequence[Timed]) -> Prediction:
     """Allow for the runs' scatter, for the distance from them, and for half of what the model
     says that leaving a cache does to an operation's cost."""
     if not (timed and prediction.times and prediction.times.computation):
-        counts = {name: e for name, e in prediction.intervals.items() if name != "seconds"}
-        return replace(prediction, intervals=counts)
+        low, high = prediction.intervals.get("seconds", (0, 0))
+        widened = {"seconds": (low / _UNTIMED_ERROR, high * _UNTIMED_ERROR)} if high else {}
+        return replace(prediction, intervals=prediction.intervals | widened)
     factor, largest = slowdown(timed), max(timed, key=lambda each: each.measured)
     scatter = max(abs(math.log(each.ratio / factor)) for each in timed)
     doublings = abs(math.log2(prediction.times.computation / largest.measured))

@@ -30,6 +30,13 @@ def verdict(prediction: Prediction, counted: Counted, run: str) -> tuple[bool | 
     return True, f"Confirmed: {what} were as predicted in {run}{given}."
 
 
+def unreached(asked: Prediction, run: Prediction) -> str:
+    """Say which calls of the question the run did not make."""
+    made = {(each.file, each.line) for each in run.sites}
+    places = [f"{e.file}:{e.line}" for e in asked.sites if e.calls and (e.file, e.line) not in made]
+    return f" That run did not reach {', '.join(places[:3])}." if places else ""
+
+
 def differences(prediction: Prediction, counted: Counted, tolerance: float = 0) -> list[str]:
     """Compare calls and bytes by MPI function, collectives included, except bytes left open."""
     calls, sizes = Counter[str](), Counter[str]()

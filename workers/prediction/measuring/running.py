@@ -1,6 +1,5 @@
 """Runs a program under the PMPI counters."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +8,7 @@ from workers.build.builder import Build
 from workers.build.program import Program
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
+from workers.prediction.analysis.trace import REFUSAL
 from workers.prediction.measuring.building import build_of, installed, with_counters
 from workers.prediction.measuring.target import Target, complaint, in_this_home, launch
 from workers.process.attempt import Attempt
@@ -16,12 +16,8 @@ from workers.process.conditions import Bench, Conditions
 from workers.process.machine import this_machine
 from workers.registry import trial_function
 
-_REFUSAL = re.compile(
-    r".*(\busage\b|\binvalid\b|\bmust\b|\berror\b\W+(?!norm\b)[a-z]{2,}\W+[a-z]{2}).*",
-    re.IGNORECASE,
-)
 _FEW_CALLS = 12
-"""Many a program that refuses its input says so, makes a few calls, and then exits with 0."""
+"""The most that a rank makes in a run that only checks its input."""
 _ON_ONE_NODE = {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,vader"}
 """Looking for a network takes Open MPI longer than most small runs do."""
 
@@ -113,7 +109,7 @@ class CountingProgram:
         is_brief = (
             sum(n for name, n in counted.calls.items() if "MPI_" in name) < _FEW_CALLS * ranks
         )
-        if is_small and is_brief and (refusal := _REFUSAL.search(ran.log)):
+        if is_small and is_brief and (refusal := REFUSAL.search(ran.log)):
             return Counted(failure=f"the program said {refusal[0].strip()!r} on {ranks} ranks")
         return counted
 

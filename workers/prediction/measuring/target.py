@@ -11,6 +11,7 @@ from pathlib import Path
 from workers.build.flags import Flags
 from workers.build.toolchain import Toolchain, search_path
 from workers.errors import InputError
+from workers.prediction.analysis.trace import REFUSAL
 from workers.process import template
 from workers.process.attempt import Attempt
 from workers.process.files import published
@@ -120,6 +121,9 @@ def launch(
 
 
 def complaint(ran: Completion) -> str:
-    """SimGrid says what went wrong long before its last line."""
+    """The program, or SimGrid, says what went wrong long before the launcher's last line."""
     critical = re.search(r"/(?:CRITICAL|ERROR)\] (.+)", ran.log)
-    return critical[1][:300] if critical else ran.complaint
+    if critical:
+        return critical[1][:300]
+    refusal = REFUSAL.search(ran.log.partition("-" * 40)[0])
+    return refusal[0].strip()[:300] if refusal else ran.complaint.rstrip(":- ")

@@ -20,6 +20,7 @@ MAX_SEARCH = 1 << 26
 """The most operations that the search for a trip count may take."""
 MAX_RECURRENCE = 1 << 16
 SAMPLES = 1 << 16
+_FEW_ROWS = 1 << 12
 
 
 class EndlessError(InputError):
@@ -210,7 +211,10 @@ class Point:
         for these in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
             if len(these):
                 chosen = table.get(int(keys[these[0]]), default)
-                result[these] = self._at(chosen, rows.taken(these))
+                if len(rows) > _FEW_ROWS:
+                    result[these] = self._at(chosen, rows.taken(these))
+                else:  # on the same rows, the choices share what they have in common
+                    result[these] = self.column(chosen, rows)[these]
         return result
 
     def _over_ranks(self, term: Term, rows: Rows) -> Any:

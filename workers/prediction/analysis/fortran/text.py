@@ -136,8 +136,7 @@ def io_call(call: Invocation) -> Term:
     elif step == "SetStatus":
         statement.must_exist = (_characters(call, *args[1:3]) or b"").lower().strip() == b"old"
     elif step == "OutputAscii":
-        words = libc.shown(_characters(call, *args[1:3]) or b"")
-        call.trace.last_printed = words if len(words) > 3 else call.trace.last_printed
+        call.trace.prints(libc.shown(_characters(call, *args[1:3]) or b""))
     elif step in ("InputInteger", "InputReal32", "InputReal64"):
         is_real = step != "InputInteger"
         _read(call, statement, Shape(int(step[-2:]) // 8 if is_real else args[2].number, is_real))
