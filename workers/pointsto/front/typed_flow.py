@@ -11,21 +11,22 @@ records that they are used with. So records share a class where a pointer may be
 The nodes are the variables, then the members.
 """
 
-from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 
-from workers.graphs import reachable
 from workers.pointsto.columns import Integers
 from workers.pointsto.constraints import NOTHING
 from workers.pointsto.front.graph import Flags, Graph, components, pairs
 from workers.pointsto.front.linker import Linked
-from workers.pointsto.front.tables import Table
+from workers.pointsto.front.members import Members
+from workers.pointsto.front.tables import Table, kept
 from workers.pointsto.summary.tables import EXPOSED, Action, Operation
 
 UNTYPED = EXPOSED
 """So it also holds the addresses that are cast to numbers."""
+_FEW_RECORDS = 8
+"""A larger class comes from code that handles any type, and is no evidence of a cast."""
 
 Position = tuple[int, int, int]
 """A class, an offset, and a bit for each word before that which holds a pointer. So two structs
@@ -37,64 +38,48 @@ class TypedFlow:
         self, linked: Linked, statements: Table, variables: int, ports: Integers, home: Path
     ) -> None:
         """`ports` are the arguments and results of indirect calls, and of what those may call."""
-        self._linked = linked
-        self._pointer_words = dict(linked["records"][["record", "pointers"]].tolist())
-        self._outers: dict[int, set[tuple[int, int]]] = defaultdict(set)
-        self._inners: dict[int, set[int]] = defaultdict(set)
-        for outer, offset, inner in set(linked["nestings"].tolist()):
-            self._outers[inner].add((outer, offset))
-            self._inners[outer].add(inner)
-
-        operations, actions = statements["operation"], statements["action"]
+        self._linked, self._home = linked, home
+        operations, actions = statements["operation"].copy(), statements["action"]
         flows = pairs(statements["target"], statements["source"])
         flows[operations == Operation.CAST, 1] = UNTYPED
         flows[actions == Action.EXPORT] = NOTHING  # A library's callers make no casts.
-        selections = np.flatnonzero(operations == Operation.MEMBER)
         pointers, is_typed, exposed = self._go_through_members(flows, statements, variables)
+        selections = np.flatnonzero(operations == Operation.MEMBER)
         dereferenced = np.concatenate([pointers, flows[selections, 1]])
         flows[selections] = NOTHING  # A function has no members.
 
         # The program's own moves make a pointer of another type. A model's stay in the object.
         is_move = (operations == Operation.MOVE) | (operations == Operation.REBASE)
         is_move &= statements["owner"] != NOTHING
-        same_typed = flows.compress(~is_move, axis=0)
+        same_typed = np.concatenate([flows.compress(~is_move, axis=0), _joins(linked)])
+        onward = flows.compress(is_move & (statements["shift"] >= 0), axis=0)
         flows[np.flatnonzero(actions == Action.ALLOCATE)] = NOTHING  # `realloc` gets no function.
+
         self.graph = Graph(home).extended(np.concatenate([flows, untyped(exposed)]), self.nodes)
         self.is_memory = np.zeros(self.nodes, np.bool_)
-        self.is_memory[self._members] = self.is_memory[UNTYPED] = True
-
-        onward = flows.compress(is_move & (statements["shift"] >= 0), axis=0)
-        viewed = self._viewed_members(onward, pointers[~is_typed])
-        untyped_pointers = np.concatenate([pointers[~is_typed], exposed, viewed, ports])
-        classes = self._unified(same_typed, untyped_pointers, home)
-        is_cast = self._untyped_through(self._is_whole_variable, classes)
-        self._classes = np.where(is_cast.take(classes), np.int32(UNTYPED), classes)
-        is_reached = self._untyped_through(np.ones(len(self._members), np.bool_), classes)
-        is_exposed = self._is_whole_variable & is_reached[classes[self._records]]
-        exposed = np.concatenate([viewed, self._members[is_exposed]])
-        self.graph = self.graph.extended(untyped(exposed), self.nodes)
-        self.is_data = self.is_memory & self.graph.reached(dereferenced, self.is_memory, True)
+        self.is_memory[self._members.nodes] = self.is_memory[UNTYPED] = True
+        self.is_data = self.is_memory & self._leading_to(dereferenced)
         """The memory that holds pointers to data, and so exchanges values with nearly all other."""
         self.is_data[UNTYPED] = True
+
+        viewed = self._viewed_members(onward, pointers[~is_typed])
+        untyped_pointers = np.concatenate([pointers[~is_typed], exposed, viewed, ports])
+        self._classes, exposed_variables = self._unified(same_typed, untyped_pointers)
+        puns = self._evident_puns(np.concatenate([same_typed, _copies(statements, variables)]))
+        casts = np.concatenate([untyped(viewed), untyped(exposed_variables), puns])
+        self.graph = self.graph.extended(casts, self.nodes)
 
     def positions(self, memory: int) -> set[Position]:
         """Return those of a member, in each record that holds it."""
         if memory == UNTYPED:
             return {(UNTYPED, 0, 0)}
-        at = memory - self._members[0]
-        start = int(self._records[at]), int(self._offsets[at])
         return {
-            (int(self._classes[record]), offset, self._pointers_before(record, offset))
-            for record, offset in reachable([start], self._around)
+            (int(self._classes[record]), offset, self._members.pointers_before(record, offset))
+            for record, offset in self._members.places(memory)
         }
 
-    def _around(self, place: tuple[int, int]) -> list[tuple[int, int]]:
-        record, offset = place
-        return [(outer, start + offset) for outer, start in self._outers[record]]
-
-    def _pointers_before(self, record: int, offset: int) -> int:
-        words = min(offset // self._linked.word, 32)
-        return int(self._pointer_words.get(record, 0)) & (1 << words) - 1
+    def _leading_to(self, variables: Integers) -> Flags:
+        return self.graph.reached(variables, self.is_memory, is_backward=True)
 
     def _go_through_members(
         self, flows: Integers, rows: Table, variables: int
@@ -107,50 +92,84 @@ class TypedFlow:
         accesses = np.flatnonzero((operations == Operation.LOAD) | (operations == Operation.STORE))
         pointer_sides = (operations[accesses] == Operation.LOAD).astype(np.intp)
         pointers = flows[accesses, pointer_sides]
-        records, offsets = rows["tested"][accesses], rows["offset"][accesses]
-        is_typed = records != NOTHING
-
-        named = [(exposures["record"], exposures["offset"]), (records[is_typed], offsets[is_typed])]
-        keys = [record.astype(np.int64) << 32 | at.astype(np.uint32) for record, at in named]
-        distinct, numbers = np.unique(np.concatenate(keys), return_inverse=True)
-        self._records, self._offsets = distinct >> 32, distinct & 0xFFFFFFFF
-        self._is_whole_variable = ~np.isin(self._records, self._linked["records"]["record"])
-        self.nodes = variables + len(distinct)
-        self._members = np.arange(variables, self.nodes, dtype=np.int32)
+        is_typed = rows["tested"][accesses] != NOTHING
+        records = np.concatenate([exposures["record"], rows["tested"][accesses[is_typed]]])
+        offsets = np.concatenate([exposures["offset"], rows["offset"][accesses[is_typed]]])
+        self._members = Members(self._linked, records, offsets, variables)
+        self.nodes = variables + len(self._members.nodes)
         accessed = np.full(len(accesses), UNTYPED, np.int32)
-        accessed[is_typed] = self._members[numbers[len(exposures) :]]
+        exposed, accessed[is_typed] = np.split(self._members.named, [len(exposures)])
         flows[accesses, pointer_sides] = accessed
-        return pointers, is_typed, self._members[numbers[: len(exposures)]]
+        return pointers, is_typed, exposed
 
     def _viewed_members(self, moves: Integers, untyped_pointers: Integers) -> Integers:
         """Return those of each record whose address is moved and then accessed, all untyped."""
-        is_accessed = self.graph.reached(untyped_pointers, self.is_memory, is_backward=True)
-        bases = moves[is_accessed[moves[:, 0]], 1]
-        is_base = self.graph.reached(bases, self.is_memory, is_backward=True)
+        is_accessed = self._leading_to(untyped_pointers)
+        is_base = self._leading_to(moves[is_accessed[moves[:, 0]], 1])
         is_base[[NOTHING, UNTYPED]] = False
         joins = self._linked["joins"]
         records = joins["source"][is_base[joins["target"]]].tolist()
-        return self._members[np.isin(self._records, reachable(records, self._inners.__getitem__))]
+        return self._members.nodes[self._members.lie_in(records)]
 
-    def _unified(self, same_typed: Integers, pointers: Integers, home: Path) -> Integers:
-        """Return each node's class."""
-        joins, nestings = self._linked["joins"], self._linked["nestings"]
-        firsts = nestings[nestings["offset"] == 0]
-        joined = [
-            pairs(joins["target"], joins["source"]),
-            pairs(firsts["record"], firsts["inner"]),
+    def _unified(self, same_typed: Integers, pointers: Integers) -> tuple[Integers, Integers]:
+        """Return each node's class, and the variables that these untyped pointers may lead to."""
+        edges = np.concatenate([same_typed, pairs(UNTYPED, pointers)])
+        classes, members = components(edges, self.nodes, self._home), self._members
+        addresses, contents = classes[members.records], classes[members.nodes]
+        whole = members.is_whole_variable
+        is_cast = _untyped_classes(classes, addresses[whole], contents[whole])
+        is_reached = _untyped_classes(classes, addresses, contents)
+        merged = np.where(is_cast.take(classes), np.int32(UNTYPED), classes)
+        return merged, members.nodes[whole & is_reached[addresses]]
+
+    def _evident_puns(self, same_typed: Integers) -> Integers:
+        """Connect the members at one offset of a few records that are cast or copied to each other.
+
+        Memory that is untyped or holds data is left out, since nearly all would meet in that.
+        """
+        same_typed[same_typed == UNTYPED] = NOTHING
+        classes, members = components(same_typed, self.nodes, self._home), self._members
+        records = np.unique(self._linked["records"]["record"])
+        _, groups, sizes = np.unique(classes[records], return_inverse=True, return_counts=True)
+        punned = set(records[((sizes > 1) & (sizes <= _FEW_RECORDS))[groups]].tolist())
+        is_punned = members.lie_in(punned) & ~self.is_data[members.nodes]
+        leaders: dict[tuple[int, int], int] = {}
+        links = [
+            (node, leaders.setdefault((classes[record], offset), node))
+            for node in members.nodes[is_punned].tolist()
+            for record, offset in members.places(node)
+            if record in punned
         ]
-        edges = np.concatenate([same_typed, pairs(UNTYPED, pointers), *joined])
-        return components(edges, self.nodes, home)
+        one_way = np.array(links, np.int32).reshape(-1, 2)
+        return np.concatenate([one_way, one_way[:, ::-1]])
 
-    def _untyped_through(self, members: Flags, classes: Integers) -> Flags:
-        """Tell which classes are untyped, if what these members of an untyped record hold is."""
-        addresses, contents = classes[self._records[members]], classes[self._members[members]]
-        is_untyped, found = np.zeros(self.nodes, np.bool_), classes[[UNTYPED]]
-        while len(found):
-            is_untyped[found] = True
-            found = contents[is_untyped[addresses] & ~is_untyped[contents]]
-        return is_untyped
+
+def _joins(linked: Linked) -> Integers:
+    """Pair pointers with the records that they are used with, and records with their first."""
+    joins, nestings = linked["joins"], linked["nestings"]
+    firsts = nestings[nestings["offset"] == 0]
+    return np.concatenate(
+        [pairs(joins["target"], joins["source"]), pairs(firsts["record"], firsts["inner"])]
+    )
+
+
+def _copies(rows: Table, variables: int) -> Integers:
+    """Pair the pointers to and from which a model copies memory."""
+    modelled = kept(rows, rows["owner"] == NOTHING)
+    loads = kept(modelled, modelled["operation"] == Operation.LOAD)
+    stores = kept(modelled, modelled["operation"] == Operation.STORE)
+    loaded_through = np.zeros(variables, np.int32)
+    loaded_through[loads["target"]] = loads["source"]
+    return pairs(stores["target"], loaded_through[stores["source"]])
+
+
+def _untyped_classes(classes: Integers, addresses: Integers, contents: Integers) -> Flags:
+    """If one of these classes of addresses is untyped then so is what it holds, and so on."""
+    is_untyped, found = np.zeros(len(classes), np.bool_), classes[[UNTYPED]]
+    while len(found):
+        is_untyped[found] = True
+        found = contents[is_untyped[addresses] & ~is_untyped[contents]]
+    return is_untyped
 
 
 def untyped(nodes: Integers) -> Integers:

@@ -10,12 +10,17 @@ import codecs
 import ctypes
 import marshal
 import os
+import resource
 import sys
 
 _Give = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t)
 
 
 def main(llvm_path: str, version: str, walker_path: str, names: bool, modules: list[bytes]) -> None:
+    # Damaged bitcode may also send LLVM into an endless loop. Sound IR takes 0.1 s for a MiB.
+    seconds = 10 + 5 * sum(map(len, modules)) // 2**20
+    if resource.getrlimit(resource.RLIMIT_CPU)[1] == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
     llvm, walker = ctypes.CDLL(llvm_path, ctypes.RTLD_GLOBAL), ctypes.CDLL(walker_path)
     llvm.LLVMContextCreate.restype = walker.summarise.restype = ctypes.c_void_p
     major, given = int(version.partition(".")[0]), list[bytes]()
