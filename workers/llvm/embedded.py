@@ -5,6 +5,8 @@ linker joins those sections, so they hold just the files that it took, from arch
 """
 
 import functools
+import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,8 +23,9 @@ def embedded_bitcode(file: Path) -> list[bytes]:
     """Return a module for each source file, or none if it was built without `flags.EMBED`."""
     with _opened(file) as elf:
         section = elf.get_section_by_name(".llvmbc")
-        modules = section.data().split(_START)[1:] if section else []
-        return [_START + each for each in modules]
+        data = section.data() if section else b""
+    starts = [found.start() for found in re.finditer(re.escape(_START), data)]
+    return [data[start:end] for start, end in itertools.pairwise([*starts, len(data)])]
 
 
 @dataclass

@@ -57,8 +57,10 @@ class CastInference:
         self._bits = np.zeros((flow.nodes, len(self._signatures) // 64 + 1), np.uint64)
         for pointer, number in {(each.pointer, self._numbers[each.signature]) for each in calls}:
             self._bits[pointer, number // 64] |= 1 << number % 64
+        self._pointers = [each.pointer for each in calls]
         self._punned = self._follow_puns(outside)
-        self._bits[linked["strays"]["variable"]] = ~np.uint64(0)
+        self._bits[strays := linked["strays"]["variable"]] = ~np.uint64(0)
+        self._unspread = [*self._pointers, *strays.tolist()]
         # Unknown code calls the functions that it is handed.
         owners, _, ports = self._function_ports
         is_handed = flow.graph.reached([outside], flow.is_memory, is_backward=True)
@@ -88,9 +90,11 @@ class CastInference:
         edges += [_passing(ends[:, 0].ravel(), ends[:, 1].ravel(), np.tile(every_port, len(links)))]
 
         bits = np.pad(self._bits, ((0, (len(self._signatures) + len(numbers)) * _PORTS), (0, 0)))
-        graph = self._flow.graph.extended(np.concatenate([self._handed, *edges]), len(bits))
-        graph.spread(bits, np.zeros(len(bits), np.bool_), is_backward=True)
-        self._bits = bits[: self._flow.nodes]
+        added = np.concatenate([self._handed, *edges])
+        starts = np.concatenate([np.array(self._unspread, np.int32), added[:, 0]])
+        graph = self._flow.graph.extended(added, len(bits))
+        graph.spread(bits, starts, np.zeros(len(bits), np.bool_), is_backward=True)
+        self._bits, self._unspread = bits[: self._flow.nodes], []
         rows = bits[self._functions] | self._punned
         *reached, self._calling_outside = (self._named(row.tobytes()) for row in rows)
         is_settled = self._calling_outside == accepted[-1]
@@ -116,18 +120,19 @@ class CastInference:
 
         passed = np.zeros_like(called)
         holds_function = flow.graph.reached(self._functions, flow.is_data, is_backward=False)
-        for node in memory[holds_function[memory]].tolist():
+        holders = memory[holds_function[memory]]
+        for node in holders.tolist():
             for position in flow.positions(node):
                 passed[node] |= by_position[position]
                 if position[0] == UNTYPED:  # An untyped load may be at any offset.
                     passed[node] |= called[UNTYPED]
-        flow.graph.spread(passed, flow.is_data, is_backward=True)
+        flow.graph.spread(passed, holders, flow.is_data, is_backward=True)
         return passed[self._functions]
 
     def _calls_reached(self, stops: Flags, outside: int) -> Words:
         called, stops = self._bits.copy(), stops.copy()
         stops[outside] = True  # Unknown code is taken to cast nothing.
-        self._flow.graph.spread(called, stops, is_backward=True)
+        self._flow.graph.spread(called, self._pointers, stops, is_backward=True)
         return called
 
 

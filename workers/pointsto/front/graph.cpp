@@ -26,16 +26,15 @@ extern "C" void add_edges(Lasts *lasts, Edge *edges, int first, const Pair *pair
     }
 }
 
-// A node that `stops` passes on only the bits that it started with.
+// Only the `starts` have bits to pass on at first. A node that `stops` passes on no others.
 extern "C" void spread(const Lasts *lasts, const Edge *edges, uint64_t *bits, int nodes, int words,
-                       bool is_backward, const bool *stops) {
+                       const int *starts, int count, bool is_backward, const bool *stops) {
     std::vector<int> queue;
     std::vector<char> is_queued(nodes);
     auto enqueue = [&](int node) {
         if (!is_queued[node]) is_queued[node] = 1, queue.push_back(node);
     };
-    for (size_t at = 0; at < size_t(nodes) * words; at++)
-        if (bits[at]) enqueue(at / words);
+    std::for_each(starts, starts + count, enqueue);
     for (size_t done = 0; done < queue.size(); done++) {
         size_t node = queue[done];
         is_queued[node] = 0;

@@ -38,15 +38,17 @@ class Graph:
         self._native.add_edges(*graph._arrays(), len(self._edges), edges.ctypes, len(edges))
         return graph
 
-    def spread(self, bits: Words, stops: Flags, is_backward: bool) -> None:
-        """Give each node the bits of those that it leads to, or that lead to it."""
-        self._native.spread(*self._arrays(), bits.ctypes, *bits.shape, is_backward, stops.ctypes)
+    def spread(self, bits: Words, starts: ArrayLike, stops: Flags, is_backward: bool) -> None:
+        """Pass the bits of the starts on to all that they lead to, or come from."""
+        nodes = np.ascontiguousarray(starts, np.int32)
+        from_where = nodes.ctypes, len(nodes), is_backward, stops.ctypes
+        self._native.spread(*self._arrays(), bits.ctypes, *bits.shape, *from_where)
 
     def reached(self, starts: ArrayLike, stops: Flags, is_backward: bool) -> Flags:
         """Tell which nodes they lead to, or come from, without passing through a stop."""
         bits = np.zeros((len(self._lasts), 1), np.uint64)
         bits[np.asarray(starts, np.intp)] = 1
-        self.spread(bits, stops, is_backward)
+        self.spread(bits, starts, stops, is_backward)
         return bits.ravel().astype(np.bool_)
 
     def _arrays(self) -> tuple[object, object]:
