@@ -77,7 +77,7 @@ class Analysis:
         return Reason(call, function, *explain(self.program, solution, call, nodes, field_name))
 
     def assumptions(self) -> list[Assumption]:
-        return assumptions_of(self.program, self._indirect_calls)
+        return assumptions_of(self.program, self.solved.solution, self._indirect_calls)
 
     def unmodelled(self) -> list[str]:
         """List what the program uses that has neither a definition nor a model."""

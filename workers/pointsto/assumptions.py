@@ -1,10 +1,13 @@
 """Lists what an answer takes for granted, with the places where it does."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from workers.pointsto.callgraph import IndirectCall
 from workers.pointsto.program import Program, SourceLine
+from workers.pointsto.solution import Solution
+from workers.pointsto.summary.tables import Operation
 
 PLACES_KEPT = 20
 
@@ -18,7 +21,9 @@ class Assumption:
     """The first few, as `file:line`."""
 
 
-def assumptions_of(program: Program, calls: Sequence[IndirectCall]) -> list[Assumption]:
+def assumptions_of(
+    program: Program, solution: Solution, calls: Sequence[IndirectCall]
+) -> list[Assumption]:
     found = []
     if program.is_library:
         text = "there is no main, so unknown code may use all that is exported, with any arguments"
@@ -36,8 +41,25 @@ def assumptions_of(program: Program, calls: Sequence[IndirectCall]) -> list[Assu
             "or else may be any that became a number",
         ),
         ("array_bounds", program.bounded_indices, "an index stays within its array member"),
+        (
+            "null_bases",
+            _indices_from_addresses(program, solution),
+            "a base that may point to an object is not null when an address is added to it",
+        ),
     ):
         if lines:
             places = [f"{file}:{line}" for file, line in lines if file]
             found.append(Assumption(kind, text, len(lines), places[:PLACES_KEPT]))
     return found
+
+
+def _indices_from_addresses(program: Program, solution: Solution) -> list[SourceLine]:
+    """Return where an index holds an address that the sum was not taken to hold."""
+    if not (trace := program.trace):
+        return []
+    rows, bits = trace.statements(), functools.cache(solution.bits)
+    rows = rows[rows["operation"] == Operation.REBASE]
+    sums, indices = (solution.row_of[rows[each]].tolist() for each in ("target", "source"))
+    places = zip(sums, indices, rows[["file", "line"]].tolist(), strict=True)
+    lines = {place for total, index, place in places if bits(index) & ~bits(total)}
+    return sorted(SourceLine(trace.file_name(file), line) for file, line in lines)

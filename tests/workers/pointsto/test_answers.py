@@ -5,6 +5,7 @@ import pytest
 from workers.errors import InputError
 from workers.pointsto.analysis import Options, analyse
 
+CALLS_ONLY = Options(names=False)
 SHAPES = """#include <stdlib.h>
 struct node { int *value; struct node *next; int *spare[2]; };
 int x, y, z;
@@ -156,12 +157,12 @@ def test_a_variable_that_no_file_defines_is_listed_and_may_mark_a_section(analys
             IN(".calls") start = early; IN("mixed") lone = one;
             __attribute__((used, section("mixed"))) static struct { void *a, *b; } s = {0, two};""",
     }
-    analysis = analysed(files)
+    analysis = analysed(files, CALLS_ONLY)
     assert analysis.program.unmodelled == {"hook": "a.c:4", "first_call": "a.c:5"}
     assert {"early"} <= set(targets(analysis)[5, ""])
     assert {"two"} <= set(targets(analysis)[6, ""])
     source = "extern void *box, (*got(void))(); void f() {} int main() { box = f; got(); }"
-    assert targets(analysed(source)) == {(1, "got"): ["f"]}
+    assert targets(analysed(source, CALLS_ONLY)) == {(1, "got"): ["f"]}
 
 
 def test_fixed_addresses_are_memory_and_an_instruction_of_the_target_may_read_any(analysed):
@@ -199,7 +200,7 @@ def test_static_namesakes_stay_apart_in_the_call_graph(analysed):
         'b "2".c': "extern void (*hook)(void);\nstatic void work(void) { hook(); }\n"
         "int main(void) { work(); }\n",
     }
-    graph = analysed(files).call_graph()
+    graph = analysed(files, CALLS_ONLY).call_graph()
     assert [(each.caller, each.callee, each.indirect) for each in graph.calls] == [
         ("main", 'work@b "2".c:2', False),
         ('work@b "2".c:2', "work@a.c:1", True),

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.workers.pointsto.test_answers import CALLS_ONLY
 from tests.workers.pointsto.test_traps import CLANGS
 from workers.pointsto.analysis import analyse
 
@@ -29,7 +30,7 @@ def test_slots_are_found_without_type_information(analysed):
     source = """struct A { virtual void f() {} virtual void g() {} };
         struct B : A { void g() {} }; struct C { virtual void c() {} virtual void d() {} };
         int main(int n, char **) { void *all[] = {new B, new C}; ((A *)all[n])->g(); }"""
-    (call,) = analysed({"a.cpp": source}, flags="-fno-rtti").indirect_calls()
+    (call,) = analysed({"a.cpp": source}, CALLS_ONLY, flags="-fno-rtti").indirect_calls()
     assert call.targets == ["B::g"]
 
 
@@ -37,7 +38,7 @@ def test_unknown_code_may_throw_what_it_was_given(analysed):
     source = """struct Job { void (*run)(); }; void fail_with(Job *); static void work() {}
         int main() { Job job{work};
             try { fail_with(&job); } catch (Job *caught) { caught->run(); } }"""
-    calls = analysed({"a.cpp": source}).indirect_calls()
+    calls = analysed({"a.cpp": source}, CALLS_ONLY).indirect_calls()
     assert [call.targets for call in calls if not call.through] == [["work"]]
 
 
@@ -53,7 +54,7 @@ def test_a_coroutine_keeps_its_promise(analysed):
             void await_suspend(decltype(waiting) h) { waiting = h; } };
         void later() {} Task task() { co_await Wait{}; later(); }
         void wake() { waiting.promise().run(); waiting.resume(); } int main() { task(); wake(); }"""
-    analysis = analysed({"a.cpp": source}, flags="-std=c++20", clang=CLANGS[-1])
+    analysis = analysed({"a.cpp": source}, CALLS_ONLY, flags="-std=c++20", clang=CLANGS[-1])
     assert analysis.path("wake", "work") and analysis.path("wake", "later")
     assert analysis.unmodelled() == []
 
@@ -65,7 +66,7 @@ def test_a_thread_and_a_container_keep_their_functions(analysed):
         int main() {
             std::map<int, void (*)()> jobs{{1, work}};
             std::thread(jobs.begin()->second).join(); }"""
-    analysis = analysed({"a.cpp": source, "b.c": "int from_c;"}, flags="-std=c++17")
+    analysis = analysed({"a.cpp": source, "b.c": "int from_c;"}, CALLS_ONLY, flags="-std=c++17")
     assert analysis.path("main", "work")[-1].indirect
     assert [each.name for each in analysis.dead_functions() if each.file == "a.cpp"] == ["unused"]
     assert analysis.unmodelled() == []

@@ -4,10 +4,10 @@ import subprocess
 
 import pytest
 
-from tests.workers.pointsto.test_answers import names, targets
+from tests.workers.pointsto.test_answers import CALLS_ONLY, names, targets
 from workers.errors import InputError
 from workers.llvm.flags import EMBED
-from workers.pointsto.analysis import Options, analyse
+from workers.pointsto.analysis import analyse
 from workers.pointsto.front import compiling
 
 
@@ -38,15 +38,15 @@ def test_only_what_changed_is_read_again(analysed, tmp_path, shared_home):
         "b.c": '#include "b.h"\nvoid up(void) {} void down(void) {} void (*hook)(void) = HOOK;',
     }
     (tmp_path / "b.h").write_text("#define HOOK up")
-    assert targets(analysed(files)) == {(1, ""): ["up"]}
+    assert targets(analysed(files, CALLS_ONLY)) == {(1, ""): ["up"]}
     before = entries()
     (tmp_path / "b.h").write_text("#define HOOK down")
-    assert targets(analysed(files)) == {(1, ""): ["down"]}
+    assert targets(analysed(files, CALLS_ONLY)) == {(1, ""): ["down"]}
     assert len(entries() - before) == 2  # the IR of b.c, and its summary
     for name in entries() - before:
         entry = shared_home / "pointsto" / name
         entry.write_bytes(entry.read_bytes()[:-100])
-    assert targets(analysed(files)) == {(1, ""): ["down"]}
+    assert targets(analysed(files, CALLS_ONLY)) == {(1, ""): ["down"]}
 
 
 def test_a_source_that_is_saved_while_it_compiles_is_not_cached(tmp_path, monkeypatch):
@@ -80,7 +80,7 @@ def test_symbols_are_bound_as_the_loader_binds_them(tmp_path, shared_home):
     build("void hook(void) {}", "-c", "-o", "plain.o")
     build(program, *EMBED, "plain.o", "./l.so", "-o", "main")
     files = [tmp_path / "l.so", tmp_path / "main"]
-    analysis = analyse(files, Options(names=False), home=shared_home)
+    analysis = analyse(files, CALLS_ONLY, home=shared_home)
     assert analysis.path("main", "inner")
     assert "unused" in [each.name for each in analysis.dead_functions()]
     assert analysis.unmodelled() == ["hook"]

@@ -62,6 +62,15 @@ def test_what_libraries_and_assembly_call_by_name_is_alive(analysed):
     assert [each.callee for each in analysis.path("quit", "last")] == ["exit", "last"]
 
 
+def test_an_address_as_the_index_of_an_object_is_reported(analysed):
+    analysis = analysed("""char table[8], other, *volatile base = table; long far = (long)&other;
+        int main(int count, char **words) { char *near = base + count;
+            char *sum = base + far; }""")
+    assert [(each.kind, each.places) for each in analysis.assumptions()] == [
+        ("null_bases", ["a.c:3"])
+    ]
+
+
 def test_dlsym_finds_the_programs_own_functions(analysed):
     analysis = analysed("""#include <dlfcn.h>
         void first(void) {} void second(void) {} static void hidden(void) {} void *keep = hidden;

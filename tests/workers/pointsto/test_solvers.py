@@ -106,8 +106,8 @@ def test_the_pool_is_taken_up_after_an_uneven_round_and_shortens_the_longest_pat
 
 def test_on_a_large_card_only_uneven_work_starts_the_pool(shared_home):
     even, skewed = (
-        on_the_emulator(generate(1600), shared_home, 4224, group=False).counters["pooled_rounds"]
-        for generate in (inputs.even, inputs.skewed)
+        on_the_emulator(system, shared_home, 4224, group=False).counters["pooled_rounds"]
+        for system in (inputs.even(600), inputs.skewed(1600))
     )
     assert even == 0 < skewed
 

@@ -14,10 +14,10 @@ from workers.pointsto.constraints import ANYWHERE, NOTHING, Function
 from workers.pointsto.front.allocators import is_allocator
 from workers.pointsto.front.calls import Calls
 from workers.pointsto.front.exports import SYMBOL_LOOKUPS, Exports
-from workers.pointsto.front.library import Library, Use
 from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.matching import virtual_calls_among
 from workers.pointsto.front.memory import Memory
+from workers.pointsto.front.model_compiler import ModelCompiler, Use
 from workers.pointsto.front.models import Model, Models
 from workers.pointsto.front.sections import entries_at, is_section_marker
 from workers.pointsto.front.tables import Table, kept
@@ -49,8 +49,8 @@ class Externals:
         self._system = memory.system
         self._models = models
         self._may_escape = may_escape
-        self._library = Library(memory, linked.word, linked.texts)
-        self.outside = self._library.shared("outside")
+        self._compiler = ModelCompiler(memory, linked.word, linked.texts)
+        self.outside = self._compiler.shared("outside")
         self._exports = Exports(linked, memory, self.outside, self._report)
         self._function_rows = linked.rows_by("functions", "owner")
         self._declared = kept(linked["symbols"], linked["symbols"]["linkage"] == Linkage.DECLARED)
@@ -61,7 +61,7 @@ class Externals:
 
     def add(self, calls: Calls, is_replaced: Callable[[str], bool]) -> None:
         """`is_replaced` tells whether code that has no IR overrides a weak symbol."""
-        self._library.pools = self._exports.own_allocations(calls.wrappers)
+        self._compiler.pools = self._exports.own_allocations(calls.wrappers)
         unknown_code = self._opaque_function("unknown code", ANY)
         self._opaque_function("library code", virtual_calls_among(self._system.calls))
         self._assume(self._models.assumed("strings"), "the characters of a string", NOTHING, [])
@@ -108,13 +108,13 @@ class Externals:
         result, first, rest = (self._system.variable() for _ in range(3))
         self._program.unseen.add(address)
         self._system.functions.append(Function(address, result, (first,), rest, 0, signature))
-        self._memory.assign(self._library.shared(name.replace(" ", "_")), pointer)
+        self._memory.assign(self._compiler.shared(name.replace(" ", "_")), pointer)
         use = Use(name, origin, result, [Argument(first), Argument(rest)])
         self._apply(self._models.assumed(name.replace(" ", "-")), use, address)
         return address
 
     def _enter_main(self, main: Function) -> None:
-        arrays = [self._library.static(name) for name in ("argv", "envp")]
+        arrays = [self._compiler.static(name) for name in ("argv", "envp")]
         for position, array in enumerate(arrays, 1):
             self._memory.assign(main.parameter(position), array)
         self._assume(self._models.assumed("main"), "main", NOTHING, [NOTHING, *arrays])
@@ -201,14 +201,14 @@ class Externals:
 
     def _assume(self, model: Model, name: str, result: int, arguments: list[int]) -> None:
         origin = Origin(name, Storage.EXTERNAL)
-        self._library.apply(model, Use(name, origin, result, list(map(Argument, arguments))))
+        self._compiler.apply(model, Use(name, origin, result, list(map(Argument, arguments))))
 
     def _apply(self, model: Model, use: Use, caller: int, column: int = 0) -> None:
         """Apply a model, and count the callbacks that it makes as calls by `caller`."""
         before = len(self._system.calls)
         if is_allocator(model):
             self._memory.place = (Action.ALLOCATE, *self._memory.place[1:])
-        self._library.apply(model, use)
+        self._compiler.apply(model, use)
         for callback in range(before, len(self._system.calls)):
             place = use.origin.file, use.origin.line, column
             self._program.sites.append(IndirectCallSite(callback, caller, *place, use.name))

@@ -187,6 +187,7 @@ class Flow {
         Variable rebased = summary.variable();
         copy(rebased, result);
         state(Operation::REBASE, rebased, moved(distance, ANYWHERE), tested);
+        summary.statements.back().place = module.source.place(address.whole);
         return rebased;
     }
 

@@ -67,7 +67,7 @@ class Reading {
     Reading(Handle context, std::string_view content, int version, bool names_values)
         : names_values(names_values), builder(LLVMCreateBuilderInContext(context)) {
         Handle text = LLVMCreateMemoryBufferWithMemoryRange(content.data(), content.size(), "", 0);
-        // Text may be written by hand. Bitcode is LLVM's own, and verifying takes as long as reading.
+        // Text may be typed by hand. Bitcode is LLVM's own, and verifying it doubles the time.
         if (starts_with(content, "BC\xc0\xde")) read_unverified(context, text);
         else read_verified(context, text);
         LLVMDisposeBuilder(builder);

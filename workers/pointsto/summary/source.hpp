@@ -41,7 +41,8 @@ class Source {
         Handle node = LLVMInstructionGetDebugLoc(instruction.handle);
         for (Handle outer; node && (outer = LLVMDILocationGetInlinedAt(node)); node = outer) {
             std::string name(summary.spelling(scope_name(LLVMDILocationGetScope(node))));
-            if (Value found = LLVMGetNamedFunction(module, name.c_str())) functions.push_back(found);
+            Value found = LLVMGetNamedFunction(module, name.c_str());
+            if (found) functions.push_back(found);
         }
         return functions;
     }

@@ -154,7 +154,9 @@ struct Summary {
         return numbers.emplace(kept.emplace_back(content), numbers.size() + 1).first->second;
     }
 
-    std::string_view spelling(Text text) const { return text ? kept[text - 1] : std::string_view(); }
+    std::string_view spelling(Text text) const {
+        return text ? std::string_view(kept[text - 1]) : "";
+    }
 
   private:
     std::deque<std::string> kept;

@@ -37,7 +37,7 @@ _Expression = Callable[[Use], int]
 """Makes the statements that it takes, and returns the variable that has its value."""
 
 
-class Library:
+class ModelCompiler:
     """Holds what the models share: their own memory, and the variables that they name."""
 
     def __init__(self, memory: Memory, word: int, texts: Sequence[str]) -> None:
