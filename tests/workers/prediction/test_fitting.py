@@ -79,7 +79,12 @@ def test_scale_models_give_what_no_law_of_the_sizes_does():
         return sum(each / (each // 5) for each in widths)
 
     question = asked(96, "--px 12 --py 8 -x 168 -y 152")
-    runs = SmallRuns(question, lambda _: Counted(computing=0.01), 60)
+
+    def execute(run):
+        is_grid = sizes_of(run)["px"] * sizes_of(run)["py"] == run.ranks
+        return Counted(computing=0.01) if is_grid else Counted(failure="refused")
+
+    runs = SmallRuns(question, execute, 60)
     runs.first()
     runs.scale_models()
     found = extrapolated(question, [(e.question, per_rank(e.question)) for e in runs.made])

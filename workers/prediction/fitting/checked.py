@@ -16,8 +16,8 @@ from workers.prediction.fitting.laws import Extrapolation
 from workers.prediction.fitting.runner import Runner, command_of
 from workers.prediction.fitting.runs import Run
 from workers.prediction.fitting.unknowns import NEVER_TAKEN, UNSEEN, estimates
-from workers.prediction.measuring.confirming import misses_calls
-from workers.prediction.prediction import Basis, Interval, Prediction
+from workers.prediction.measuring.confirming import MEANS_TOLERANCE, misses_calls
+from workers.prediction.prediction import Basis, Interval, Prediction, Remark
 
 
 @dataclass(frozen=True)
@@ -33,10 +33,7 @@ class CheckedModel:
         if evidence.confirmed is False:
             found = found.without_figures()
         if evidence.runs and not misses_calls(self.source.code, found):
-            # The totals cannot show a send that the source has and that no run made.
-            fits = {each.fit for each in found.unknowns if each.in_messages}
-            if not (found.has_counts and NEVER_TAKEN.formula in fits):
-                found = totals.with_fitted_counts(found, question, evidence.runs)
+            found = _with_totals(found, question, evidence.runs)
             found = self._with_fitted_seconds(found, question)
         return replace(
             found,
@@ -91,6 +88,20 @@ class CheckedModel:
         return found
 
 
+def _with_totals(found: Prediction, question: Question, runs: Sequence[Run]) -> Prediction:
+    """The totals cannot show a send that the source has and that no run made."""
+    fitted = totals.with_fitted_counts(found, question, runs)
+    unmade = [e for e in found.unknowns if e.in_messages and e.fit == NEVER_TAKEN.formula]
+    if fitted is found or not unmade:
+        return fitted
+    intervals = {
+        name: (low, max(high, found.intervals.get(name, (0, 0))[1]))
+        for name, (low, high) in fitted.intervals.items()
+    }
+    notes = [Remark(e.file, e.line, "no run took this branch, which may send") for e in unmade]
+    return replace(fitted, intervals=intervals, notes=[*fitted.notes, *notes])
+
+
 def _ends(fitted: Mapping[str, Extrapolation], end: int) -> dict[str, float]:
     return {name: e.interval[end] if e.interval else e.value for name, e in fitted.items()}
 
@@ -112,4 +123,6 @@ def _spanned(predictions: Sequence[Prediction]) -> dict[str, Interval]:
         name: [each.figures[name] for each in predictions] for name in predictions[0].figures
     }
     known = {name: [e for e in found if e is not None] for name, found in columns.items()}
-    return {name: (min(e), max(e)) for name, e in known.items() if len(e) == len(predictions)}
+    spans = {name: (min(e), max(e)) for name, e in known.items() if len(e) == len(predictions)}
+    slack = {name: 1 + MEANS_TOLERANCE if low < high else 1 for name, (low, high) in spans.items()}
+    return {name: (low / slack[name], high * slack[name]) for name, (low, high) in spans.items()}

@@ -16,7 +16,7 @@ from workers.prediction.figures import THREADS, Goal, SourceModel
 from workers.prediction.fitting import speed, totals
 from workers.prediction.fitting.runner import Runner, command_of
 from workers.prediction.fitting.runs import MAX_RANKS, Run, SmallRuns
-from workers.prediction.fitting.sizes import sizes_of, tiled_sizes
+from workers.prediction.fitting.sizes import sizes_of
 from workers.prediction.measuring import confirming
 from workers.prediction.measuring.profile import Watch, Watcher, at_their_limits
 from workers.prediction.prediction import TO_ITS_LIMIT, Prediction
@@ -114,14 +114,15 @@ def _make_runs(small: SmallRuns, first: Prediction, runner: Runner, is_timed: bo
 
 
 def _runs_for_a_fit(small: SmallRuns, needs_ranks: bool = True) -> None:
-    for_scale_models = small.seconds / 2 if tiled_sizes(small.question) else 0
+    for_scale_models = small.seconds / 2 if small.tiled else 0
     small.seconds -= for_scale_models
     small.vary(needs_ranks)
     small.grow()
     small.seconds += for_scale_models
-    if not totals.is_exact(small.question, small.made):
-        small.scale_models()
-        if not tiled_sizes(small.question):
+    if needs_ranks and not totals.is_exact(small.question, small.made):
+        if small.tiled:
+            small.scale_models()
+        else:
             small.vary_nearest()
 
 

@@ -71,13 +71,18 @@ class SmallRuns:
         """Find a run that the program accepts."""
         asked, grid = self.question.ranks, process_grid(self.question)
         counts = [asked] if asked <= MAX_RANKS else [4, MAX_RANKS]
-        grids = [grid, ()] if len(grid) > 1 else [(), grid]
-        for sizes in self._capped():
-            for ranks, self._grid in itertools.product(counts, grids):
+        for sizes, sides in itertools.product(self._capped(), ((), grid)):
+            self._grid = sides
+            for ranks in counts:
                 if self._run(ranks, sizes):
                     return
                 if self.failures and self.failures[-1].cost > RUN_SECONDS:
                     break  # it hung, and would again
+
+    @property
+    def tiled(self) -> dict[str, str]:
+        """The sizes that a scale model would divide, if the program needs a process grid."""
+        return tiled_sizes(self.question) if self._grid else {}
 
     def grow(self) -> None:
         """Raise the number that is farthest from the question's, for as long as runs are short."""
@@ -132,10 +137,8 @@ class SmallRuns:
 
         That holds what no law of the sizes would, such as the cells that fit into a subdomain.
         """
-        tiled, first = tiled_sizes(self.question), self.made[0]
+        tiled, first = self.tiled, self.made[0]
         small = sizes_of(first.question)
-        if not (tiled and self._grid):
-            return
         shares = {name: self._targets[name] // self._targets[side] for name, side in tiled.items()}
         per_rank = first.cost * math.prod(shares[name] / small[name] for name in tiled)
         others = {n: size for axis in self._axes() for n in axis for size in [small[n] // 2]}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from workers.prediction.analysis.passes import Question
 from workers.prediction.counts import bounded_loops, sites_of, unknowns_in
-from workers.prediction.fitting.laws import Extrapolation, extrapolated
+from workers.prediction.fitting.laws import Extrapolation, Observed, extrapolated, looseness
 from workers.prediction.fitting.sizes import sizes_of
 from workers.prediction.prediction import TO_ITS_LIMIT
 from workers.prediction.skeleton import Skeleton, UnknownKind
@@ -34,11 +34,22 @@ def estimates(
             found[name] = NEVER_TAKEN
         elif values:
             free = [each for each in values if not (name in bounded and _is_a_size(*each))]
-            law = extrapolated(question, free or values, roughly=unknown.symbol not in sent)
-            found[name] = _at_most(law, most)
+            found[name] = _at_most(_law(question, free or values, unknown.symbol in sent), most)
         else:
             found[name] = UNSEEN
     return found
+
+
+def _law(question: Question, values: Observed, is_sent: bool) -> Extrapolation:
+    """A mean over the ranks, such as of their neighbours, often has a law only as a total."""
+    mean = extrapolated(question, values, roughly=not is_sent)
+    if not (is_sent and looseness(mean.interval)):
+        return mean
+    total, p = extrapolated(question, [(run, e * run.ranks) for run, e in values]), question.ranks
+    if not total.interval or looseness(total.interval) >= looseness(mean.interval):
+        return mean
+    interval = total.interval[0] / p, total.interval[1] / p
+    return Extrapolation(total.value / p, interval, f"({total.formula})/p")
 
 
 def _is_a_size(run: Question, trips: float) -> bool:

@@ -169,17 +169,16 @@ class _LeadingTerms:
         return count * sympy.Symbol(self.factors[-1].name), summand.share.count
 
     def _condensed(self, count: Expression, line: int) -> Expression:
-        """Give one name to a long product of unknowns that have values, as a search's nest has."""
-        terms = {each: self.smooth.symbols.get(each) for each in sympy.Mul.make_args(count)}
-        known = [each for each, term in terms.items() if term in self._unknowns]
+        """Give one name to a factor of many unknowns that have values, as a search's nest has."""
+        known = [e for e in count.free_symbols if self.smooth.symbols.get(e) in self._unknowns]
         if len(known) <= _MAX_UNKNOWNS:
             return count
-        product = sympy.Mul(*known)
+        rest, product = count.as_independent(*known, as_Add=False)
         meaning = f"what data decides: {product}"
         self.factors.append(
             Symbol(self._name("data", line), meaning, self.smooth.shown_value(product))
         )
-        return count / product * sympy.Symbol(self.factors[-1].name)
+        return rest * sympy.Symbol(self.factors[-1].name)
 
     def _cost(self, part: Part, rank: int) -> Expression:
         line = part.place.line

@@ -9,7 +9,7 @@ from workers.prediction.code.model import Code
 from workers.prediction.measuring.running import Counted
 from workers.prediction.prediction import Prediction
 
-_MEANS = 0.02
+MEANS_TOLERANCE = 0.02
 """How far counts that rest on measured means may be off."""
 _NOT_COUNTED = re.compile(
     r"MPI_(I?(neighbor_|alltoallw)|R?(put|get|(get_)?accumulate)\b|Fetch_and|Compare_and|Psend)",
@@ -21,7 +21,7 @@ def verdict(prediction: Prediction, counted: Counted, run: str) -> tuple[bool | 
     if not prediction.is_followed or any(each.calls is None for each in prediction.sites):
         return None, f"Not confirmed: the source does not tell the calls of {run}."
     is_fitted = any(each.in_messages and each.value is not None for each in prediction.unknowns)
-    if found := differences(prediction, counted, _MEANS * is_fitted):
+    if found := differences(prediction, counted, MEANS_TOLERANCE * is_fitted):
         return False, f"The analysis of the source was WRONG in {run}. {'; '.join(found)}."
     what = "all calls and bytes"
     if any(each.bytes is None for each in prediction.sites):
