@@ -57,13 +57,15 @@ def model_here(
         workplace = Workplace(home, {**inherited(os.environ), **keys.environment})
         attempt = stack.enter_context(local_attempt(workplace))
         reading = reading_of(keys, campaign, None, attempt)
+        unreadable = None
         try:
             build = build_of(reading.program, reading.clang, reading.flags, attempt)
             bitcode = make_bitcode(build, reading.program.own_build is None, attempt)
         except UnreadableError as error:
             if not runs:
                 raise
-            watcher, source = None, SourceModel(None, platform, home, why_not=error.problem)
+            why_not = f"the source cannot be read: {error.problem}"
+            unreadable, watcher, source = error, None, SourceModel(None, platform, home, 0, why_not)
         else:
             unit, lowering = stack.enter_context(opened(bitcode, attempt.artifacts.root))
             watcher = Watcher(unit, lowering, build, attempt)
@@ -75,6 +77,8 @@ def model_here(
         variant = reader.one(keys.compiler, campaign.place("compiler"))
         target = Target("", reader.toolchains[variant.toolchain], variant.flags)
         runner = Runner(reading.program, target, runs, attempt)
+        if unreadable and not runner.builds:
+            raise unreadable
         yield CheckedModel(source, gather(question, source, watcher, runner), runner), question
 
 

@@ -70,10 +70,11 @@ def analyse(code: Code, question: Question, home: Path, seconds: float = math.in
                 hints.too_long[error.key] = hints.unrolled.pop(error.key, MAX_STEPS)
             continue
         has_news, messages = _refine(imprecisions, trace)
+        is_needed = any(e.of_messages and not DATA & _ancestry(e.causes) for e in imprecisions)
+        is_late = not simplest or hints.deadline - time.process_time() < 2 / 3 * seconds
+        if trace.steps > STEPS_FOR_TIME and is_late and not (is_needed or hints.matches):
+            return _skeleton(trace, nodes)
         if not simplest:
-            is_needed = any(e.of_messages and not DATA & _ancestry(e.causes) for e in imprecisions)
-            if trace.steps > STEPS_FOR_TIME and not is_needed:
-                return _skeleton(trace, nodes)
             allowance = MAX_STEPS if is_needed else STEPS_FOR_TIME
             hints.last_term = terms_made() + 2 * (terms_made() - trace.first_term) + allowance
         simplest = simplest if hints.matches else _skeleton(trace, nodes)

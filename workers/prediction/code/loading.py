@@ -111,9 +111,7 @@ def _ir(builder: Builder, index: int, attempt: Attempt) -> bytes:
             problem = f"{step.name} uses `mpi_f08`, which flang cannot read here"
             raise UnreadableError(problem, "use `mpi`") from None
         problem = f"{step.name} does not compile"
-        raise (UnreadableError if _is_fortran(step) else InputError)(
-            problem, "the compiler says:", log=attempt.last_log
-        ) from None
+        raise UnreadableError(problem, "the compiler says:", log=attempt.last_log) from None
 
 
 def _parallel_lines(builder: Builder, index: int, flags: Flags) -> Iterator[tuple[str, int, bool]]:

@@ -125,4 +125,5 @@ def _spanned(predictions: Sequence[Prediction]) -> dict[str, Interval]:
     known = {name: [e for e in found if e is not None] for name, found in columns.items()}
     spans = {name: (min(e), max(e)) for name, e in known.items() if len(e) == len(predictions)}
     slack = {name: 1 + MEANS_TOLERANCE if low < high else 1 for name, (low, high) in spans.items()}
-    return {name: (low / slack[name], high * slack[name]) for name, (low, high) in spans.items()}
+    spans = {name: (low / slack[name], high * slack[name]) for name, (low, high) in spans.items()}
+    return {k: e if k == "seconds" else (round(e[0]), round(e[1])) for k, e in spans.items()}

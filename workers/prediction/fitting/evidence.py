@@ -53,6 +53,7 @@ def gather(
     try:
         runner.confine(source.code)
         watch = watcher.watch(skeleton) if watcher and skeleton else None
+        runner.built(watch)  # before the clock starts
         seconds = max(allowed - analysing, allowed / 3)
         small = SmallRuns(question, partial(runner.run, watch=watch), seconds)
         _make_runs(small, first, runner, source.is_of_this_processor)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from workers.build.program import Program
+from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
 from workers.prediction.code.model import Code
 from workers.prediction.fitting.sizes import sizes_of
@@ -43,15 +44,22 @@ class Runner:
         if not (self.options.chosen or self.options.is_allowed):
             self.protected = paths_to_protect(code, self.attempt)
 
+    @property
+    def builds(self) -> bool:
+        try:
+            return bool(self.built(None))
+        except InputError:
+            return False
+
     def run(self, question: Question, watch: Watch | None = None) -> Counted:
         if (watch, question) not in self._results:
             patience = _CHOSEN if self.options.chosen else _SHRUNK if sizes_of(question) else 1
-            self._results[watch, question] = self._built(watch).run(
+            self._results[watch, question] = self.built(watch).run(
                 question, patience * self.options.seconds, is_small=True, protect=self.protected
             )
         return self._results[watch, question]
 
-    def _built(self, watch: Watch | None) -> CountingProgram:
+    def built(self, watch: Watch | None) -> CountingProgram:
         if watch not in self._builds:
             target, attempt = self._target, self.attempt
             if watch:

@@ -107,7 +107,7 @@ class SmallRuns:
         for _, axis in itertools.product(range(2), self._axes()):
             if last.cost < RUN_SECONDS / 3:
                 last = self._scaled(last, axis, 1.5) or last
-            elif shorter := self._scaled(last, axis, 0.5):
+            elif shorter := self._halved(last, axis):
                 last = shorter
             elif len({sizes_of(each.question)[axis[0]] for each in self.made}) == 1:
                 self._scaled(last, axis, 1.25)
@@ -153,6 +153,14 @@ class SmallRuns:
         sizes = sizes_of(run.question)
         is_alike = run.question.ranks == self.made[0].question.ranks
         return is_alike, math.prod(sizes[axis[0]] for axis in self._axes())
+
+    def _halved(self, run: Run, axis: Axis) -> Run | None:
+        """A program may quietly raise a size to its minimum. It then repeats another run."""
+        half = self._scaled(run, axis, 0.5)
+        if half and any(e.counted.sums == half.counted.sums for e in self.made if e is not half):
+            self.failures.append(self.made.pop())
+            return None
+        return half
 
     def _scaled(self, run: Run, axis: Axis, factor: float) -> Run | None:
         sizes = sizes_of(run.question)

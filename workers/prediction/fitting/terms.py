@@ -30,6 +30,7 @@ def families(variables: Variables, powers: Mapping[str, float]) -> Iterator[Fami
     for name, column in variables.columns.items():
         highest = 0 if name == "p" else min(math.ceil(powers[name] + 0.1), _MAX_POWER)
         raised = {name + f"**{n}" * (n > 1): column**n for n in range(1, highest + 1)}
+        raised |= {f"(1/{name})": 1 / column} if name != "p" and powers[name] < -0.5 else {}
         monomials |= _products(monomials, raised)
     for grid in _grids(variables):
         factors = {"": monomials[""]}
