@@ -35,7 +35,7 @@ def small_runs(question, accepts=lambda ranks, sizes: True):
     ("law", "formula"),
     [
         (lambda p, n, steps: 8 * n * steps * math.sqrt(p), "8*p**0.5*n*steps"),
-        (lambda p, n, steps: (p - 1) * (steps + 2) * 5, "10*(p - 1) + 5*(p - 1)*steps"),
+        (lambda p, n, steps: (p - 1) * (steps + 2) * 5, "5*(p - 1)*(steps + 2)"),
         (lambda p, n, steps: n * n * steps * (1 - 1 / p), "1*(1 - 1/p)*n**2*steps"),
         (lambda p, n, steps: 7, "7"),
     ],
@@ -51,8 +51,8 @@ def test_a_law_is_found_from_the_chosen_runs(law, formula):
 def halo(p, n, steps, dimensions=2):
     """The cells that cross between ranks, with corners, and one exchange at the start."""
     sides = grid_sides(p, dimensions, "MPICH")
-    cuts, pairs = sum(s - 1 for s in sides), sum((s - 1) * p // s for s in sides)
-    return (steps + 1) * (cuts * n ** (dimensions - 1) + 4 * pairs)
+    faces = ((s - 1) * math.prod(n + 4 * e for e in sides) / (n + 4 * s) for s in sides)
+    return (steps + 1) * sum(faces)
 
 
 @pytest.mark.parametrize(("ranks", "dimensions"), [(600, 2), (1000, 3)])

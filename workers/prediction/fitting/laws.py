@@ -24,7 +24,7 @@ from workers.prediction.prediction import Interval
 from workers.prediction.symbolic.evaluate import Array
 
 _EXACT = 1e-7
-_MAX_TERMS, _BEAM = 6, 24
+_MAX_TERMS, _BEAM = 6, 48
 _NEARLY = 2.5
 """The difference in description length, in nats, within which laws are rivals."""
 _UNCHECKED_POWER = 0.5
@@ -89,7 +89,7 @@ def _fitted(question: Question, observed: Observed, roughly: bool) -> Extrapolat
 
 def _best(variables: Variables, values: Array, roughly: bool) -> Extrapolation:
     power = _PowerLaw(variables, values)
-    tried = () if roughly else families(variables, power.powers)
+    tried = () if roughly else families(variables, values, power.powers)
     sums = (each for family in tried for each in _sums(family, power))
     laws = sorted([power, *sums], key=lambda each: each.length)
     best, rivals = laws[0], [each for each in laws if each.length <= laws[0].length + _NEARLY]

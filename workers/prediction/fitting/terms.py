@@ -24,19 +24,32 @@ class Family(NamedTuple):
     symbols: Mapping[str, Array]
 
 
-def families(variables: Variables, powers: Mapping[str, float]) -> Iterator[Family]:
+def families(variables: Variables, values: Array, powers: Mapping[str, float]) -> Iterator[Family]:
     """`powers` say roughly how fast the count grows with each variable."""
     monomials = {"": np.ones(len(variables.ranks))}
     for name, column in variables.columns.items():
         highest = 0 if name == "p" else min(math.ceil(powers[name] + 0.1), _MAX_POWER)
         raised = {name + f"**{n}" * (n > 1): column**n for n in range(1, highest + 1)}
         raised |= {f"(1/{name})": 1 / column} if name != "p" and powers[name] < -0.5 else {}
+        if name != "p" and 0.5 < powers[name] < 1.5 and (shift := _shift(variables, values, name)):
+            raised[f"({name} + {shift:.6g})"] = column + shift
         monomials |= _products(monomials, raised)
     for grid in _grids(variables):
         factors = {"": monomials[""]}
         if "p" in variables.columns:
             factors |= _of_ranks(variables.ranks) | _of_grid(grid)
         yield Family(_products(factors, monomials), variables.columns | grid)
+
+
+def _shift(variables: Variables, values: Array, name: str) -> float:
+    """Solve `value ~ x + shift` on two runs that differ only in x. Set-up is often like a few more
+    steps, and one such factor then saves half of the terms."""
+    x, others = variables.columns[name], [e for k, e in variables.columns.items() if k != name]
+    for a, b in itertools.combinations(range(len(values)), 2):
+        if values[a] != values[b] and all(each[a] == each[b] for each in others):
+            shift = float((values[a] * x[b] - values[b] * x[a]) / (values[b] - values[a]))
+            return shift if 1e-6 < abs(shift) < x.min() else 0
+    return 0
 
 
 def _products(left: Mapping[str, Array], right: Mapping[str, Array]) -> dict[str, Array]:
@@ -82,4 +95,9 @@ def _of_grid(sides: Mapping[str, Array]) -> dict[str, Array]:
         for parts in (crossings, pairs):
             factors[f"({' + '.join(parts)})"] = np.sum(list(parts.values()), axis=0)
             factors |= parts if count == 1 else {}
+    if len(sides) == 3:  # the rims of the faces, which a halo's corners widen
+        rims = {
+            f"({a} - 1)*{b}": (sides[a] - 1) * sides[b] for a, b in itertools.permutations(sides, 2)
+        }
+        factors[f"({' + '.join(rims)})"] = np.sum(list(rims.values()), axis=0)
     return factors
