@@ -119,7 +119,7 @@ def predict(
 
     question = Question(count, arguments, tuple(given.items()), input_files(input, arguments))
     is_run = confirm is not False or bool(chosen)
-    runs = RunOptions(0.6 * seconds, chosen, bool(confirm)) if is_run else None
+    runs = RunOptions(0.75 * seconds, chosen, bool(confirm)) if is_run else None
     program, tables = Sources(sources, flags, clang, compiler), {}
     limit = seconds / 3 if is_run else seconds
     with model_here(program, question, calibration, runs, limit, settings.home) as (

@@ -126,7 +126,12 @@ def _once(
             is_alone = is_alone and len(implied_tests) == 1
             counts = (trips.closed_form(trace, index, test, is_alone) for test in implied_tests)
             count = trips.least(each for each in counts if each and not each.causes)
-            if count and index.key not in trace.hints.too_long and _is_few(count, loop):
+            if (
+                is_alone
+                and count
+                and index.key not in trace.hints.too_long
+                and _is_few(count, loop)
+            ):
                 raise UnrollError(index.key, is_for_good=False)
             trace.facts.limit(index, count)
 

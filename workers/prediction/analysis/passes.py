@@ -51,8 +51,12 @@ class Question:
 
 
 def analyse(code: Code, question: Question, home: Path, seconds: float = math.inf) -> Skeleton:
-    """Refinement ends after `seconds` of processor time, leaving more unknowns."""
-    hints = Hints(deadline=time.process_time() + seconds)
+    """Refinement ends after `seconds` of processor time, leaving more unknowns.
+
+    The first pass gets less, since its result would be of little use without refinement.
+    """
+    deadline = time.process_time() + seconds
+    hints = Hints(deadline=deadline - seconds / 4 if seconds < math.inf else seconds)
     wanted, patience = set[Hashable](), _PATIENCE
     simplest: Skeleton | None = None
     """The last that took nothing from a message, and so needs no confirming."""
@@ -71,11 +75,12 @@ def analyse(code: Code, question: Question, home: Path, seconds: float = math.in
             continue
         has_news, messages = _refine(imprecisions, trace)
         is_needed = any(e.of_messages and not DATA & _ancestry(e.causes) for e in imprecisions)
-        is_late = not simplest or hints.deadline - time.process_time() < 2 / 3 * seconds
+        is_late = not simplest or deadline - time.process_time() < 2 / 3 * seconds
         if trace.steps > STEPS_FOR_TIME and is_late and not (is_needed or hints.matches):
             return _skeleton(trace, nodes)
         if not simplest:
             allowance = MAX_STEPS if is_needed else STEPS_FOR_TIME
+            hints.deadline = deadline
             hints.last_term = terms_made() + 2 * (terms_made() - trace.first_term) + allowance
         simplest = simplest if hints.matches else _skeleton(trace, nodes)
         patience = _PATIENCE if has_news or messages - wanted else patience - 1
@@ -89,7 +94,7 @@ def analyse(code: Code, question: Question, home: Path, seconds: float = math.in
             return _skeleton(trace, nodes)
         hints.matches, hints.parameters = matches, point.values
     if not simplest:
-        why = f" in {seconds:g} s" * (time.process_time() > hints.deadline)
+        why = " in the time" if time.process_time() > hints.deadline else ""
         raise TooHardError(f"the program is too large to analyse{why}", trace.place)
     return simplest
 

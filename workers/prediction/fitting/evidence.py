@@ -47,14 +47,15 @@ def gather(
 ) -> Evidence:
     start, allowed = time.process_time(), runner.options.seconds
     first = source.predict(question, Goal.COUNTS)
-    # A program that was followed is analysed once more, to confirm it.
-    analysing = (time.process_time() - start) * (2 if first.is_followed else 1)
+    analysing = time.process_time() - start
     skeleton = source.skeleton(question) if first.is_followed else None
     try:
         runner.confine(source.code)
         watch = watcher.watch(skeleton) if watcher and skeleton else None
-        runner.built(watch)  # before the clock starts
-        seconds = max(allowed - analysing, allowed / 3)
+        runner.built(watch)
+        # A program that was followed will be analysed once more, to confirm it.
+        spent = time.monotonic() - runner.options.started + (analysing if skeleton else 0)
+        seconds = max(allowed - spent, allowed / 4)
         small = SmallRuns(question, partial(runner.run, watch=watch), seconds)
         _make_runs(small, first, runner, source.is_of_this_processor)
     except InputError as error:
@@ -84,7 +85,7 @@ def gather(
             small.unshared(cores)
         longest = sorted(small.made, key=lambda each: each.length, reverse=True)
         alone = [e for e in longest if e.question.ranks <= cores and e.cost >= speed.MIN_SECONDS]
-        affordable = min(1 + int(allowed / 4 / (analysing + 1e-3)), _MAX_TIMED)
+        affordable = min(1 + int(allowed / 8 / (analysing + 1e-3)), _MAX_TIMED)
         timed = [e for each in (alone or longest)[:affordable] for e in replica(each).timed(runner)]
     means = [(each.question, _means(watch, first, each)) for each in small.made if watch]
     return Evidence(confirmed, confirmation, small.made, means, largest.limits, timed)

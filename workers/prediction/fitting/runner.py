@@ -1,8 +1,9 @@
 """Builds the program for small runs, with probes and without, and runs each at most once."""
 
 import shlex
+import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from workers.build.program import Program
 from workers.errors import InputError
@@ -23,10 +24,11 @@ _CHOSEN, _SHRUNK = 30, 0.25
 @dataclass(frozen=True)
 class RunOptions:
     seconds: float
-    """For all runs together, less what the analysis takes."""
+    """For all runs together, less what compiling and the analysis take."""
     chosen: Sequence[Question] = ()
     is_allowed: bool = False
     """Whether the program may write outside its folder, and start commands."""
+    started: float = field(default_factory=time.monotonic)
 
 
 class Runner:

@@ -45,7 +45,8 @@ def _shift(variables: Variables, values: Array, name: str) -> float:
     """Solve `value ~ x + shift` on two runs that differ only in x. Set-up is often like a few more
     steps, and one such factor then saves half of the terms."""
     x, others = variables.columns[name], [e for k, e in variables.columns.items() if k != name]
-    for a, b in itertools.combinations(range(len(values)), 2):
+    pairs = itertools.combinations(range(len(values)), 2)
+    for a, b in pairs if len(set(x[:-1])) > 2 else ():  # a third value must bear it out
         if values[a] != values[b] and all(each[a] == each[b] for each in others):
             shift = float((values[a] * x[b] - values[b] * x[a]) / (values[b] - values[a]))
             return shift if 1e-6 < abs(shift) < x.min() else 0

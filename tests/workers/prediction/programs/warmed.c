@@ -12,7 +12,7 @@ static void solve(int most) {
 
 int main(int argc, char **argv) {
     MPI_Init(&argc, &argv);
-    solve(atoi(argv[1]) > 0);
+    solve(1);
     solve(atoi(argv[1]));
     MPI_Finalize();
 }
