@@ -11,7 +11,8 @@ from workers.pointsto.native import call_giving, loaded
 
 
 def load(home: Path) -> ctypes.CDLL:
-    return loaded(Path(__file__).with_suffix(".cpp"), home, ("-fopenmp",))
+    flags = ("-O3", "-fopenmp", "-fvisibility-inlines-hidden")
+    return loaded(Path(__file__).with_suffix(".cpp"), home, flags)
 
 
 def call(name: str, home: Path, *arguments: object) -> list[bytes] | None:

@@ -57,8 +57,12 @@ class Memo {
   public:
     explicit Memo(int bits) : mask((1ull << bits) - 1), entries(mask + 1) {}
 
+    void prefetch(unsigned first, unsigned second) const {
+        __builtin_prefetch(&entries[mixed(key_of(first, second), 0) & mask]);
+    }
+
     template <typename Work> Set of(unsigned first, unsigned second, Work work) {
-        Word key = Word(first) << 32 | second;
+        Word key = key_of(first, second);
         Entry &entry = entries[mixed(key, 0) & mask];
         unsigned version = entry.version.load(std::memory_order_acquire);
         if (version % 2 == 0 && entry.key.load(std::memory_order_acquire) == key) {
@@ -81,6 +85,8 @@ class Memo {
     };
     Word mask;
     Reserved<Entry> entries;
+
+    static Word key_of(unsigned first, unsigned second) { return Word(first) << 32 | second; }
 };
 
 class Sets {
@@ -117,12 +123,13 @@ class Sets {
 
     Set united(Set a, Set b) {
         if (a == b || a == 0 || b == 0) return a | b;
-        if (is_leaf(a)) return joined(a, b);
-        return unions.of(std::min(a, b), std::max(a, b), [&] { return joined(a, b); });
+        return is_leaf(a) ? union_of_leaves(a, b) : union_of_trees(a, b);
     }
 
     // The latest set tends to hold most of the others, so the union starts from that.
     Set united(const Set *begin, const Set *end) {
+        for (const Set *set = begin; set < end; set++)
+            __builtin_prefetch(&links[*set]), __builtin_prefetch(&nodes[*set]);
         Set all = begin < end ? *std::max_element(begin, end) : 0;
         for (; begin < end; begin++) all = united(all, *begin);
         return all;
@@ -160,6 +167,7 @@ class Sets {
                 const int *period = periods + block(set) * BLOCK_WORDS;
                 for (Word &word : node.words) word = moved(word, *period++, steps[step]);
             } else {
+                for (Set child : node.children) moves.prefetch(child, step);
                 for (Set &child : node.children) child = moved_by(child, step);
             }
             return holds(set, node) ? set : shared(node, position(set));
@@ -184,14 +192,38 @@ class Sets {
 
     bool holds(Set set, const Node &node) const { return !memcmp(&nodes[set], &node, sizeof node); }
 
-    Set joined(Set a, Set b) {
+    Set union_of_leaves(Set a, Set b) {
         Node node;
-        if (is_leaf(a))
-            for (int at = 0; at < BLOCK_WORDS; at++)
-                node.words[at] = nodes[a].words[at] | nodes[b].words[at];
-        else
-            for (int at = 0; at < CHILDREN; at++)
-                node.children[at] = united(nodes[a].children[at], nodes[b].children[at]);
+        for (int at = 0; at < BLOCK_WORDS; at++)
+            node.words[at] = nodes[a].words[at] | nodes[b].words[at];
+        return one_of_or_shared(a, b, node);
+    }
+
+    Set union_of_trees(Set a, Set b) {
+        return unions.of(std::min(a, b), std::max(a, b), [&] {
+            const Set *left = nodes[a].children, *right = nodes[b].children;
+            bool has_leaves = position(a) * CHILDREN + 1 >= first_leaf;
+            Node node;
+            // Most children are equal or empty. Each other is a cache miss, so these overlap.
+            int differing[CHILDREN], count = 0;
+            for (int at = 0; at < CHILDREN; at++) {
+                node.children[at] = left[at] | right[at];
+                differing[count] = at;
+                count += (left[at] != right[at]) & (left[at] != 0) & (right[at] != 0);
+            }
+            for (int *at = differing; at < differing + count; at++) {
+                auto [low, high] = std::minmax(left[*at], right[*at]);
+                __builtin_prefetch(&nodes[low]), __builtin_prefetch(&nodes[high]);
+                if (!has_leaves) unions.prefetch(low, high);
+            }
+            for (int *at = differing; at < differing + count; at++)
+                node.children[*at] = has_leaves ? union_of_leaves(left[*at], right[*at])
+                                                : union_of_trees(left[*at], right[*at]);
+            return one_of_or_shared(a, b, node);
+        });
+    }
+
+    Set one_of_or_shared(Set a, Set b, const Node &node) {
         return holds(a, node) ? a : holds(b, node) ? b : shared(node, position(a));
     }
 

@@ -38,6 +38,9 @@ extern "C" void spread(const Lasts *lasts, const Edge *edges, uint64_t *bits, in
     for (size_t done = 0; done < queue.size(); done++) {
         size_t node = queue[done];
         is_queued[node] = 0;
+        // Each step is a cache miss, so those of later nodes are started now.
+        if (done + 16 < queue.size()) __builtin_prefetch(lasts[queue[done + 16]]);
+        if (done + 8 < queue.size()) __builtin_prefetch(edges[lasts[queue[done + 8]][is_backward]]);
         for (int at = lasts[node][is_backward]; at; at = edges[at][is_backward].earlier) {
             size_t other = edges[at][is_backward].other;
             uint64_t added = 0;
