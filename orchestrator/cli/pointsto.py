@@ -1,9 +1,12 @@
 """`pointsto`."""
 
+import shlex
 import time
 from collections.abc import Sequence
 from contextlib import closing
+from difflib import get_close_matches
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,13 +23,15 @@ if TYPE_CHECKING:
     from workers.pointsto.program import Program
 
 Pairs = tuple[tuple[str, str], ...]
+File = Annotated[Path, Parameter(allow_leading_hyphen=True)]
+"""A compiler's flag is taken for one, so that it can be refused with advice."""
 Flags = Annotated[
     str, Parameter(help="For compiling, such as '-Iinclude -DN=4'.", allow_leading_hyphen=True)
 ]
 
 
 def pointsto(
-    *files: Path,
+    *files: File,
     variable: tuple[str, ...] = (),
     alias: Pairs = (),
     why: Pairs = (),
@@ -55,7 +60,8 @@ def pointsto(
     Parameters
     ----------
     files
-        Sources or LLVM IR; or one campaign file, compile_commands.json or constraint file.
+        Sources or LLVM IR; or one campaign file, constraint file, compile_commands.json or its
+        folder.
     variable
         Say what this may point to, such as `handler`, `main:p` or `table.next`.
     alias
@@ -105,6 +111,7 @@ def pointsto(
     from workers.pointsto.report import Request, make_report, report_sarif, report_text
     from workers.pointsto.solvers import Solver
 
+    files = tuple(map(_input_file, files))
     _check_output(call_graph, (".json", ".dot", ".gv"), files)
     _check_output(sarif, (".sarif", ".json"), [*files, *filter(None, (since, call_graph))])
     _check_output(constraints, (".constraints",), files)
@@ -144,6 +151,19 @@ def pointsto(
     else:
         print(printable(report_text(report, analysis)))
     return ExitStatus.FOUND if report.get("violations") else ExitStatus.FINISHED
+
+
+def _input_file(given: Path) -> Path:
+    """A build folder stands for its compilation database."""
+    if str(given).startswith("-") and not given.exists():
+        options = [f"--{name.replace('_', '-')}" for name in signature(pointsto).parameters]
+        close = get_close_matches(str(given).partition("=")[0], options, n=1, cutoff=0.8)
+        remedy = f"if it is the compiler's, write --flags={shlex.quote(str(given))}"
+        raise InputError(
+            f"there is no option `{given}`", f"did you mean {close[0]}?" if close else remedy
+        )
+    database = given / "compile_commands.json"
+    return database if database.is_file() else given
 
 
 def _check_output(output: Path | None, suffixes: Sequence[str], inputs: Sequence[Path]) -> None:

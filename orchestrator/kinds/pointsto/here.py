@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,12 +14,18 @@ from orchestrator.plugin.contract import Run
 from orchestrator.stages.build.building import Building
 from orchestrator.stages.build.program import read_program
 from orchestrator.stages.build.variants import VariantReader
+from workers.build.builder import Builder
+from workers.build.elf import symbols
+from workers.build.recipe import Role
 from workers.errors import InputError
 from workers.pointsto.front.options import Options
 from workers.pointsto.program import Program
 from workers.pointsto.trials import Executable, read_executable
 from workers.process.attempt import Workplace, local_attempt
 from workers.process.environment import inherited
+
+_DUPLICATE = re.compile(r"(multiple definition of|duplicate symbol:) \W?main\b")
+"""As the GNU linkers and lld say it. They name objects, or headers, and not sources."""
 
 
 def read_described(
@@ -45,6 +52,20 @@ def read_described(
         building = Building(run_in(workplace), program, reader.toolchains, Needs())
         (build,) = building.build([variant])
         if not build.built:
+            if build.build and program.listed and _DUPLICATE.search(build.log):
+                _refuse_several_mains(Builder(build.build, attempt), file)
             problem = f"the program does not build: {build.failure}"
             raise InputError(problem, "correct it", str(file), build.log)
         return read_executable(Executable(build.built, program.executables[0]), options, attempt)
+
+
+def _refuse_several_mains(builder: Builder, file: Path) -> None:
+    names = sorted(
+        builder.recipe.steps[index].name
+        for index in builder.needed(Role.OBJECT)
+        if "main" in symbols(builder.cache.files.path(builder.product(index)))[0]
+    )
+    if len(names) > 1:
+        problem = f"{len(names)} files define `main`: {', '.join(names)}"
+        remedy = "list all but one under `exclude`, in the `program` of a campaign file"
+        raise InputError(problem, remedy, str(file))

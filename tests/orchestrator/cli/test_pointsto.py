@@ -40,6 +40,17 @@ def test_bad_input_is_refused_and_overwrites_nothing(example):
     example("pointsto", "events.c", "--constraints", "events.c", status=2)
     assert (example.folder / "events.c").read_text() == before
     assert "cannot read absent.c" in example("pointsto", "absent.c", status=2).stderr
+    assert "--flags=-I." in example("pointsto", "events.c", "-I.", status=2).stderr
+
+
+def test_a_build_folder_with_several_mains_is_refused_with_their_names(sweepyard):
+    sources = {"a.c": "int main() {}", "b.c": "int shared;", "c.c": "int main() {}"}
+    for name, text in sources.items():
+        (sweepyard.folder / name).write_text(text)
+    folder = str(sweepyard.folder)
+    commands = [{"directory": folder, "file": n, "command": f"cc -c {n}"} for n in sources]
+    (sweepyard.folder / "compile_commands.json").write_text(json.dumps(commands))
+    assert "2 files define `main`: a.c, c.c;" in sweepyard("pointsto", ".", status=2).stderr
 
 
 @pytest.mark.skipif(bool(importlib.util.find_spec("cupy")), reason="there may be a GPU")
