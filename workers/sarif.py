@@ -14,7 +14,7 @@ FINGERPRINT_KEY = "sweepyard/v1"
 @dataclass(frozen=True)
 class SarifLocation:
     file: str
-    """Relative to the root of the checkout, or absolute for a file outside it."""
+    """Relative to the root of the checkout, or absolute for a file outside it. Empty if unknown."""
     line: int
     """Zero if it is not known."""
     message: str = ""
@@ -48,12 +48,14 @@ def _result(result: SarifResult) -> dict[str, Any]:
         "ruleId": result.rule,
         "level": result.level,
         "message": {"text": result.message},
-        "locations": [_location(result.location)],
+        "locations": [_location(result.location)] if result.location.file else [],
     }
     if result.related:
         # The schema wants related locations to be distinct, which their ids ensure.
         written["relatedLocations"] = [
-            {"id": number, **_location(each)} for number, each in enumerate(result.related)
+            {"id": number, **_location(each)}
+            for number, each in enumerate(result.related)
+            if each.file
         ]
     if result.fingerprint:
         written["partialFingerprints"] = {FINGERPRINT_KEY: result.fingerprint}
