@@ -61,8 +61,11 @@ class Analysis:
         return reachability.callers(self._call_graph, function)
 
     def path(self, start: str, end: str) -> list[Edge] | None:
-        """Return a shortest chain of calls from one function to another, if there is any."""
-        return reachability.shortest_path(self._call_graph, start, end)
+        """Return a shortest chain of calls, if there is any. One whose signatures all fit wins."""
+        chain = reachability.shortest_path(self._call_graph, start, end)
+        if not chain or not any(each.indirect for each in chain):
+            return chain
+        return reachability.shortest_path(self._graph_without_casts, start, end) or chain
 
     def dead_functions(self) -> list[Node]:
         return reachability.dead_functions(self._call_graph)
@@ -94,6 +97,12 @@ class Analysis:
     @functools.cached_property
     def _call_graph(self) -> CallGraph:
         return callgraph.call_graph(self.program, self.solved.solution)
+
+    @functools.cached_property
+    def _graph_without_casts(self) -> CallGraph:
+        every = self._call_graph
+        fitting = callgraph.call_graph(self.program, self.solved.solution, with_casts=False)
+        return CallGraph(every.functions, fitting.calls)
 
     @functools.cached_property
     def _questions(self) -> Questions:

@@ -37,9 +37,10 @@ def assumptions_of(
         (
             "integer_casts",
             program.integer_casts,
-            "a number that is cast to a pointer keeps the addresses that it was computed from, "
+            "a number that becomes a pointer keeps the addresses that it was computed from, "
             "or else may be any that became a number",
         ),
+        ("sentinels", program.sentinels, "nothing lies at a constant address near null"),
         ("array_bounds", program.bounded_indices, "an index stays within its array member"),
         (
             "null_bases",
@@ -50,6 +51,9 @@ def assumptions_of(
         if lines:
             places = [f"{file}:{line}" for file, line in lines if file]
             found.append(Assumption(kind, text, len(lines), places[:PLACES_KEPT]))
+    if program.trace:  # Any branch may compare an address, and any write may make a pointer.
+        text = "a pointer is computed from its address, and not pieced together by comparisons"
+        found.append(Assumption("rebuilt_addresses", text, 1, []))
     return found
 
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from workers.pointsto.constraints import FEW_FUNCTIONS, Acceptance
 from workers.pointsto.program import IndirectCallSite, Program, Storage
-from workers.pointsto.signatures import passed_by
+from workers.pointsto.signatures import ANY, CallSignature, passed_by
 from workers.pointsto.solution import Solution
 
 
@@ -25,6 +25,7 @@ class IndirectCall:
     column: int
     caller: str
     targets: list[str]
+    """Calls with the same targets may share the list."""
     through: str = ""
     """The library function that makes the call, if it is a callback."""
     external: bool = False
@@ -138,16 +139,18 @@ def indirect_calls(program: Program, solution: Solution) -> list[IndirectCall]:
         names, external, mismatched = outcome(tuple(copies))
         if names or not through:
             calls.append(
-                IndirectCall(file, line, column, caller, list(names), through, external, mismatched)
+                IndirectCall(file, line, column, caller, names, through, external, mismatched)
             )
     return calls
 
 
-def call_graph(program: Program, solution: Solution) -> CallGraph:
+def call_graph(program: Program, solution: Solution, with_casts: bool = True) -> CallGraph:
+    """Without casts, it lacks the calls that reach a function of another signature."""
     edges = {(caller, callee, False) for caller, callee in program.direct_calls}
     for site, resolved in resolve_sites(program, solution):
         if site.caller:
-            edges.update((site.caller, callee, True) for callee in resolved.targets)
+            callees = resolved.targets if with_casts else _fitting(program, site, resolved)
+            edges.update((site.caller, callee, True) for callee in callees)
     unseen = program.unseen
     called = {callee for caller, callee, _ in edges if callee in unseen and caller not in unseen}
     nodes = _nodes(program, leave_out=unseen - called - program.entries)
@@ -159,6 +162,14 @@ def call_graph(program: Program, solution: Solution) -> CallGraph:
     functions = sorted(set(nodes.values()), key=lambda node: node.id)
     entries = sorted({nodes[each].id for each in program.entries})
     return CallGraph(functions, [Edge(*each) for each in sorted(named)], entries)
+
+
+def _fitting(program: Program, site: IndirectCallSite, resolved: Resolved) -> tuple[int, ...]:
+    types = CallSignature.parse(program.system.calls[site.call].signature).types
+    if types == ANY:
+        return resolved.targets
+    own = program.signatures
+    return tuple(each for each in resolved.targets if own.get(each, ANY) in (ANY, types))
 
 
 def _nodes(program: Program, leave_out: set[int]) -> dict[int, Node]:

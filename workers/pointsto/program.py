@@ -119,12 +119,16 @@ class Program:
     """The addresses of the functions that have no body."""
     unseen: set[int] = field(default_factory=set)
     """The addresses of those that stand for code outside the program, such as `(unknown code)`."""
+    signatures: dict[int, str] = field(default_factory=dict)
+    """By address, the own signature of each function that a pointer may hold, if it is known."""
     word: int = 8
     """In bytes."""
     has_fields: bool = True
     is_library: bool = False
     integer_casts: list[SourceLine] = field(default_factory=list)
     """Where a number is cast to a pointer."""
+    sentinels: list[SourceLine] = field(default_factory=list)
+    """Where a constant near null is used as a pointer."""
     bounded_indices: list[SourceLine] = field(default_factory=list)
     """Where an index is taken to stay within an array member."""
     trace: Trace | None = None

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from workers.errors import InputError
+from workers.pointsto.report import Request, make_report, report_sarif
 
 SOURCE = """#include <stdlib.h>
 #include <string.h>
@@ -55,6 +58,20 @@ def test_callers_paths_and_dead_functions(analysed):
         analysis.callers("wrok")
 
 
+def test_a_path_prefers_calls_whose_signatures_fit(analysed):
+    analysis = analysed("""static void work(void) {} void (*plain)(void) = work;
+        static void run(void) { plain(); } static void cast(void) { ((void (*)(int))plain)(1); }
+        int main(void) { ((void (*)(int))plain)(1); run(); cast(); }""")
+    assert [each.callee for each in analysis.path("main", "work")] == ["run", "work"]
+    assert [each.callee for each in analysis.path("cast", "work")] == ["work"]
+
+
 def test_a_function_that_unknown_code_can_reach_is_not_dead(analysed):
     source = "extern void (*hook)(void); static void f(void) {} int main() { hook = f; }"
     assert analysed(source).dead_functions() == []
+
+
+def test_a_call_with_no_place_has_no_location_in_sarif(analysed):
+    analysis = analysed({"a.ll": "define void @f(void ()* %g) { call void %g()\n ret void }"})
+    (run,) = json.loads(report_sarif(make_report(analysis, Request(), False), analysis))["runs"]
+    assert [each["locations"] for each in run["results"]] == [[]]

@@ -5,7 +5,7 @@ import pytest
 
 from tests.workers.pointsto.test_answers import CALLS_ONLY
 from tests.workers.pointsto.test_traps import CLANGS
-from workers.pointsto.analysis import analyse
+from workers.pointsto.analysis import Options, analyse
 
 SOURCE = Path(__file__).with_name("classes.cpp")
 
@@ -40,6 +40,17 @@ def test_unknown_code_may_throw_what_it_was_given(analysed):
             try { fail_with(&job); } catch (Job *caught) { caught->run(); } }"""
     calls = analysed({"a.cpp": source}, CALLS_ONLY).indirect_calls()
     assert [call.targets for call in calls if not call.through] == [["work"]]
+
+
+def test_a_stream_buffer_is_read_through_its_own_override(analysed):
+    source = """#include <streambuf>
+        static void work() {}
+        struct Source : std::streambuf { std::streamsize xsgetn(char *to, std::streamsize n) {
+            *(void (**)())to = work; return n; } };
+        int main() { Source source; void (*run)(); source.sgetn((char *)&run, 8); run(); }"""
+    analysis = analysed({"a.cpp": source}, Options(escape=False, names=False))
+    calls = [(each.through.rpartition(":")[2], each.targets) for each in analysis.indirect_calls()]
+    assert calls == [("sgetn", ["Source::xsgetn"]), ("", ["work"])]
 
 
 def test_a_coroutine_keeps_its_promise(analysed):

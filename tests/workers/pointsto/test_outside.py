@@ -44,7 +44,8 @@ def test_a_function_of_another_type_is_a_target_if_its_arguments_arrive(analysed
     (call,) = analysis.indirect_calls()
     assert (call.targets, call.mismatched) == (["exact", "fewer", "wider"], 1)
     assert [(each.kind, each.places) for each in analysis.assumptions()] == [
-        ("call_types", ["a.c:7"])
+        ("call_types", ["a.c:7"]),
+        ("rebuilt_addresses", []),
     ]
     assert len(targets(analysed(CASTS, Options(loose_calls=True)))[7, ""]) == 4
 
@@ -67,8 +68,31 @@ def test_an_address_as_the_index_of_an_object_is_reported(analysed):
         int main(int count, char **words) { char *near = base + count;
             char *sum = base + far; }""")
     assert [(each.kind, each.places) for each in analysis.assumptions()] == [
-        ("null_bases", ["a.c:3"])
+        ("null_bases", ["a.c:3"]),
+        ("rebuilt_addresses", []),
     ]
+
+
+def test_an_address_that_is_found_by_comparisons_is_followed(analysed):
+    analysis = analysed("""char sought, other; void *spare = &other;
+        int main(void) { unsigned long number = 0;
+            for (unsigned long bit = 1ul << 62; bit; bit /= 2)
+                if ((unsigned long)&sought >= number + bit) number += bit;
+            void *cast = (void *)number, *copied, *wanted = &sought;
+            __builtin_memcpy(&copied, &number, sizeof number);
+            union { unsigned long number; void *pointer; } both = {number};
+            void *punned = both.pointer; }""")
+    for name in ("cast", "copied", "punned"):
+        assert analysis.may_alias(name, "wanted")
+        assert not analysis.may_alias(name, "spare")
+    assert analysis.assumptions()[0].places == ["a.c:5", "a.c:6", "a.c:8"]
+
+
+def test_a_constant_address_near_null_is_reported(analysed):
+    analysis = analysed("""int *volatile port; int main(void) { port = (int *)0x40000000;
+        port = (int *)0x20; }""")
+    first = analysis.assumptions()[0]
+    assert (first.kind, first.places) == ("sentinels", ["a.c:2"])
 
 
 def test_dlsym_finds_the_programs_own_functions(analysed):

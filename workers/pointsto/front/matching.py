@@ -13,11 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
-from workers.pointsto.constraints import FEW_FUNCTIONS, Call, Function, System
+from workers.pointsto.constraints import FEW_FUNCTIONS, Call, Function
 from workers.pointsto.front.casts import CastInference
 from workers.pointsto.front.linker import Linked
 from workers.pointsto.front.options import Options
 from workers.pointsto.front.tables import Table
+from workers.pointsto.program import Program
 from workers.pointsto.signatures import ANY, CallSignature, cast_signature, passed_by, supplies
 
 _NO_CALL = "-"
@@ -29,9 +30,10 @@ def virtual_calls_among(calls: Iterable[Call]) -> str:
 
 
 def match_signatures(
-    linked: Linked, system: System, statements: Table, options: Options, outside: int, home: Path
+    linked: Linked, program: Program, statements: Table, options: Options, outside: int, home: Path
 ) -> None:
     """Say which calls each function accepts. `outside` holds what unknown code may call."""
+    system = program.system
     of_calls = frozenset(call.signature for call in system.calls)
     if of_calls <= {ANY}:
         return
@@ -70,6 +72,7 @@ def match_signatures(
     ):
         uses = matcher.used_by(*about) if infers_casts else ""
         system.functions[row] = Function(*function[:-2], texts[signatures], uses)
+        program.signatures[function.address] = linked.texts[about[1]]
 
 
 class _Matcher:

@@ -45,9 +45,10 @@ def translate(
         externals = Externals(linked, memory, models, options.escape)
         externals.add(calls, is_replaced)
         statements = memory.statements()
-        match_signatures(linked, program.system, statements, options, externals.outside, home)
+        match_signatures(linked, program, statements, options, externals.outside, home)
         memory.finish(statements, asked_about(linked), linked.file_name)
         program.integer_casts = _lines_of(Operation.CAST, linked)
+        program.sentinels = _lines_of(Operation.SENTINEL, linked)
         program.bounded_indices = _lines_of(Operation.BOUND, linked) if options.fields else []
     return program
 

@@ -26,14 +26,16 @@ inline std::string assembly_text(Value assembly) {
     return text;
 }
 
-enum class Intrinsic { NONE, IDLE, NAMES_VALUE, NAMES_ADDRESS, VA_START };
+enum class Intrinsic { NONE, IDLE, NAMES_VALUE, NAMES_ADDRESS, VA_START, COPIES };
 
-// Tells those apart that the walk sees to. The others have models.
+// Tells those apart that the walk sees to. The others have models, as those that copy do too.
 inline Intrinsic intrinsic_of(Value callee) {
     std::string_view name = callee.is(ValueKind::FUNCTION) ? callee.name() : "";
     if (name == "llvm.dbg.value") return Intrinsic::NAMES_VALUE;
     if (name == "llvm.dbg.declare") return Intrinsic::NAMES_ADDRESS;
     if (starts_with(name, "llvm.va_start")) return Intrinsic::VA_START;
+    for (std::string_view copier : {"llvm.memcpy", "llvm.memmove"})
+        if (starts_with(name, copier)) return Intrinsic::COPIES;
     bool is_note = starts_with(name, "llvm.dbg.") || starts_with(name, "llvm.lifetime.");
     return is_note || is_type_test(callee) ? Intrinsic::IDLE : Intrinsic::NONE;
 }
@@ -140,12 +142,14 @@ class Body {
         flow.finish();
     }
 
-    // Whether an address becomes a number only to be compared with another, or subtracted from it.
+    // Whether an address becomes a number only to be compared with another or with a constant, or
+    // to be subtracted from another.
     static bool is_only_compared(Value number) {
         for (Value user : number.users()) {
-            bool is_difference = user.is(Opcode::SUB) && user.operand(0).is(Opcode::PTRTOINT) &&
-                                 user.operand(1).is(Opcode::PTRTOINT);
-            if (!is_difference && !user.is(Opcode::ICMP)) return false;
+            if (!user.is(Opcode::SUB) && !user.is(Opcode::ICMP)) return false;
+            Value other = user.operand(user.operand(0) == number);
+            bool is_test = user.is(Opcode::ICMP) && other.is(ValueKind::INTEGER);
+            if (!is_test && !other.is(Opcode::PTRTOINT)) return false;
         }
         return true;
     }
@@ -183,6 +187,8 @@ class Body {
         if (instruction.is(Opcode::CALL) && LLVMIsTailCall(instruction.handle))
             summary.is_optimised |= !starts_with(function.name(), "_ZT");
         flow.at(instruction, Action::PASS);
+        if (intrinsic == Intrinsic::COPIES)
+            flow.reinterpret(instruction.operand(0), instruction.operand(1));
         if (intrinsic == Intrinsic::VA_START) {
             for (int at = 0; at < POINTERS_IN_VA_LIST; at++)
                 flow.store(flow.moved(flow[instruction.operand(0)], {at}), variable_arguments);

@@ -133,13 +133,21 @@ class Flow {
         }
     }
 
+    // A copy of other memory into a pointer variable is a cast, if the bytes hold no address.
+    void reinterpret(Value target, Value source) {
+        if (!is_pointer_variable(target) || is_pointer_variable(source)) return;
+        Variable made = summary.variable();
+        cast(made, load((*this)[source]));
+        store((*this)[target], made);
+    }
+
     void assume_bounds() { state(Operation::BOUND, NOTHING, NOTHING); }
 
     // The address counts as one that a number from nowhere may stand for.
     void expose(Value pointer) { copy(EXPOSED, (*this)[pointer]); }
 
   private:
-    // A number nearer to null than this is a marker, such as `(void *)-1`, and no address.
+    // A number nearer to null than this is a sentinel, such as `(void *)-1`, and no address.
     static constexpr long PAGE = 4096;
 
     ModuleState &module;
@@ -161,6 +169,28 @@ class Flow {
 
     void access(Operation operation, Variable target, Variable source, Member member) {
         state(operation, target, source, member.record, {0, 0, 1, member.offset});
+    }
+
+    // If the number holds no address, the pointer may be any that is exposed.
+    void cast(Variable pointer, Variable number) {
+        state(Operation::CAST, pointer, moved(EXPOSED, ANYWHERE), number);
+    }
+
+    // Of the local or global variable that this is the address of, if it is one.
+    const Type *variable_type(Value address) {
+        address = address.uncast();
+        if (address.is(Opcode::ALLOCA)) return &types[LLVMGetAllocatedType(address.handle)];
+        return address.is(ValueKind::VARIABLE) ? &types[address.value_type()] : nullptr;
+    }
+
+    bool is_pointer_variable(Value address) {
+        const Type *type = variable_type(address);
+        return type && type->kind == TypeKind::POINTER;
+    }
+
+    bool is_number_or_union(Value address) {
+        const Type *type = variable_type(address);
+        return type && (type->kind == TypeKind::INTEGER || starts_with(type->name, "union."));
     }
 
     int fields_under(const Type &type) const {
@@ -208,7 +238,7 @@ class Flow {
             return type.kind != TypeKind::POINTER && type.size >= word;
         };
         Values copied;
-        for (Value number : bits_tested_by(choice))
+        for (Value number : numbers_tested_by(choice))
             if (is_wide_number(choice) && is_wide_number(number)) copied.push_back(number);
         if (Value digit = switched_on(choice)) copied.push_back(digit);
         return copied;
@@ -236,8 +266,7 @@ class Flow {
     Variable new_variable(Value value) {
         Opcode opcode = value.opcode();
         if (opcode == Opcode::INTTOPTR)
-            if (auto number = value.operand(0).integer())
-                return *number <= -PAGE || *number >= PAGE ? FIXED_MEMORY : NOTHING;
+            if (auto number = value.operand(0).integer()) return constant_address(*number);
         if (opcode == Opcode::INTTOPTR) return defined_later(value);
         if (is_conversion(opcode)) return (*this)[value.operand(0)];
         if (is_arithmetic(opcode) || is_choice(opcode)) return defined_later(value);
@@ -268,6 +297,12 @@ class Flow {
         return made;
     }
 
+    Variable constant_address(long number) {
+        if (number <= -PAGE || number >= PAGE) return FIXED_MEMORY;
+        if (number) state(Operation::SENTINEL, NOTHING, NOTHING);
+        return NOTHING;
+    }
+
     Variable defined_later(Value value) {
         undefined.push_back(value);
         return summary.variable();
@@ -283,12 +318,14 @@ class Flow {
             // A look-up in a table of digits spells a number in another way.
             bool is_table = address.base.is(ValueKind::VARIABLE) && address.base.is_constant();
             if (is_table && type.kind == TypeKind::INTEGER) copy(target, held_by_indices(address));
+            if (type.kind == TypeKind::POINTER && is_number_or_union(address.base))
+                cast(target, target);
             return;
         }
         case Opcode::INTTOPTR: {
             Variable number = (*this)[value.operand(0)];
             copy(target, number);
-            return state(Operation::CAST, target, moved(EXPOSED, ANYWHERE), number);
+            return cast(target, number);
         }
         case Opcode::VA_ARG:
             return copy(target, load(load((*this)[value.operand(0)])));

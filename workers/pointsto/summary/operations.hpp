@@ -19,17 +19,21 @@ inline bool is_choice(Opcode opcode) {
 // The values that a choice chooses from.
 inline Values choices_of(Value value) { return value.operands(value.is(Opcode::SELECT)); }
 
-// The numbers whose bits are tested to make this choice, as a loop does that copies bit by bit.
-inline Values bits_tested_by(Value choice) {
+// The numbers that are tested to make this choice: by their bits, as a loop does that copies bit by
+// bit, or against each other, as a binary search does.
+inline Values numbers_tested_by(Value choice) {
     Values conditions, tested;
     if (choice.is(Opcode::SELECT)) conditions.push_back(choice.operand(0));
     for (int at = 0; choice.is(Opcode::PHI) && at < choice.operand_count(); at++) {
         Value branch = LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(choice.handle, at));
         if (branch.operand_count() == 3) conditions.push_back(branch.operand(0));
     }
-    for (Value condition : conditions)
-        if (condition.is(Opcode::ICMP) && condition.operand(0).is(Opcode::AND))
-            tested.push_back(condition.operand(0));
+    for (Value condition : conditions) {
+        if (!condition.is(Opcode::ICMP)) continue;
+        Value left = condition.operand(0), right = condition.operand(1);
+        if (!right.is(ValueKind::INTEGER)) tested.insert(tested.end(), {left, right});
+        else if (left.is(Opcode::AND)) tested.push_back(left);
+    }
     return tested;
 }
 

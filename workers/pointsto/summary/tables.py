@@ -82,6 +82,8 @@ class Operation(IntEnum):
     """No constraint: an index is taken to stay within an array member."""
     MEMBER = 7
     """A move to a place whose type is known."""
+    SENTINEL = 8
+    """Marks a constant pointer so near to null that it is taken to point to nothing."""
 
 
 class Action(IntEnum):
