@@ -159,6 +159,7 @@ class Body {
         Value value = instruction.operand(0);
         if (flow[value])
             flow.write(flow.accessed(instruction.operand(1), types[value.type()]), value);
+        flow.keep_tested_numbers(instruction);
     }
 
     void exchange(Value instruction) {

@@ -141,6 +141,15 @@ class Flow {
         store((*this)[target], made);
     }
 
+    // A conditional store to an integer variable is the choice that a register's would be.
+    void keep_tested_numbers(Value instruction) {
+        Value address = instruction.operand(1);
+        const Type *type = variable_type(address);
+        if (!type || type->kind != TypeKind::INTEGER || type->size < word) return;
+        for (Value number : numbers_tested_by(instruction))
+            if (is_wide_number(number)) store((*this)[address], (*this)[number]);
+    }
+
     void assume_bounds() { state(Operation::BOUND, NOTHING, NOTHING); }
 
     // The address counts as one that a number from nowhere may stand for.
@@ -231,12 +240,13 @@ class Flow {
         return all;
     }
 
+    bool is_wide_number(Value value) {
+        const Type &type = types[value.type()];
+        return type.kind != TypeKind::POINTER && type.size >= word;
+    }
+
     // The numbers that a choice spells out. Most tests of a narrower number's bits are of flags.
     Values copied_bits(Value choice) {
-        auto is_wide_number = [&](Value value) {
-            const Type &type = types[value.type()];
-            return type.kind != TypeKind::POINTER && type.size >= word;
-        };
         Values copied;
         for (Value number : numbers_tested_by(choice))
             if (is_wide_number(choice) && is_wide_number(number)) copied.push_back(number);

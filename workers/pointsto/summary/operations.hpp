@@ -19,16 +19,24 @@ inline bool is_choice(Opcode opcode) {
 // The values that a choice chooses from.
 inline Values choices_of(Value value) { return value.operands(value.is(Opcode::SELECT)); }
 
-// The numbers that are tested to make this choice: by their bits, as a loop does that copies bit by
-// bit, or against each other, as a binary search does.
+// The conditions that decide a choice, or whether a store's block is entered.
+inline Values conditions_of(Value choice) {
+    if (choice.is(Opcode::SELECT)) return {choice.operand(0)};
+    Values jumps, conditions;
+    if (choice.is(Opcode::STORE))
+        jumps = Value(LLVMBasicBlockAsValue(LLVMGetInstructionParent(choice.handle))).users();
+    for (int at = 0; choice.is(Opcode::PHI) && at < choice.operand_count(); at++)
+        jumps.push_back(LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(choice.handle, at)));
+    for (Value jump : jumps)
+        if (jump.operand_count() == 3) conditions.push_back(jump.operand(0));
+    return conditions;
+}
+
+// The numbers that those test: by their bits, as a loop does that copies bit by bit, or against
+// each other, as a binary search does.
 inline Values numbers_tested_by(Value choice) {
-    Values conditions, tested;
-    if (choice.is(Opcode::SELECT)) conditions.push_back(choice.operand(0));
-    for (int at = 0; choice.is(Opcode::PHI) && at < choice.operand_count(); at++) {
-        Value branch = LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(choice.handle, at));
-        if (branch.operand_count() == 3) conditions.push_back(branch.operand(0));
-    }
-    for (Value condition : conditions) {
+    Values tested;
+    for (Value condition : conditions_of(choice)) {
         if (!condition.is(Opcode::ICMP)) continue;
         Value left = condition.operand(0), right = condition.operand(1);
         if (!right.is(ValueKind::INTEGER)) tested.insert(tested.end(), {left, right});
