@@ -43,6 +43,7 @@ REFUSAL = re.compile(
     re.IGNORECASE | re.MULTILINE,
 )
 """What a program prints when it refuses its input. Many then exit with 0."""
+_CONVERSION = re.compile(r"%[-+\d.]*[hlz]*[a-zA-Z]")
 _CLOCK_STEPS = 1024
 
 
@@ -197,9 +198,10 @@ class Trace:
             self.names[value] = name if is_made_up else self.names[value]
 
     def prints(self, words: str) -> None:
-        self.last_printed = words if len(words) > 3 else self.last_printed
+        shown = _CONVERSION.sub("...", words)
+        self.last_printed = shown if len(words) > 3 else self.last_printed
         if not self.refusal and REFUSAL.match(words) and self.is_sure:
-            self.refusal = ProgramFailsError(f", after printing {words!r}", self.place)
+            self.refusal = ProgramFailsError(f", after printing {shown!r}", self.place)
 
     def note(self, text: str, place: Place | None = None) -> None:
         self.notes[place or self.place, text] = None
