@@ -9,6 +9,7 @@ is widened by how far its estimate moves without the runs that are largest in a 
 """
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
@@ -99,7 +100,7 @@ def _best(variables: Variables, values: Array, roughly: bool) -> Extrapolation:
     return Extrapolation(best.value, (min(ends), max(ends)), *best.written())
 
 
-class _Law:
+class _Law(ABC):
     """A weighted regression. `design` has a row for each run, and `at` is the question's."""
 
     def __init__(self, variables: Variables, design: Array, wanted: Array, at: Array) -> None:
@@ -135,8 +136,9 @@ class _Law:
         width = max(moved) + (float(doubt) if self.scatter > _EXACT else 0)
         return min(width, _MAX_WIDTH) if width > _EXACT else 0
 
+    @abstractmethod
     def written(self) -> tuple[str, dict[str, float]]:
-        raise NotImplementedError
+        """Return the formula, and the values of its variables at the question."""
 
 
 class _PowerLaw(_Law):
