@@ -15,7 +15,6 @@ from workers.build.toolchain import PROBE_SECONDS, setup_environment
 from workers.build.trials import Built
 from workers.process.artifacts import Artifacts, digest_of, file_digest
 from workers.process.attempt import Attempt
-from workers.process.watcher import Exit
 from workers.registry import trial_function
 from workers.variability.launch import Test
 from workers.variability.observe import SAMPLER, ObservationRequest, Observer
@@ -33,17 +32,14 @@ class Profile:
     """By symbol."""
     files: dict[str, float]
     """By source. An inline function counts for each that holds a copy of it."""
-    busy: float = 1.0
-    """CPU time over wall time. No sample is taken while a test waits."""
 
 
 @trial_function("test.profile")
 def profile(request: ObservationRequest, attempt: Attempt) -> Profile:
     observer = Observer(request.built, attempt, Artifacts(attempt.folder / "outputs"), [SAMPLER])
     places, deadline = Counter[str](), time.monotonic() + MAX_SECONDS
-    exits = list[Exit]()
     while places.total() < ENOUGH_SAMPLES and time.monotonic() < deadline:
-        exits.append(observer.observe(request.test, request.timeout, record=not exits).exit)
+        observer.observe(request.test, request.timeout, record=not places)
         places.update(observer.events.details["sample"])
     table = functools.cache(functions)
     counts = Counter[str]()
@@ -58,8 +54,7 @@ def profile(request: ObservationRequest, attempt: Attempt) -> Profile:
         own = functions(builder.cache.files.path(builder.product(step)))
         if share := sum(shares.get(name, 0.0) for _, _, name in own):
             files[builder.recipe.steps[step].name] = share
-    busy = sum(each.cpu_seconds for each in exits) / sum(each.seconds for each in exits)
-    return Profile(counts.total(), shares, files, busy)
+    return Profile(counts.total(), shares, files)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from orchestrator.model.trial import Trial
 from orchestrator.model.view import Point
 from orchestrator.plugin.contract import Run
 from orchestrator.stages.build.variants import Variant
+from orchestrator.stages.checks import Check
 from orchestrator.stages.test.noise import measure_noise
 from orchestrator.stages.test.reference import Reference
 from orchestrator.stages.tuning.search import Search, has_won, shares_of
@@ -115,10 +116,12 @@ class Tuning:
         """Return the files that take the time; none, if the samples cannot tell."""
         shares = dict[str, float]()
         for test in self._track.tests:
-            built = (release if release.ran else self._baseline).checks[test.plan.name].built
-            request = ObservationRequest(built, test.plan.test, test.timeout)
+            check = (release if release.ran else self._baseline).checks[test.plan.name]
+            if _mostly_waits(check):
+                return {}
+            request = ObservationRequest(check.built, test.plan.test, test.timeout)
             found = self._run.one(Trial(profile, request, test.needs)).answer
-            if not found or found.samples < MIN_SAMPLES or found.busy < MIN_BUSY:
+            if not found or found.samples < MIN_SAMPLES:
                 return {}
             shares |= {name: max(share, shares.get(name, 0)) for name, share in found.files.items()}
         by_share = sorted(shares.items(), key=lambda each: -each[1])
@@ -194,6 +197,12 @@ class Tuning:
         policy = dataclasses.replace(usual, precision=usual.precision / 2, budget=2 * usual.budget)
         is_checked = against is self._baseline
         return self._track.race_on(tests, policy, against, [winner], FRESH, is_checked)[0]
+
+
+def _mostly_waits(check: Check) -> bool:
+    """Ask the plain run: no sample sees a wait, and the sampler's signal may even end one."""
+    seen = check.observation
+    return seen is not None and seen.exit.cpu_seconds < MIN_BUSY * seen.exit.seconds
 
 
 def _gain(speedup: Estimate | None) -> Gain | None:
