@@ -26,7 +26,6 @@ from orchestrator.stages.calibration.section import ANY_RANKS
 from orchestrator.stages.calibration.stored import read_platform
 from tests.support.local import LocalRun
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.checked import CheckedModel
 from workers.prediction.fitting.runner import RunOptions
 from workers.process.home import home_folder
 
@@ -168,7 +167,7 @@ def growth(run, programs, options):
         campaign.write_text(json.dumps({"kind": "predict", "program": entry["program"]}))
         sources, runs = Sources([campaign], "", "", "gcc -O2"), RunOptions(20, small)
         with model_here(sources, large, platform, runs, 30, home_folder()) as (model, _):
-            assert isinstance(model, CheckedModel)
+            assert model.runner
             found, alone = model.predict(large), model.source.predict(large).seconds
             # Settings that differ keep the runner from answering with the first run.
             repeats = (replace(large, settings=(("repeat", n),)) for n in range(3))

@@ -30,7 +30,8 @@ def calibrated(target, attempt):
     target = replace(target, flags=Flags(("-O2",)))
     surveys = [Survey(target, Part.MESSAGES, 2)]
     surveys += [Survey(target, Part.NETWORK, ranks, quick=True) for ranks in CALIBRATED]
-    platform = platform_from(target, [(each, survey(each, attempt)) for each in surveys])
+    surveyed = [(each, survey(each, attempt)) for each in surveys]
+    platform = platform_from(target, surveyed, attempt.artifacts)
     core = processor()
     free = Processor(1, dict.fromkeys(core.operations, 0), dict.fromkeys(core.memory, FREE))
     return replace(platform, processors=(free,))

@@ -44,7 +44,11 @@ _STEERS_COMPILERS = re.compile(r"CPATH|C(PLUS)?_INCLUDE_PATH|(LIBRARY|COMPILER|L
 
 
 class BuildError(Exception):
-    """A step failed. Its log is among the attempt's executions."""
+    """A step failed."""
+
+    def __init__(self, problem: str, log: str = "") -> None:
+        super().__init__(problem)
+        self.log = log
 
 
 @dataclass(frozen=True)
@@ -348,7 +352,7 @@ class Builder:
         if step.role in (Role.LIBRARY, Role.EXECUTABLE):
             self._attempt.replace_log(completion.stderr)
         if not completion.exit.ok:
-            raise BuildError(f"{step.name}: {completion.complaint}")
+            raise BuildError(f"{step.name}: {completion.complaint}", self._attempt.last_log)
         return completion
 
     def _namesakes(self, read: Mapping[str, str]) -> tuple[str, ...]:

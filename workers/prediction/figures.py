@@ -248,11 +248,10 @@ def _with_times(
     prediction: Prediction, replayed: Replayed, computing: float, platform: Platform
 ) -> Prediction:
     seconds = replayed.seconds if replayed.seconds > computing * _ROUNDING else computing
-    alone, limit = replayed.communication_alone, time_limit(seconds, platform)
     path = defaultdict[str, float](float)
     for part, share in replayed.path.items():
         path[f"{part.title} at {part.place}"] += share.seconds
-    times = Times(seconds, computing, seconds - computing, alone, limit)
+    times = times_of(seconds, computing, replayed.communication_alone, prediction.ranks, platform)
     prediction = replace(prediction, times=times, critical_path=dict(path))
     if not (call := replayed.unmatched):
         return prediction
@@ -263,6 +262,10 @@ def _with_times(
     return replace(prediction, notes=[*prediction.notes, note])
 
 
-def time_limit(seconds: float, platform: Platform) -> int:
-    """Suggest a time limit in seconds, rounded up to the whole minutes that schedulers count."""
-    return 60 * math.ceil((MARGIN * (seconds + platform.launch) + _SLACK) / 60)
+def times_of(
+    seconds: float, computing: float, alone: float, ranks: int, platform: Platform
+) -> Times:
+    """The time limit is rounded up to the whole minutes that schedulers count."""
+    limit = 60 * math.ceil((MARGIN * (seconds + platform.launch) + _SLACK) / 60)
+    node_hours = math.ceil(ranks / platform.ranks_per_node) * seconds / 3600
+    return Times(seconds, computing, seconds - computing, alone, limit, node_hours)

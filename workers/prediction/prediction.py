@@ -102,6 +102,7 @@ class Times:
     """The run time if computation took no time."""
     time_limit: int
     """Seconds to ask a scheduler for."""
+    node_hours: float | None = None
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ class Prediction:
     counts_basis: Basis = Basis.DERIVED
     seconds_basis: Basis = Basis.DERIVED
     intervals: dict[str, Interval] = field(default_factory=dict)
-    """For those of `figures` that rest on a fit."""
+    """For the seconds, and for those of the other `figures` that rest on a fit."""
     runs: list[str] = field(default_factory=list)
     """The small runs that were made."""
     is_followed: bool = False

@@ -37,7 +37,7 @@ class Scaling:
     """The part of the critical path that has lost most efficiency by then."""
     fastest: int | None = None
     cheapest: int | None = None
-    """The rank counts with the least seconds, and with the least seconds times ranks."""
+    """The rank counts with the least seconds, and with the least node-hours."""
 
 
 def strong(predict: Predictor, given: Question, counts: Sequence[int], threshold: float) -> Scaling:
@@ -125,9 +125,9 @@ def _with_efficiency(steps: list[Step], threshold: float, factor: Callable[[Step
     timed = [each for each in steps if each.efficiency]
     if not timed:
         return Scaling(steps, threshold, None)
-    seconds = {each.ranks: each.times.seconds for each in timed if each.times}
-    fastest = min(seconds, key=lambda ranks: seconds[ranks])
-    cheapest = min(seconds, key=lambda ranks: seconds[ranks] * ranks)
+    times = {each.ranks: each.times for each in timed if each.times}
+    fastest = min(times, key=lambda ranks: times[ranks].seconds)
+    cheapest = min(times, key=lambda ranks: times[ranks].node_hours or 0)
     first, fallen = timed[0], next((e for e in timed if (e.efficiency or 0) < threshold), None)
     if not fallen:
         return Scaling(steps, threshold, None, None, fastest, cheapest)

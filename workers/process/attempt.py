@@ -242,10 +242,10 @@ def _spill_files(scratch: Path) -> tuple[Path, Path]:
 
 
 @contextmanager
-def local_attempt(workplace: Workplace) -> Iterator[Attempt]:
+def local_attempt(workplace: Workplace, cores: Sequence[int] = ()) -> Iterator[Attempt]:
     """Open an attempt in the calling process."""
     with Watcher(workplace.home) as watcher:
-        yield Attempt(workplace, watcher)
+        yield Attempt(workplace, watcher, cores)
 
 
 def attempt_here(home: Path) -> AbstractContextManager[Attempt]:

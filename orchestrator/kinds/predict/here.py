@@ -47,7 +47,7 @@ def model_here(
     runs: RunOptions | None,
     timeout: float,
     home: Path,
-) -> Iterator[tuple[SourceModel | CheckedModel, Question]]:
+) -> Iterator[tuple[CheckedModel, Question]]:
     """Yield what answers questions, and the question with a campaign file's values for unknowns."""
     options = {key: getattr(sources, key) for key in ("clang", "compiler") if getattr(sources, key)}
     campaign = _campaign(sources.files, sources.flags, options)
@@ -71,7 +71,7 @@ def model_here(
             watcher = Watcher(unit, lowering, build, attempt)
             source = SourceModel(code_of(bitcode, lowering), platform, home, timeout)
         if not runs:
-            yield source, question
+            yield CheckedModel(source), question
             return
         reader = VariantReader(campaign, keys.toolchains, attempt)
         variant = reader.one(keys.compiler, campaign.place("compiler"))

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from orchestrator.model.phrases import counted
 from orchestrator.model.view import Block, Cell, Lines, Point, Scatter, Table
-from workers.prediction.prediction import Basis, Times
+from workers.prediction.prediction import Times
 from workers.prediction.scaling import Scaling, Step
 
 _PARTS = ("seconds", "computation", "communication")
@@ -48,12 +48,11 @@ def _caption(scaling: Scaling, timed: Sequence[Step]) -> str:
             verdict += f", mostly because of {scaling.limited_by}"
         sentences.append(f"Efficiency, against {counted(timed[0].ranks, 'rank')}, {verdict}.")
         sentences.append(
-            f"Ranks for least time: {scaling.fastest}; core-hours: {scaling.cheapest}."
+            f"Ranks for least time: {scaling.fastest}; node-hours: {scaling.cheapest}."
         )
-    if fitted := [each for each in scaling.steps if each.times and each.basis is not Basis.DERIVED]:
-        ends = fitted[-1].interval
+        last, ends = timed[-1], timed[-1].interval
         likely = f"likely {ends[0]:.3g} to {ends[1]:.3g} s" if ends else "with no interval"
-        sentences.append(f"Times are {fitted[-1].basis}; at {fitted[-1].ranks} ranks {likely}.")
+        sentences.append(f"Times are {last.basis}; at {counted(last.ranks, 'rank')} {likely}.")
     if not all(each.times for each in scaling.steps):
         sentences.append("For why a row has no time, give its count as --ranks.")
     return " ".join(sentences)

@@ -20,7 +20,7 @@ _COUNTS = {
 _SECONDS = {
     Basis.DERIVED: "derived from the source and the calibration alone",
     Basis.PARTLY_FITTED: "derived from the source and the calibration, and fitted to small runs",
-    Basis.FITTED: "FITTED to small runs, with the calls priced as if no rank waited",
+    Basis.FITTED: "FITTED to small runs of one thread a rank, with calls priced as if none waited",
 }
 
 

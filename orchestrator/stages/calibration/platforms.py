@@ -17,7 +17,6 @@ from workers.errors import InputError
 from workers.prediction.measuring.calibration import Part, Survey, Surveyed, platform_from, survey
 from workers.prediction.measuring.target import SIMGRID, Target, check_commands, library_setup
 from workers.prediction.timing.platform import Platform
-from workers.prediction.timing.topology import topology_in
 from workers.process import template
 from workers.process.attempt import Attempt
 
@@ -132,7 +131,5 @@ def calibrated(
         if not each.answer or each.answer.failure:
             why = each.answer.failure if each.answer else each.fault
             raise InputError(f"{plan.target.name} cannot be calibrated: {why}", "", plan.place)
-    platform = platform_from(plan.target, [(s, each.answer) for s, each in finishes if each.answer])
-    is_placed = plan.target.cluster and not any("hostfile" in each for each in plan.target.options)
-    topology = topology_in(run.artifacts.read(plan.target.cluster)) if is_placed else None
-    return replace(platform, topology=topology), finishes
+    surveyed = [(survey, each.answer) for survey, each in finishes if each.answer]
+    return platform_from(plan.target, surveyed, run.artifacts), finishes

@@ -89,8 +89,10 @@ def test_runs_set_the_speed_only_on_the_calibrated_processor(
         "pipeline.c", 1, "1000000000", ["10000000"], platform=replace(PLATFORM, cpu=cpu)
     )
     assert found.seconds == pytest.approx(factor * modelled("1000000000"))
-    low, high = found.intervals.get("seconds", (found.seconds,) * 2)
-    assert (low < found.seconds < high) == (factor != 1)
+    low, high = found.intervals["seconds"]
+    assert low < found.seconds < high
+    assert (high == pytest.approx(2 * found.seconds)) == (found.seconds_basis == "derived")
+    assert (found.seconds_basis == "derived") == (factor == 1)
 
 
 def test_a_refuted_analysis_gives_no_figures(checked):
@@ -150,3 +152,13 @@ def test_fortran_is_counted_exactly(checked):
     assert (found.confirmed, found.unknowns, found.gaps) == (True, [], [])
     assert predicted(found)["MPI_Sendrecv"] == (4 * 7, 4 * 7 * 17 * 8)
     assert "steps*send(" in found.formulas.formula
+
+
+@needs_flang
+def test_fortran_directives_make_threads_an_unknown(checked):
+    def ask(**threads):
+        return checked("threaded.f90", 1, "1000000", ["9"], "-fopenmp", PLATFORM, **threads)
+
+    assert ([(e.name, e.line) for e in ask().unset], ask().seconds) == ([("threads", 17)], None)
+    shared = ask(threads=4).seconds / ask(threads=1).seconds
+    assert shared == pytest.approx((1 / 4 + 1) / 2, rel=0.01)

@@ -1,13 +1,16 @@
 """Times on a made-up platform, whose round numbers give the right answers by hand."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from tests.workers.prediction.bench import model_of
-from tests.workers.prediction.made_up import LATENCY, ONE_WAY, PLATFORM
+from tests.workers.prediction.made_up import LATENCY, ONE_WAY, PLATFORM, platform
 from workers.prediction import scaling
 from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import SourceModel
+from workers.prediction.fitting.checked import CheckedModel
 from workers.prediction.timing import events
 from workers.prediction.timing.linear import linear_forms
 
@@ -65,3 +68,22 @@ def test_strong_scaling_falls_off_where_weak_scaling_holds(program, bench):
     weak = scaling.weak(ask, given, 0, counts, 0.5)
     assert [each.arguments[0] for each in weak.steps] == ["500", "1000", "2000", "2500"]
     assert weak.falls_at is None
+
+
+def test_a_full_node_costs_what_one_rank_on_it_does(program, bench):
+    nodes = replace(PLATFORM, processors=(replace(PLATFORM.processors[0], ranks=16),))
+    ask = SourceModel(program("heat.c").code, nodes, bench.home).predict
+    strong = scaling.strong(ask, Question(4, ("500", "40")), [4, 16, 64], 0.5)
+    assert strong.cheapest == 16
+    assert strong.steps[2].times.node_hours == pytest.approx(strong.steps[2].times.seconds / 900)
+
+
+@pytest.mark.parametrize(
+    ("network", "factor"),
+    [(PLATFORM, 1.25), (platform(node=4), 2), (replace(PLATFORM, simulated=False), 2)],
+)
+def test_unknown_routes_widen_the_interval(program, bench, network, factor):
+    model = CheckedModel(SourceModel(program("butterfly.c").code, network, bench.home))
+    found = model.predict(Question(8, ("1", "50")))
+    ends = found.seconds / factor, found.seconds * factor
+    assert found.intervals["seconds"] == pytest.approx(ends, rel=0.01)

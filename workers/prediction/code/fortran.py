@@ -8,6 +8,7 @@ from workers.build.builder import Build
 from workers.build.families import Language
 from workers.build.recipe import Role, load_recipe, modules_of
 from workers.prediction.code.model import Shape
+from workers.prediction.code.openmp import OPENMP
 from workers.process.attempt import Attempt
 
 TYPES = {
@@ -76,6 +77,20 @@ def with_loose_arguments(build: Build, attempt: Attempt) -> Build:
         for e in recipe.steps
     )
     return replace(build, recipe=replace(recipe, steps=steps).keep(attempt.artifacts))
+
+
+def emitting_ir(build: Build, attempt: Attempt) -> Build:
+    """Make flang's objects bitcode, so that one compilation gives a file's modules and its IR.
+
+    It has no flag that turns OpenMP off again.
+    """
+    recipe = load_recipe(build.recipe, attempt.artifacts)
+    steps = tuple(
+        replace(step, arguments=tuple(e for e in step.arguments if not OPENMP.match(str(e))))
+        for step in recipe.steps
+    )
+    flags = replace(build.flags, added=(*build.flags.added, "-emit-llvm", "-O0", "-g", "-fno-lto"))
+    return replace(build, recipe=replace(recipe, steps=steps).keep(attempt.artifacts), flags=flags)
 
 
 def with_mpi_module(build: Build, attempt: Attempt) -> Build:

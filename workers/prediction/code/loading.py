@@ -2,7 +2,6 @@
 
 import functools
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from workers.build.builder import Build, Builder, BuildError
 from workers.build.families import Language
-from workers.build.flags import Flags
+from workers.build.parallel import for_each_object
 from workers.build.recipe import Role, Step
 from workers.errors import InputError
 from workers.graphs import reachable
@@ -18,10 +17,10 @@ from workers.llvm.emit import gives_ir
 from workers.llvm.flags import EMIT
 from workers.llvm.library import library_of
 from workers.llvm.reader import Reader, Unit
-from workers.prediction.code.fortran import CONSTANTS, has_flang
+from workers.prediction.code.fortran import CONSTANTS, emitting_ir, has_flang
 from workers.prediction.code.lowering import Lowering
 from workers.prediction.code.model import Code, Place
-from workers.prediction.code.openmp import parallel_lines
+from workers.prediction.code.openmp import OPENMP, parallel_lines
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 
@@ -31,7 +30,6 @@ _OPTIONS = (
     *("-fno-discard-value-names", "-fno-openmp", "-fno-sanitize=all", "-U_FORTIFY_SOURCE"),
     *("-Wno-error=implicit-function-declaration", "-Wno-error=implicit-int", "-D__NO_CTYPE"),
 )
-_FLANG = ("-c", "-emit-llvm", "-O0", "-g", "-fno-lto")
 # No instcombine, and no pass over loops: they would hide the source's own formulas.
 _TIDY = "function(sroa,early-cse,instsimplify,simplifycfg)"
 _PASSES = f"{_TIDY},cgscc(inline,{_TIDY}),globaldce"
@@ -85,11 +83,13 @@ def make_bitcode(build: Build, is_listed: bool, attempt: Attempt) -> Bitcode:
         )
     clang = build.toolchain.compiler(Language.C).real_path
     in_c = [index for index in readable if not _is_fortran(steps[index])]
+    in_fortran = [index for index in readable if index not in in_c]
+    flang = emitting_ir(build, attempt)
+    irs = for_each_object(build, in_c, _ir, attempt)
+    irs |= for_each_object(flang, in_fortran, _ir, attempt)
     with Reader(library_of(clang)) as reader:
-        units = [
-            reader.read(_ir(builder, i, attempt), steps[i].name, trusted=True) for i in readable
-        ]
-        probes = [_constants(builder, in_c), _constants(builder, sorted({*readable} - {*in_c}))]
+        units = [reader.read(irs[i], steps[i].name, trusted=True) for i in readable]
+        probes = [_constants(builder, in_c), _constants(Builder(flang, attempt), in_fortran)]
         if not any(probes):
             raise InputError("no file of the program can include mpi.h", "is it an MPI program?")
         units += [reader.read(each, "MPI's constants", trusted=True) for each in probes if each]
@@ -98,29 +98,35 @@ def make_bitcode(build: Build, is_listed: bool, attempt: Attempt) -> Bitcode:
         digest = attempt.artifacts.keep(unit.bitcode())
     # Listed sources are linked from the user's own folder; a build's names start at its root.
     folder = steps[-1].directory if is_listed else "."
-    parallel = {each for index in in_c for each in _parallel_lines(builder, index, build.flags)}
-    return Bitcode(digest, clang, builder.recipe.root, folder, tuple(sorted(parallel)))
+    threaded = [
+        i for i in readable if any(map(OPENMP.match, (*steps[i].words, *build.flags.added)))
+    ]
+    lines = for_each_object(build, threaded, _parallel_lines, attempt)
+    parallel = tuple(sorted({each for found in lines.values() for each in found}))
+    return Bitcode(digest, clang, builder.recipe.root, folder, parallel)
 
 
-def _ir(builder: Builder, index: int, attempt: Attempt) -> bytes:
+def _ir(builder: Builder, index: int) -> bytes:
     step, forced = builder.recipe.steps[index], ("-include", str(_HERE / "whole_strings.h"))
     try:
-        return builder.translate(index, _FLANG if _is_fortran(step) else [*_OPTIONS, *forced])
-    except BuildError:
-        if "module 'mpi_f08'" in attempt.last_log:
+        if _is_fortran(step):
+            return builder.cache.files.read(builder.product(index))
+        return builder.translate(index, [*_OPTIONS, *forced])
+    except BuildError as error:
+        if "module 'mpi_f08'" in error.log:
             problem = f"{step.name} uses `mpi_f08`, which flang cannot read here"
             raise UnreadableError(problem, "use `mpi`") from None
         problem = f"{step.name} does not compile"
-        raise UnreadableError(problem, "the compiler says:", log=attempt.last_log) from None
+        raise UnreadableError(problem, "the compiler says:", log=error.log) from None
 
 
-def _parallel_lines(builder: Builder, index: int, flags: Flags) -> Iterator[tuple[str, int, bool]]:
-    if any(
-        re.match("-[fq]openmp($|=)", e) for e in (*builder.recipe.steps[index].words, *flags.added)
-    ):
-        text = builder.translate(index, ["-E", "-idirafter", str(_HERE)]).decode(errors="replace")
-        for file, line, is_loop in parallel_lines(text):
-            yield os.path.join(builder.recipe.root, builder.source_name(index, file)), line, is_loop
+def _parallel_lines(builder: Builder, index: int) -> list[tuple[str, int, bool]]:
+    headers = [] if _is_fortran(builder.recipe.steps[index]) else ["-idirafter", str(_HERE)]
+    text = builder.translate(index, ["-E", *headers]).decode(errors="replace")
+    return [
+        (os.path.join(builder.recipe.root, builder.source_name(index, file)), line, is_loop)
+        for file, line, is_loop in parallel_lines(text)
+    ]
 
 
 def _constants(builder: Builder, objects: list[int]) -> bytes | None:
@@ -130,7 +136,7 @@ def _constants(builder: Builder, objects: list[int]) -> bytes | None:
         options = [*_OPTIONS, "-g0", "-x", "c++" if language == Language.CXX else "c"]
         text = (_HERE / "constants.c").read_bytes()
         if language == Language.FORTRAN:
-            options, text = [*_FLANG, "-ffree-form", "-x", "f95-cpp-input"], CONSTANTS.encode()
+            options, text = ["-c", "-ffree-form", "-x", "f95-cpp-input"], CONSTANTS.encode()
         with suppress(BuildError):
             return builder.translate(index, options, text)
     return None

@@ -3,19 +3,22 @@
 import re
 from collections.abc import Iterator
 
-_LINE_MARKER = re.compile(r'# (\d+) "(.*)"')
-_PARALLEL = re.compile(r"\s*#\s*pragma\s+omp\s+(parallel\s+for|for|parallel)\b")
+OPENMP = re.compile("-[fq]openmp($|=)")
+_LINE_MARKER = re.compile(r'# (?P<line>\d+) "(?P<file>.*)"')
+_FLANG_MARKER = re.compile(r'#line (?:"(?P<file>.*)" )?(?P<line>\d+)')
+_DIRECTIVE = re.compile(r"\s*(?:#\s*pragma\s+|[!c*]\$)omp\s+(.*)|\s*#", re.IGNORECASE)
+_PARALLEL = re.compile(r"(?P<loop>(parallel\s*)?(for|do))\b|parallel", re.IGNORECASE)
 
 
 def parallel_lines(preprocessed: str) -> Iterator[tuple[str, int, bool]]:
     """Yield the file and line that each directive applies to, and whether that is a shared loop."""
-    file, line, directive = "", 0, ""
+    file, line, parallel = "", 0, None
     for text in preprocessed.split("\n"):
-        if marker := _LINE_MARKER.match(text):
-            file, line = marker[2], int(marker[1]) - 1
-        elif found := _PARALLEL.match(text):
-            directive = found[1]
-        elif directive and text.strip() and not text.lstrip().startswith("#"):
-            yield file, line, directive.endswith("for")
-            directive = ""
+        if marker := _LINE_MARKER.match(text) or _FLANG_MARKER.match(text):
+            file, line = marker["file"] or file, int(marker["line"]) - 1
+        elif directive := _DIRECTIVE.match(text):
+            parallel = _PARALLEL.match(directive[1] or "") or parallel
+        elif parallel and text.strip():
+            yield file, line, bool(parallel["loop"])
+            parallel = None
         line += 1

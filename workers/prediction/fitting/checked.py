@@ -5,7 +5,7 @@ runs' totals are fitted instead.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from workers.prediction.analysis.passes import Question
@@ -22,19 +22,19 @@ from workers.prediction.prediction import Basis, Interval, Prediction, Remark
 
 @dataclass(frozen=True)
 class CheckedModel:
-    """Its runs were made for one question, and it answers any."""
+    """Its runs, if any, were made for one question, and it answers all."""
 
     source: SourceModel
-    evidence: Evidence
-    runner: Runner
+    evidence: Evidence = field(default_factory=Evidence)
+    runner: Runner | None = None
 
     def predict(self, question: Question, goal: Goal = Goal.SECONDS) -> Prediction:
         evidence, found = self.evidence, self._from_source(question, goal)
         if evidence.confirmed is False:
             found = found.without_figures()
-        if evidence.runs and not misses_calls(self.source.code, found):
+        if self.runner and evidence.runs and not misses_calls(self.source.code, found):
             found = _with_totals(found, question, evidence.runs)
-            found = self._with_fitted_seconds(found, question)
+            found = self._with_fitted_seconds(found, question, self.runner)
         return replace(
             found,
             confirmed=evidence.confirmed,
@@ -42,27 +42,30 @@ class CheckedModel:
             runs=[command_of(each.question, question) for each in evidence.runs],
         )
 
-    def _with_fitted_seconds(self, found: Prediction, question: Question) -> Prediction:
+    def _with_fitted_seconds(
+        self, found: Prediction, question: Question, runner: Runner
+    ) -> Prediction:
         platform = self.source.platform if self.source.is_of_this_processor else None
         is_serial = all(each.value == 1 for each in found.unknowns if each.name == THREADS)
         may_end = not any(each.what == HANG for each in found.gaps)
         if not (platform and is_serial and may_end and found.has_counts and found.seconds is None):
             return found
-        plain = [Run(each.question, self.runner.run(each.question)) for each in self.evidence.runs]
+        plain = [Run(each.question, runner.run(each.question)) for each in self.evidence.runs]
         runs = [each for each in plain if not each.counted.failure]
         return totals.with_fitted_seconds(found, question, runs, platform) if runs else found
 
     def _from_source(self, question: Question, goal: Goal) -> Prediction:
         timed, fitted = self.evidence.timed, self._estimates(question)
+        bounded = partial(speed.with_interval, timed=timed, platform=self.source.platform)
         ask = partial(self.source.predict, question, slowdown=speed.slowdown(timed) if timed else 1)
         found = ask(goal, {name: each.value for name, each in fitted.items()})
         if not fitted:
-            return speed.with_interval(found, timed)
+            return bounded(found)
         found = _with_estimates(found, fitted)
         felt = [each for each in found.unknowns if each.fit and (each.in_messages or found.times)]
         is_loose = any(each.interval and each.interval[0] != each.interval[1] for each in felt)
         ends = [ask(Goal.SECONDS, _ends(fitted, end)) for end in (0, 1) if is_loose]
-        found = speed.with_interval(replace(found, intervals=_spanned([found, *ends])), timed)
+        found = bounded(replace(found, intervals=_spanned([found, *ends])))
         guesses = [each for each in felt if each.value and not each.interval]
         if any(each.in_messages for each in guesses):
             return replace(found, intervals={})

@@ -32,8 +32,8 @@ _MAX_TIMED = 3
 
 @dataclass(frozen=True)
 class Evidence:
-    confirmed: bool | None
-    confirmation: str
+    confirmed: bool | None = None
+    confirmation: str = ""
     runs: Sequence[Run] = ()
     means: Sequence[tuple[Question, Mapping[str, float]]] = ()
     """Of the unknowns, in each run."""

@@ -1,4 +1,4 @@
-"""Scales the modelled computation to what the largest of the small runs took."""
+"""Scales the modelled computation to what the largest small runs took, and bounds the seconds."""
 
 import math
 from collections.abc import Sequence
@@ -9,13 +9,16 @@ import numpy as np
 
 from workers.prediction.prediction import Basis, Prediction
 from workers.prediction.timing.parts import COMPUTATION
+from workers.prediction.timing.platform import Platform
 
 MIN_SECONDS = 0.005
 """A run that computes for less says more of its start than of its loops."""
 
 _NOISE, _PER_DOUBLING = 0.15, 0.03
 """In logarithms: what a repeat may differ by, and what each doubling of the work may add."""
-_COMMUNICATION_ERROR, _UNTIMED_ERROR = 1.25, 2
+_UNTIMED_ERROR, _ROUTED_ERROR, _UNROUTED_ERROR = 2, 1.25, 2
+"""The factors by which computation may be off with no run, and communication with and without
+knowing its routes."""
 
 
 class Timed(NamedTuple):
@@ -35,25 +38,33 @@ def slowdown(timed: Sequence[Timed]) -> float:
     return math.exp(np.average([math.log(each.ratio) for each in timed], weights=weights))
 
 
-def with_interval(prediction: Prediction, timed: Sequence[Timed]) -> Prediction:
+def with_interval(
+    prediction: Prediction, timed: Sequence[Timed], platform: Platform | None
+) -> Prediction:
+    """Widen the interval that the unknowns give, by the doubt on each part of the critical path."""
+    if not (platform and prediction.times and (total := prediction.seconds)):
+        return prediction
+    is_timed = bool(timed and prediction.times.computation)
+    working = _error_of_work(prediction, timed) if is_timed else _UNTIMED_ERROR
+    talking = _ROUTED_ERROR if platform.has_known_routes else _UNROUTED_ERROR
+    work = sum(e for part, e in prediction.critical_path.items() if part.startswith(COMPUTATION))
+    low, high = prediction.intervals.get("seconds", (total, total))
+    low *= (work / working + (total - work) / talking) / total
+    high *= (work * working + (total - work) * talking) / total
+    basis = Basis.PARTLY_FITTED if is_timed else prediction.seconds_basis
+    intervals = prediction.intervals | {"seconds": (low, high)}
+    return replace(prediction, intervals=intervals, seconds_basis=basis)
+
+
+def _error_of_work(prediction: Prediction, timed: Sequence[Timed]) -> float:
     """Allow for the runs' scatter, for the distance from them, and for half of what the model
     says that leaving a cache does to an operation's cost."""
-    if not (timed and prediction.times and prediction.times.computation):
-        low, high = prediction.intervals.get("seconds", (0, 0))
-        widened = {"seconds": (low / _UNTIMED_ERROR, high * _UNTIMED_ERROR)} if high else {}
-        return replace(prediction, intervals=prediction.intervals | widened)
+    assert prediction.times
     factor, largest = slowdown(timed), max(timed, key=lambda each: each.measured)
     scatter = max(abs(math.log(each.ratio / factor)) for each in timed)
     doublings = abs(math.log2(prediction.times.computation / largest.measured))
     caches = abs(math.log(_per_operation(prediction) / factor / _per_operation(largest.modelled)))
-    width = math.exp(_NOISE + _PER_DOUBLING * doublings + math.hypot(scatter, caches / 2))
-    total = prediction.times.seconds
-    work = sum(e for part, e in prediction.critical_path.items() if part.startswith(COMPUTATION))
-    low, high = prediction.intervals.get("seconds", (total, total))
-    low *= (work / width + (total - work) / _COMMUNICATION_ERROR) / total
-    high *= (work * width + (total - work) * _COMMUNICATION_ERROR) / total
-    intervals = prediction.intervals | {"seconds": (low, high)}
-    return replace(prediction, intervals=intervals, seconds_basis=Basis.PARTLY_FITTED)
+    return math.exp(_NOISE + _PER_DOUBLING * doublings + math.hypot(scatter, caches / 2))
 
 
 def _per_operation(prediction: Prediction) -> float:

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.figures import time_limit
+from workers.prediction.figures import times_of
 from workers.prediction.fitting.laws import Extrapolation, extrapolated, looseness
 from workers.prediction.fitting.runs import Run
 from workers.prediction.fitting.variables import variables_of
@@ -22,7 +22,6 @@ from workers.prediction.prediction import (
     Prediction,
     SiteCount,
     Symbol,
-    Times,
     Traffic,
 )
 from workers.prediction.skeleton import blocking_name
@@ -123,7 +122,7 @@ def with_fitted_seconds(
     high = work.interval[1] * _REPEAT_FACTOR + talking * _COMMUNICATION_ERROR
     return replace(
         prediction,
-        times=Times(total, work.value, talking, talking, time_limit(total, platform)),
+        times=times_of(total, work.value, talking, ranks, platform),
         formulas=replace(
             prediction.formulas,
             formula=" + ".join(each.formula for each in terms),

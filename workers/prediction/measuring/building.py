@@ -1,5 +1,6 @@
 """Builds the user's program, and Sweepyard's own C files, for a platform."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from workers.build.builder import Build, Builder, BuildError
 from workers.build.families import Language
 from workers.build.flags import Flags
 from workers.build.listed import Listed, freeze
+from workers.build.parallel import for_each_object
 from workers.build.program import Program, RecipeRequest, find_recipe
 from workers.build.recipe import Role, load_recipe
 from workers.build.toolchain import Toolchain
@@ -62,6 +64,10 @@ def with_counters(build: Build, target: Target, attempt: Attempt) -> Build:
 
 def installed(build: Build, attempt: Attempt) -> tuple[str, dict[str, str]]:
     """Link and install a program. Return its executable and the environment that it needs."""
+    with suppress(BuildError):  # the link says why
+        for_each_object(
+            build, Builder(build, attempt).needed(Role.OBJECT), Builder.product, attempt
+        )
     made = link_program(build, attempt)
     if made.failure:
         raise InputError(f"the program does not build: {made.failure}", "", log=made.log)

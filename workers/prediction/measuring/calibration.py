@@ -10,6 +10,8 @@ from workers.errors import InputError
 from workers.prediction.measuring.building import installed, own_build
 from workers.prediction.measuring.target import Target, complaint, in_this_home, launch
 from workers.prediction.timing.platform import FORMAT, Curve, Network, Platform, Processor
+from workers.prediction.timing.topology import topology_in
+from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 from workers.process.conditions import Bench, Conditions
 from workers.process.machine import this_machine
@@ -89,7 +91,9 @@ def _curves(text: str) -> dict[str, Curve]:
     return {name: Curve(*zip(*sorted(each), strict=True)) for name, each in points.items()}
 
 
-def platform_from(target: Target, surveys: Sequence[tuple[Survey, Surveyed]]) -> Platform:
+def platform_from(
+    target: Target, surveys: Sequence[tuple[Survey, Surveyed]], artifacts: Artifacts
+) -> Platform:
     messages, launching, library, networks, processors = {}, 0.0, "", [], []
     for request, found in sorted(surveys, key=lambda each: each[0].ranks):
         names = [name for name in found.curves if name.startswith("library ")]
@@ -104,6 +108,7 @@ def platform_from(target: Target, surveys: Sequence[tuple[Survey, Surveyed]]) ->
             memory = {name: curve for name, curve in curves.items() if name not in operations}
             processors.append(Processor(request.ranks, operations, memory))
     eager = messages.pop("eager").sizes[0] if messages else 0
+    is_placed = target.cluster and not any("hostfile" in each for each in target.options)
     return Platform(
         name=target.name,
         simulated=bool(target.cluster),
@@ -116,4 +121,5 @@ def platform_from(target: Target, surveys: Sequence[tuple[Survey, Surveyed]]) ->
         processors=tuple(processors),
         format=FORMAT,
         cpu=next((e.cpu for asked, e in surveys if asked.part is Part.PROCESSOR), ""),
+        topology=topology_in(artifacts.read(target.cluster)) if is_placed else None,
     )

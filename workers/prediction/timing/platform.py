@@ -28,6 +28,7 @@ _OPERATIONS |= {"division", "function", "remainder", "branch"}
 _MESSAGES = {"pair", "late", "probe", "early", "gap", "both ways", "to itself"}
 _NETWORK = {"far pair", "far gap", "near exchange", "far exchange"}
 _NETWORK |= {"Comm_split", "Comm_dup", "first use"}
+_EQUALLY_FAR = 1.1
 MIN_BYTES = 8.0
 """The smallest message size that is measured."""
 INSTANT = 1e-12
@@ -221,6 +222,18 @@ class Platform:
                 for n in self.networks
             )
         return "" if is_whole else "lacks some of its tables"
+
+    @property
+    def ranks_per_node(self) -> int:
+        return max(each.ranks for each in self.processors)
+
+    @property
+    def has_known_routes(self) -> bool:
+        """Only a simulated one can: by its topology, or since all ranks are equally far apart."""
+        curves = self.networks[-1].curves if self.networks else {}
+        ways = [each.seconds[0] for name, each in curves.items() if name.startswith("to rank")]
+        is_flat = max(ways, default=0) <= _EQUALLY_FAR * min(ways, default=0)
+        return self.simulated and (is_flat or self.topology is not None)
 
     @property
     def most_ranks(self) -> int:
