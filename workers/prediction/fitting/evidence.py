@@ -120,6 +120,7 @@ def _runs_for_a_fit(small: SmallRuns, needs_ranks: bool = True) -> None:
     small.seconds -= for_scale_models
     small.vary(needs_ranks)
     small.grow()
+    small.lengthen()
     small.seconds += for_scale_models
     if needs_ranks and not totals.is_exact(small.question, small.made):
         if small.tiled:

@@ -10,16 +10,16 @@ is widened by how far its estimate moves without the runs that are largest in a 
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Container, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 from scipy.special import stdtrit
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.sizes import is_scale_model, nearest_to
-from workers.prediction.fitting.terms import Family, families
+from workers.prediction.fitting.sizes import is_scale_model, nearest_to, sizes_of
+from workers.prediction.fitting.terms import Family, Shape, families
 from workers.prediction.fitting.variables import Variables, variables_of
 from workers.prediction.prediction import Interval
 from workers.prediction.symbolic.evaluate import Array
@@ -48,6 +48,8 @@ class Extrapolation:
     formula: str = ""
     variables: Mapping[str, float] | None = None
     """The formula's, at the question."""
+    shapes: frozenset[Shape] = frozenset()
+    """The process grids that the program may have, if only laws with a grid are exact."""
 
 
 def looseness(interval: Interval | None) -> float:
@@ -57,8 +59,10 @@ def looseness(interval: Interval | None) -> float:
     return 1 - interval[0] / interval[1] if interval[1] else 0
 
 
-def extrapolated(question: Question, observed: Observed, roughly: bool = False) -> Extrapolation:
-    """`roughly` tries only the power law, which is much quicker."""
+def extrapolated(
+    question: Question, observed: Observed, shapes: Container[Shape] | None = None
+) -> Extrapolation:
+    """Sums are tried for these `shapes`, or for all. None of them leaves the quick power law."""
     for run, value in observed:
         if run.case == question.case:
             return Extrapolation(value, (value, value), f"{value:.6g}")
@@ -67,41 +71,49 @@ def extrapolated(question: Question, observed: Observed, roughly: bool = False) 
     alike = [each for each in observed if (each[0].ranks * question.ranks).bit_count() == 1]
     nearest = nearest_to(question, [run for run, _ in observed])
     near = [each for each in observed if each[0] in nearest]
-    subsets = [each for each in (models, alike, near) if 2 < len(each) < len(observed)]
-    choices = (_fitted(question, each, roughly) for each in (observed, *subsets))
+    same = [
+        [each for each in observed if number in sizes_of(each[0]).items()]
+        for number in sizes_of(question).items()
+    ]
+    subsets = [each for each in (models, alike, near, *same) if 2 < len(each) < len(observed)]
+    choices = (_fitted(question, each, shapes) for each in (observed, *subsets))
     return min(choices, key=lambda each: looseness(each.interval))
 
 
-def _fitted(question: Question, observed: Observed, roughly: bool) -> Extrapolation:
+def _fitted(question: Question, observed: Observed, shapes: Container[Shape] | None) -> Extrapolation:
     positive = [each for each in observed if each[1] > 0] or observed
     variables = variables_of(question, [run for run, _ in positive])
     values = np.array([value for _, value in positive], float)
     if not np.ptp(values):
         best = Extrapolation(float(values[0]), (float(values[0]),) * 2, f"{values[0]:.6g}")
     else:
-        best = _best(variables, values, roughly)
+        best = _best(variables, values, shapes)
     if not (variables.is_spanned and best.interval):
-        return Extrapolation(best.value, None, best.formula, best.variables)
+        return replace(best, interval=None)
     # What only some runs have may be missing at the question too. One rank often sends nothing.
     is_patchy = any(value <= 0 < values[0] and run.ranks > 1 for run, value in observed)
-    interval = 0 if is_patchy else best.interval[0], best.interval[1]
-    return Extrapolation(best.value, interval, best.formula, best.variables)
+    return replace(best, interval=(0 if is_patchy else best.interval[0], best.interval[1]))
 
 
-def _best(variables: Variables, values: Array, roughly: bool) -> Extrapolation:
+def _best(variables: Variables, values: Array, shapes: Container[Shape] | None) -> Extrapolation:
     power = _PowerLaw(variables, values)
-    tried = () if roughly else families(variables, values, power.powers)
+    tried = (e for e in families(variables, values, power.powers) if shapes is None or e.shape in shapes)
     sums = (each for family in tried for each in _sums(family, power))
     laws = sorted([power, *sums], key=lambda each: each.length)
     best, rivals = laws[0], [each for each in laws if each.length <= laws[0].length + _NEARLY]
     if not best.freedom:
         return Extrapolation(best.value, None, *best.written())
     ends = [each.value * math.exp(way * each.width()) for each in rivals for way in (-1, 1)]
-    return Extrapolation(best.value, (min(ends), max(ends)), *best.written())
+    found = frozenset(each.shape for each in rivals)
+    is_telling = best.scatter == _EXACT and all(each.dimensions for each in found)
+    interval = min(ends), max(ends)
+    return Extrapolation(best.value, interval, *best.written(), found if is_telling else frozenset())
 
 
 class _Law(ABC):
     """A weighted regression. `design` has a row for each run, and `at` is the question's."""
+
+    shape = Shape(0, False)
 
     def __init__(self, variables: Variables, design: Array, wanted: Array, at: Array) -> None:
         self.variables, self._at = variables, at
@@ -167,7 +179,7 @@ class _Sum(_Law):
         self._scales = np.linalg.norm(relative, axis=0)
         ones, at = np.ones(len(relative)), table[-1] / self._scales
         super().__init__(power.variables, relative / self._scales, ones, at)
-        self._family, self._names = family, names
+        self._family, self._names, self.shape = family, names, family.shape
         self.length += len(names) * math.log(len(family.terms))
 
     @property

@@ -44,6 +44,10 @@ class Run:
         return self.counted.computing * self.question.ranks
 
     @property
+    def mpi_calls(self) -> int:
+        return sum(count for name, count in self.counted.calls.items() if "MPI_" in name)
+
+    @property
     def length(self) -> tuple[float, int]:
         """For sorting. Among runs too short to time, the calls decide."""
         return max(self.cost, _MEASURABLE), sum(self.counted.calls.values())
@@ -86,7 +90,17 @@ class SmallRuns:
 
     def grow(self) -> None:
         """Raise the number that is farthest from the question's, for as long as runs are short."""
-        last, axes = max(self.made, key=self._progress), self._axes()
+        self._grow(max(self.made, key=self._progress), self._axes())
+
+    def lengthen(self) -> None:
+        """Run the smallest problem for all of the question's steps.
+
+        No law of shorter runs shows what a program does only every hundredth step.
+        """
+        if not self._at_full_length():
+            self._grow(self.made[0], self._lengths())
+
+    def _grow(self, last: Run, axes: list[Axis]) -> None:
         powers = dict.fromkeys(axes, 3.0)
         while axes:
             sizes = sizes_of(last.question)
@@ -116,8 +130,14 @@ class SmallRuns:
 
     def vary_nearest(self) -> None:
         """Vary the ranks again where most numbers are as asked, and so limit nothing too soon."""
-        nearest = nearest_to(self.question, [each.question for each in self.made])
-        self._vary_ranks([each for each in self.made if each.question in nearest], _RANK_COUNTS)
+        runs = self._at_full_length() or self.made
+        nearest = nearest_to(self.question, [each.question for each in runs])
+        runs = [each for each in runs if each.question in nearest]
+        for _, axis in itertools.product(range(2), self._axes()):
+            is_few = len({sizes_of(each.question)[axis[0]] for each in runs}) < 3
+            if is_few and self._last < self.seconds / 12:
+                runs += filter(None, [self._scaled(runs[-1], axis, 1.25)])
+        self._vary_ranks(runs, _RANK_COUNTS)
 
     def unshared(self, cores: int) -> None:
         """Repeat the longest run with a core for each rank, since sharing spoils the cache."""
@@ -148,6 +168,19 @@ class SmallRuns:
             whole = {name: shares[name] * sides[side] for name, side in tiled.items()}
             if per_rank * ranks < self.seconds:
                 self._run(ranks, {**small, **sizes, **whole})
+
+    def _lengths(self) -> list[Axis]:
+        """The numbers that, changed alone, changed how many calls were made."""
+        changes = [
+            dict(sizes_of(a.question).items() - sizes_of(b.question).items()).keys()
+            for a, b in itertools.combinations(self.made, 2)
+            if a.question.ranks == b.question.ranks and a.mpi_calls != b.mpi_calls
+        ]
+        return [axis for axis in self._axes() if set(axis) in changes]
+
+    def _at_full_length(self) -> list[Run]:
+        asked = {(axis[0], self._targets[axis[0]]) for axis in self._lengths()}
+        return [each for each in self.made if sizes_of(each.question).items() >= asked]
 
     def _progress(self, run: Run) -> tuple[bool, float]:
         sizes = sizes_of(run.question)

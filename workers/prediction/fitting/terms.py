@@ -1,7 +1,8 @@
 """The terms from which a count's law is built: a factor of the ranks, times powers of the sizes.
 
 The factors count what messages follow: ranks, pairs of ranks, the levels of a tree, and the cuts
-and neighbours in a process grid. A law has only one grid, so each possible grid gives a family.
+and neighbours in a process grid. A law has only one grid, so each possible grid gives a
+family, and another if it is periodic.
 """
 
 import itertools
@@ -18,7 +19,15 @@ from workers.prediction.symbolic.operations import grid_sides
 _MAX_POWER = 3
 
 
+class Shape(NamedTuple):
+    """Of a process grid."""
+
+    dimensions: int
+    wraps: bool
+
+
 class Family(NamedTuple):
+    shape: Shape
     terms: dict[str, Array]
     """By formula, with a value for each run and then the question's."""
     symbols: Mapping[str, Array]
@@ -35,10 +44,11 @@ def families(variables: Variables, values: Array, powers: Mapping[str, float]) -
             raised[f"({name} + {shift:.6g})"] = column + shift
         monomials |= _products(monomials, raised)
     for grid in _grids(variables):
-        factors = {"": monomials[""]}
-        if "p" in variables.columns:
-            factors |= _of_ranks(variables.ranks) | _of_grid(grid)
-        yield Family(_products(factors, monomials), variables.columns | grid)
+        for wraps in (False, True)[: 1 + bool(grid and "p" in variables.columns)]:
+            factors = {"": monomials[""]}
+            if "p" in variables.columns:
+                factors |= _of_ranks(variables.ranks) | _of_grid(grid, wraps)
+            yield Family(Shape(len(grid), wraps), _products(factors, monomials), variables.columns | grid)
 
 
 def _shift(variables: Variables, values: Array, name: str) -> float:
@@ -83,22 +93,28 @@ def _of_ranks(p: Array) -> dict[str, Array]:
     }
 
 
-def _of_grid(sides: Mapping[str, Array]) -> dict[str, Array]:
+def _of_grid(sides: Mapping[str, Array], wraps: bool) -> dict[str, Array]:
     """Where one, two or three cuts cross: how often, and between how many pairs of ranks."""
+    texts = {name: f"({name} > 1)*{name}" if wraps else f"({name} - 1)" for name in sides}
+    cuts = {name: (side > 1) * side if wraps else side - 1 for name, side in sides.items()}
     factors = {}
     for count in range(1, len(sides) + 1):
         crossings, pairs = {}, {}
         for cut in itertools.combinations(sides, count):
-            text = "*".join(f"({name} - 1)" for name in cut)
-            crossings[text] = math.prod((sides[name] - 1 for name in cut), start=np.ones(1))
+            text = "*".join(texts[name] for name in cut)
+            crossings[text] = math.prod((cuts[name] for name in cut), start=np.ones(1))
             others = {name: side for name, side in sides.items() if name not in cut}
             pairs["*".join([text, *others])] = math.prod(others.values(), start=crossings[text])
         for parts in (crossings, pairs):
-            factors[f"({' + '.join(parts)})"] = np.sum(list(parts.values()), axis=0)
-            factors |= parts if count == 1 else {}
+            factors |= _summed(parts) | (parts if count == 1 else {})
     if len(sides) == 3:  # the rims of the faces, which a halo's corners widen
-        rims = {
-            f"({a} - 1)*{b}": (sides[a] - 1) * sides[b] for a, b in itertools.permutations(sides, 2)
-        }
-        factors[f"({' + '.join(rims)})"] = np.sum(list(rims.values()), axis=0)
+        ordered = itertools.permutations(sides, 2)
+        factors |= _summed({f"{texts[a]}*{b}": cuts[a] * sides[b] for a, b in ordered})
+    if wraps:  # on a side of two, both neighbours are the same rank
+        ranks = math.prod(sides.values(), start=np.ones(1))
+        factors |= _summed({f"({name} > 2)*p": (side > 2) * ranks for name, side in sides.items()})
     return factors
+
+
+def _summed(parts: Mapping[str, Array]) -> dict[str, Array]:
+    return {f"({' + '.join(parts)})": np.sum(list(parts.values()), axis=0)}

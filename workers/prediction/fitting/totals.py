@@ -68,7 +68,8 @@ def _fitted_counts(
     sites, parts = [], {name: list[Extrapolation]() for name in _TOTALS}
     for name in sorted({name for run in runs for name in run.counted.calls if "MPI_" in name}):
         calls = extrapolated(question, [(e.question, e.counted.calls.get(name, 0)) for e in runs])
-        size = extrapolated(question, [(e.question, e.counted.sums.get(name, 0)) for e in runs])
+        sums = [(e.question, e.counted.sums.get(name, 0)) for e in runs]
+        size = extrapolated(question, sums, calls.shapes or None)
         counts = round(calls.value), round(size.value)
         sites.append(SiteCount("", 0, name, *counts, calls.formula, size.formula))
         parts["messages" if _is_send(name) else "collective_calls"].append(calls)

@@ -42,7 +42,7 @@ def estimates(
 
 def _law(question: Question, values: Observed, is_sent: bool) -> Extrapolation:
     """A mean over the ranks, such as of their neighbours, often has a law only as a total."""
-    mean = extrapolated(question, values, roughly=not is_sent)
+    mean = extrapolated(question, values, None if is_sent else ())
     if not (is_sent and looseness(mean.interval)):
         return mean
     total, p = extrapolated(question, [(run, e * run.ranks) for run, e in values]), question.ranks
