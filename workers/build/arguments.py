@@ -59,6 +59,17 @@ _TAKES_NO_VALUE = re.compile(
 _BUILDS_NO_CODE = frozenset(["-E", "-S", "-M", "-MM", "-r", "-fsyntax-only", "-###"])
 _IS_LINKED = re.compile(r"-[lL].+|[^-].*\.(o|a|so(\.\d+)*)")
 _NAMES_NO_INPUT = re.compile(r"--?(soname|h|o|exclude-libs|out-implib|plugin|R|rpath|f|F)")
+_OWN_FLAGS = {
+    Language.CXX: re.compile(r"-std=\w+\+\+\w+"),
+    Language.C: re.compile(r"-std=(c\d|gnu\d|iso9899).*"),
+    Language.FORTRAN: re.compile(
+        r"-std=(f\d+|legacy|gnu)|-(no)?cpp|-[ri][48]|-fconvert=.*|-fallow-(argument|invalid)-.*"
+        r"|-f(default-(real|double|integer)|(fixed|free)-line-length|real|integer)-.*"
+        r"|-f(fixed|free)-form"
+        r"|-f(no-)?(automatic|backslash|cray-pointer|implicit-none|range-check|recursive)"
+    ),
+}
+"""Flags that only one language has. Clang refuses another's, and gcc warns."""
 _EXPLICIT_LANGUAGES = {
     "c": Language.C,
     "c++": Language.CXX,
@@ -93,6 +104,12 @@ class CompilerCall:
 
     def object_of(self, source: str) -> str:
         return self.output or f"{Path(source).stem}.o"
+
+
+def is_for(language: Language, option: Option) -> bool:
+    """Tell whether a flag that was given for all of a program's files is meant for this one."""
+    own = next((each for each, flags in _OWN_FLAGS.items() if flags.fullmatch(option[0])), language)
+    return own == language
 
 
 def is_input(option: Option) -> bool:

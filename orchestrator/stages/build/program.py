@@ -7,7 +7,7 @@ from pathlib import Path
 
 from orchestrator.campaign.campaign import Campaign
 from orchestrator.stages.build.section import ProgramSection
-from workers.build.arguments import CompilerCall, absolute, is_input, read_call
+from workers.build.arguments import CompilerCall, absolute, is_for, is_input, read_call
 from workers.build.capture import OTHER_COMPILERS, OwnBuild
 from workers.build.database import CompileCommand, read_database
 from workers.build.families import Language, driver_name, language_of
@@ -104,7 +104,8 @@ def _sources(
             place = campaign.place("program", "sources", index)
             raise InputError(f"`{pattern}` names no {what} in {folder}", _RELATIVE, place)
         for name, language in sources.items():
-            yield Listed(absolute(name, folder), language, folder, tuple(flags.compile_options))
+            options = tuple(each for each in flags.compile_options if is_for(language, each))
+            yield Listed(absolute(name, folder), language, folder, options)
 
 
 def _database(file: Path, flags: CompilerCall) -> tuple[list[Listed], bool]:

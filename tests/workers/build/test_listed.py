@@ -210,3 +210,13 @@ def test_damaged_files_in_the_cache_are_built_again(simple):
     for path in (simple.attempt.workplace.home / "builds/files").glob("*/*"):
         path.write_bytes(bytes(path.stat().st_size))
     assert simple.output() == ["1", "6"]
+
+
+def test_a_flag_that_one_language_has_goes_only_to_its_files(project):
+    project.write({"a.c": "int a;", "b.cpp": "int b;", "main.f90": "end"})
+    project.find("sources: ['*']\nflags: -std=c99 -std=c++17 -fdefault-real-8 -cpp -DALL")
+    assert {each.name: each.arguments for each in project.recipe.steps[:3]} == {
+        "a.c": ("-std=c99", "-DALL"),
+        "b.cpp": ("-std=c++17", "-DALL"),
+        "main.f90": ("-fdefault-real-8", "-cpp", "-DALL"),
+    }

@@ -9,7 +9,9 @@ from workers.prediction.analysis.passes import Question
 from workers.prediction.fitting.laws import extrapolated
 from workers.prediction.fitting.runs import RUN_SECONDS, SmallRuns
 from workers.prediction.fitting.sizes import process_grid, resized, sizes_of
+from workers.prediction.fitting.totals import with_fitted_counts
 from workers.prediction.measuring.running import Counted
+from workers.prediction.prediction import Prediction, Traffic
 from workers.prediction.symbolic.operations import grid_sides
 
 
@@ -138,3 +140,38 @@ def test_only_the_sizes_of_an_input_file_are_changed():
     assert sizes_of(question) == {"arg1": 5, "nx": 960, "steps": 87}
     smaller = resized(question, 2, {"nx": 16, "steps": 100})
     assert smaller == asked(2, "5", deck=deck.replace(b"960", b"16").replace(b"87", b"100"))
+
+
+def periodic(p, n, steps):
+    """Messages to distinct neighbours, with a burst every 50 steps; and the cells in them."""
+    sides = grid_sides(p, 3, "MPICH")
+    messages = p * sum(min(each - 1, 2) for each in sides) * (steps + 9 * (steps // 50))
+    noise = 1 + 0.02 * math.sin(p * n)
+    return messages, noise * steps * n * n * sum(each for each in sides if each > 1)
+
+
+def test_all_the_steps_are_run_and_the_calls_tell_the_grid():
+    def execute(run):
+        sizes = sizes_of(run)
+        calls, size = periodic(run.ranks, **sizes)
+        seconds = 1e-6 * sizes["n"] ** 3 * sizes["steps"] / run.ranks
+        return Counted({"MPI_Send": calls}, {"MPI_Send": size}, computing=seconds)
+
+    question = asked(125, "-n 400 --steps=100")
+    runs = SmallRuns(question, execute, 60)
+    for stage in (runs.first, runs.vary, runs.grow, runs.lengthen, runs.vary_nearest):
+        stage()
+    found = with_fitted_counts(Prediction(125, question.arguments), question, runs.made)
+    messages, size = periodic(125, 400, 100)
+    assert found.point_to_point == Traffic(messages, pytest.approx(size, rel=0.05))
+
+
+def test_a_law_may_not_ignore_the_one_run_past_a_threshold():
+    def sent(p, n, steps):
+        return p * steps + (n > 5000) * n
+
+    small = [(p, n, steps) for p in (2, 4, 8) for n, steps in ((16, 20), (24, 20), (36, 20))]
+    points = [*small, (4, 16, 16), (4, 16, 12), (4, 500, 16), (4, 8000, 16)]
+    runs = [(asked(p, f"-n {n} -s {steps}"), sent(p, n, steps)) for p, n, steps in points]
+    low, high = extrapolated(asked(24, "-n 10000 -s 20"), runs).interval
+    assert low < sent(24, 10000, 20) < high

@@ -6,6 +6,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
+from workers.build.arguments import is_for
 from workers.build.families import Language, language_of
 from workers.errors import InputError
 from workers.llvm.flags import AS_WRITTEN, CLASS_HIERARCHY, EMIT
@@ -27,7 +28,13 @@ def is_source(file: Path) -> bool:
 def compiled(source: Path, flags: Sequence[str], clang: str, home: Path) -> bytes:
     start_of(source)
     is_cxx = _is_cxx(source)
-    command = [clang, *_for_language(flags, is_cxx), *AS_WRITTEN, "-fdebug-compilation-dir=."]
+    language = Language.CXX if is_cxx else Language.C
+    command = [
+        clang,
+        *(each for each in flags if is_for(language, (each,))),
+        *AS_WRITTEN,
+        "-fdebug-compilation-dir=.",
+    ]
     command += ["-w", "-o", "-", "-xc++" if is_cxx else "-xc", os.path.join(".", source)]
     text = _output([*command, "-E"], source)
     command += [*EMIT, *(CLASS_HIERARCHY if is_cxx else ()), "-c"]
@@ -57,11 +64,6 @@ def _headers_in(preprocessed: bytes) -> list[Path]:
 
 def _is_cxx(file: Path) -> bool:
     return file.suffix == ".ii" or language_of(file.name) is Language.CXX
-
-
-def _for_language(flags: Sequence[str], is_cxx: bool) -> list[str]:
-    """Leave out a `-std=` for the other language, so that C and C++ can be given together."""
-    return [flag for flag in flags if not flag.startswith("-std=") or ("++" in flag) == is_cxx]
 
 
 def _output(command: list[str], source: Path) -> bytes:

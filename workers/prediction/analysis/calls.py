@@ -22,7 +22,10 @@ from workers.prediction.symbolic.terms import DATA, ZERO, Cause, Role, Term, cau
 MAX_RECURSIVE_CALLS = 300
 
 _MODELS = libc.MODELS | arguments.MODELS | options.MODELS | arrays.MODELS | text.MODELS
-_SERIAL = re.compile(r"(cblas|LAPACKE|gsl|fftw[fl]?)_(?!mpi).*|[sdcz][a-z]{3,5}_")
+_SERIAL = re.compile(
+    r"(cblas|LAPACKE|gsl|fftw[fl]?|png|jpeg|yaml|json|ZSTD)_(?!mpi).*|[sdcz][a-z]{3,5}_"
+    r"|(gz|deflate|inflate|xml[A-Z])\w*"
+)
 """Libraries that send nothing."""
 _SPELLING = re.compile(r"^(__isoc\d\d_|P(?=MPI_))|(?<=^llvm\.)(\w+)\..*")
 

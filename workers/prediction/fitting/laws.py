@@ -5,7 +5,8 @@ beam search. Counts have no noise, so such a sum is often exact, and then wins b
 fitted by weighted least squares on relative errors.
 
 The interval spans the 90% prediction intervals of the best law and of those nearly as good. Each
-is widened by how far its estimate moves without the runs that are largest in a variable.
+is widened by how far its estimate moves without the runs that are largest in a variable, or by
+how far it misses the run that is nearest to the question.
 """
 
 import math
@@ -18,7 +19,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.sizes import is_scale_model, nearest_to, sizes_of
+from workers.prediction.fitting.sizes import deciding, is_scale_model, nearest_to, sizes_of
 from workers.prediction.fitting.terms import Family, Shape, families
 from workers.prediction.fitting.variables import Variables, variables_of
 from workers.prediction.prediction import Interval
@@ -35,6 +36,8 @@ _DOUBT = 50
 law misses is a sign that data decides, and data can level off, as a solver does at its limit."""
 _LEAST_NOISE = 0.01
 """A few runs can agree more closely than the next one would."""
+_CHANCE = 0.1
+"""The least width where terms cancel and have under three runs each, as may be exact by chance."""
 _MAX_WIDTH, _MAX_LOGARITHM = math.log(1000), 100.0
 
 Observed = Sequence[tuple[Question, float]]
@@ -66,21 +69,33 @@ def extrapolated(
     for run, value in observed:
         if run.case == question.case:
             return Extrapolation(value, (value, value), f"{value:.6g}")
-    models = [each for each in observed if is_scale_model(each[0], question)]
-    # Many programs treat powers of two apart.
-    alike = [each for each in observed if (each[0].ranks * question.ranks).bit_count() == 1]
-    nearest = nearest_to(question, [run for run, _ in observed])
-    near = [each for each in observed if each[0] in nearest]
-    same = [
-        [each for each in observed if number in sizes_of(each[0]).items()]
-        for number in sizes_of(question).items()
-    ]
-    subsets = [each for each in (models, alike, near, *same) if 2 < len(each) < len(observed)]
+    subsets = [each for each in _subsets(question, observed) if 2 < len(each) < len(observed)]
     choices = (_fitted(question, each, shapes) for each in (observed, *subsets))
     return min(choices, key=lambda each: looseness(each.interval))
 
 
-def _fitted(question: Question, observed: Observed, shapes: Container[Shape] | None) -> Extrapolation:
+def _subsets(question: Question, observed: Observed) -> Iterator[Observed]:
+    """Yield the runs that are like the question in some way, and so may follow a simpler law."""
+    yield [each for each in observed if is_scale_model(each[0], question)]
+    # Many programs treat powers of two apart.
+    yield [each for each in observed if (each[0].ranks * question.ranks).bit_count() == 1]
+    asked, matter = sizes_of(question), deciding(observed)
+    nearest = nearest_to(question, [run for run, _ in observed])
+    sharing = [
+        [each for each in observed if all(sizes_of(each[0]).get(n) == asked.get(n) for n in names)]
+        for names in sorted(matter, key=sorted)
+    ]
+    for some in ([each for each in observed if each[0] in nearest], *sharing):
+        # They must not be blind to what the other runs show.
+        shared = (n for n in asked if all(sizes_of(run).get(n) == asked[n] for run, _ in some))
+        seen = set(shared).union(*deciding(some))
+        if all(names & seen for names in matter):
+            yield some
+
+
+def _fitted(
+    question: Question, observed: Observed, shapes: Container[Shape] | None
+) -> Extrapolation:
     positive = [each for each in observed if each[1] > 0] or observed
     variables = variables_of(question, [run for run, _ in positive])
     values = np.array([value for _, value in positive], float)
@@ -97,7 +112,9 @@ def _fitted(question: Question, observed: Observed, shapes: Container[Shape] | N
 
 def _best(variables: Variables, values: Array, shapes: Container[Shape] | None) -> Extrapolation:
     power = _PowerLaw(variables, values)
-    tried = (e for e in families(variables, values, power.powers) if shapes is None or e.shape in shapes)
+    tried = (
+        e for e in families(variables, values, power.powers) if shapes is None or e.shape in shapes
+    )
     sums = (each for family in tried for each in _sums(family, power))
     laws = sorted([power, *sums], key=lambda each: each.length)
     best, rivals = laws[0], [each for each in laws if each.length <= laws[0].length + _NEARLY]
@@ -107,7 +124,9 @@ def _best(variables: Variables, values: Array, shapes: Container[Shape] | None) 
     found = frozenset(each.shape for each in rivals)
     is_telling = best.scatter == _EXACT and all(each.dimensions for each in found)
     interval = min(ends), max(ends)
-    return Extrapolation(best.value, interval, *best.written(), found if is_telling else frozenset())
+    return Extrapolation(
+        best.value, interval, *best.written(), found if is_telling else frozenset()
+    )
 
 
 class _Law(ABC):
@@ -120,7 +139,8 @@ class _Law(ABC):
         self._design, self._wanted = design * variables.weights[:, None], wanted * variables.weights
         self.coefficients, _, rank, _ = np.linalg.lstsq(self._design, self._wanted)
         self.freedom = int(len(wanted) - rank)
-        residual = np.linalg.norm(self._design @ self.coefficients - self._wanted)
+        self._misses = self._missed(design @ self.coefficients, wanted)
+        residual = np.linalg.norm(self._misses * variables.weights)
         self.scatter = max(float(residual) / math.sqrt(self.freedom or 1), _EXACT)
         self.length = self.freedom * math.log(self.scatter)
         """In nats, up to a constant."""
@@ -128,6 +148,10 @@ class _Law(ABC):
 
     def _valued(self, coefficients: Array) -> float:
         return float(self._at @ coefficients)
+
+    @abstractmethod
+    def _missed(self, fitted: Array, wanted: Array) -> Array:
+        """Return the logarithm of each run's count over the law's."""
 
     def _leverage(self) -> float:
         return float(np.sum((self._at @ np.linalg.pinv(self._design)) ** 2))
@@ -145,6 +169,7 @@ class _Law(ABC):
         noise = stdtrit(self.freedom, 0.95) * self.scatter * math.sqrt(1 + self._leverage())
         beyond = np.maximum(-self.variables.logarithms.max(axis=0), 0).sum()
         doubt = _LEAST_NOISE + noise + min(_DOUBT * self.scatter, _UNCHECKED_POWER) * beyond
+        moved.append(abs(float(self._misses[self.variables.weights.argmax()])))
         width = max(moved) + (float(doubt) if self.scatter > _EXACT else 0)
         return min(width, _MAX_WIDTH) if width > _EXACT else 0
 
@@ -162,6 +187,9 @@ class _PowerLaw(_Law):
 
     def _valued(self, coefficients: Array) -> float:
         return math.exp(min(coefficients[0], _MAX_LOGARITHM))
+
+    def _missed(self, fitted: Array, wanted: Array) -> Array:
+        return np.asarray(wanted - fitted)
 
     def written(self) -> tuple[str, dict[str, float]]:
         """Round the exponents, and choose the constant that keeps the estimate."""
@@ -186,6 +214,13 @@ class _Sum(_Law):
     def is_plausible(self) -> bool:
         """Terms that cancel fit anything, so one may be negative only in an exact law."""
         return self.value > 0 and (self.scatter == _EXACT or self.coefficients.min() > 0)
+
+    def width(self) -> float:
+        may_be_chance = self.coefficients.min() < -_EXACT and self.freedom < 2 * len(self._names)
+        return max(super().width(), _CHANCE * may_be_chance)
+
+    def _missed(self, fitted: Array, wanted: Array) -> Array:
+        return np.asarray(-np.log(np.maximum(fitted, _EXACT)))
 
     def _leverage(self) -> float:
         return super()._leverage() / self.value**2

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from workers.prediction.analysis.passes import Question
 from workers.prediction.fitting.sizes import (
     SMALL,
+    deciding,
     nearest_to,
     process_grid,
     resized,
@@ -129,7 +130,7 @@ class SmallRuns:
         self._vary_ranks(short, _RANK_COUNTS if needs_ranks else 3)
 
     def vary_nearest(self) -> None:
-        """Vary the ranks again where most numbers are as asked, and so limit nothing too soon."""
+        """Vary the rest again where most numbers are as asked, and so limit nothing too soon."""
         runs = self._at_full_length() or self.made
         nearest = nearest_to(self.question, [each.question for each in runs])
         runs = [each for each in runs if each.question in nearest]
@@ -138,6 +139,8 @@ class SmallRuns:
             if is_few and self._last < self.seconds / 12:
                 runs += filter(None, [self._scaled(runs[-1], axis, 1.25)])
         self._vary_ranks(runs, _RANK_COUNTS)
+        if self.question.ranks > _CUBE:  # no smaller grid has a rank that is inside on all sides
+            self._run(_CUBE, sizes_of(runs[0].question))
 
     def unshared(self, cores: int) -> None:
         """Repeat the longest run with a core for each rank, since sharing spoils the cache."""
@@ -170,13 +173,9 @@ class SmallRuns:
                 self._run(ranks, {**small, **sizes, **whole})
 
     def _lengths(self) -> list[Axis]:
-        """The numbers that, changed alone, changed how many calls were made."""
-        changes = [
-            dict(sizes_of(a.question).items() - sizes_of(b.question).items()).keys()
-            for a, b in itertools.combinations(self.made, 2)
-            if a.question.ranks == b.question.ranks and a.mpi_calls != b.mpi_calls
-        ]
-        return [axis for axis in self._axes() if set(axis) in changes]
+        """The numbers that decide how many calls are made."""
+        found = deciding((each.question, each.mpi_calls) for each in self.made)
+        return [axis for axis in self._axes() if frozenset(axis) in found]
 
     def _at_full_length(self) -> list[Run]:
         asked = {(axis[0], self._targets[axis[0]]) for axis in self._lengths()}

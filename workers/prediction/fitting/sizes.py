@@ -1,10 +1,11 @@
 """Finds the whole numbers in a program's arguments and input files, and changes them."""
 
 import functools
+import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -98,3 +99,13 @@ def nearest_to(question: Question, runs: Sequence[Question]) -> list[Question]:
     asked = [each for each in sizes_of(question).items() if each[0] not in process_grid(question)]
     shared = [len(sizes_of(each).items() & asked) for each in runs]
     return [run for run, count in zip(runs, shared, strict=True) if count == max(shared)]
+
+
+def deciding(observed: Iterable[tuple[Question, float]]) -> set[frozenset[str]]:
+    """Name the smallest sets of numbers whose change, on the same ranks, changed a count."""
+    changes = {
+        frozenset(name for name, _ in sizes_of(a).items() - sizes_of(b).items())
+        for (a, first), (b, second) in itertools.combinations(observed, 2)
+        if a.ranks == b.ranks and first != second
+    }
+    return {each for each in changes if not any(other < each for other in changes)}

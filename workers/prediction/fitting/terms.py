@@ -47,8 +47,10 @@ def families(variables: Variables, values: Array, powers: Mapping[str, float]) -
         for wraps in (False, True)[: 1 + bool(grid and "p" in variables.columns)]:
             factors = {"": monomials[""]}
             if "p" in variables.columns:
-                factors |= _of_ranks(variables.ranks) | _of_grid(grid, wraps)
-            yield Family(Shape(len(grid), wraps), _products(factors, monomials), variables.columns | grid)
+                factors |= _of_ranks(variables.ranks, wraps) | _of_grid(grid, wraps)
+            yield Family(
+                Shape(len(grid), wraps), _products(factors, monomials), variables.columns | grid
+            )
 
 
 def _shift(variables: Variables, values: Array, name: str) -> float:
@@ -82,22 +84,18 @@ def _grids(variables: Variables) -> Iterator[dict[str, Array]]:
             yield {f"dims{at}": side for at, side in enumerate(np.array(table, float).T)}
 
 
-def _of_ranks(p: Array) -> dict[str, Array]:
-    return {
-        "p": p,
-        "(p - 1)": p - 1,
-        "p*(p - 1)": p * (p - 1),
-        "p*ceil(log2(p))": p * np.ceil(np.log2(p)),
-        "(1 - 1/p)": 1 - 1 / p,
-        "(1/p)": 1 / p,
-    }
+def _of_ranks(p: Array, wraps: bool) -> dict[str, Array]:
+    # With few ranks, a tree has as many levels as a periodic grid has neighbours.
+    tree = {} if wraps else {"p*ceil(log2(p))": p * np.ceil(np.log2(p))}
+    pairs = {"p": p, "(p - 1)": p - 1, "p*(p - 1)": p * (p - 1)}
+    return pairs | tree | {"(1 - 1/p)": 1 - 1 / p, "(1/p)": 1 / p}
 
 
 def _of_grid(sides: Mapping[str, Array], wraps: bool) -> dict[str, Array]:
     """Where one, two or three cuts cross: how often, and between how many pairs of ranks."""
     texts = {name: f"({name} > 1)*{name}" if wraps else f"({name} - 1)" for name in sides}
     cuts = {name: (side > 1) * side if wraps else side - 1 for name, side in sides.items()}
-    factors = {}
+    factors: dict[str, Array] = {}
     for count in range(1, len(sides) + 1):
         crossings, pairs = {}, {}
         for cut in itertools.combinations(sides, count):
@@ -112,7 +110,9 @@ def _of_grid(sides: Mapping[str, Array], wraps: bool) -> dict[str, Array]:
         factors |= _summed({f"{texts[a]}*{b}": cuts[a] * sides[b] for a, b in ordered})
     if wraps:  # on a side of two, both neighbours are the same rank
         ranks = math.prod(sides.values(), start=np.ones(1))
-        factors |= _summed({f"({name} > 2)*p": (side > 2) * ranks for name, side in sides.items()})
+        factors |= _summed(
+            {f"min({k} - 1, 2)*p": np.minimum(e - 1, 2) * ranks for k, e in sides.items()}
+        )
     return factors
 
 
