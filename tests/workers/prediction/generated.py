@@ -184,6 +184,8 @@ class Generated:
     text: str
     ranks: int
     arguments: str
+    usage: str
+    """Its arguments, with places for `n` and `steps`."""
 
 
 def generate(seed):
@@ -205,7 +207,7 @@ def generate(seed):
         *("int n = 0, steps = 0;", parsing, filled(SETUP), rng.choice(LOOPS), "{", *phases, "}}\n"),
     ]
     arguments = words.format(n=rng.choice([7, 50, 333, 2000, 9000]), steps=rng.randint(3, 60))
-    return Generated(seed, "\n".join(lines), rng.randint(2, 13), f"{arguments} {seed}")
+    return Generated(seed, "\n".join(lines), rng.randint(2, 13), f"{arguments} {seed}", words)
 
 
 def source_of(programs):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.laws import extrapolated
+from workers.prediction.fitting.extrapolation import extrapolated
 from workers.prediction.fitting.runs import RUN_SECONDS, SmallRuns
 from workers.prediction.fitting.sizes import process_grid, resized, sizes_of
 from workers.prediction.fitting.totals import with_fitted_counts
@@ -175,3 +175,11 @@ def test_a_law_may_not_ignore_the_one_run_past_a_threshold():
     runs = [(asked(p, f"-n {n} -s {steps}"), sent(p, n, steps)) for p, n, steps in points]
     low, high = extrapolated(asked(24, "-n 10000 -s 20"), runs).interval
     assert low < sent(24, 10000, 20) < high
+
+
+def test_rounding_at_small_sizes_is_not_taken_for_a_parabola():
+    points = [(4, 16), (4, 20), (4, 24), (8, 24), (2, 20), (6, 16), (12, 24), (16, 20)]
+    runs = [(asked(p, f"-n {n}"), (p - 1) * (n + n // 2 + n // 3)) for p, n in points]
+    found, truth = extrapolated(asked(30, "-n 9000"), runs), 29 * 16_500
+    assert found.value == pytest.approx(truth, rel=0.25)
+    assert found.interval[0] < truth < found.interval[1]

@@ -12,7 +12,7 @@ from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import HANG, THREADS, Goal, SourceModel
 from workers.prediction.fitting import speed, totals
 from workers.prediction.fitting.evidence import Evidence
-from workers.prediction.fitting.laws import Extrapolation
+from workers.prediction.fitting.extrapolation import Extrapolation
 from workers.prediction.fitting.runner import Runner, command_of
 from workers.prediction.fitting.runs import Run
 from workers.prediction.fitting.unknowns import NEVER_TAKEN, UNSEEN, estimates

@@ -76,7 +76,7 @@ def gather(
     if confirmed:
         confirmation += confirming.unreached(first, counts)
     if confirmed is False and not runner.options.chosen:
-        _runs_for_a_fit(small)
+        runs_for_a_fit(small)
     timed: list[speed.Timed] = []
     sleeps = any("sleep" in each.operations for each in first.loops)
     if source.is_of_this_processor and not (sleeps or first.gaps or confirmed is False):
@@ -103,7 +103,7 @@ def _make_runs(small: SmallRuns, first: Prediction, runner: Runner, is_timed: bo
     else:
         small.first()
         if small.made and not is_exact:
-            _runs_for_a_fit(small, needs_ranks=is_timed or not first.has_counts)
+            runs_for_a_fit(small, needs_ranks=is_timed or not first.has_counts)
         elif small.made and is_timed:
             small.grow()
     if not small.made or (chosen and small.failures):
@@ -115,12 +115,14 @@ def _make_runs(small: SmallRuns, first: Prediction, runner: Runner, is_timed: bo
         raise InputError(problem, "check the arguments of --profile", log=runner.attempt.last_log)
 
 
-def _runs_for_a_fit(small: SmallRuns, needs_ranks: bool = True) -> None:
+def runs_for_a_fit(small: SmallRuns, needs_ranks: bool = True) -> None:
     for_scale_models = small.seconds / 2 if small.tiled else 0
     small.seconds -= for_scale_models
     small.vary(needs_ranks)
     small.grow()
     small.lengthen()
+    if needs_ranks:
+        small.cross()
     small.seconds += for_scale_models
     if needs_ranks and not totals.is_exact(small.question, small.made):
         if small.tiled:

@@ -93,6 +93,14 @@ class SmallRuns:
         """Raise the number that is farthest from the question's, for as long as runs are short."""
         self._grow(max(self.made, key=self._progress), self._axes())
 
+    def cross(self) -> None:
+        """Repeat the largest problem on more ranks, to check a law where both are large."""
+        largest = max(self.made, key=self._progress)
+        if self.made[0].question.ranks != self.question.ranks:
+            counts = [each.question.ranks for each in self.made]
+            for ranks in sorted(set(counts))[-2:]:
+                self._run(ranks, sizes_of(largest.question))
+
     def lengthen(self) -> None:
         """Run the smallest problem for all of the question's steps.
 
@@ -101,8 +109,8 @@ class SmallRuns:
         if not self._at_full_length():
             self._grow(self.made[0], self._lengths())
 
-    def _grow(self, last: Run, axes: list[Axis]) -> None:
-        powers = dict.fromkeys(axes, 3.0)
+    def _grow(self, last: Run, axes: list[Axis]) -> list[Run]:
+        powers, before = dict.fromkeys(axes, 3.0), len(self.made)
         while axes:
             sizes = sizes_of(last.question)
             axis = min(axes, key=lambda each: sizes[each[0]] / self._targets[each[0]])
@@ -115,6 +123,7 @@ class SmallRuns:
                 growth = sizes_of(run.question)[axis[0]] / sizes[axis[0]]
                 powers[axis] = max(math.log(max(run.cost / last.cost, 1), growth), 1)
             last = run
+        return self.made[before:]
 
     def vary(self, needs_ranks: bool = True) -> None:
         """Give each number three values, and the rank count more, each at other sizes."""
@@ -134,13 +143,15 @@ class SmallRuns:
         runs = self._at_full_length() or self.made
         nearest = nearest_to(self.question, [each.question for each in runs])
         runs = [each for each in runs if each.question in nearest]
+        others = [each for each in self._axes() if each not in self._lengths()]
+        runs += self._grow(max(runs, key=self._progress), others)
         for _, axis in itertools.product(range(2), self._axes()):
             is_few = len({sizes_of(each.question)[axis[0]] for each in runs}) < 3
             if is_few and self._last < self.seconds / 12:
                 runs += filter(None, [self._scaled(runs[-1], axis, 1.25)])
-        self._vary_ranks(runs, _RANK_COUNTS)
+        self._vary_ranks(runs[-3:], _RANK_COUNTS)
         if self.question.ranks > _CUBE:  # no smaller grid has a rank that is inside on all sides
-            self._run(_CUBE, sizes_of(runs[0].question))
+            self._run(_CUBE, sizes_of(runs[-3:][0].question))
 
     def unshared(self, cores: int) -> None:
         """Repeat the longest run with a core for each rank, since sharing spoils the cache."""

@@ -11,7 +11,7 @@ import numpy as np
 
 from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import times_of
-from workers.prediction.fitting.laws import Extrapolation, extrapolated, looseness
+from workers.prediction.fitting.extrapolation import Extrapolation, extrapolated, looseness
 from workers.prediction.fitting.runs import Run
 from workers.prediction.fitting.variables import variables_of
 from workers.prediction.prediction import (

@@ -4,7 +4,12 @@ from collections.abc import Mapping, Sequence
 
 from workers.prediction.analysis.passes import Question
 from workers.prediction.counts import bounded_loops, sites_of, unknowns_in
-from workers.prediction.fitting.laws import Extrapolation, Observed, extrapolated, looseness
+from workers.prediction.fitting.extrapolation import (
+    Extrapolation,
+    Observed,
+    extrapolated,
+    looseness,
+)
 from workers.prediction.fitting.sizes import sizes_of
 from workers.prediction.prediction import TO_ITS_LIMIT
 from workers.prediction.skeleton import Skeleton, UnknownKind
