@@ -8,7 +8,8 @@ import pytest
 from workers.prediction.analysis.passes import Question
 from workers.prediction.fitting.extrapolation import extrapolated
 from workers.prediction.fitting.runs import RUN_SECONDS, SmallRuns
-from workers.prediction.fitting.sizes import process_grid, resized, sizes_of
+from workers.prediction.fitting.sizes import miniature, process_grid, resized, sizes_of
+from workers.prediction.fitting.terms import Shape
 from workers.prediction.fitting.totals import with_fitted_counts
 from workers.prediction.measuring.running import Counted
 from workers.prediction.prediction import Prediction, Traffic
@@ -183,3 +184,24 @@ def test_rounding_at_small_sizes_is_not_taken_for_a_parabola():
     found, truth = extrapolated(asked(30, "-n 9000"), runs), 29 * 16_500
     assert found.value == pytest.approx(truth, rel=0.25)
     assert found.interval[0] < truth < found.interval[1]
+
+
+@pytest.mark.parametrize(
+    ("ranks", "side", "model"),
+    [(1024, 480, (16, 120)), (27, 36, (8, 24)), (24, 36, None), (27, 35, None), (8, 36, None)],
+)
+def test_a_miniature_keeps_each_ranks_share(ranks, side, model):
+    found = miniature(asked(ranks, f"-n {side} -s 50"), ["n"], 3)
+    assert found == (model and asked(model[0], f"-n {model[1]} -s 50"))
+
+
+def test_a_miniature_shows_how_cells_fit_into_a_share():
+    def halo_of(p, n):
+        """It is 5% thicker where the cells divide evenly among the ranks."""
+        sides = grid_sides(p, 3)
+        return n * n * sum(e for e in sides if e > 1) * (1.05 if n / sides[0] == 12 else 1)
+
+    points = [(4, 16), (4, 20), (4, 28), (8, 24), (2, 20), (6, 16), (12, 28), (16, 20), (8, 16)]
+    runs = [(asked(p, f"-n {n}"), halo_of(p, n)) for p, n in points]
+    found = extrapolated(asked(1000, "-n 120"), runs, [Shape(3, True)])
+    assert found.value == pytest.approx(halo_of(1000, 120))

@@ -128,6 +128,7 @@ def runs_for_a_fit(small: SmallRuns, needs_ranks: bool = True) -> None:
         if small.tiled:
             small.scale_models()
         else:
+            small.miniatures()
             small.vary_nearest()
 
 

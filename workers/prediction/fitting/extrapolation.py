@@ -10,12 +10,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.fitting.laws import laws_for
-from workers.prediction.fitting.sizes import deciding, is_scale_model, nearest_to, sizes_of
+from workers.prediction.fitting.laws import Law, laws_for
+from workers.prediction.fitting.sizes import (
+    deciding,
+    is_miniature,
+    is_scale_model,
+    nearest_to,
+    sizes_of,
+)
 from workers.prediction.fitting.terms import Shape
-from workers.prediction.fitting.variables import Variables, variables_of
+from workers.prediction.fitting.variables import variables_of
 from workers.prediction.prediction import Interval
-from workers.prediction.symbolic.evaluate import Array
 
 _NEARLY = 2.5
 """The difference in description length, in nats, within which laws are rivals."""
@@ -82,7 +87,8 @@ def _fitted(
     if not np.ptp(values):
         best = Extrapolation(float(values[0]), (float(values[0]),) * 2, f"{values[0]:.6g}")
     else:
-        best = _best(variables, values, shapes)
+        laws = laws_for(variables, values, shapes)
+        best = _anchored(_best(laws), laws[0], question, [run for run, _ in positive])
     if not (variables.is_spanned and best.interval):
         return replace(best, interval=None)
     # What only some runs have may be missing at the question too. One rank often sends nothing.
@@ -90,8 +96,20 @@ def _fitted(
     return replace(best, interval=(0 if is_patchy else best.interval[0], best.interval[1]))
 
 
-def _best(variables: Variables, values: Array, shapes: Container[Shape] | None) -> Extrapolation:
-    laws = laws_for(variables, values, shapes)
+def _anchored(
+    found: Extrapolation, law: Law, question: Question, runs: Sequence[Question]
+) -> Extrapolation:
+    """What the law misses in a miniature, such as the fit of cells, it misses at the question."""
+    for run, miss in zip(runs, law.misses, strict=True):
+        if not law.is_exact and is_miniature(run, question, law.shape.dimensions):
+            factor = math.exp(miss)
+            value, formula = found.value * factor, f"{factor:.4g}*({found.formula})"
+            ends = found.interval and (min(found.interval[0], value), max(found.interval[1], value))
+            return replace(found, value=value, interval=ends, formula=formula)
+    return found
+
+
+def _best(laws: Sequence[Law]) -> Extrapolation:
     best, rivals = laws[0], [each for each in laws if each.length <= laws[0].length + _NEARLY]
     if not best.freedom:
         return Extrapolation(best.value, None, *best.written())

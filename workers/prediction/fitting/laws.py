@@ -52,8 +52,8 @@ class Law(ABC):
         self._design, self._wanted = design * variables.weights[:, None], wanted * variables.weights
         self.coefficients, _, rank, _ = np.linalg.lstsq(self._design, self._wanted)
         self.freedom = int(len(wanted) - rank)
-        self._misses = self._missed(design @ self.coefficients, wanted)
-        residual = np.linalg.norm(self._misses * variables.weights)
+        self.misses = self._missed(design @ self.coefficients, wanted)
+        residual = np.linalg.norm(self.misses * variables.weights)
         self.scatter = max(float(residual) / math.sqrt(self.freedom or 1), _EXACT)
         self.length = self.freedom * math.log(self.scatter)
         """In nats, up to a constant."""
@@ -86,7 +86,7 @@ class Law(ABC):
         noise = stdtrit(self.freedom, 0.95) * self.scatter * math.sqrt(1 + self._leverage())
         beyond = np.maximum(-self.variables.logarithms.max(axis=0), 0).sum()
         doubt = _LEAST_NOISE + noise + min(_DOUBT * self.scatter, _UNCHECKED_POWER) * beyond
-        moved.append(abs(float(self._misses[self.variables.weights.argmax()])))
+        moved.append(abs(float(self.misses[self.variables.weights.argmax()])))
         width = max(moved) + (0 if self.is_exact else float(doubt))
         return min(width, _MAX_WIDTH) if width > _EXACT else 0
 

@@ -14,6 +14,7 @@ from workers.prediction.analysis.passes import Question
 from workers.prediction.fitting.sizes import (
     SMALL,
     deciding,
+    miniature,
     nearest_to,
     process_grid,
     resized,
@@ -182,6 +183,16 @@ class SmallRuns:
             whole = {name: shares[name] * sides[side] for name, side in tiled.items()}
             if per_rank * ranks < self.seconds:
                 self._run(ranks, {**small, **sizes, **whole})
+
+    def miniatures(self) -> None:
+        """Make a scale model for a program that chooses its own grid, of three sides or of two."""
+        sides = [name for axis in self._axes() if axis not in self._lengths() for name in axis]
+        base = max(self._at_full_length() or self.made, key=self._progress)
+        for dimensions in (3, 2):
+            if model := miniature(self.question, sides, dimensions):
+                growth = max(sizes_of(model)[n] / sizes_of(base.question)[n] for n in sides)
+                if model.ranks <= _CUBE and base.cost * growth**dimensions < self.seconds / 3:
+                    self._run(model.ranks, sizes_of(model))
 
     def _lengths(self) -> list[Axis]:
         """The numbers that decide how many calls are made."""

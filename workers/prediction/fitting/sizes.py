@@ -5,11 +5,13 @@ import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from fractions import Fraction
 from typing import NamedTuple
 
 from workers.prediction.analysis.passes import Question
+from workers.prediction.symbolic.operations import grid_sides
 
 SMALL = 16
 """A number up to this is never changed, unless it is a side of the process grid."""
@@ -92,6 +94,30 @@ def is_scale_model(run: Question, question: Question) -> bool:
         own.get(name, 0) * asked[side] == asked[name] * own.get(side, 1)
         for name, side in tiled.items()
     )
+
+
+def miniature(question: Question, sides: Collection[str], dimensions: int) -> Question | None:
+    """Shrink the process grid that a program would choose, and the problem's `sides` alike.
+
+    Each rank then keeps its share. The grid keeps its proportions, and two ranks along each side.
+    """
+    grid, sizes = grid_sides(question.ranks, dimensions), sizes_of(question)
+    common = math.gcd(*grid)
+    scale = Fraction(2 if common == min(grid) else 1, common)
+    smaller = tuple(int(each * scale) for each in grid)
+    shrunk = {name: sizes[name] * scale for name in sides}
+    if not (
+        shrunk and scale < 1 and all(each.is_integer() for each in map(float, shrunk.values()))
+    ):
+        return None
+    model = resized(question, math.prod(smaller), {name: int(e) for name, e in shrunk.items()})
+    return model if grid_sides(model.ranks, dimensions) == smaller else None
+
+
+def is_miniature(run: Question, question: Question, dimensions: int) -> bool:
+    sides = dict(sizes_of(question).items() - sizes_of(run).items())
+    model = miniature(question, sides, dimensions) if dimensions else None
+    return model is not None and model.case == run.case
 
 
 def nearest_to(question: Question, runs: Sequence[Question]) -> list[Question]:
