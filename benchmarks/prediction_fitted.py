@@ -16,8 +16,8 @@ from benchmarks.figures import print_machine, report
 from tests.workers.prediction.bench import Bench, predicted
 from tests.workers.prediction.generated import read_batch
 from workers.prediction.analysis.passes import Question
+from workers.prediction.fitting.design import SmallRuns
 from workers.prediction.fitting.evidence import runs_for_a_fit
-from workers.prediction.fitting.runs import SmallRuns
 from workers.prediction.fitting.sizes import sizes_of
 from workers.prediction.fitting.totals import with_fitted_counts
 from workers.prediction.measuring.running import Counted

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from queue import SimpleQueue
 from typing import TypeVar
@@ -23,7 +23,8 @@ def for_each_object(
     futures: dict[int, Future[Result]] = {}
 
     def when_ready(index: int) -> Result:
-        wait([futures[each] for each in recipe.steps[index].modules_from if each in futures])
+        for each in set(steps).intersection(recipe.steps[index].modules_from):
+            futures[each].result()
         builder = idle.get()
         try:
             return work(builder, index)
@@ -34,10 +35,15 @@ def for_each_object(
         idle.put(Builder(build, attempt))
         for _ in range(threads - 1):  # an attempt runs one command at a time
             helper = stack.enter_context(local_attempt(attempt.workplace, attempt.cores))
+            helper.artifacts = attempt.artifacts  # which knows who may read the sources
             stack.callback(attempt.executions.extend, helper.executions)
             idle.put(Builder(build, helper))
         pool = ThreadPoolExecutor(threads)
-        stack.callback(pool.shutdown, cancel_futures=True)
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)  # so Ctrl-C need not wait
         for index in (each for wave in recipe.waves() for each in wave if each in steps):
             futures[index] = pool.submit(when_ready, index)
-        return {index: future.result() for index, future in futures.items()}
+        try:
+            return {index: future.result() for index, future in futures.items()}
+        except Exception:
+            pool.shutdown(cancel_futures=True)  # the caller goes on with its attempt
+            raise

@@ -267,5 +267,6 @@ def times_of(
 ) -> Times:
     """The time limit is rounded up to the whole minutes that schedulers count."""
     limit = 60 * math.ceil((MARGIN * (seconds + platform.launch) + _SLACK) / 60)
-    node_hours = math.ceil(ranks / platform.ranks_per_node) * seconds / 3600
+    node = platform.ranks_per_node
+    node_hours = math.ceil(ranks / node) * seconds / 3600 if node else None
     return Times(seconds, computing, seconds - computing, alone, limit, node_hours)

@@ -127,7 +127,8 @@ def _with_efficiency(steps: list[Step], threshold: float, factor: Callable[[Step
         return Scaling(steps, threshold, None)
     times = {each.ranks: each.times for each in timed if each.times}
     fastest = min(times, key=lambda ranks: times[ranks].seconds)
-    cheapest = min(times, key=lambda ranks: times[ranks].node_hours or 0)
+    hours = {ranks: each.node_hours for ranks, each in times.items() if each.node_hours}
+    cheapest = min(hours, key=hours.__getitem__, default=None)
     first, fallen = timed[0], next((e for e in timed if (e.efficiency or 0) < threshold), None)
     if not fallen:
         return Scaling(steps, threshold, None, None, fastest, cheapest)

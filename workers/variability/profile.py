@@ -38,8 +38,10 @@ class Profile:
 def profile(request: ObservationRequest, attempt: Attempt) -> Profile:
     observer = Observer(request.built, attempt, Artifacts(attempt.folder / "outputs"), [SAMPLER])
     places, deadline = Counter[str](), time.monotonic() + MAX_SECONDS
+    repeats = 0
     while places.total() < ENOUGH_SAMPLES and time.monotonic() < deadline:
-        observer.observe(request.test, request.timeout, record=not places)
+        observer.observe(request.test, request.timeout, record=not repeats)
+        repeats += 1
         places.update(observer.events.details["sample"])
     table = functools.cache(functions)
     counts = Counter[str]()

@@ -128,7 +128,8 @@ def _entry(command: CompileCommand, flags: CompilerCall) -> tuple[Listed | None,
     name = driver_name(compiler)
     if name and name.language == Language.CXX and language == Language.C:
         language = Language.CXX
-    options = (*call.compile_options, *(() if is_foreign else flags.compile_options))
+    added = () if is_foreign else (e for e in flags.compile_options if is_for(language, e))
+    options = (*call.compile_options, *added)
     listed = Listed(source, language, directory, options, compiler if is_foreign else "")
     return listed, bool(name and name.family.wrapper)
 

@@ -132,4 +132,5 @@ def calibrated(
             why = each.answer.failure if each.answer else each.fault
             raise InputError(f"{plan.target.name} cannot be calibrated: {why}", "", plan.place)
     surveyed = [(survey, each.answer) for survey, each in finishes if each.answer]
-    return platform_from(plan.target, surveyed, run.artifacts), finishes
+    platform = platform_from(plan.target, surveyed, run.artifacts)
+    return replace(platform, ranks_per_node=1 if platform.simulated else plan.cores), finishes

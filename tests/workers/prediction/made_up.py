@@ -53,6 +53,7 @@ def platform(**shape):
         networks=tuple(network(ranks, **shape) for ranks in (2, 4, 8)),
         processors=(processor(),),
         format=FORMAT,
+        ranks_per_node=1,
     )
 
 

@@ -3,6 +3,7 @@
 import shutil
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -162,3 +163,14 @@ def test_fortran_directives_make_threads_an_unknown(checked):
     assert ([(e.name, e.line) for e in ask().unset], ask().seconds) == ([("threads", 17)], None)
     shared = ask(threads=4).seconds / ask(threads=1).seconds
     assert shared == pytest.approx((1 / 4 + 1) / 2, rel=0.01)
+
+
+@needs_flang
+def test_fortran_keeps_its_lines_when_another_file_changes(shared_home, tmp_path):
+    files = [shutil.copy(PROGRAMS / "threaded.f90", tmp_path), tmp_path / "other.f90"]
+    sources, asked = Sources([*map(Path, files)], "", "", ""), Question(1, ("50",))
+    for name in ("before", "after"):
+        files[1].write_text(f"subroutine {name}\nend\n")
+        with model_here(sources, asked, None, None, 60, shared_home) as (model, _):
+            loops = [(Path(each.file).name, each.line) for each in model.predict(asked).loops]
+        assert loops == [("threaded.f90", 17), ("threaded.f90", 21)]

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from workers.prediction.analysis.passes import Question
+from workers.prediction.fitting.design import RUN_SECONDS, SmallRuns
 from workers.prediction.fitting.extrapolation import extrapolated
-from workers.prediction.fitting.runs import RUN_SECONDS, SmallRuns
-from workers.prediction.fitting.sizes import miniature, process_grid, resized, sizes_of
+from workers.prediction.fitting.sizes import implicit_scale_model, process_grid, resized, sizes_of
 from workers.prediction.fitting.terms import Shape
 from workers.prediction.fitting.totals import with_fitted_counts
 from workers.prediction.measuring.running import Counted
@@ -160,7 +160,7 @@ def test_all_the_steps_are_run_and_the_calls_tell_the_grid():
 
     question = asked(125, "-n 400 --steps=100")
     runs = SmallRuns(question, execute, 60)
-    for stage in (runs.first, runs.vary, runs.grow, runs.lengthen, runs.vary_nearest):
+    for stage in (runs.first, runs.vary, runs.grow, runs.run_all_steps, runs.vary_nearest):
         stage()
     found = with_fitted_counts(Prediction(125, question.arguments), question, runs.made)
     messages, size = periodic(125, 400, 100)
@@ -190,12 +190,12 @@ def test_rounding_at_small_sizes_is_not_taken_for_a_parabola():
     ("ranks", "side", "model"),
     [(1024, 480, (16, 120)), (27, 36, (8, 24)), (24, 36, None), (27, 35, None), (8, 36, None)],
 )
-def test_a_miniature_keeps_each_ranks_share(ranks, side, model):
-    found = miniature(asked(ranks, f"-n {side} -s 50"), ["n"], 3)
+def test_a_scale_model_keeps_each_ranks_share(ranks, side, model):
+    found = implicit_scale_model(asked(ranks, f"-n {side} -s 50"), ["n"], 3)
     assert found == (model and asked(model[0], f"-n {model[1]} -s 50"))
 
 
-def test_a_miniature_shows_how_cells_fit_into_a_share():
+def test_a_scale_model_shows_how_cells_fit_into_a_share():
     def halo_of(p, n):
         """It is 5% thicker where the cells divide evenly among the ranks."""
         sides = grid_sides(p, 3)

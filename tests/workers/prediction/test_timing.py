@@ -71,7 +71,7 @@ def test_strong_scaling_falls_off_where_weak_scaling_holds(program, bench):
 
 
 def test_a_full_node_costs_what_one_rank_on_it_does(program, bench):
-    nodes = replace(PLATFORM, processors=(replace(PLATFORM.processors[0], ranks=16),))
+    nodes = replace(PLATFORM, ranks_per_node=16)
     ask = SourceModel(program("heat.c").code, nodes, bench.home).predict
     strong = scaling.strong(ask, Question(4, ("500", "40")), [4, 16, 64], 0.5)
     assert strong.cheapest == 16
@@ -79,11 +79,16 @@ def test_a_full_node_costs_what_one_rank_on_it_does(program, bench):
 
 
 @pytest.mark.parametrize(
-    ("network", "factor"),
-    [(PLATFORM, 1.25), (platform(node=4), 2), (replace(PLATFORM, simulated=False), 2)],
+    ("network", "ranks", "factor"),
+    [
+        (PLATFORM, 8, 1.25),
+        (PLATFORM, 16, 2),
+        (platform(node=4), 8, 2),
+        (replace(PLATFORM, simulated=False), 8, 2),
+    ],
 )
-def test_unknown_routes_widen_the_interval(program, bench, network, factor):
+def test_unknown_routes_widen_the_interval(program, bench, network, ranks, factor):
     model = CheckedModel(SourceModel(program("butterfly.c").code, network, bench.home))
-    found = model.predict(Question(8, ("1", "50")))
+    found = model.predict(Question(ranks, ("1", "50")))
     ends = found.seconds / factor, found.seconds * factor
     assert found.intervals["seconds"] == pytest.approx(ends, rel=0.01)

@@ -89,7 +89,9 @@ def emitting_ir(build: Build, attempt: Attempt) -> Build:
         replace(step, arguments=tuple(e for e in step.arguments if not OPENMP.match(str(e))))
         for step in recipe.steps
     )
-    flags = replace(build.flags, added=(*build.flags.added, "-emit-llvm", "-O0", "-g", "-fno-lto"))
+    # Debug information names the tree, so what is cached must not serve another.
+    added = ("-emit-llvm", "-O0", "-g", "-fno-lto", f"-DSWEEPYARD_TREE_{Path(recipe.root).name}")
+    flags = replace(build.flags, added=(*build.flags.added, *added))
     return replace(build, recipe=replace(recipe, steps=steps).keep(attempt.artifacts), flags=flags)
 
 

@@ -2,10 +2,11 @@
 
 import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from workers.build.builder import Build, Builder, BuildError
 from workers.build.families import Language
@@ -85,10 +86,14 @@ def make_bitcode(build: Build, is_listed: bool, attempt: Attempt) -> Bitcode:
     in_c = [index for index in readable if not _is_fortran(steps[index])]
     in_fortran = [index for index in readable if index not in in_c]
     flang = emitting_ir(build, attempt)
-    irs = for_each_object(build, in_c, _ir, attempt)
-    irs |= for_each_object(flang, in_fortran, _ir, attempt)
+    threaded = {
+        i for i in readable if any(map(OPENMP.match, (*steps[i].words, *build.flags.added)))
+    }
+    translate = functools.partial(_translated, threaded=threaded)
+    translated = for_each_object(build, in_c, translate, attempt)
+    translated |= for_each_object(flang, in_fortran, translate, attempt)
     with Reader(library_of(clang)) as reader:
-        units = [reader.read(irs[i], steps[i].name, trusted=True) for i in readable]
+        units = [reader.read(translated[i].ir, steps[i].name, trusted=True) for i in readable]
         probes = [_constants(builder, in_c), _constants(Builder(flang, attempt), in_fortran)]
         if not any(probes):
             raise InputError("no file of the program can include mpi.h", "is it an MPI program?")
@@ -98,20 +103,23 @@ def make_bitcode(build: Build, is_listed: bool, attempt: Attempt) -> Bitcode:
         digest = attempt.artifacts.keep(unit.bitcode())
     # Listed sources are linked from the user's own folder; a build's names start at its root.
     folder = steps[-1].directory if is_listed else "."
-    threaded = [
-        i for i in readable if any(map(OPENMP.match, (*steps[i].words, *build.flags.added)))
-    ]
-    lines = for_each_object(build, threaded, _parallel_lines, attempt)
-    parallel = tuple(sorted({each for found in lines.values() for each in found}))
+    parallel = tuple(sorted({line for each in translated.values() for line in each.parallel}))
     return Bitcode(digest, clang, builder.recipe.root, folder, parallel)
 
 
-def _ir(builder: Builder, index: int) -> bytes:
+class _Translated(NamedTuple):
+    ir: bytes
+    parallel: list[tuple[str, int, bool]]
+
+
+def _translated(builder: Builder, index: int, threaded: Container[int]) -> _Translated:
     step, forced = builder.recipe.steps[index], ("-include", str(_HERE / "whole_strings.h"))
     try:
         if _is_fortran(step):
-            return builder.cache.files.read(builder.product(index))
-        return builder.translate(index, [*_OPTIONS, *forced])
+            ir = builder.cache.files.read(builder.product(index))
+        else:
+            ir = builder.translate(index, [*_OPTIONS, *forced])
+        return _Translated(ir, _parallel_lines(builder, index) if index in threaded else [])
     except BuildError as error:
         if "module 'mpi_f08'" in error.log:
             problem = f"{step.name} uses `mpi_f08`, which flang cannot read here"
@@ -121,8 +129,8 @@ def _ir(builder: Builder, index: int) -> bytes:
 
 
 def _parallel_lines(builder: Builder, index: int) -> list[tuple[str, int, bool]]:
-    headers = [] if _is_fortran(builder.recipe.steps[index]) else ["-idirafter", str(_HERE)]
-    text = builder.translate(index, ["-E", *headers]).decode(errors="replace")
+    more = ["-fopenmp"] if _is_fortran(builder.recipe.steps[index]) else ["-idirafter", str(_HERE)]
+    text = builder.translate(index, ["-E", *more]).decode(errors="replace")
     return [
         (os.path.join(builder.recipe.root, builder.source_name(index, file)), line, is_loop)
         for file, line, is_loop in parallel_lines(text)

@@ -14,8 +14,9 @@ from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import THREADS, Goal, SourceModel
 from workers.prediction.fitting import speed, totals
+from workers.prediction.fitting.design import MAX_RANKS, SmallRuns
 from workers.prediction.fitting.runner import Runner, command_of
-from workers.prediction.fitting.runs import MAX_RANKS, Run, SmallRuns
+from workers.prediction.fitting.runs import Run
 from workers.prediction.fitting.sizes import sizes_of
 from workers.prediction.measuring import confirming
 from workers.prediction.measuring.profile import Watch, Watcher, at_their_limits
@@ -99,7 +100,8 @@ def _make_runs(small: SmallRuns, first: Prediction, runner: Runner, is_timed: bo
         raise InputError("it has no size to shrink, and is too large to run here")
     is_exact = first.is_followed and not first.unset
     if chosen or (is_exact and work <= MAX_OPERATIONS and question.ranks <= MAX_RANKS):
-        small.chosen(chosen or [question])
+        for each in chosen or [question]:
+            small.run(each)
     else:
         small.first()
         if small.made and not is_exact:
@@ -120,15 +122,15 @@ def runs_for_a_fit(small: SmallRuns, needs_ranks: bool = True) -> None:
     small.seconds -= for_scale_models
     small.vary(needs_ranks)
     small.grow()
-    small.lengthen()
+    small.run_all_steps()
     if needs_ranks:
-        small.cross()
+        small.repeat_on_more_ranks()
     small.seconds += for_scale_models
     if needs_ranks and not totals.is_exact(small.question, small.made):
         if small.tiled:
             small.scale_models()
         else:
-            small.miniatures()
+            small.implicit_scale_models()
             small.vary_nearest()
 
 

@@ -12,13 +12,13 @@ import numpy as np
 from workers.prediction.analysis.passes import Question
 from workers.prediction.fitting.laws import Law, laws_for
 from workers.prediction.fitting.sizes import (
-    deciding,
-    is_miniature,
+    influential,
+    is_implicit_scale_model,
     is_scale_model,
     nearest_to,
     sizes_of,
 )
-from workers.prediction.fitting.terms import Shape
+from workers.prediction.fitting.terms import SHAPES, Shape
 from workers.prediction.fitting.variables import variables_of
 from workers.prediction.prediction import Interval
 
@@ -36,8 +36,8 @@ class Extrapolation:
     formula: str = ""
     variables: Mapping[str, float] | None = None
     """The formula's, at the question."""
-    shapes: frozenset[Shape] = frozenset()
-    """The process grids that the program may have, if only laws with a grid are exact."""
+    shapes: frozenset[Shape] = SHAPES
+    """The process grids that the program may have. An exact law can rule some out."""
 
 
 def looseness(interval: Interval | None) -> float:
@@ -48,9 +48,9 @@ def looseness(interval: Interval | None) -> float:
 
 
 def extrapolated(
-    question: Question, observed: Observed, shapes: Container[Shape] | None = None
+    question: Question, observed: Observed, shapes: Container[Shape] = SHAPES
 ) -> Extrapolation:
-    """With no `shapes` to try, only the power law is, which is much quicker. None means all."""
+    """Sums are tried for these `shapes`. With none there is only the quick power law."""
     for run, value in observed:
         if run.case == question.case:
             return Extrapolation(value, (value, value), f"{value:.6g}")
@@ -64,7 +64,7 @@ def _subsets(question: Question, observed: Observed) -> Iterator[Observed]:
     yield [each for each in observed if is_scale_model(each[0], question)]
     # Many programs treat powers of two apart.
     yield [each for each in observed if (each[0].ranks * question.ranks).bit_count() == 1]
-    asked, matter = sizes_of(question), deciding(observed)
+    asked, matter = sizes_of(question), influential(observed)
     nearest = nearest_to(question, [run for run, _ in observed])
     sharing = [
         [each for each in observed if all(sizes_of(each[0]).get(n) == asked.get(n) for n in names)]
@@ -73,14 +73,12 @@ def _subsets(question: Question, observed: Observed) -> Iterator[Observed]:
     for some in ([each for each in observed if each[0] in nearest], *sharing):
         # They must not be blind to what the other runs show.
         shared = (n for n in asked if all(sizes_of(run).get(n) == asked[n] for run, _ in some))
-        seen = set(shared).union(*deciding(some))
+        seen = set(shared).union(*influential(some))
         if all(names & seen for names in matter):
             yield some
 
 
-def _fitted(
-    question: Question, observed: Observed, shapes: Container[Shape] | None
-) -> Extrapolation:
+def _fitted(question: Question, observed: Observed, shapes: Container[Shape]) -> Extrapolation:
     positive = [each for each in observed if each[1] > 0] or observed
     variables = variables_of(question, [run for run, _ in positive])
     values = np.array([value for _, value in positive], float)
@@ -99,12 +97,13 @@ def _fitted(
 def _anchored(
     found: Extrapolation, law: Law, question: Question, runs: Sequence[Question]
 ) -> Extrapolation:
-    """What the law misses in a miniature, such as the fit of cells, it misses at the question."""
+    """What the law misses in a scale model, such as the fit of cells, it misses at the question."""
     for run, miss in zip(runs, law.misses, strict=True):
-        if not law.is_exact and is_miniature(run, question, law.shape.dimensions):
+        if not law.is_exact and is_implicit_scale_model(run, question, law.shape.dimensions):
             factor = math.exp(miss)
             value, formula = found.value * factor, f"{factor:.4g}*({found.formula})"
-            ends = found.interval and (min(found.interval[0], value), max(found.interval[1], value))
+            ends = found.interval
+            ends = ends and (ends[0] * min(factor, 1), ends[1] * max(factor, 1))
             return replace(found, value=value, interval=ends, formula=formula)
     return found
 
@@ -117,6 +116,4 @@ def _best(laws: Sequence[Law]) -> Extrapolation:
     found = frozenset(each.shape for each in rivals)
     is_telling = best.is_exact and all(each.dimensions for each in found)
     interval = min(ends), max(ends)
-    return Extrapolation(
-        best.value, interval, *best.written(), found if is_telling else frozenset()
-    )
+    return Extrapolation(best.value, interval, *best.written(), found if is_telling else SHAPES)

@@ -31,14 +31,15 @@ _LEAST_NOISE = 0.01
 _CHANCE = 0.1
 """The least width where terms cancel and have under three runs each, as may be exact by chance."""
 _FAINT = 0.1
+"""A share of a run's count."""
 _MAX_WIDTH, _MAX_LOGARITHM = math.log(1000), 100.0
 
 
-def laws_for(variables: Variables, values: Array, shapes: Container[Shape] | None) -> list["Law"]:
-    """List them by description length. Sums are tried for these `shapes`, or for all."""
+def laws_for(variables: Variables, values: Array, shapes: Container[Shape]) -> list["Law"]:
+    """List them by description length."""
     power = _PowerLaw(variables, values)
     tried = families(variables, values, power.powers)
-    sums = (e for f in tried if shapes is None or f.shape in shapes for e in _sums(f, power))
+    sums = (e for f in tried if f.shape in shapes for e in _sums(f, power))
     return sorted([power, *sums], key=lambda each: each.length)
 
 
@@ -75,20 +76,24 @@ class Law(ABC):
 
     def width(self) -> float:
         """Return the logarithm of the factor by which the estimate may be off."""
-        moved = [0.0]
+        at_nearest = abs(float(self.misses[self.variables.weights.argmax()]))
+        width = max([at_nearest, *self._moves()]) + (0 if self.is_exact else self._doubt())
+        return min(width, _MAX_WIDTH) if width > _EXACT else 0
+
+    def _moves(self) -> Iterator[float]:
+        """Yield how far the estimate moves without the runs that are largest in each variable."""
         for column in self.variables.logarithms.T:
             kept = column < column.max()
             fewer, _, rank, _ = np.linalg.lstsq(self._design[kept], self._wanted[kept])
             if rank == len(self._wanted) - self.freedom:
-                moved.append(abs(math.log(max(self._valued(fewer) / self.value, _EXACT))))
+                yield abs(math.log(max(self._valued(fewer) / self.value, _EXACT)))
             elif len(set(column)) < 3:
-                moved.append(_UNCHECKED_POWER * float(np.abs(column).min()))
+                yield _UNCHECKED_POWER * float(np.abs(column).min())
+
+    def _doubt(self) -> float:
         noise = stdtrit(self.freedom, 0.95) * self.scatter * math.sqrt(1 + self._leverage())
         beyond = np.maximum(-self.variables.logarithms.max(axis=0), 0).sum()
-        doubt = _LEAST_NOISE + noise + min(_DOUBT * self.scatter, _UNCHECKED_POWER) * beyond
-        moved.append(abs(float(self.misses[self.variables.weights.argmax()])))
-        width = max(moved) + (0 if self.is_exact else float(doubt))
-        return min(width, _MAX_WIDTH) if width > _EXACT else 0
+        return float(_LEAST_NOISE + noise + min(_DOUBT * self.scatter, _UNCHECKED_POWER) * beyond)
 
     @abstractmethod
     def written(self) -> tuple[str, dict[str, float]]:
@@ -135,11 +140,13 @@ class _Sum(Law):
     @property
     def interpolates(self) -> bool:
         """Whether it spends a term on one run, or on each value of a size, as a parabola does."""
-        columns = zip(self.variables.columns, self.variables.logarithms.T, strict=True)
-        sizes = (each for name, each in columns if name != "p" and each.max() < 0)
-        ranks = (np.linalg.matrix_rank(self._design[e < e.max()]) for e in sizes if len(set(e)) > 2)
+        for name, column in zip(self.variables.columns, self.variables.logarithms.T, strict=True):
+            is_extrapolated = name != "p" and column.max() < 0 and len(set(column)) > 2
+            below = self._design[column < column.max()]
+            if is_extrapolated and np.linalg.matrix_rank(below) < len(self._names):
+                return True
         leverages = (np.linalg.qr(self._design)[0] ** 2).sum(axis=1)
-        return leverages.max() > 1 - _EXACT or min(ranks, default=math.inf) < len(self._names)
+        return bool(leverages.max() > 1 - _EXACT)
 
     def width(self) -> float:
         may_be_chance = self.coefficients.min() < -_EXACT and self.freedom < 2 * len(self._names)

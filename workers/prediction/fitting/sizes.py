@@ -96,7 +96,9 @@ def is_scale_model(run: Question, question: Question) -> bool:
     )
 
 
-def miniature(question: Question, sides: Collection[str], dimensions: int) -> Question | None:
+def implicit_scale_model(
+    question: Question, sides: Collection[str], dimensions: int
+) -> Question | None:
     """Shrink the process grid that a program would choose, and the problem's `sides` alike.
 
     Each rank then keeps its share. The grid keeps its proportions, and two ranks along each side.
@@ -114,9 +116,9 @@ def miniature(question: Question, sides: Collection[str], dimensions: int) -> Qu
     return model if grid_sides(model.ranks, dimensions) == smaller else None
 
 
-def is_miniature(run: Question, question: Question, dimensions: int) -> bool:
+def is_implicit_scale_model(run: Question, question: Question, dimensions: int) -> bool:
     sides = dict(sizes_of(question).items() - sizes_of(run).items())
-    model = miniature(question, sides, dimensions) if dimensions else None
+    model = implicit_scale_model(question, sides, dimensions) if dimensions else None
     return model is not None and model.case == run.case
 
 
@@ -127,7 +129,7 @@ def nearest_to(question: Question, runs: Sequence[Question]) -> list[Question]:
     return [run for run, count in zip(runs, shared, strict=True) if count == max(shared)]
 
 
-def deciding(observed: Iterable[tuple[Question, float]]) -> set[frozenset[str]]:
+def influential(observed: Iterable[tuple[Question, float]]) -> set[frozenset[str]]:
     """Name the smallest sets of numbers whose change, on the same ranks, changed a count."""
     changes = {
         frozenset(name for name, _ in sizes_of(a).items() - sizes_of(b).items())

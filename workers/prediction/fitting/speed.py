@@ -16,7 +16,7 @@ MIN_SECONDS = 0.005
 
 _NOISE, _PER_DOUBLING = 0.15, 0.03
 """In logarithms: what a repeat may differ by, and what each doubling of the work may add."""
-_UNTIMED_ERROR, _ROUTED_ERROR, _UNROUTED_ERROR = 2, 1.25, 2
+_UNTIMED_ERROR, _ROUTED_ERROR, UNROUTED_ERROR = 2, 1.25, 2
 """The factors by which computation may be off with no run, and communication with and without
 knowing its routes."""
 
@@ -46,7 +46,7 @@ def with_interval(
         return prediction
     is_timed = bool(timed and prediction.times.computation)
     working = _error_of_work(prediction, timed) if is_timed else _UNTIMED_ERROR
-    talking = _ROUTED_ERROR if platform.has_known_routes else _UNROUTED_ERROR
+    talking = _ROUTED_ERROR if platform.knows_routes(prediction.ranks) else UNROUTED_ERROR
     work = sum(e for part, e in prediction.critical_path.items() if part.startswith(COMPUTATION))
     low, high = prediction.intervals.get("seconds", (total, total))
     low *= (work / working + (total - work) / talking) / total

@@ -26,6 +26,9 @@ class Shape(NamedTuple):
     wraps: bool
 
 
+SHAPES = frozenset(Shape(sides, wraps) for sides in range(4) for wraps in (False, True))
+
+
 class Family(NamedTuple):
     shape: Shape
     terms: dict[str, Array]

@@ -13,6 +13,7 @@ from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import times_of
 from workers.prediction.fitting.extrapolation import Extrapolation, extrapolated, looseness
 from workers.prediction.fitting.runs import Run
+from workers.prediction.fitting.speed import UNROUTED_ERROR
 from workers.prediction.fitting.variables import variables_of
 from workers.prediction.prediction import (
     Basis,
@@ -27,8 +28,6 @@ from workers.prediction.prediction import (
 from workers.prediction.skeleton import blocking_name
 from workers.prediction.timing.platform import SEND, Platform
 
-_COMMUNICATION_ERROR = 2
-"""The factor by which waiting and overlap are taken to be able to change the calls' time."""
 _REPEAT_FACTOR = 1.15
 _CLOSE = 0.03
 """A narrower interval is not worth further runs, or the loss of the lines."""
@@ -69,7 +68,7 @@ def _fitted_counts(
     for name in sorted({name for run in runs for name in run.counted.calls if "MPI_" in name}):
         calls = extrapolated(question, [(e.question, e.counted.calls.get(name, 0)) for e in runs])
         sums = [(e.question, e.counted.sums.get(name, 0)) for e in runs]
-        size = extrapolated(question, sums, calls.shapes or None)
+        size = extrapolated(question, sums, calls.shapes)
         counts = round(calls.value), round(size.value)
         sites.append(SiteCount("", 0, name, *counts, calls.formula, size.formula))
         parts["messages" if _is_send(name) else "collective_calls"].append(calls)
@@ -119,8 +118,8 @@ def with_fitted_seconds(
         symbols.append(Symbol(symbol, f"seconds for {calls / ranks:.3g} calls on a rank", seconds))
     total = sum(each.seconds or 0 for each in terms)
     talking = total - work.value
-    low = work.interval[0] / _REPEAT_FACTOR + talking / _COMMUNICATION_ERROR
-    high = work.interval[1] * _REPEAT_FACTOR + talking * _COMMUNICATION_ERROR
+    low = work.interval[0] / _REPEAT_FACTOR + talking / UNROUTED_ERROR
+    high = work.interval[1] * _REPEAT_FACTOR + talking * UNROUTED_ERROR
     return replace(
         prediction,
         times=times_of(total, work.value, talking, ranks, platform),

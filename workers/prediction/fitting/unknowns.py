@@ -11,6 +11,7 @@ from workers.prediction.fitting.extrapolation import (
     looseness,
 )
 from workers.prediction.fitting.sizes import sizes_of
+from workers.prediction.fitting.terms import SHAPES
 from workers.prediction.prediction import TO_ITS_LIMIT
 from workers.prediction.skeleton import Skeleton, UnknownKind
 from workers.prediction.symbolic.terms import subterms
@@ -47,7 +48,7 @@ def estimates(
 
 def _law(question: Question, values: Observed, is_sent: bool) -> Extrapolation:
     """A mean over the ranks, such as of their neighbours, often has a law only as a total."""
-    mean = extrapolated(question, values, None if is_sent else ())
+    mean = extrapolated(question, values, SHAPES if is_sent else ())
     if not (is_sent and looseness(mean.interval)):
         return mean
     total, p = extrapolated(question, [(run, e * run.ranks) for run, e in values]), question.ranks

@@ -118,6 +118,8 @@ class Platform:
     """The model of the processor that was measured."""
     topology: Topology | None = None
     """If it is known. Otherwise the network's shape is inferred from the times."""
+    ranks_per_node: int = 0
+    """If it is known."""
 
     def processor(self, ranks: int) -> Processor:
         return min(self.processors, key=lambda each: abs(math.log(each.ranks / ranks)))
@@ -203,7 +205,7 @@ class Platform:
         if self.topology and not self.topology.is_valid:
             return "has a topology that is neither a torus nor a fat tree"
         numbers = (each for core in self.processors for each in core.operations.values())
-        if min(self.launch, self.eager, *numbers) < 0:
+        if min(self.launch, self.eager, self.ranks_per_node, *numbers) < 0:
             return "has a negative cost"
         memory = {f"{use} {stride}" for use in ("read", "update") for stride in Stride}
         is_whole = self.processors and all(
@@ -223,17 +225,12 @@ class Platform:
             )
         return "" if is_whole else "lacks some of its tables"
 
-    @property
-    def ranks_per_node(self) -> int:
-        return max(each.ranks for each in self.processors)
-
-    @property
-    def has_known_routes(self) -> bool:
-        """Only a simulated one can: by its topology, or since all ranks are equally far apart."""
+    def knows_routes(self, ranks: int) -> bool:
+        """Only a simulated one can: by its topology, or since these ranks are equally far apart."""
         curves = self.networks[-1].curves if self.networks else {}
         ways = [each.seconds[0] for name, each in curves.items() if name.startswith("to rank")]
         is_flat = max(ways, default=0) <= _EQUALLY_FAR * min(ways, default=0)
-        return self.simulated and (is_flat or self.topology is not None)
+        return self.simulated and bool(self.topology or (is_flat and ranks <= self.most_ranks))
 
     @property
     def most_ranks(self) -> int:
