@@ -17,7 +17,7 @@ def conditions_note(timings: Sequence[Conditions]) -> Note:
     governed = f" under the {' and '.join(sorted(governors))} governor" if governors else ""
     return Note(
         f"\nTimes are measured on {some(sorted(places))}{governed}; "
-        f"the other cores were {busy:.0%} busy."
+        f"the other cores were {max(busy, 0):.0%} busy."
     )
 
 

@@ -10,12 +10,12 @@ import os
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from workers.build import modules
-from workers.build.arguments import absolute, flattened, grouped, named_files
+from workers.build.arguments import absolute, flattened, grouped, is_for, named_files
 from workers.build.cache import BuildCache, CacheEntry, files_read
 from workers.build.copy import absent_paths, logging_misses
 from workers.build.families import Language
@@ -79,7 +79,15 @@ def arguments_of(step: Step, build: Build) -> list[str | int]:
     )
     # A sanitizer needs debug information to name a line. It changes no code.
     lines = ["-g"] * any(word.startswith("-fsanitize=") for word in (*kept, *flags.added))
-    return [*(next(inputs) if word == "\0" else word for word in kept), *flags.added, *lines]
+    given = grouped(flags.added, dialect.with_value)
+    added = flattened(each for each in given if is_for(step.language, each))
+    return [*(next(inputs) if word == "\0" else word for word in kept), *added, *lines]
+
+
+def with_steps(build: Build, change: Callable[[Step], Step], artifacts: Artifacts) -> Build:
+    recipe = load_recipe(build.recipe, artifacts)
+    changed = dataclasses.replace(recipe, steps=tuple(map(change, recipe.steps)))
+    return dataclasses.replace(build, recipe=changed.keep(artifacts))
 
 
 def is_native(step: Step, build: Build) -> bool:

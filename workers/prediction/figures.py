@@ -10,10 +10,13 @@ from pathlib import Path
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question, analyse
 from workers.prediction.analysis.trace import TooHardError
+from workers.prediction.analysis.unknowns import THREADS_MAY_SEND
 from workers.prediction.checks import check_calls
 from workers.prediction.code.model import LIBRARIES, Code, Place
 from workers.prediction.counts import MpiCallSite, on_all_ranks, sites_of, unknowns_in
 from workers.prediction.prediction import (
+    THREADS,
+    THREADS_MEANING,
     LoopCount,
     NamedUnknown,
     Prediction,
@@ -32,7 +35,6 @@ from workers.prediction.timing.platform import Platform
 from workers.prediction.timing.replay import Replayed, Simulation
 from workers.process.machine import this_machine
 
-THREADS = "threads"
 MARGIN = 1.5
 """The ratio of the suggested time limit to the predicted time."""
 HANG = "nothing answers this call, so the program may hang"
@@ -79,14 +81,13 @@ class SourceModel:
     ) -> Prediction:
         """`fitted` has values for unknowns, and `slowdown` scales the computation."""
         code, platform = self.code, self.platform if goal > Goal.COUNTS else None
-        blank = Prediction(question.ranks, question.arguments)
+        blank = Prediction(question.ranks, question.arguments, unknowns=_threads(code, question))
         if not code:
             return replace(blank, gaps=[Remark("", 0, self._why_not)])
         if question in self._hopeless:
             return self._hopeless[question]
-        stages = [blank := replace(blank, unknowns=_threads(code, question))]
-        count = next((each.value for each in blank.unknowns), None) or 1
-        threads = {place: count for place, is_loop in code.parallel.items() if is_loop}
+        stages = [blank]
+        threads = {place: question.threads for place, is_loop in code.parallel.items() if is_loop}
 
         def work() -> None:
             skeleton = self._skeleton(code, question)
@@ -131,12 +132,13 @@ class SourceModel:
         return self._skeletons[question]
 
 
-def _threads(code: Code, question: Question) -> list[NamedUnknown]:
-    """Name the number of OpenMP threads as an unknown, if the program is built to have them."""
-    count, meaning = dict(question.settings).get(THREADS), "OpenMP threads in each rank"
+def _threads(code: Code | None, question: Question) -> list[NamedUnknown]:
+    """Name the number of OpenMP threads as an unknown, if the program may be built to have them."""
+    count = dict(question.settings).get(THREADS)
     if count is not None and (count < 1 or count % 1):
-        raise InputError(f"{THREADS} cannot be {count:g}", f"it is the number of {meaning}")
-    return [NamedUnknown(THREADS, *place, meaning, count, False) for place in code.parallel][:1]
+        raise InputError(f"{THREADS} cannot be {count:g}", f"it is the number of {THREADS_MEANING}")
+    places = code.parallel if code else [Place("", 0)] * (count is not None)
+    return [NamedUnknown(THREADS, *place, THREADS_MEANING, count, False) for place in places][:1]
 
 
 def _as_on(code: Code, platform: Platform | None) -> Code:
@@ -200,6 +202,12 @@ def _with_counts(
     is_open = bool(blank.unset) or any(each.value is None for each in unknowns)
     is_hidden = any(each.hides_messages for each in gaps)
     in_messages = set(subterms(*(term for each in sites for term in (each.calls, each.bytes))))
+    named = [
+        NamedUnknown(u.name, *u.place, u.meaning, u.value, u.symbol in in_messages)
+        for u in unknowns
+    ]
+    threads_send = any(each.name == THREADS and each.in_messages for each in named)
+    threads_send |= any(each.what == THREADS_MAY_SEND for each in gaps)
     operations = sum(float(point.by_rank(k.iterations * 1.0).sum()) * k.size for k in kernels)
     return replace(
         blank,
@@ -209,11 +217,8 @@ def _with_counts(
         loops=[_loop(each, point, is_open) for each in kernels],
         is_followed=not is_hidden,
         operations=None if is_open else operations,
-        unknowns=[
-            NamedUnknown(u.name, *u.place, u.meaning, u.value, u.symbol in in_messages)
-            for u in unknowns
-        ]
-        + blank.unknowns,
+        unknowns=[each for each in named if each.name != THREADS]
+        + [replace(each, in_messages=threads_send) for each in blank.unknowns],
         gaps=[Remark(*place, what) for place, what in sorted({(e.place, e.what) for e in gaps})],
         notes=[Remark(*place, what) for place, what in sorted(set(skeleton.notes))],
     )
@@ -251,7 +256,7 @@ def _with_times(
     path = defaultdict[str, float](float)
     for part, share in replayed.path.items():
         path[f"{part.title} at {part.place}"] += share.seconds
-    times = times_of(seconds, computing, replayed.communication_alone, prediction.ranks, platform)
+    times = times_of(seconds, computing, replayed.communication_alone, prediction.cores, platform)
     prediction = replace(prediction, times=times, critical_path=dict(path))
     if not (call := replayed.unmatched):
         return prediction
@@ -263,10 +268,14 @@ def _with_times(
 
 
 def times_of(
-    seconds: float, computing: float, alone: float, ranks: int, platform: Platform
+    seconds: float, computing: float, alone: float, cores: int, platform: Platform
 ) -> Times:
-    """The time limit is rounded up to the whole minutes that schedulers count."""
-    limit = 60 * math.ceil((MARGIN * (seconds + platform.launch) + _SLACK) / 60)
+    limit = whole_minutes(MARGIN * (seconds + platform.launch) + _SLACK)
     node = platform.ranks_per_node
-    node_hours = math.ceil(ranks / node) * seconds / 3600 if node else None
+    node_hours = math.ceil(cores / node) * seconds / 3600 if node else None
     return Times(seconds, computing, seconds - computing, alone, limit, node_hours)
+
+
+def whole_minutes(seconds: float) -> int:
+    """Round a time limit up, as schedulers count."""
+    return 60 * math.ceil(seconds / 60)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
+THREADS, THREADS_MEANING = "threads", "OpenMP threads in each rank"
 TO_ITS_LIMIT = 2.0**53
 """The trip count that stands for "until the loop's own bound"."""
 
@@ -155,6 +156,14 @@ class Prediction:
             "collective_bytes": self.collectives.bytes,
             "seconds": self.seconds,
         }
+
+    @property
+    def threads(self) -> NamedUnknown | None:
+        return next((each for each in self.unknowns if each.name == THREADS), None)
+
+    @property
+    def cores(self) -> int:
+        return self.ranks * int((self.threads and self.threads.value) or 1)
 
     @property
     def has_counts(self) -> bool:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -64,7 +65,8 @@ def model_here(
         except UnreadableError as error:
             if not runs:
                 raise
-            why_not = f"the source cannot be read: {error.problem}"
+            said = re.search(r"error: (?!Semantic errors|Could not).*", error.log)
+            why_not = f"the source cannot be read: {error.problem}{f'; {said[0]}' if said else ''}"
             unreadable, watcher, source = error, None, SourceModel(None, platform, home, 0, why_not)
         else:
             unit, lowering = stack.enter_context(opened(bitcode, attempt.artifacts.root))

@@ -19,8 +19,8 @@ from orchestrator.stages.calibration.platforms import calibrated
 from workers.build.toolchain import Toolchain
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
-from workers.prediction.figures import THREADS
 from workers.prediction.measuring.running import Counted, Launch, run_counted
+from workers.prediction.prediction import THREADS
 from workers.prediction.timing.platform import Platform
 from workers.prediction.trials import Answered, Asking, Read, answer, read
 from workers.process.artifacts import Artifacts

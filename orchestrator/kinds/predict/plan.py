@@ -1,6 +1,8 @@
 """Checks a `predict` campaign, and freezes its program."""
 
 import os
+import re
+import shlex
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +14,7 @@ from orchestrator.stages.build.program import read_program
 from orchestrator.stages.build.variants import VariantReader
 from orchestrator.stages.calibration.platforms import PlatformPlan, PlatformReader
 from orchestrator.stages.calibration.stored import read_platform
+from workers.build.arguments import flattened, grouped
 from workers.build.families import Language, language_of
 from workers.build.toolchain import search_path
 from workers.errors import InputError
@@ -22,6 +25,8 @@ from workers.prediction.trials import Reading
 from workers.process import template
 from workers.process.attempt import Attempt
 
+_MEANINGFUL = re.compile(r"-[DUI].*|-f(default-.*|openmp|(un)?signed-char)|-cpp|-std=(c|gnu).+")
+"""Those of the compiler's flags that the source must also be read with."""
 MAX_POINTS = 10_000
 OLDEST_FLANG = 19
 """Before that, `main` is not in the IR."""
@@ -76,7 +81,10 @@ def reading_of(
     languages = set(map(language_of, program.sources(attempt.artifacts)))
     is_open = Language.FORTRAN in languages and "clang" not in keys.model_fields_set
     reader, place = VariantReader(campaign, keys.toolchains, attempt), campaign.place("clang")
-    variant = reader.one(f"{(is_open and _flang(attempt)) or keys.clang} as-built", place)
+    with campaign.at("compiler"):
+        options = grouped(template.split(keys.compiler)[1:])
+    meant = shlex.join(flattened(each for each in options if _MEANINGFUL.fullmatch(each[0])))
+    variant = reader.one(f"{(is_open and _flang(attempt)) or keys.clang} as-built {meant}", place)
     toolchain = reader.toolchains[variant.toolchain]
     with campaign.at("clang"):
         library_of(toolchain.compiler(Language.C).real_path)

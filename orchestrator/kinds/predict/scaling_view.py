@@ -47,8 +47,8 @@ def _caption(scaling: Scaling, timed: Sequence[Step]) -> str:
             verdict = f"first falls below {scaling.threshold:.0%} at {scaling.falls_at} ranks"
             verdict += f", mostly because of {scaling.limited_by}"
         sentences.append(f"Efficiency, against {counted(timed[0].ranks, 'rank')}, {verdict}.")
-        cheapest = f"; node-hours: {scaling.cheapest}" if scaling.cheapest else ""
-        sentences.append(f"Ranks for least time: {scaling.fastest}{cheapest}.")
+        cheapest = f", and cheapest in node-hours at {scaling.cheapest}" if scaling.cheapest else ""
+        sentences.append(f"It is fastest at {counted(scaling.fastest or 0, 'rank')}{cheapest}.")
         last, ends = timed[-1], timed[-1].interval
         likely = f"likely {ends[0]:.3g} to {ends[1]:.3g} s" if ends else "with no interval"
         sentences.append(f"Times are {last.basis}; at {counted(last.ranks, 'rank')} {likely}.")

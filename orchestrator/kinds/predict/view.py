@@ -59,8 +59,13 @@ def _overview(prediction: Prediction, platform: Platform | None) -> Iterator[Blo
         )
         warning = " The runs were too few for an interval, so the counts may be far off." * is_loose
         yield Note(f"The counts are {_COUNTS[prediction.counts_basis]}.{warning}")
+        if prediction.counts_basis is Basis.FITTED:
+            threads = ", with one thread" * (prediction.threads in prediction.unset)
+            yield Note(f"They hold if the program divides its work as it did in those{threads}.")
+    elif (unset := prediction.threads) and unset.in_messages and unset.value is None:
+        yield Note("The counts depend on the threads. Give their number with --set threads=N.")
     elif prediction.runs:
-        yield Note("Nor do the small runs tell the counts. If they were too few, raise --timeout.")
+        yield Note("The small runs do not tell the counts. If they were too few, raise --timeout.")
     if prediction.confirmation:
         yield Note(prediction.confirmation)
     if not platform:
@@ -191,7 +196,7 @@ def _unknowns(prediction: Prediction, profiled: Mapping[str, float]) -> Table:
             source = "profiled" if profiled.get(each.name) == each.value else "set"
         value = "its limit" if each.value == TO_ITS_LIMIT else each.value
         decides = "messages" if each.in_messages else "time"
-        rows.append((each.name, f"{each.file}:{each.line}", value, source, decides, each.meaning))
+        rows.append((each.name, _place(each.file, each.line), value, source, decides, each.meaning))
     caption = ""
     if prediction.unset:
         caption = "Give values with --set NAME=VALUE, or choose small runs with --profile."

@@ -15,6 +15,7 @@ from workers.prediction.figures import Goal
 from workers.prediction.fitting.runner import RunOptions
 from workers.prediction.measuring.confirming import differences
 from workers.prediction.measuring.running import Counted, CountingProgram
+from workers.prediction.prediction import Traffic
 from workers.process.attempt import Attempt
 from workers.process.machine import this_machine
 
@@ -94,6 +95,7 @@ def test_runs_set_the_speed_only_on_the_calibrated_processor(
     assert low < found.seconds < high
     assert (high == pytest.approx(2 * found.seconds)) == (found.seconds_basis == "derived")
     assert (found.seconds_basis == "derived") == (factor == 1)
+    assert found.times.time_limit >= high
 
 
 def test_a_refuted_analysis_gives_no_figures(checked):
@@ -174,3 +176,25 @@ def test_fortran_keeps_its_lines_when_another_file_changes(shared_home, tmp_path
         with model_here(sources, asked, None, None, 60, shared_home) as (model, _):
             loops = [(Path(each.file).name, each.line) for each in model.predict(asked).loops]
         assert loops == [("threaded.f90", 17), ("threaded.f90", 21)]
+
+
+@pytest.mark.parametrize(("each", "calls", "basis"), [(0, 1, "derived"), (1, 4, "fitted")])
+def test_counts_follow_the_threads(checked, each, calls, basis):
+    flags = f"-fopenmp -DEACH={each}"
+    found = checked("talkative.c", 1, "", flags=flags, threads=3)
+    assert (found.collectives, found.counts_basis) == (Traffic(calls, 12), basis)
+    assert not checked("talkative.c", 1, "", flags=flags).has_counts
+
+
+@needs_flang
+def test_fortran_keeps_the_lines_that_only_openmp_compiles(checked):
+    found = checked("hybrid.f", 1, "", flags="-fopenmp -fbacktrace -funroll-loops", threads=3)
+    assert (found.confirmed, found.collectives) == (True, Traffic(4, 4 * 12))
+    assert [(Path(each.file).name, each.line) for each in found.sites] == [("hybrid.f", 16)]
+
+
+def test_the_source_is_read_with_the_compilers_definitions(shared_home):
+    sources = Sources([PROGRAMS / "talkative.c"], "", "", "gcc -O3 -fopenmp -D EACH=0")
+    asked = Question(1).with_threads(5)
+    with model_here(sources, asked, None, None, 60, shared_home) as (model, _):
+        assert model.predict(asked).collectives == Traffic(1, 20)

@@ -23,7 +23,7 @@ MAX_RECURSIVE_CALLS = 300
 
 _MODELS = libc.MODELS | arguments.MODELS | options.MODELS | arrays.MODELS | text.MODELS
 _SERIAL = re.compile(
-    r"(cblas|LAPACKE|gsl|fftw[fl]?|png|jpeg|yaml|json|ZSTD)_(?!mpi).*|[sdcz][a-z]{3,5}_"
+    r"(omp|cblas|LAPACKE|gsl|fftw[fl]?|png|jpeg|yaml|json|ZSTD)_(?!mpi).*|[sdcz][a-z]{3,5}_"
     r"|(gz|deflate|inflate|xml[A-Z])\w*"
 )
 """Libraries that send nothing."""

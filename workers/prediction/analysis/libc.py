@@ -97,7 +97,9 @@ def _reallocate(call: Invocation) -> Term:
 @MODELS.of("free _ZdlPv _ZdaPv _ZdlPvm _ZdaPvm _ZdlPvSt11align_val_t _ZdaPvSt11align_val_t")
 @MODELS.of("llvm.stacksave")
 @MODELS.of("llvm.assume llvm.stackrestore llvm.experimental llvm.prefetch llvm.is llvm.invariant")
-@MODELS.of("omp_get_thread_num omp_set_num_threads __cxa_atexit atexit srand srand48 srandom")
+@MODELS.of("omp_get_thread_num omp_set_num_threads omp_set_dynamic omp_set_nested omp_in_parallel")
+@MODELS.of("omp_init_lock omp_set_lock omp_unset_lock omp_destroy_lock omp_set_schedule")
+@MODELS.of("__cxa_atexit atexit srand srand48 srandom")
 def _nothing(call: Invocation) -> None:
     return None
 
@@ -114,8 +116,9 @@ def _same(call: Invocation) -> Term:
 
 
 @MODELS.of("omp_get_max_threads omp_get_num_threads")
-def _one(call: Invocation) -> Term:
-    return ONE
+def _threads(call: Invocation) -> Term:
+    """A program asks for the size of its team inside a parallel region, so both are the same."""
+    return call.trace.unknowns.threads(call.trace.place) if call.trace.code.parallel else ONE
 
 
 @MODELS.of("__cxa_guard_acquire")

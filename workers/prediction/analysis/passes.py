@@ -10,7 +10,7 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workers.graphs import reachable
@@ -22,6 +22,7 @@ from workers.prediction.analysis.loops import MAX_STEPS, TooLongError
 from workers.prediction.analysis.trace import ExhaustedError, Hints, Matches, TooHardError, Trace
 from workers.prediction.analysis.unknowns import Unknowns
 from workers.prediction.code.model import Code
+from workers.prediction.prediction import THREADS
 from workers.prediction.skeleton import Call, Gap, Node, Operation, Repeat, Skeleton, Work, walk
 from workers.prediction.symbolic.evaluate import MAX_RECURRENCE, Point
 from workers.prediction.symbolic.guards import NEVER
@@ -43,6 +44,13 @@ class Question:
     """Values for unknowns."""
     files: tuple[tuple[str, bytes], ...] = ()
     """What the program finds in its working folder, by name."""
+
+    @property
+    def threads(self) -> int:
+        return int(dict(self.settings).get(THREADS, 1))
+
+    def with_threads(self, count: int) -> "Question":
+        return replace(self, settings=tuple((dict(self.settings) | {THREADS: count}).items()))
 
     @property
     def case(self) -> Hashable:

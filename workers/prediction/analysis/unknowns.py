@@ -7,10 +7,12 @@ from pathlib import PurePath
 
 from workers.errors import InputError
 from workers.prediction.code.model import Place
+from workers.prediction.prediction import THREADS, THREADS_MEANING
 from workers.prediction.skeleton import Origin, Unknown, UnknownKind
 from workers.prediction.symbolic.evaluate import Point
 from workers.prediction.symbolic.terms import Role, Term, symbol
 
+THREADS_MAY_SEND = "several threads may call MPI"
 _PLACEHOLDERS = {
     UnknownKind.ITERATIONS: 4,
     UnknownKind.SHARE: 0.5,
@@ -44,6 +46,24 @@ class Unknowns:
         """Return the unknown's symbol. Unknowns of one kind on one line share it."""
         stem = re.sub(r"\W", "_", PurePath(place.file).stem)
         name = "_".join(filter(None, [sort.value, stem, str(place.line), label]))
+        return self._symbol(name, sort, place, meaning, origin, real)
+
+    def threads(self, place: Place) -> Term:
+        return self._symbol(THREADS, UnknownKind.VALUE, place, THREADS_MEANING, None, False)
+
+    @property
+    def has_one_thread(self) -> bool:
+        return self._settings.get(THREADS) == 1
+
+    def _symbol(
+        self,
+        name: str,
+        sort: UnknownKind,
+        place: Place,
+        meaning: str,
+        origin: Origin | None,
+        real: bool,
+    ) -> Term:
         value = self._settings.get(name)
         if (
             value is not None

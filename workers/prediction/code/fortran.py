@@ -1,14 +1,16 @@
 """What reading Fortran takes beyond C: an `mpi` module for flang, and the constants of mpif.h."""
 
+import codecs
 import re
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from workers.build.builder import Build
+from workers.build.builder import Build, with_steps
 from workers.build.families import Language
-from workers.build.recipe import Role, load_recipe, modules_of
+from workers.build.recipe import Role, Step, load_recipe, modules_of
 from workers.prediction.code.model import Shape
-from workers.prediction.code.openmp import OPENMP
+from workers.prediction.code.openmp import DEFINED, is_threaded, without_openmp
 from workers.process.attempt import Attempt
 
 TYPES = {
@@ -53,6 +55,12 @@ integer function power(base, exponent) bind(c, name="__mlir_math_ipowi_i32")
 end function
 """
 """Linked into the program's IR. It also replaces the loop that flang writes for `**`."""
+_CONDITIONAL = re.compile(rb"^([ \t]*!|[cC*])\$(?=[\s&\d])", re.MULTILINE)
+_OF_NO_MEANING = re.compile(
+    r"-W(?![lp],).*|-pedantic.*|-std=.*|-m(arch|tune|cpu)=.*|-f(no-)?(allow-|free-line-length|check"
+    r"|backtrace|bounds-check|fpe-|range-check|recursive|max-|cray-pointer|unroll|tree-|lto"
+    r"|inline|loop-|ipa-|prefetch|frontend-|omit-frame-pointer|unsafe-math|protect-parens).*"
+)
 
 
 def binding_of(symbol: str) -> str | None:
@@ -71,28 +79,47 @@ def with_loose_arguments(build: Build, attempt: Attempt) -> Build:
     compiler = build.toolchain.compilers.get(Language.FORTRAN)
     if not compiler or compiler.family != "gcc":
         return build
-    recipe = load_recipe(build.recipe, attempt.artifacts)
-    steps = tuple(
-        replace(e, arguments=("-std=legacy", *e.arguments)) if e.language == Language.FORTRAN else e
-        for e in recipe.steps
-    )
-    return replace(build, recipe=replace(recipe, steps=steps).keep(attempt.artifacts))
+
+    def loosened(step: Step) -> Step:
+        is_fortran = step.language == Language.FORTRAN
+        return replace(step, arguments=("-std=legacy", *step.arguments)) if is_fortran else step
+
+    return with_steps(build, loosened, attempt.artifacts)
+
+
+def for_flang(build: Build, attempt: Attempt) -> Build:
+    """Leave out flags that flang may refuse, and that do not change what a program means."""
+
+    def plain(step: Step) -> Step:
+        kept = (each for each in step.arguments if not _OF_NO_MEANING.fullmatch(str(each)))
+        return replace(step, arguments=tuple(kept)) if step.language == Language.FORTRAN else step
+
+    return with_steps(build, plain, attempt.artifacts)
 
 
 def emitting_ir(build: Build, attempt: Attempt) -> Build:
-    """Make flang's objects bitcode, so that one compilation gives a file's modules and its IR.
+    """Make flang's objects bitcode, so that one compilation gives a file's modules and its IR."""
+    root = Path(load_recipe(build.recipe, attempt.artifacts).root)
 
-    It has no flag that turns OpenMP off again.
-    """
-    recipe = load_recipe(build.recipe, attempt.artifacts)
-    steps = tuple(
-        replace(step, arguments=tuple(e for e in step.arguments if not OPENMP.match(str(e))))
-        for step in recipe.steps
-    )
+    def serial(step: Step) -> Step:
+        is_source = step.role == Role.OBJECT and step.language == Language.FORTRAN
+        return _serial(step, root, attempt) if is_source and is_threaded(step, build) else step
+
     # Debug information names the tree, so what is cached must not serve another.
-    added = ("-emit-llvm", "-O0", "-g", "-fno-lto", f"-DSWEEPYARD_TREE_{Path(recipe.root).name}")
-    flags = replace(build.flags, added=(*build.flags.added, *added))
-    return replace(build, recipe=replace(recipe, steps=steps).keep(attempt.artifacts), flags=flags)
+    added = ("-emit-llvm", "-O0", "-g", "-fno-lto", f"-DSWEEPYARD_TREE_{root.name}")
+    changed = without_openmp(with_steps(build, serial, attempt.artifacts), attempt)
+    return replace(changed, flags=replace(changed.flags, added=(*changed.flags.added, *added)))
+
+
+def _serial(step: Step, root: Path, attempt: Attempt) -> Step:
+    """Keep what only OpenMP compiles. Flang has no flag for that without the directives."""
+    source, step = root / step.name, replace(step, arguments=(*step.arguments, DEFINED))
+    text, count = _CONDITIONAL.subn(lambda found: b" " * len(found[0]), source.read_bytes())
+    if not count:
+        return step
+    copy = Path(tempfile.mkdtemp(dir=attempt.folder), source.name)
+    copy.write_bytes(b'# 1 "%s"\n%s' % (bytes(source), text.removeprefix(codecs.BOM_UTF8)))
+    return replace(step, name=str(copy), arguments=(f"-I{source.parent}", *step.arguments))
 
 
 def with_mpi_module(build: Build, attempt: Attempt) -> Build:

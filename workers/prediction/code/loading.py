@@ -21,7 +21,7 @@ from workers.llvm.reader import Reader, Unit
 from workers.prediction.code.fortran import CONSTANTS, emitting_ir, has_flang
 from workers.prediction.code.lowering import Lowering
 from workers.prediction.code.model import Code, Place
-from workers.prediction.code.openmp import OPENMP, parallel_lines
+from workers.prediction.code.openmp import DEFINED, is_threaded, parallel_lines
 from workers.process.artifacts import Artifacts
 from workers.process.attempt import Attempt
 
@@ -31,6 +31,7 @@ _OPTIONS = (
     *("-fno-discard-value-names", "-fno-openmp", "-fno-sanitize=all", "-U_FORTIFY_SOURCE"),
     *("-Wno-error=implicit-function-declaration", "-Wno-error=implicit-int", "-D__NO_CTYPE"),
 )
+_OWN_HEADERS = ("-idirafter", str(_HERE))
 # No instcombine, and no pass over loops: they would hide the source's own formulas.
 _TIDY = "function(sroa,early-cse,instsimplify,simplifycfg)"
 _PASSES = f"{_TIDY},cgscc(inline,{_TIDY}),globaldce"
@@ -86,9 +87,7 @@ def make_bitcode(build: Build, is_listed: bool, attempt: Attempt) -> Bitcode:
     in_c = [index for index in readable if not _is_fortran(steps[index])]
     in_fortran = [index for index in readable if index not in in_c]
     flang = emitting_ir(build, attempt)
-    threaded = {
-        i for i in readable if any(map(OPENMP.match, (*steps[i].words, *build.flags.added)))
-    }
+    threaded = {index for index in readable if is_threaded(steps[index], build)}
     translate = functools.partial(_translated, threaded=threaded)
     translated = for_each_object(build, in_c, translate, attempt)
     translated |= for_each_object(flang, in_fortran, translate, attempt)
@@ -118,18 +117,20 @@ def _translated(builder: Builder, index: int, threaded: Container[int]) -> _Tran
         if _is_fortran(step):
             ir = builder.cache.files.read(builder.product(index))
         else:
-            ir = builder.translate(index, [*_OPTIONS, *forced])
+            openmp = (DEFINED, *_OWN_HEADERS) if index in threaded else ()
+            ir = builder.translate(index, [*_OPTIONS, *forced, *openmp])
         return _Translated(ir, _parallel_lines(builder, index) if index in threaded else [])
     except BuildError as error:
+        name = Path(step.name).name if os.path.isabs(step.name) else step.name
         if "module 'mpi_f08'" in error.log:
-            problem = f"{step.name} uses `mpi_f08`, which flang cannot read here"
+            problem = f"{name} uses `mpi_f08`, which flang cannot read here"
             raise UnreadableError(problem, "use `mpi`") from None
-        problem = f"{step.name} does not compile"
+        problem = f"{name} does not compile"
         raise UnreadableError(problem, "the compiler says:", log=error.log) from None
 
 
 def _parallel_lines(builder: Builder, index: int) -> list[tuple[str, int, bool]]:
-    more = ["-fopenmp"] if _is_fortran(builder.recipe.steps[index]) else ["-idirafter", str(_HERE)]
+    more = ["-fopenmp"] if _is_fortran(builder.recipe.steps[index]) else _OWN_HEADERS
     text = builder.translate(index, ["-E", *more]).decode(errors="replace")
     return [
         (os.path.join(builder.recipe.root, builder.source_name(index, file)), line, is_loop)

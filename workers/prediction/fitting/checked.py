@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from workers.prediction.analysis.passes import Question
-from workers.prediction.figures import HANG, THREADS, Goal, SourceModel
+from workers.prediction.figures import HANG, Goal, SourceModel, whole_minutes
 from workers.prediction.fitting import speed, totals
 from workers.prediction.fitting.evidence import Evidence
 from workers.prediction.fitting.extrapolation import Extrapolation
@@ -32,21 +32,26 @@ class CheckedModel:
         evidence, found = self.evidence, self._from_source(question, goal)
         if evidence.confirmed is False:
             found = found.without_figures()
-        if self.runner and evidence.runs and not misses_calls(self.source.code, found):
+        if self.runner and evidence.runs and self._runs_can_tell(found):
             found = _with_totals(found, question, evidence.runs)
             found = self._with_fitted_seconds(found, question, self.runner)
         return replace(
-            found,
+            _with_room(found),
             confirmed=evidence.confirmed,
             confirmation=evidence.confirmation,
             runs=[command_of(each.question, question) for each in evidence.runs],
         )
 
+    def _runs_can_tell(self, found: Prediction) -> bool:
+        threads, ran_with = found.threads, self.evidence.runs[0].question.threads
+        lacks_threads = threads and threads.in_messages and threads.value != ran_with
+        return not (lacks_threads or misses_calls(self.source.code, found))
+
     def _with_fitted_seconds(
         self, found: Prediction, question: Question, runner: Runner
     ) -> Prediction:
         platform = self.source.platform if self.source.is_of_this_processor else None
-        is_serial = all(each.value == 1 for each in found.unknowns if each.name == THREADS)
+        is_serial = not found.threads or found.threads.value == 1
         may_end = not any(each.what == HANG for each in found.gaps)
         if not (platform and is_serial and may_end and found.has_counts and found.seconds is None):
             return found
@@ -89,6 +94,14 @@ class CheckedModel:
         if unseen and without.sites != ask(values | dict.fromkeys(unseen, 1)).sites:
             return {name: each for name, each in found.items() if name not in unseen}
         return found
+
+
+def _with_room(found: Prediction) -> Prediction:
+    """A time limit should not end a run that is within the interval."""
+    if not (found.times and "seconds" in found.intervals):
+        return found
+    limit = max(found.times.time_limit, whole_minutes(found.intervals["seconds"][1]))
+    return replace(found, times=replace(found.times, time_limit=limit))
 
 
 def _with_totals(found: Prediction, question: Question, runs: Sequence[Run]) -> Prediction:

@@ -12,7 +12,7 @@ from functools import partial
 
 from workers.errors import InputError
 from workers.prediction.analysis.passes import Question
-from workers.prediction.figures import THREADS, Goal, SourceModel
+from workers.prediction.figures import Goal, SourceModel
 from workers.prediction.fitting import speed, totals
 from workers.prediction.fitting.design import MAX_RANKS, SmallRuns
 from workers.prediction.fitting.runner import Runner, command_of
@@ -57,7 +57,8 @@ def gather(
         # A program that was followed will be analysed once more, to confirm it.
         spent = time.monotonic() - runner.options.started + (analysing if skeleton else 0)
         seconds = max(allowed - spent, allowed / 4)
-        small = SmallRuns(question, partial(runner.run, watch=watch), seconds)
+        threads = 1 if watch else question.threads  # the probes are in IR that has no threads
+        small = SmallRuns(question.with_threads(threads), partial(runner.run, watch=watch), seconds)
         _make_runs(small, first, runner, source.is_of_this_processor)
     except InputError as error:
         if runner.options.chosen:
@@ -101,7 +102,7 @@ def _make_runs(small: SmallRuns, first: Prediction, runner: Runner, is_timed: bo
     is_exact = first.is_followed and not first.unset
     if chosen or (is_exact and work <= MAX_OPERATIONS and question.ranks <= MAX_RANKS):
         for each in chosen or [question]:
-            small.run(each)
+            small.run(each.with_threads(question.threads))
     else:
         small.first()
         if small.made and not is_exact:
@@ -150,7 +151,7 @@ class _Replica:
         self, source: SourceModel, watch: Watch | None, first: Prediction, run: Run
     ) -> None:
         self._source, self._run = source, run
-        self._question = replace(run.question, settings=((THREADS, 1),))
+        self._question = replace(run.question, settings=()).with_threads(run.question.threads)
         unreached = dict.fromkeys(watch.probes if watch else (), 0.0)
         self._means = unreached | _means(watch, first, run)
         self.limits: dict[str, float] = {}
@@ -167,9 +168,9 @@ class _Replica:
 
     def timed(self, runner: Runner) -> Iterator[speed.Timed]:
         """Yield nothing if the run was too short, or an unknown of it was not watched."""
-        measured, counts = runner.run(self._run.question), self.counts()
+        measured, counts = runner.run(self._run.question.with_threads(1)), self.counts()
         if measured.failure or measured.computing < speed.MIN_SECONDS or not counts.is_followed:
             return
-        modelled = self._source.predict(self._question, Goal.SECONDS, self._means)
+        modelled = self._source.predict(self._question.with_threads(1), Goal.SECONDS, self._means)
         if modelled.seconds and modelled.times and modelled.times.computation:
             yield speed.Timed(measured.computing, modelled)

@@ -115,14 +115,20 @@ def with_fitted_seconds(
         cost = platform.operation(operation, ranks, np.array([size / max(calls, 1)]))[0]
         seconds, symbol = float(cost * calls / ranks), f"T_{name.removeprefix('MPI_').lower()}"
         terms.append(LeadingTerm("", 0, name, symbol, seconds))
-        symbols.append(Symbol(symbol, f"seconds for {calls / ranks:.3g} calls on a rank", seconds))
+        symbols.append(
+            Symbol(
+                symbol,
+                f"seconds for a rank's calls, of which it makes {calls / ranks:,.0f}",
+                seconds,
+            )
+        )
     total = sum(each.seconds or 0 for each in terms)
     talking = total - work.value
     low = work.interval[0] / _REPEAT_FACTOR + talking / UNROUTED_ERROR
     high = work.interval[1] * _REPEAT_FACTOR + talking * UNROUTED_ERROR
     return replace(
         prediction,
-        times=times_of(total, work.value, talking, ranks, platform),
+        times=times_of(total, work.value, talking, prediction.cores, platform),
         formulas=replace(
             prediction.formulas,
             formula=" + ".join(each.formula for each in terms),

@@ -5,17 +5,22 @@ from dataclasses import replace
 from pathlib import Path
 
 from workers.build.arguments import CompilerCall
-from workers.build.builder import Build, Builder, BuildError
+from workers.build.builder import Build, Builder, BuildError, with_steps
 from workers.build.families import Language
 from workers.build.flags import Flags
 from workers.build.listed import Listed, freeze
 from workers.build.parallel import for_each_object
 from workers.build.program import Program, RecipeRequest, find_recipe
-from workers.build.recipe import Role, load_recipe
+from workers.build.recipe import Role, Step, load_recipe
 from workers.build.toolchain import Toolchain
 from workers.build.trials import Built, install, link_program
 from workers.errors import InputError
-from workers.prediction.code.fortran import has_flang, with_loose_arguments, with_mpi_module
+from workers.prediction.code.fortran import (
+    for_flang,
+    has_flang,
+    with_loose_arguments,
+    with_mpi_module,
+)
 from workers.prediction.measuring.target import Target
 from workers.process.attempt import Attempt
 from workers.process.files import published
@@ -28,7 +33,9 @@ def build_of(program: Program, toolchain: Toolchain, flags: Flags, attempt: Atte
     if found.failure:
         raise InputError(f"the program does not build: {found.failure}", "", log=found.log)
     build = Build(found.recipe, toolchain, flags, program.timeout)
-    return (with_mpi_module if has_flang(build) else with_loose_arguments)(build, attempt)
+    if has_flang(build):
+        return with_mpi_module(for_flang(build, attempt), attempt)
+    return with_loose_arguments(build, attempt)
 
 
 def own_build(source: str, target: Target, attempt: Attempt, mpi: bool = True) -> Build:
@@ -54,12 +61,13 @@ def with_counters(build: Build, target: Target, attempt: Attempt) -> Build:
     counters = attempt.workplace.home / "native" / f"counters-{digest[:16]}.o"
     with published(counters) as draft:
         builder.cache.files.copy(digest, draft)
-    # It comes before the libraries, which a linker may drop if nothing has needed them so far.
-    steps = tuple(
-        replace(e, arguments=(f"-Wl,{counters}", *e.arguments)) if e.role == Role.EXECUTABLE else e
-        for e in recipe.steps
-    )
-    return replace(build, recipe=replace(recipe, steps=steps).keep(attempt.artifacts))
+
+    def counted(step: Step) -> Step:
+        # It comes before the libraries, which a linker may drop if nothing has needed them so far.
+        linked = replace(step, arguments=(f"-Wl,{counters}", *step.arguments))
+        return linked if step.role == Role.EXECUTABLE else step
+
+    return with_steps(build, counted, attempt.artifacts)
 
 
 def installed(build: Build, attempt: Attempt) -> tuple[str, dict[str, str]]:

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <mpi.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,10 +75,13 @@ int sweepyard_power(int base, int exponent) {
 }
 
 static void tally(const char *name, long long bytes) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
     Tally *each = tallies;
     while (each->name && each->name != name) each++;
     each->name = name, each->calls++, each->bytes += bytes;
     if (watching) sweepyard_probe(watching - 1, bytes);
+    pthread_mutex_unlock(&lock);
 }
 
 static long long bytes_of(long long count, MPI_Datatype type) {

@@ -12,6 +12,7 @@ from workers.prediction.analysis.passes import Question, analyse
 from workers.prediction.code.loading import Bitcode, code_of, opened, readable_objects
 from workers.prediction.code.lowering import Lowering
 from workers.prediction.code.model import Block, Loop
+from workers.prediction.code.openmp import without_openmp
 from workers.prediction.counts import bounded_loops, summed_over, unknowns_in
 from workers.prediction.measuring.running import Counted, Launch, count
 from workers.prediction.prediction import TO_ITS_LIMIT
@@ -130,6 +131,7 @@ def _ratios(origins: Iterable[tuple[int, Origin]], counted: Counted) -> Iterator
 
 def _with_objects(build: Build, bitcode: bytes, attempt: Attempt) -> Build:
     """Replace the build's first object by the whole instrumented program, and empty the others."""
+    build = without_openmp(build, attempt)
     builder = Builder(build, attempt)
     first, *others = readable_objects(builder)
     whole = builder.translate(first, ["-c", "-O1", "-fno-lto", "-x", "ir"], bitcode)

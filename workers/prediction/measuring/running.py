@@ -88,10 +88,14 @@ class CountingProgram:
         With paths to `protect`, it also starts no commands."""
         attempt, ranks = self._attempt, question.ranks
         counts = attempt.fresh_folder("counts") / "counts"
-        variables = {**self._environment, "SWEEPYARD_COUNTS": str(counts), "OMP_NUM_THREADS": "1"}
+        variables = {
+            **self._environment,
+            "SWEEPYARD_COUNTS": str(counts),
+        }
+        variables["OMP_NUM_THREADS"] = str(question.threads)
         if is_small:
             variables["SWEEPYARD_SMALL_RUN"] = str(this_machine().memory_bytes // 2 // ranks)
-            variables |= _ON_ONE_NODE
+            variables |= _ON_ONE_NODE | {"OMP_WAIT_POLICY": "passive"}
         if protect:
             variables["SWEEPYARD_CONFINED"] = "1"
         command = [self._path, *question.arguments]

@@ -15,6 +15,7 @@ from workers.prediction.analysis.mpi import (
 )
 from workers.prediction.analysis.mpi.handles import Handlers, Handles, MpiCall
 from workers.prediction.analysis.trace import Trace
+from workers.prediction.analysis.unknowns import THREADS_MAY_SEND
 from workers.prediction.code.model import INT, TEXT, WORD, Interface
 from workers.prediction.skeleton import Communicator
 from workers.prediction.symbolic.terms import ONE, ZERO, Term, causes_of, opaque
@@ -25,6 +26,8 @@ _HANDLERS = Handlers(
     for each in part.HANDLERS.items()
 )
 _ONE_SIDED = ("MPI_Win", "MPI_Put", "MPI_Get", "MPI_Rput", "MPI_Rget", "MPI_Fetch", "MPI_Compare")
+_MAIN_THREAD_ONLY = (0, 1)
+"""MPI_THREAD_SINGLE and MPI_THREAD_FUNNELED, in Open MPI, MPICH and SimGrid."""
 
 
 _BY_VALUE = frozenset(
@@ -119,6 +122,10 @@ def _tell(call: MpiCall) -> None:
 @_HANDLERS.of("Init_thread", "argc argv required provided")
 def _start(call: MpiCall) -> None:
     call.put("provided", call["required"])
+    trace = call.trace
+    is_funneled = trace.concrete(call["required"]) in _MAIN_THREAD_ONLY
+    if trace.code.parallel and not (is_funneled or trace.unknowns.has_one_thread):
+        trace.gap(THREADS_MAY_SEND)
 
 
 @_HANDLERS.of("Alloc_mem", "size info pointer")
