@@ -99,7 +99,9 @@ def test_every_part_follows_the_variant(project, system, toolchain):
 
     assert slow.executables["main"] != fast.executables["main"]
     assert not_varied(project.recipe) == []
-    change = flag_change(Variant(toolchain, Flags(("-O0",))), project.recipe)
+    change = flag_change(
+        Variant(toolchain, Flags(("-O0",))), project.recipe, project.toolchain.dialect
+    )
     assert (change.removed, change.added) == (["-O2", "-ffast-math"], ["-O0"])
     assert before == {
         path: path.stat().st_mtime_ns
