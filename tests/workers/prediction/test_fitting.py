@@ -8,6 +8,7 @@ import pytest
 from workers.prediction.analysis.passes import Question
 from workers.prediction.fitting.design import RUN_SECONDS, SmallRuns
 from workers.prediction.fitting.extrapolation import extrapolated
+from workers.prediction.fitting.runs import Run
 from workers.prediction.fitting.sizes import implicit_scale_model, process_grid, resized, sizes_of
 from workers.prediction.fitting.terms import Shape
 from workers.prediction.fitting.totals import with_fitted_counts
@@ -205,3 +206,14 @@ def test_a_scale_model_shows_how_cells_fit_into_a_share():
     runs = [(asked(p, f"-n {n}"), halo_of(p, n)) for p, n in points]
     found = extrapolated(asked(1000, "-n 120"), runs, [Shape(3, True)])
     assert found.value == pytest.approx(halo_of(1000, 120))
+
+
+@pytest.mark.parametrize(("power", "has_counts"), [(0, False), (1, True)])
+def test_a_far_larger_number_must_have_done_something_in_the_runs(power, has_counts):
+    def run(n):
+        counted = Counted({"MPI_Send": 12}, {"MPI_Send": 96}, computing=0.01 * n**power)
+        return Run(asked(4, f"-n {n}"), counted)
+
+    runs = [run(n) for n in (16, 64, 256)]
+    found = with_fitted_counts(Prediction(4, ()), asked(4, "-n 100000"), runs)
+    assert found.has_counts == has_counts

@@ -88,7 +88,8 @@ class SmallRuns(RunLog):
             axis = min(axes, key=lambda each: sizes[each[0]] / self._targets[each[0]])
             room = RUN_SECONDS / max(last.cost, 1e-6)
             # Steps of a tiny problem compute next to nothing, but their messages take time.
-            factors = (each for each in (4, 2, 1.5) if each * self.last_seconds < self.seconds / 4)
+            running = self.last_seconds - self.least_seconds
+            factors = (each for each in (4, 2, 1.5) if each * running < self.seconds / 2)
             factor = next((each for each in factors if each ** powers[axis] <= room), 1)
             if not (run := self._scaled(last, axis, factor)):
                 axes.remove(axis)

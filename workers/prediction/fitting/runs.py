@@ -1,5 +1,6 @@
 """Makes small runs for as long as their time lasts, and keeps what each counted."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,6 +25,12 @@ class Run:
     def mpi_calls(self) -> int:
         return sum(count for name, count in self.counted.calls.items() if "MPI_" in name)
 
+    def differs_from(self, other: "Run") -> bool:
+        """In its counts, or clearly in its work."""
+        less, more = sorted(max(each.cost, MEASURABLE) for each in (self, other))
+        counts = [(each.counted.calls, each.counted.sums) for each in (self, other)]
+        return counts[0] != counts[1] or more > 2 * less
+
     @property
     def length(self) -> tuple[float, int]:
         """For sorting. Among runs too short to time, the calls decide."""
@@ -38,12 +45,15 @@ class RunLog:
     made: list[Run] = field(default_factory=list)
     failures: list[Run] = field(default_factory=list)
     last_seconds: float = 0
+    least_seconds: float = math.inf
+    """Of any run, which is about what it takes to start one."""
 
     def run(self, question: Question) -> Run | None:
         start = time.monotonic()
         run = Run(question, self.execute(question))
         self.seconds -= (taken := time.monotonic() - start)
         self.last_seconds = 0 if run.counted.failure else taken
+        self.least_seconds = min(self.least_seconds, taken)
         (self.failures if run.counted.failure else self.made).append(run)
         return None if run.counted.failure else run
 

@@ -3,12 +3,13 @@
 import functools
 import itertools
 import math
+import operator
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from workers.prediction.analysis.passes import Question
 from workers.prediction.symbolic.operations import grid_sides
@@ -20,6 +21,8 @@ MAX_DECK = 1 << 16
 
 _IN_WORD = re.compile(r"(-[a-zA-Z]|[-\w]+=|)(\d{1,18})")
 _IN_FILE = re.compile(r"([a-zA-Z]\w*)(?:[ \t]*=[ \t]*|[ \t]+)(\d{1,18})(?![\w.])")
+
+Seen = TypeVar("Seen")
 
 
 class _Number(NamedTuple):
@@ -129,11 +132,13 @@ def nearest_to(question: Question, runs: Sequence[Question]) -> list[Question]:
     return [run for run, count in zip(runs, shared, strict=True) if count == max(shared)]
 
 
-def influential(observed: Iterable[tuple[Question, float]]) -> set[frozenset[str]]:
-    """Name the smallest sets of numbers whose change, on the same ranks, changed a count."""
+def influential(
+    observed: Iterable[tuple[Question, Seen]], differ: Callable[[Seen, Seen], bool] = operator.ne
+) -> set[frozenset[str]]:
+    """Name the smallest sets of numbers whose change, on the same ranks, changed what was seen."""
     changes = {
         frozenset(name for name, _ in sizes_of(a).items() - sizes_of(b).items())
         for (a, first), (b, second) in itertools.combinations(observed, 2)
-        if a.ranks == b.ranks and first != second
+        if a.ranks == b.ranks and differ(first, second)
     }
     return {each for each in changes if not any(other < each for other in changes)}

@@ -13,6 +13,7 @@ from workers.prediction.analysis.passes import Question
 from workers.prediction.figures import times_of
 from workers.prediction.fitting.extrapolation import Extrapolation, extrapolated, looseness
 from workers.prediction.fitting.runs import Run
+from workers.prediction.fitting.sizes import influential, process_grid, sizes_of
 from workers.prediction.fitting.speed import UNROUTED_ERROR
 from workers.prediction.fitting.variables import variables_of
 from workers.prediction.prediction import (
@@ -64,6 +65,8 @@ def _fitted_counts(
     prediction: Prediction, question: Question, runs: Sequence[Run]
 ) -> Prediction | None:
     """Return None if the runs do not span the question."""
+    if _has_dormant_number(question, runs):
+        return None
     sites, parts = [], {name: list[Extrapolation]() for name in _TOTALS}
     for name in sorted({name for run in runs for name in run.counted.calls if "MPI_" in name}):
         calls = extrapolated(question, [(e.question, e.counted.calls.get(name, 0)) for e in runs])
@@ -84,6 +87,17 @@ def _fitted_counts(
         sites=sites,
         intervals={name: _added(found) for name, found in parts.items()},
         counts_basis=Basis.FITTED,
+    )
+
+
+def _has_dormant_number(question: Question, runs: Sequence[Run]) -> bool:
+    """Whether one is far beyond the runs, and has done nothing in them. What it does is unseen."""
+    seen = influential(((each.question, each) for each in runs), Run.differs_from)
+    active = set(process_grid(question)).union(*seen)
+    return any(
+        size > 2 * max(sizes_of(each.question).get(name, 0) for each in runs)
+        for name, size in sizes_of(question).items()
+        if name not in active
     )
 
 
